@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.24)
+
+file(STRINGS burnish/base/version.h version_line REGEX "kVersion")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(burnish VERSION ${version} LANGUAGES CXX)
+
+option(BURNISH_TESTS "Build the C++ tests" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The build tree has the layout of an installation: the library finds its worker in ../bin.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lib")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+include(cmake/Dependencies.cmake)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS burnish/*.cpp)
+add_library(burnish SHARED ${library_sources})
+target_compile_features(burnish PUBLIC cxx_std_20)
+target_include_directories(burnish PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
+                                          $<INSTALL_INTERFACE:include>)
+target_link_libraries(burnish PRIVATE $<BUILD_INTERFACE:burnish_dependencies>)
+
+add_executable(burnish_worker worker/main.cpp)
+set_target_properties(burnish_worker PROPERTIES OUTPUT_NAME burnish-worker)
+target_link_libraries(burnish_worker PRIVATE burnish burnish_dependencies)
+
+if(BURNISH_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

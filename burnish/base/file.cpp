@@ -1,0 +1,184 @@
+#include "burnish/base/file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+#include "burnish/base/error.h"
+#include "burnish/base/format.h"
+
+namespace burnish {
+namespace {
+
+constexpr std::string_view kScratchPrefix = "burnish-scratch-";
+constexpr std::string_view kScratchMark = ".locked";
+
+[[noreturn]] void fail_to_write(const fs::path& path) {
+  throw RuntimeFailure(strf("cannot write {}: {}.\nCheck the folder's permissions and free space.",
+                            path.string(), system_error_text()));
+}
+
+fs::path temporary_folder() {
+  std::error_code error;
+  fs::path folder = fs::temp_directory_path(error);
+  if (error) {
+    throw InputError(
+        strf("the temporary folder is unusable: {}.\nSet TMPDIR to a folder.", error.message()));
+  }
+  return fs::absolute(folder);
+}
+
+int lock_folder(const fs::path& folder) {
+  const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  if (descriptor < 0 || flock(descriptor, LOCK_EX | LOCK_NB) == 0) return descriptor;
+  close(descriptor);
+  return -1;
+}
+
+// An owner marks its folder once it holds the lock, so a marked folder that is free has no owner.
+void remove_abandoned_scratch(const fs::path& parent) {
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(parent, error)) {
+    if (!entry.path().filename().string().starts_with(kScratchPrefix)) continue;
+    if (!fs::exists(entry.path() / kScratchMark, error)) continue;
+    const int lock = lock_folder(entry.path());
+    if (lock < 0) continue;
+    fs::remove_all(entry.path(), error);
+    close(lock);
+  }
+}
+
+}  // namespace
+
+std::string system_error_text() { return std::generic_category().message(errno); }
+
+File File::open(const fs::path& path) {
+  File file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
+  struct stat status{};
+  if (file.descriptor_ < 0 || fstat(file.descriptor_, &status) != 0) {
+    throw InputError(
+        strf("cannot open {}: {}.\nCheck the path.", path.string(), system_error_text()));
+  }
+  if (!S_ISREG(status.st_mode)) {
+    throw InputError(strf("{} is {}.\nGive the path of a file.", path.string(),
+                          S_ISDIR(status.st_mode) ? "a folder" : "not a regular file"));
+  }
+  return file;
+}
+
+File File::create(const fs::path& path) {
+  const int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (descriptor < 0) fail_to_write(path);
+  return {descriptor, path};
+}
+
+File File::temporary() {
+  std::string name = (temporary_folder() / "burnish-spool-XXXXXX").string();
+  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor < 0) fail_to_write(name);
+  unlink(name.c_str());
+  return {descriptor, name};
+}
+
+File::File(File&& other) noexcept
+    : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(path_, other.path_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+uint64_t File::size() const {
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0) {
+    throw RuntimeFailure(strf("cannot inspect {}: {}.", path_.string(), system_error_text()));
+  }
+  return static_cast<uint64_t>(status.st_size);
+}
+
+void File::read_at(uint64_t offset, void* data, size_t size) const {
+  for (size_t done = 0; done < size;) {
+    const ssize_t count = pread(descriptor_, static_cast<char*>(data) + done, size - done,
+                                static_cast<off_t>(offset + done));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) {
+      throw InputError(strf("cannot read {}: {}.", path_.string(), system_error_text()));
+    }
+    if (count == 0) {
+      throw InputError(strf("{} ends before byte {}.\nCopy or download that file again.",
+                            path_.string(), offset + size));
+    }
+    done += static_cast<size_t>(count);
+  }
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the file.
+void File::append(const void* data, size_t size) {
+  for (size_t done = 0; done < size;) {
+    const ssize_t count = write(descriptor_, static_cast<const char*>(data) + done, size - done);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_to_write(path_);
+    done += static_cast<size_t>(count);
+  }
+}
+
+void File::sync() const {
+  if (fsync(descriptor_) != 0) fail_to_write(path_);
+}
+
+MappedFile::MappedFile(const fs::path& path) {
+  const File file = File::open(path);
+  size_ = file.size();
+  if (size_ == 0) return;
+  data_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+  if (data_ == MAP_FAILED) {
+    throw RuntimeFailure(strf("cannot map {}: {}.", path.string(), system_error_text()));
+  }
+}
+
+MappedFile::~MappedFile() {
+  if (size_ > 0) munmap(data_, size_);
+}
+
+std::string read_file(const fs::path& path) {
+  const File file = File::open(path);
+  std::string bytes(file.size(), '\0');
+  file.read_at(0, bytes.data(), bytes.size());
+  return bytes;
+}
+
+void write_file(const fs::path& path, std::string_view bytes) { File::create(path).append(bytes); }
+
+ScratchFolder::ScratchFolder() {
+  const fs::path parent = temporary_folder();
+  remove_abandoned_scratch(parent);
+  std::string name = (parent / kScratchPrefix).string() + "XXXXXX";
+  if (!mkdtemp(name.data())) fail_to_write(name);
+  path_ = name;
+  lock_ = lock_folder(path_);
+  if (lock_ >= 0) write_file(path_ / kScratchMark, "");
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+  if (lock_ >= 0) close(lock_);
+}
+
+fs::path ScratchFolder::new_path(std::string_view extension) {
+  return path_ / strf("{}{}", count_++, extension);
+}
+
+}  // namespace burnish

@@ -1,0 +1,76 @@
+#pragma once
+
+// The promised C++ interface: this file and the ones that it includes.
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "burnish/api/host.h"
+#include "burnish/base/error.h"
+#include "burnish/base/version.h"
+#include "burnish/ir/samples.h"
+#include "burnish/ir/tensor.h"
+#include "burnish/ir/value_info.h"
+#include "burnish/search/options.h"
+
+namespace burnish {
+
+// No samples, a file of them, or a source.
+using Data = std::variant<std::monostate, std::filesystem::path, std::shared_ptr<const Samples>>;
+
+// The verified versions of a model, with their evidence. Copies share one state.
+class Package {
+ public:
+  struct State;
+  explicit Package(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  // Runs the fastest version that takes these shapes, in this process. Safe from several threads.
+  TensorMap run(const TensorMap& inputs) const;
+  // Writes a folder. It replaces a package or an empty folder, and nothing else.
+  void save(const std::filesystem::path& folder) const;
+
+  const std::vector<ValueInfo>& inputs() const;
+  const std::vector<ValueInfo>& outputs() const;
+  std::string report() const;   // JSON
+  std::string summary() const;  // the table and the verdict, as text
+
+  // Not promised.
+  State& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+// `model` is an ONNX file, or "hf:owner/name".
+Package optimize(const std::string& model, const Data& data, const OptimizeOptions& options = {},
+                 const Host& host = {});
+
+struct LoadOptions {
+  std::optional<int> threads;  // in place of the count that was measured
+};
+
+Package load(const std::filesystem::path& folder, const LoadOptions& options = {},
+             const Host& host = {});
+
+struct VerifyOptions {
+  std::optional<double> max_drop;     // in place of the package's budget
+  std::optional<double> min_speedup;  // over the lossless model in plain ONNX Runtime
+  MetricFunction metric_function;     // needed again if the package was made with one
+  std::vector<int64_t> labels;
+};
+
+struct Verification {
+  bool passed = false;
+  std::string report;   // JSON
+  std::string summary;  // the table and the verdict, as text
+};
+
+// Runs the gate and the race again, on this machine and all of these samples.
+Verification verify(const Package& package, const Data& data, const VerifyOptions& options = {},
+                    const Host& host = {});
+
+}  // namespace burnish

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "burnish/ir/tensor.h"
+
+namespace burnish {
+
+// The array of this name holds the labels, unless the model has such an input.
+inline constexpr const char* kLabels = "labels";
+
+// A rewindable source of samples. A sample has a tensor per input, without the batch axis, and
+// shapes may vary between samples. The empty name stands for the only input of a model.
+class Samples {
+ public:
+  virtual ~Samples() = default;
+
+  virtual size_t size() const = 0;
+  virtual TensorMap get(size_t index) const = 0;
+
+  // The shapes of get(index). A source that knows them without reading overrides this.
+  virtual std::map<std::string, Shape> shapes(size_t index) const;
+};
+
+// Samples over arrays in memory, whose first axis counts them.
+std::shared_ptr<const Samples> samples_of(TensorMap arrays);
+
+// The common first size of named arrays. Throws InputError if there is none, or it is zero.
+size_t count_samples(const std::map<std::string, Shape>& arrays);
+
+}  // namespace burnish

@@ -1,0 +1,94 @@
+#include "burnish/runtime/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "burnish/base/error.h"
+#include "burnish/base/format.h"
+
+namespace burnish {
+
+void to_json(Json& json, const Settings& settings) {
+  json = {{"threads", settings.threads},
+          {"precision", settings.precision},
+          {"fixed_shapes", settings.fixed_shapes},
+          {"optimize", settings.optimize}};
+}
+
+void from_json(const Json& json, Settings& settings) {
+  json.at("threads").get_to(settings.threads);
+  json.at("precision").get_to(settings.precision);
+  json.at("fixed_shapes").get_to(settings.fixed_shapes);
+  json.at("optimize").get_to(settings.optimize);
+}
+
+void to_json(Json& json, const ValueInfo& info) {
+  json = {{"name", info.name}, {"type", to_string(info.dtype)}, {"shape", nullptr}};
+  if (!info.shape) return;
+  Json& shape = json["shape"] = Json::array();
+  for (const Dim& dim : *info.shape) {
+    if (dim.is_fixed()) {
+      shape.push_back(dim.size);
+    } else {
+      shape.push_back(dim.name.empty() ? Json() : Json(dim.name));
+    }
+  }
+}
+
+void from_json(const Json& json, ValueInfo& info) {
+  info = {};
+  json.at("name").get_to(info.name);
+  const auto type = json.at("type").get<std::string>();
+  const auto dtype = parse_dtype(type);
+  if (!dtype) throw Unsupported(strf("'{}' has the unknown type '{}'.", info.name, type));
+  info.dtype = *dtype;
+  if (json.at("shape").is_null()) return;
+  auto& shape = info.shape.emplace();
+  for (const Json& dim : json.at("shape")) {
+    shape.push_back(
+        {dim.is_number() ? dim.get<int64_t>() : -1, dim.is_string() ? dim.get<std::string>() : ""});
+  }
+}
+
+void to_json(Json& json, const Hardware& hardware) {
+  json = {{"architecture", hardware.architecture},
+          {"processor", hardware.processor},
+          {"features", hardware.features},
+          {"cores", hardware.cores}};
+}
+
+void from_json(const Json& json, Hardware& hardware) {
+  json.at("architecture").get_to(hardware.architecture);
+  json.at("processor").get_to(hardware.processor);
+  json.at("features").get_to(hardware.features);
+  json.at("cores").get_to(hardware.cores);
+}
+
+void to_json(Json& json, const Availability& availability) {
+  json = {{"available", availability.available},
+          {"version", availability.version},
+          {"library", availability.library},
+          {"precisions", availability.precisions},
+          {"reason", availability.reason},
+          {"needs_quantized_outputs", availability.needs_quantized_outputs}};
+}
+
+void from_json(const Json& json, Availability& availability) {
+  json.at("available").get_to(availability.available);
+  json.at("version").get_to(availability.version);
+  json.at("library").get_to(availability.library);
+  json.at("precisions").get_to(availability.precisions);
+  json.at("reason").get_to(availability.reason);
+  json.at("needs_quantized_outputs").get_to(availability.needs_quantized_outputs);
+}
+
+void to_json(Json& json, const Kernel& kernel) {
+  json = {{"type", kernel.type}, {"names", kernel.names}, {"integer", kernel.integer}};
+}
+
+void from_json(const Json& json, Kernel& kernel) {
+  json.at("type").get_to(kernel.type);
+  json.at("names").get_to(kernel.names);
+  json.at("integer").get_to(kernel.integer);
+}
+
+}  // namespace burnish

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "burnish/base/hardware.h"
+#include "burnish/runtime/runtime.h"
+
+// The JSON forms that the worker's messages, reports and manifests share.
+
+namespace burnish {
+
+using Json = nlohmann::ordered_json;
+
+// {"threads": 2, "precision": "f32", "fixed_shapes": {"x": [1, 3]}, "optimize": true}
+void to_json(Json& json, const Settings& settings);
+void from_json(const Json& json, Settings& settings);
+
+// {"name": "x", "type": "f32", "shape": ["batch", 3, null]}; the shape is null for an unknown rank.
+void to_json(Json& json, const ValueInfo& info);
+void from_json(const Json& json, ValueInfo& info);
+
+void to_json(Json& json, const Hardware& hardware);
+void from_json(const Json& json, Hardware& hardware);
+
+void to_json(Json& json, const Availability& availability);
+void from_json(const Json& json, Availability& availability);
+
+void to_json(Json& json, const Kernel& kernel);
+void from_json(const Json& json, Kernel& kernel);
+
+}  // namespace burnish

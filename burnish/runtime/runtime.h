@@ -1,0 +1,80 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "burnish/ir/tensor.h"
+#include "burnish/ir/value_info.h"
+
+namespace burnish {
+
+struct Settings {
+  int threads = 1;
+  std::string precision = "f32";              // of float arithmetic: "f32", "bf16" or "f16"
+  std::map<std::string, Shape> fixed_shapes;  // by input; empty leaves the model's own shapes
+  bool optimize = true;                       // the runtime's own rewrites of the graph
+
+  bool operator==(const Settings&) const = default;
+};
+
+// A step that a runtime really executes.
+struct Kernel {
+  std::string type;
+  std::vector<std::string> names;  // of the nodes and weights that it came from, maybe suffixed
+  bool integer = false;
+};
+
+class Session {
+ public:
+  virtual ~Session() = default;
+
+  // Safe to call from several threads, for the built-in runtimes.
+  virtual TensorMap run(const TensorMap& inputs) = 0;
+
+  // Keeps inputs for time(), so that moving them is not measured.
+  virtual void stage(std::vector<TensorMap> calls) { staged_ = std::move(calls); }
+  // Mean seconds of `count` calls on the staged inputs from `first` on, after one warm-up call.
+  virtual double time(size_t first, size_t count);
+
+  // Frees the processor until the next request.
+  virtual void pause() {}
+  // Bytes that the session holds outside this process.
+  virtual uint64_t memory() const { return 0; }
+
+ private:
+  std::vector<TensorMap> staged_;
+};
+
+struct Availability {
+  bool available = false;
+  std::string version;
+  std::string library;                  // the file that was loaded
+  std::vector<std::string> precisions;  // that this processor really has
+  std::string reason;                   // why it is unavailable, and the next step
+  // Whether a convolution runs in integers only when its output is quantized too.
+  bool needs_quantized_outputs = false;
+};
+
+// A runtime that fails throws RuntimeFailure.
+class Runtime {
+ public:
+  virtual ~Runtime() = default;
+
+  virtual std::string name() const = 0;
+  virtual Availability availability() = 0;
+  virtual std::unique_ptr<Session> prepare(const std::filesystem::path& model,
+                                           const Settings& settings) = 0;
+  // What runs when the model is called on these inputs.
+  virtual std::vector<Kernel> kernels(const std::filesystem::path& model, const Settings& settings,
+                                      const TensorMap& inputs) = 0;
+  // The types of the model's outputs, as far as they can be inferred without running it.
+  virtual std::vector<ValueInfo> infer_outputs(const std::filesystem::path& model);
+};
+
+using Runtimes = std::vector<std::shared_ptr<Runtime>>;
+
+}  // namespace burnish

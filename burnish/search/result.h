@@ -1,0 +1,82 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "burnish/base/hardware.h"
+#include "burnish/measure/evidence.h"
+#include "burnish/runtime/runtime.h"
+
+namespace burnish {
+
+enum class Outcome {
+  winner,
+  lost,      // as right as far as it was checked, but slower, or tied with a more faithful one
+  rejected,  // its answers are wrong, or over the budget
+  failed,    // it could not be built, crashed or hung
+  untested,  // it was not tried, or not gated in time
+};
+
+// A row of the table.
+struct Candidate {
+  std::string name;     // the recipe: "original", "cleaned", "int8 static, 3 layers float"
+  std::string runtime;  // empty for a recipe that could not be built
+  Settings settings;
+  bool lossless = true;
+  std::vector<std::filesystem::path> files;  // the model, then its external data; may be gone
+  uint64_t bytes = 0;                        // of those files
+
+  Outcome outcome = Outcome::untested;
+  std::string reason;  // one line on why it lost; empty for the winner
+
+  std::optional<double> seconds;    // per call
+  std::optional<Estimate> speedup;  // over the baseline, with a 95% interval
+  std::optional<Evidence> evidence;
+  bool verified = false;                  // it passed the gate on the held-out samples
+  std::optional<double> integer_share;    // of multiplications, as the runtime tells it
+  std::vector<std::string> float_layers;  // layers that were kept in float for accuracy
+};
+
+// A verified candidate that goes into the package.
+struct Shipped {
+  size_t candidate = 0;
+  std::vector<ValueInfo> accepts;  // the input shapes that it may serve
+};
+
+struct Result {
+  std::string source;  // the model's file name or hub name, never a path
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+
+  std::vector<Candidate> candidates;  // the baseline first
+  size_t winner = 0;
+  // In order of preference: the winner first, and a lossless one that takes every shape last.
+  std::vector<Shipped> shipped;
+  std::map<std::string, Shape> typical_shapes;  // of one timed call
+
+  std::optional<double> max_drop;
+  std::string metric;                 // "error", "top1", "cosine" or "custom"
+  std::string metric_detail;          // a sentence on how the outputs were read
+  std::optional<double> temperature;  // of top1's probabilities
+  double atol = 0;
+  double rtol = 0;
+
+  size_t sample_count = 0;
+  bool random_inputs = false;
+  bool labelled = false;
+  uint64_t seed = 0;
+  std::vector<size_t> steering;  // indices of the samples that calibrated and steered
+  std::vector<size_t> held_out;  // and of those that the gate used
+  int batch = 1;
+  std::vector<int> batches_checked;
+
+  Hardware hardware;
+  std::map<std::string, std::string> runtime_versions;
+  double elapsed = 0;              // seconds
+  std::string ended_early;         // "time limit" or "interrupted"; empty if the search finished
+  std::vector<std::string> notes;  // sentences that the user should read
+};
+
+}  // namespace burnish

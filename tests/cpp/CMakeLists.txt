@@ -1,0 +1,12 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(burnish_tests ${test_sources})
+# The tests' own code is not worth the optimizer's time.
+target_compile_options(burnish_tests PRIVATE -O0)
+target_compile_definitions(burnish_tests PRIVATE BURNISH_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(burnish_tests PRIVATE burnish burnish_dependencies GTest::gmock_main)
+target_precompile_headers(burnish_tests PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
+add_dependencies(burnish_tests burnish_worker)
+gtest_discover_tests(burnish_tests DISCOVERY_MODE PRE_TEST)
