@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "burnish/base/file.h"
+#include "burnish/base/hardware.h"
+#include "burnish/package/probe.h"
+#include "burnish/runtime/runtime.h"
+
+// docs/package.md describes the format. Paths are relative to the package's folder.
+
+namespace burnish {
+
+inline constexpr int kPackageFormat = 1;
+inline constexpr std::string_view kPackageKind = "burnish package";
+inline constexpr std::string_view kManifestName = "manifest.json";
+
+struct StoredFile {
+  std::string hash;
+  uint64_t bytes = 0;
+};
+
+// One way to run a component.
+struct Variant {
+  std::string name;
+  std::vector<std::string> features;  // a reader that lacks one skips this variant
+  std::vector<std::string> files;     // the model, then its external data
+  std::string runtime;
+  std::string runtime_version;
+  Settings settings;
+  std::vector<ValueInfo> accepts;
+  bool lossless = true;
+  Hardware hardware;            // that it was verified on
+  std::string evidence = "{}";  // JSON: its row of the report
+  std::optional<Probe> probe;
+};
+
+struct Component {
+  std::string name;
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+  std::string call = R"({"kind": "named"})";      // JSON: how arguments map to inputs
+  std::map<std::string, std::string> side_files;  // by their usual names
+  // In order of preference. The last is lossless and takes every shape.
+  std::vector<Variant> variants;
+};
+
+struct Manifest {
+  std::vector<std::string> features;        // a reader that lacks one refuses the package
+  std::vector<Component> components;        // the first is the one that is called
+  std::map<std::string, StoredFile> files;  // every file but the manifest, by path
+  std::string report = "{}";                // JSON
+};
+
+// The text of manifest.json, sealed with its checksum.
+std::string manifest_text(const Manifest& manifest);
+
+// Throws Unsupported if a later Burnish is needed, and InputError for damage. Every path in the
+// result is a key of `files`, and has no way out of the folder. Messages name `folder`.
+Manifest parse_manifest(std::string_view text, const fs::path& folder);
+
+// Those of the features that this version does not know.
+std::vector<std::string> unknown_features(const std::vector<std::string>& features);
+
+}  // namespace burnish

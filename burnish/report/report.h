@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "burnish/runtime/json.h"
+#include "burnish/search/result.h"
+
+namespace burnish {
+
+inline constexpr int kReportSchema = 1;
+
+// The keys are in docs/report.md. Its strings are valid UTF-8 and its numbers are finite.
+Json report_json(const Result& result);
+
+// The report of a verification, with `passed`, `failures` and a verdict of its own. Candidate 0 is
+// the lossless reference and the others are the package's variants. A failure is a sentence.
+Json verification_json(const Result& result, const std::vector<std::string>& failures);
+
+// The table, the notes and the verdict of either kind of report, ending in a newline.
+std::string report_text(const Json& report);
+
+// A page that needs no other file and no network.
+std::string report_html(const Json& report);
+
+// Indented, with each list of plain values on one line, and no newline at the end. Invalid UTF-8
+// is replaced.
+std::string json_text(const Json& json);
+
+}  // namespace burnish
