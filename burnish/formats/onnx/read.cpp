@@ -1,0 +1,51 @@
+#include "burnish/base/format.h"
+#include "burnish/formats/onnx/decode.h"
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/formats/sniff.h"
+#include "burnish/formats/wire.h"
+
+namespace burnish {
+namespace {
+
+constexpr std::string_view kExportAdvice =
+    "Export the model to ONNX, for example with torch.onnx.export, and give that file.";
+
+void refuse_other_formats(FileKind kind, const std::string& name) {
+  refuse_failed_download(kind, name);
+  if (kind == FileKind::unknown) return;
+  throw InputError(strf("{} is {}, not an ONNX model.\n{}", name, describe(kind),
+                        kind == FileKind::gzip ? "Unpack it first." : kExportAdvice));
+}
+
+// Protobuf has no signature, but exporters write the IR version first, and this is its tag.
+bool starts_like_onnx(std::string_view bytes) { return bytes.starts_with('\x08'); }
+
+}  // namespace
+
+Model read_onnx(const fs::path& path, std::vector<fs::path>* files) {
+  const std::string name = path.string();
+  const auto file = std::make_shared<const MappedFile>(path);
+  refuse_other_formats(sniff(file->bytes()), name);
+
+  onnx::DataFiles data_files(path);
+  try {
+    Model model = onnx::decode_model(file, data_files);
+    if (files) {
+      *files = {path};
+      files->insert(files->end(), data_files.paths().begin(), data_files.paths().end());
+    }
+    return model;
+  } catch (const wire::Malformed& error) {
+    if (!starts_like_onnx(file->bytes())) {
+      throw InputError(strf("{} is not an ONNX model.\n{}", name, kExportAdvice));
+    }
+    throw InputError(strf("{} is truncated or damaged: {}.\nCopy or download that file again.",
+                          name, error.what()));
+  } catch (const InputError& error) {
+    throw InputError(strf("{}: {}", name, error.what()));
+  } catch (const Unsupported& error) {
+    throw Unsupported(strf("{}: {}", name, error.what()));
+  }
+}
+
+}  // namespace burnish
