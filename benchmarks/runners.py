@@ -1,0 +1,72 @@
+"""Each runtime as a function from one sample to its logits.
+
+A runtime is imported only in the process that runs it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from models import Arrays
+from numpy.typing import NDArray
+
+Runner = Callable[[Arrays], NDArray[Any]]
+Opener = Callable[[Path, Arrays, int], Runner]
+
+
+@dataclass(frozen=True)
+class Contender:
+    """`open(path, example, threads)` gives the runner."""
+
+    open: Opener
+    path: Path
+
+
+def open_onnxruntime(path: Path, example: Arrays, threads: int) -> Runner:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return lambda feed: session.run(None, feed)[0]
+
+
+def read_static(path: Path, example: Arrays) -> Any:
+    """An OpenVINO model with the example's shapes fixed, which is how it runs fastest."""
+    import openvino
+
+    model = openvino.Core().read_model(path)
+    model.reshape({name: list(array.shape) for name, array in example.items()})
+    return model
+
+
+def open_openvino(
+    path: Path, example: Arrays, threads: int, precision: str | None = None
+) -> Runner:
+    """Without `precision`, float layers run as OpenVINO sees fit: in bf16 where there is bf16."""
+    import openvino
+
+    core = openvino.Core()
+    model = read_static(path, example)
+    config: dict[str, Any] = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    if precision:
+        config["INFERENCE_PRECISION_HINT"] = precision
+    compiled = core.compile_model(model, "CPU", config)
+    if compiled.get_property("INFERENCE_NUM_THREADS") < threads:
+        # The latency hint stops at one thread a core, which would leave it fewer than the others.
+        compiled = core.compile_model(model, "CPU", config | {"ENABLE_HYPER_THREADING": True})
+    request = compiled.create_infer_request()
+    return lambda feed: request.infer(feed, share_inputs=True)[0]
+
+
+def open_openvino_fp32(path: Path, example: Arrays, threads: int) -> Runner:
+    return open_openvino(path, example, threads, precision="f32")
+
+
+def open_package(path: Path, example: Arrays, threads: int) -> Runner:
+    """The package carries the thread count that it was optimized for."""
+    import burnish
+
+    package = burnish.load(path)
+    return lambda feed: package.run(feed)["logits"]

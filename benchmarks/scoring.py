@@ -1,0 +1,70 @@
+"""Scores of a classifier against its source. It shares no code with the gate that it checks."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Logits = NDArray[np.float64]
+Labels = NDArray[np.int64]
+
+TEMPERATURE_RANGE = (0.05, 20.0)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    standard_error: float
+
+
+@dataclass(frozen=True)
+class Score:
+    accuracy: Estimate
+    labelled_drop: Estimate
+    expected_drop: Estimate
+    changed_answers: int
+
+
+def estimate(values: NDArray[Any]) -> Estimate:
+    return Estimate(float(values.mean()), float(values.std(ddof=1)) / math.sqrt(len(values)))
+
+
+def softmax(logits: Logits) -> Logits:
+    weights: Logits = np.exp(logits - logits.max(axis=1, keepdims=True))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
+
+
+def fit_temperature(logits: Logits, labels: Labels) -> float:
+    """The temperature under which the labels are most likely.
+
+    There the logit that the probabilities expect equals the labels' logit, on average. The former
+    falls as the temperature rises, so bisection finds it.
+    """
+    labelled = logits[np.arange(len(labels)), labels].mean()
+    low, high = TEMPERATURE_RANGE
+    while high / low > 1 + 1e-6:
+        middle = math.sqrt(low * high)
+        if (softmax(logits / middle) * logits).sum(axis=1).mean() > labelled:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+def expected_drop(source: Logits, candidate: Logits, temperature: float) -> Estimate:
+    """The mean of p[source's answer] - p[candidate's answer], p being the source's."""
+    p = softmax(source / temperature)
+    return estimate(p.max(axis=1) - p[np.arange(len(p)), candidate.argmax(axis=1)])
+
+
+def score(source: Logits, candidate: Logits, labels: Labels, temperature: float) -> Score:
+    before, after = source.argmax(axis=1), candidate.argmax(axis=1)
+    return Score(
+        accuracy=estimate(after == labels),
+        labelled_drop=estimate((before == labels).astype(float) - (after == labels)),
+        expected_drop=expected_drop(source, candidate, temperature),
+        changed_answers=int((before != after).sum()),
+    )
