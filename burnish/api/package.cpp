@@ -1,0 +1,220 @@
+#include "burnish/api/package.h"
+
+#include <algorithm>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "burnish/backends/backends.h"
+#include "burnish/base/format.h"
+#include "burnish/package/build.h"
+#include "burnish/report/printable.h"
+#include "burnish/report/report.h"
+#include "burnish/runtime/feed.h"
+#include "burnish/runtime/proxy.h"
+
+namespace burnish {
+namespace {
+
+void warn(const Host& host, const std::string& message) {
+  const std::string line = printable(message);
+  if (host.warn) {
+    host.warn(line);
+  } else {
+    std::cerr << "warning: " << line << '\n';
+  }
+}
+
+std::string title(const Variant& variant) {
+  return printable(strf("'{}' on {}", variant.name, variant.runtime));
+}
+
+// One line without a closing full stop.
+std::string clause(const std::string& message) {
+  std::string line = printable(message);
+  if (line.ends_with('.')) line.pop_back();
+  return line;
+}
+
+// Fills the state from its folder. No runtime's library is loaded yet.
+void open_variants(Package::State& state, std::optional<int> threads, int cores, const Host& host) {
+  const Manifest& manifest = state.folder.manifest;
+  const Component& component = manifest.components.front();
+  state.inputs = component.inputs;
+  state.outputs = component.outputs;
+  state.report = manifest.report;
+  for (const auto& [name, path] : component.side_files) {
+    state.side_files[name] = state.folder.path / path;
+  }
+
+  std::map<std::string, std::shared_ptr<Runtime>> runtimes;
+  const auto known = runtime_names();
+  for (const Variant& stored : component.variants) {
+    LoadedVariant variant{stored, state.folder.path / stored.files.front()};
+    for (const std::string& path : stored.files) variant.bytes += manifest.files.at(path).bytes;
+    variant.settings.threads = std::min(threads.value_or(stored.settings.threads), cores);
+
+    auto& runtime = runtimes[stored.runtime];
+    if (!runtime && std::ranges::count(known, stored.runtime) > 0) {
+      runtime = make_runtime(stored.runtime, host.libraries);
+    }
+    state.slots.emplace_back(std::make_unique<Package::State::Slot>())->runtime = runtime;
+    state.variants.push_back(std::move(variant));
+  }
+}
+
+Session& session_of(const LoadedVariant& variant, Package::State::Slot& slot) {
+  const std::scoped_lock lock(slot.mutex);
+  if (slot.session) return *slot.session;
+  if (std::error_code error; !fs::exists(variant.model, error)) {
+    throw InputError(strf("{} was removed after its package was loaded.\nLoad the package again.",
+                          variant.model.string()));
+  }
+  slot.session = slot.runtime->prepare(variant.model, variant.settings);
+  return *slot.session;
+}
+
+// `elsewhere` says how this machine differs from the one that verified the variant.
+std::string probe_fault(Package::State& state, size_t index, const std::string& elsewhere) {
+  const LoadedVariant& variant = state.variants[index];
+  if (!variant.probe) return strf("it was verified {}, and has no probe to check it by", elsewhere);
+  try {
+    const TensorMap inputs = probe_inputs(*variant.probe, state.inputs);
+    const auto mismatch =
+        probe_mismatch(*variant.probe, session_of(variant, *state.slots[index]).run(inputs));
+    if (!mismatch) return "";
+    return strf("it was verified {}, and answers differently here ({})", elsewhere, *mismatch);
+  } catch (const RuntimeFailure& error) {
+    return strf("it was verified {}, and fails here ({})", elsewhere, clause(error.what()));
+  }
+}
+
+// Why a variant cannot serve on this machine; empty if it can.
+std::string variant_fault(Package::State& state, size_t index, const Hardware& hardware) {
+  const LoadedVariant& variant = state.variants[index];
+  const auto& runtime = state.slots[index]->runtime;
+  auto unknown = unknown_features(variant.features);
+  if (!runtime) unknown.push_back(variant.runtime);
+  if (!unknown.empty()) {
+    return strf("it needs {}, which this version does not have (upgrade Burnish)",
+                quoted_list(unknown));
+  }
+  const Availability availability = runtime->availability();
+  if (!availability.available) {
+    return strf("its runtime is unavailable ({})", clause(availability.reason));
+  }
+  if (std::ranges::count(availability.precisions, variant.settings.precision) == 0) {
+    return strf("this processor does not compute in {}", variant.settings.precision);
+  }
+
+  if (index + 1 == state.variants.size()) return "";
+  if (!same_kernels(variant.hardware, hardware)) {
+    return probe_fault(state, index,
+                       strf("on another kind of processor ({})", variant.hardware.processor));
+  }
+  if (variant.runtime_version != availability.version) {
+    return probe_fault(
+        state, index,
+        strf("with version {}, not {}", variant.runtime_version, availability.version));
+  }
+  return "";
+}
+
+std::string faults_of(const std::vector<LoadedVariant>& variants) {
+  std::vector<std::string> faults;
+  for (const LoadedVariant& variant : variants) {
+    if (!variant.skipped.empty()) faults.push_back(title(variant) + ": " + variant.skipped);
+  }
+  return join(faults, "; ");
+}
+
+void warn_of_fallbacks(const std::vector<LoadedVariant>& variants, const Host& host) {
+  for (auto variant = variants.begin(); variant != variants.end(); ++variant) {
+    if (variant->skipped.empty()) continue;
+    const auto next = std::find_if(
+        variant, variants.end(), [](const LoadedVariant& other) { return other.skipped.empty(); });
+    const std::string sequel =
+        next == variants.end()
+            ? "Shapes that no other variant takes will be refused"
+            : strf("Using {} instead; optimize the model on this machine for full speed",
+                   title(*next));
+    warn(host, strf("{} is not used: {}. {}.", title(*variant), variant->skipped, sequel));
+  }
+}
+
+bool takes(const Variant& variant, const TensorMap& feed) {
+  return std::ranges::all_of(variant.accepts, [&](const ValueInfo& input) {
+    return accepts(input, feed.at(input.name).shape());
+  });
+}
+
+}  // namespace
+
+TensorMap Package::run(const TensorMap& inputs) const {
+  const TensorMap feed = checked_feed(state_->inputs, inputs);
+  for (size_t i = 0; i < state_->variants.size(); ++i) {
+    const LoadedVariant& variant = state_->variants[i];
+    if (variant.skipped.empty() && takes(variant, feed)) {
+      return session_of(variant, *state_->slots[i]).run(feed);
+    }
+  }
+  std::vector<std::string> shapes;
+  for (const auto& [name, tensor] : feed) shapes.push_back(strf("'{}' {}", name, describe(tensor)));
+  const std::string faults = faults_of(state_->variants);
+  throw Unsupported(
+      strf("no variant that works here takes {}{}.\nOptimize the model on this machine, with "
+           "samples of these shapes.",
+           join(shapes), faults.empty() ? "" : "; " + faults));
+}
+
+void Package::save(const fs::path& folder) const { save_package(state_->folder, folder); }
+
+const std::vector<ValueInfo>& Package::inputs() const { return state_->inputs; }
+
+const std::vector<ValueInfo>& Package::outputs() const { return state_->outputs; }
+
+std::string Package::report() const { return state_->report; }
+
+std::string Package::summary() const { return report_text(Json::parse(state_->report)); }
+
+Package make_package(const Result& result, const SideFiles& side_files, const Host& host) {
+  const auto in_worker = [&](const std::string& name) {
+    const auto library = host.libraries.find(name);
+    return worker_runtime(name, library == host.libraries.end() ? fs::path() : library->second);
+  };
+  auto state = std::make_shared<Package::State>();
+  const fs::path folder = fs::canonical(state->scratch.emplace().path()) / "package";
+  state->folder = build_package(result, folder, {.side_files = side_files, .runtime = in_worker});
+  open_variants(*state, std::nullopt, this_hardware().cores, host);
+  return Package(std::move(state));
+}
+
+Package load(const fs::path& folder, const LoadOptions& options, const Host& host) {
+  if (options.threads && *options.threads < 1) {
+    throw InputError(strf("threads is {}.\nGive 1 or more.", *options.threads));
+  }
+  auto state = std::make_shared<Package::State>();
+  state->folder = read_package(folder);
+  const Hardware hardware = this_hardware();
+  if (options.threads > hardware.cores) {
+    warn(host, strf("{} threads were asked for; using {}, one for each usable core.",
+                    *options.threads, hardware.cores));
+  }
+  open_variants(*state, options.threads, hardware.cores, host);
+
+  bool usable = false;
+  for (size_t i = 0; i < state->variants.size(); ++i) {
+    std::string& skipped = state->variants[i].skipped;
+    skipped = printable(variant_fault(*state, i, hardware));
+    if (!skipped.empty()) state->slots[i]->session.reset();
+    usable = usable || skipped.empty();
+  }
+  if (!usable) {
+    throw Unsupported(
+        strf("{} has no variant that works here: {}.\nRun 'burnish doctor' to see the runtimes.",
+             folder.string(), faults_of(state->variants)));
+  }
+  warn_of_fallbacks(state->variants, host);
+  return Package(std::move(state));
+}
+
+}  // namespace burnish

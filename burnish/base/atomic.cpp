@@ -1,0 +1,207 @@
+#include "burnish/base/atomic.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+
+#include "burnish/base/error.h"
+#include "burnish/base/format.h"
+
+namespace burnish {
+namespace {
+
+constexpr std::string_view kStagingPrefix = ".burnish-partial-";
+constexpr int kMostLinks = 40;
+
+[[noreturn]] void fail_to_write(const fs::path& path, const std::string& cause) {
+  throw RuntimeFailure(strf("cannot write {}: {}.\nCheck the folder's permissions and free space.",
+                            path.string(), cause));
+}
+
+[[noreturn]] void refuse(const fs::path& target, const std::string& cause) {
+  throw InputError(strf("cannot write {}: {}.\nChoose another path.", target.string(), cause));
+}
+
+int open_folder(const fs::path& folder) {
+  return ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+// Some file systems cannot sync a folder, and make renames durable by themselves.
+void sync_folder(const fs::path& folder) {
+  const int descriptor = open_folder(folder);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
+}
+
+void sync_tree(const fs::path& path) {
+  if (!fs::is_directory(path)) return File::open(path).sync();
+  for (const auto& entry : fs::directory_iterator(path)) sync_tree(entry.path());
+  sync_folder(path);
+}
+
+// A hidden folder that is locked while its owner lives, so one that is free can be removed.
+class Staging {
+ public:
+  explicit Staging(const fs::path& parent) {
+    remove_abandoned(parent);
+    // Another process may remove the folder before it is locked.
+    do {
+      if (lock_ >= 0) close(lock_);
+      std::string name = (parent / kStagingPrefix).string() + "XXXXXX";
+      if (!mkdtemp(name.data())) fail_to_write(parent, system_error_text());
+      path_ = name;
+      lock_ = open_folder(path_);
+      while (lock_ >= 0 && flock(lock_, LOCK_EX) != 0 && errno == EINTR) {
+      }
+    } while (!fs::exists(path_));
+  }
+  Staging(const Staging&) = delete;
+  Staging& operator=(const Staging&) = delete;
+  ~Staging() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+    if (lock_ >= 0) close(lock_);
+  }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  static void remove_abandoned(const fs::path& parent) {
+    std::error_code ignored;
+    for (const auto& entry : fs::directory_iterator(parent, ignored)) {
+      if (!entry.path().filename().string().starts_with(kStagingPrefix)) continue;
+      const int lock = open_folder(entry.path());
+      if (lock < 0) continue;
+      if (flock(lock, LOCK_EX | LOCK_NB) == 0) fs::remove_all(entry.path(), ignored);
+      close(lock);
+    }
+  }
+
+  fs::path path_;
+  int lock_ = -1;
+};
+
+// The nearest folder that exists must let us make entries.
+void check_parent(const fs::path& target, const fs::path& resolved) {
+  std::error_code error;
+  fs::path parent = resolved.parent_path();
+  while (!fs::exists(parent, error) && parent.has_relative_path()) parent = parent.parent_path();
+  if (!fs::is_directory(parent, error)) refuse(target, parent.string() + " is not a folder");
+  std::string trial = (parent / kStagingPrefix).string() + "XXXXXX";
+  if (!mkdtemp(trial.data())) {
+    const std::string cause = system_error_text();
+    refuse(target, strf("nothing can be created in {} ({})", parent.string(), cause));
+  }
+  rmdir(trial.c_str());
+}
+
+bool is_mount_point(const fs::path& path) {
+  struct statx status{};
+  return statx(AT_FDCWD, path.c_str(), 0, 0, &status) == 0 &&
+         (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
+// The old folder ends up in the staging folder, and goes with it.
+void swap_in(const fs::path& fresh, const fs::path& target, const std::function<void()>& check) {
+  check();
+  if (std::rename(fresh.c_str(), target.c_str()) == 0) return;
+  if (errno != ENOTEMPTY && errno != EEXIST) fail_to_write(target, system_error_text());
+  if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) == 0) return;
+
+  // Without an exchange, as on NFS, the target is absent between two renames.
+  const fs::path aside = fresh.string() + ".old";
+  if (std::rename(target.c_str(), aside.c_str()) != 0) fail_to_write(target, system_error_text());
+  if (std::rename(fresh.c_str(), target.c_str()) == 0) return;
+  const std::string cause = system_error_text();
+  std::error_code ignored;
+  fs::rename(aside, target, ignored);
+  fail_to_write(target, cause);
+}
+
+void write_staged(const fs::path& target, const WriteFunction& write,
+                  const std::function<void(const fs::path&, const fs::path&)>& commit) {
+  const fs::path resolved = resolve_target(target);
+  try {
+    fs::create_directories(resolved.parent_path());
+    const Staging staging(resolved.parent_path());
+    const fs::path fresh = staging.path() / ("new" + resolved.extension().string());
+    write(fresh);
+    sync_tree(fresh);
+    commit(fresh, resolved);
+    sync_folder(resolved.parent_path());
+  } catch (const fs::filesystem_error& error) {
+    fail_to_write(target, error.code().message());
+  }
+}
+
+}  // namespace
+
+fs::path resolve_target(const fs::path& target) {
+  if (target.empty()) throw InputError("the path to write to is empty.\nGive a path.");
+  try {
+    fs::path path = fs::absolute(target);
+    // weakly_canonical stops at a link whose target does not exist yet.
+    for (int links = 0; links < kMostLinks; ++links) {
+      path = fs::weakly_canonical(path);
+      if (!path.has_filename()) path = path.parent_path();
+      if (!fs::is_symlink(path)) return path;
+      path = path.parent_path() / fs::read_symlink(path);
+    }
+  } catch (const fs::filesystem_error& error) {
+    refuse(target, error.code().message());
+  }
+  refuse(target, "its symbolic links form a loop");
+}
+
+void check_file_target(const fs::path& target) {
+  const fs::path resolved = resolve_target(target);
+  std::error_code error;
+  const fs::file_status status = fs::status(target, error);
+  if (fs::is_directory(status) || !target.has_filename()) refuse(target, "it names a folder");
+  if (fs::exists(status) && !fs::is_regular_file(status)) {
+    refuse(target, "it is not a regular file");
+  }
+  if (is_mount_point(resolved)) refuse(target, "a mount point cannot be replaced");
+  check_parent(target, resolved);
+}
+
+void check_folder_target(const fs::path& target) {
+  const fs::path resolved = resolve_target(target);
+  std::error_code error;
+  if (fs::exists(resolved, error)) {
+    if (!fs::is_directory(resolved, error)) refuse(target, "it is a file, not a folder");
+    const bool current = fs::equivalent(resolved, ".", error);
+    if (current || is_mount_point(resolved)) {
+      throw InputError(strf(
+          "cannot write {}: it is {}, which cannot be replaced.\nName a new folder, such as {}.",
+          target.string(), current ? "the current folder" : "a mount point",
+          (target / "model.burnish").string()));
+    }
+    if (access(resolved.c_str(), R_OK | W_OK | X_OK) != 0) refuse(target, system_error_text());
+  }
+  check_parent(target, resolved);
+}
+
+void write_file_atomically(const fs::path& target, const WriteFunction& write) {
+  check_file_target(target);
+  write_staged(target, write, [](const fs::path& fresh, const fs::path& resolved) {
+    fs::rename(fresh, resolved);
+  });
+}
+
+void write_folder_atomically(const fs::path& target, const WriteFunction& write,
+                             const std::function<void()>& check) {
+  check_folder_target(target);
+  write_staged(target, write, [&](const fs::path& fresh, const fs::path& resolved) {
+    swap_in(fresh, resolved, check);
+  });
+}
+
+}  // namespace burnish

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/package/folder.h"
+#include "burnish/search/result.h"
+
+namespace burnish {
+
+struct BuildOptions {
+  std::map<std::string, fs::path> side_files;
+  // The runtime of a name, which runs the probes.
+  std::function<std::shared_ptr<Runtime>(const std::string& name)> runtime;
+  // Weights that were external stay external above this many bytes.
+  uint64_t inline_limit = OnnxWriteOptions{}.inline_limit;
+};
+
+// Writes Result::shipped as a package in a new folder, whose path is absolute.
+PackageFolder build_package(Result result, const fs::path& folder, const BuildOptions& options);
+
+}  // namespace burnish

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+// Figures as a report prints them. A number that is not finite reads "?".
+
+namespace burnish {
+
+// "850 us", "21.7 ms", "1.20 s"
+std::string duration_text(double seconds);
+// "512 B", "46.8 MB"
+std::string size_text(uint64_t bytes);
+// "2.01", "12.4", "310"
+std::string three_digits(double value);
+// A share in per cent, without the sign: "0.31", "12.5", "0.004"
+std::string points_text(double share);
+
+}  // namespace burnish

@@ -1,0 +1,198 @@
+// A Result as JSON.
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "burnish/base/error.h"
+#include "burnish/base/file.h"
+#include "burnish/base/version.h"
+#include "burnish/report/printable.h"
+#include "burnish/report/report.h"
+#include "burnish/report/verdict.h"
+
+namespace burnish {
+namespace {
+
+// A runtime's message may name files. They keep their last part, which tells nothing of the user's
+// folders. Nodes have names such as "/layer1/Conv" too, so a path must start in a real folder.
+std::string without_paths(std::string text, const Result& result) {
+  for (const Candidate& candidate : result.candidates) {
+    for (const fs::path& file : candidate.files) {
+      if (!file.is_absolute() || !file.parent_path().has_relative_path()) continue;
+      const std::string folder = file.parent_path().string() + "/";
+      for (size_t at = 0; (at = text.find(folder, at)) != std::string::npos;) {
+        text.erase(at, folder.size());
+      }
+    }
+  }
+  constexpr std::string_view kBreaks = " \t\n'\"()[]<>=,;";
+  for (size_t at = 0; (at = text.find('/', at)) != std::string::npos; ++at) {
+    if (at > 0 && kBreaks.find(text[at - 1]) == std::string_view::npos) continue;
+    const std::string word = text.substr(at, text.find_first_of(kBreaks, at) - at);
+    const size_t second = word.find('/', 1);
+    std::error_code ignored;
+    if (second == std::string::npos || !fs::is_directory(word.substr(0, second), ignored)) continue;
+    text.erase(at, word.rfind('/') + 1);
+  }
+  return text;
+}
+
+Json sanitized(const Json& json) {
+  if (json.is_string()) return valid_utf8(json.get_ref<const std::string&>());
+  if (json.is_number_float() && !std::isfinite(json.get<double>())) return nullptr;
+  if (!json.is_structured()) return json;
+  Json copy(json.type());
+  for (auto item = json.begin(); item != json.end(); ++item) {
+    if (json.is_array()) {
+      copy.push_back(sanitized(*item));
+    } else {
+      copy[valid_utf8(item.key())] = sanitized(*item);
+    }
+  }
+  return copy;
+}
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json or_null(const std::optional<Estimate>& estimate) {
+  if (!estimate) return nullptr;
+  return {{"value", estimate->value}, {"low", estimate->low}, {"high", estimate->high}};
+}
+
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+const char* outcome_name(Outcome outcome) {
+  switch (outcome) {
+    case Outcome::winner:
+      return "winner";
+    case Outcome::lost:
+      return "lost";
+    case Outcome::rejected:
+      return "rejected";
+    case Outcome::failed:
+      return "failed";
+    case Outcome::untested:
+      return "untested";
+  }
+  throw InternalError("a candidate's outcome has no name.");
+}
+
+Json candidate_json(const Candidate& candidate, const Result& result) {
+  const Evidence evidence = candidate.evidence.value_or(Evidence{});
+  return {{"name", candidate.name},
+          {"runtime", candidate.runtime},
+          {"settings", candidate.settings},
+          {"lossless", candidate.lossless},
+          {"outcome", outcome_name(candidate.outcome)},
+          {"reason", without_paths(candidate.reason, result)},
+          {"milliseconds", candidate.seconds ? Json(*candidate.seconds * 1e3) : Json()},
+          {"speedup", or_null(candidate.speedup)},
+          {"drop", or_null(evidence.drop)},
+          {"bytes", candidate.bytes},
+          {"integer_share", or_null(candidate.integer_share)},
+          {"verified", candidate.verified},
+          {"float_layers", candidate.float_layers},
+          {"samples", evidence.samples},
+          {"held_out", evidence.held_out},
+          {"largest_difference", candidate.evidence ? Json(evidence.largest_difference) : Json()},
+          {"changed_answers", or_null(evidence.changed_answers)},
+          {"labelled_drop", or_null(evidence.labelled_drop)},
+          {"source_accuracy", or_null(evidence.source_accuracy)}};
+}
+
+Json sentences(const std::vector<std::string>& texts, const Result& result) {
+  Json list = Json::array();
+  for (const std::string& text : texts) list.push_back(without_paths(text, result));
+  return list;
+}
+
+Json result_json(const Result& result, const std::string& verdict, const std::string& next) {
+  Json candidates = Json::array();
+  for (const Candidate& candidate : result.candidates) {
+    candidates.push_back(candidate_json(candidate, result));
+  }
+  Json shipped = Json::array();
+  for (const Shipped& item : result.shipped) shipped.push_back(item.candidate);
+  return {{"schema", kReportSchema},
+          {"burnish", kVersion},
+          {"source", result.source},
+          {"verdict", verdict},
+          {"next_step", or_null(next)},
+          {"winner", result.winner},
+          {"shipped", shipped},
+          {"candidates", candidates},
+          {"gate",
+           {{"metric", result.metric},
+            {"metric_detail", result.metric_detail},
+            {"max_drop", or_null(result.max_drop)},
+            {"temperature", or_null(result.temperature)},
+            {"atol", result.atol},
+            {"rtol", result.rtol},
+            {"batches_checked", result.batches_checked}}},
+          {"samples",
+           {{"count", result.sample_count},
+            {"random", result.random_inputs},
+            {"labelled", result.labelled},
+            {"seed", result.seed},
+            {"batch", result.batch},
+            {"shapes", result.typical_shapes},
+            {"steering", result.steering},
+            {"held_out", result.held_out}}},
+          {"inputs", result.inputs},
+          {"outputs", result.outputs},
+          {"hardware", result.hardware},
+          {"runtime_versions", result.runtime_versions},
+          {"elapsed", result.elapsed},
+          {"ended_early", or_null(result.ended_early)},
+          {"notes", sentences(result.notes, result)}};
+}
+
+std::string plain_text(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+void append_json(const Json& json, const std::string& indent, std::string& text) {
+  if (!json.is_structured() || json.empty()) {
+    text += plain_text(json);
+    return;
+  }
+  const bool one_line = json.is_array() && std::all_of(json.begin(), json.end(), [](const Json& j) {
+                          return j.is_primitive();
+                        });
+  const std::string inner = indent + "  ";
+  text += json.is_array() ? '[' : '{';
+  for (auto item = json.begin(); item != json.end(); ++item) {
+    if (item != json.begin()) text += one_line ? ", " : ",";
+    if (!one_line) text += "\n" + inner;
+    if (json.is_object()) text += plain_text(item.key()) + ": ";
+    append_json(*item, inner, text);
+  }
+  if (!one_line) text += "\n" + indent;
+  text += json.is_array() ? ']' : '}';
+}
+
+}  // namespace
+
+Json report_json(const Result& result) {
+  return sanitized(result_json(result, verdict(result), next_step(result)));
+}
+
+Json verification_json(const Result& result, const std::vector<std::string>& failures) {
+  Json json =
+      result_json(result, without_paths(verification_verdict(result, failures), result), "");
+  json["passed"] = failures.empty();
+  json["failures"] = sentences(failures, result);
+  return sanitized(json);
+}
+
+std::string json_text(const Json& json) {
+  std::string text;
+  append_json(json, "", text);
+  return text;
+}
+
+}  // namespace burnish

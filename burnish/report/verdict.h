@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "burnish/search/result.h"
+
+namespace burnish {
+
+// One sentence: what won, by how much, and on what evidence.
+std::string verdict(const Result& result);
+std::string verification_verdict(const Result& result, const std::vector<std::string>& failures);
+
+// How to allow lossy candidates; empty if they were allowed.
+std::string next_step(const Result& result);
+
+}  // namespace burnish

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "burnish/runtime/json.h"
+
+namespace burnish {
+
+struct ReportRow {
+  bool winner = false;
+  std::string name;
+  std::string runtime;  // with the settings that are not the default
+  std::string time;
+  std::string speedup;
+  std::string drop;
+  std::string size;
+  std::string reason;
+};
+
+// What the terminal and the page both show. Every string is printable.
+struct ReportView {
+  std::string source;
+  std::string processor;
+  std::string job;  // the samples, the batch and the budget
+  ReportRow header;
+  std::vector<ReportRow> rows;
+  std::vector<std::string> legend;
+  std::vector<std::string> notes;
+  std::string verdict;
+  std::string next_step;
+  std::vector<std::pair<std::string, std::string>> details;  // for the page only
+};
+
+// Throws InputError if the JSON is not a report.
+ReportView view_of(const Json& report);
+
+}  // namespace burnish
