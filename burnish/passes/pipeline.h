@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+
+#include "burnish/passes/driver.h"
+
+namespace burnish {
+
+// The exact rewrites, in the order in which they run.
+std::span<const Pass> exact_passes();
+
+// Runs them all. Inputs and outputs keep their names, order and declared types; value_infos go.
+// Results differ only by float rounding, denormal weights and the sign of a zero.
+Simplified simplify(const Model& model, Evaluator& evaluator);
+
+}  // namespace burnish
