@@ -1,0 +1,27 @@
+#pragma once
+
+#include "burnish/backends/onnxruntime/api.h"
+#include "burnish/runtime/runtime.h"
+
+namespace burnish::ort {
+
+Owned<OrtSessionOptions> session_options(const Api& api, const fs::path& model,
+                                         const Settings& settings);
+
+class Session final : public burnish::Session {
+ public:
+  Session(std::shared_ptr<const Api> api, const fs::path& model, const OrtSessionOptions& options);
+
+  TensorMap run(const TensorMap& inputs) override;
+  std::vector<ValueInfo> output_types() const;
+
+ private:
+  Tensor adopt(Owned<OrtValue> value, const char* name) const;
+
+  std::shared_ptr<const Api> api_;
+  Owned<OrtSession> session_;
+  std::vector<std::string> output_names_;
+  std::vector<const char*> output_pointers_;
+};
+
+}  // namespace burnish::ort

@@ -1,0 +1,69 @@
+#include "burnish/backends/openvino/runtime.h"
+
+#include "burnish/backends/openvino/session.h"
+#include "burnish/base/error.h"
+
+namespace burnish {
+namespace {
+
+std::string version_of(const openvino::Api& api) {
+  auto version = api.get<ov_version_t>(api.get_openvino_version);
+  const std::string build = version.buildNumber;
+  api.version_free(&version);
+  return build.substr(0, build.find('-'));
+}
+
+std::vector<std::string> precisions_of(const openvino::Api& api) {
+  const std::string capabilities = api.take(
+      api.get<char*>(api.core_get_property, api.core(), "CPU", "OPTIMIZATION_CAPABILITIES"));
+  std::vector<std::string> precisions = {"f32"};
+  if (capabilities.find("BF16") != std::string::npos) precisions.emplace_back("bf16");
+  if (capabilities.find("FP16") != std::string::npos) precisions.emplace_back("f16");
+  return precisions;
+}
+
+class OpenVino final : public Runtime {
+ public:
+  explicit OpenVino(fs::path library) : library_(std::move(library)) {}
+
+  std::string name() const override { return "openvino"; }
+
+  Availability availability() override {
+    try {
+      return {.available = true,
+              .version = version_of(*api()),
+              .library = api()->path().string(),
+              .precisions = precisions_of(*api())};
+    } catch (const RuntimeFailure& failure) {
+      return {.reason = failure.what()};
+    }
+  }
+
+  std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
+    return std::make_unique<openvino::Session>(api(), model, settings);
+  }
+
+  std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,
+                              const TensorMap& inputs) override {
+    return openvino::Session(api(), model, settings, true).kernels(inputs);
+  }
+
+ private:
+  std::shared_ptr<const openvino::Api> api() {
+    const std::scoped_lock lock(mutex_);
+    if (!api_) api_ = std::make_shared<openvino::Api>(library_);
+    return api_;
+  }
+
+  fs::path library_;
+  std::mutex mutex_;
+  std::shared_ptr<const openvino::Api> api_;
+};
+
+}  // namespace
+
+std::shared_ptr<Runtime> make_openvino(const fs::path& library) {
+  return std::make_shared<OpenVino>(library);
+}
+
+}  // namespace burnish

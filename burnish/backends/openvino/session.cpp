@@ -1,0 +1,173 @@
+#include "burnish/backends/openvino/session.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "burnish/base/error.h"
+#include "burnish/base/format.h"
+#include "burnish/formats/onnx/onnx.h"
+
+namespace burnish::openvino {
+namespace {
+
+constexpr std::array<std::pair<DType, ov_element_type_e>, 13> kTypes = {{
+    {DType::f32, F32},
+    {DType::i64, I64},
+    {DType::i32, I32},
+    {DType::boolean, BOOLEAN},
+    {DType::f16, F16},
+    {DType::bf16, BF16},
+    {DType::f64, F64},
+    {DType::i8, I8},
+    {DType::i16, I16},
+    {DType::u8, U8},
+    {DType::u16, U16},
+    {DType::u32, U32},
+    {DType::u64, U64},
+}};
+
+ov_element_type_e their_type(DType dtype) {
+  for (const auto& [ours, theirs] : kTypes) {
+    if (ours == dtype) return theirs;
+  }
+  throw RuntimeFailure(strf("openvino takes no input of type {}.", to_string(dtype)));
+}
+
+DType our_type(ov_element_type_e type) {
+  for (const auto& [ours, theirs] : kTypes) {
+    if (theirs == type) return ours;
+  }
+  throw RuntimeFailure(strf("openvino gave an output of its type {}.", static_cast<int>(type)));
+}
+
+void fix_shapes(const Api& api, const ov_model_t* model, const std::map<std::string, Shape>& fixed,
+                const std::set<std::string>& inputs_read) {
+  std::vector<const char*> names;
+  std::vector<std::vector<ov_dimension_t>> dims;
+  std::vector<ov_partial_shape_t> shapes;
+  dims.reserve(fixed.size());
+  for (const auto& [name, shape] : fixed) {
+    if (!inputs_read.contains(name) || shape.empty()) continue;
+    auto& sizes = dims.emplace_back();
+    for (int64_t size : shape) sizes.push_back({size, size});
+    names.push_back(name.c_str());
+    shapes.push_back({{std::ssize(shape), std::ssize(shape)}, sizes.data()});
+  }
+  if (!names.empty())
+    api.check(api.model_reshape(model, names.data(), shapes.data(), names.size()));
+}
+
+// A kernel's name ends in the type of its input: "jit_avx2_1x1_I8", "brgconv_avx512_u8".
+bool is_integer_kernel(std::string name) {
+  for (char& letter : name) letter = static_cast<char>(std::tolower(letter));
+  return name.ends_with("_i8") || name.ends_with("_u8");
+}
+
+}  // namespace
+
+Session::Session(std::shared_ptr<const Api> shared_api, const fs::path& path,
+                 const Settings& settings, bool profile)
+    : api_(std::move(shared_api)), compiled_(nullptr, api_->compiled_model_free) {
+  const Api& api = *api_;
+  {
+    const Graph graph = read_onnx(path).graph;
+    outputs_ = names_of(graph.outputs);
+    std::set<std::string> read(outputs_.begin(), outputs_.end());
+    for (const Node& node : graph.nodes) {
+      for (std::string& name : values_read(node)) read.insert(std::move(name));
+    }
+    for (const ValueInfo& input : graph.inputs) {
+      if (read.contains(input.name)) inputs_read_.insert(input.name);
+    }
+  }
+  const Owned<ov_model_t> model(
+      api.get<ov_model_t*>(api.core_read_model, api.core(), path.c_str(), nullptr), api.model_free);
+  fix_shapes(api, model.get(), settings.fixed_shapes, inputs_read_);
+
+  // Left alone, OpenVINO picks bf16 where it can, and quantizes some activations on the fly.
+  const std::string threads = std::to_string(settings.threads);
+  ov_compiled_model_t* compiled = nullptr;
+  api.check(api.core_compile_model(api.core(), model.get(), "CPU", 10, &compiled,  //
+                                   "PERFORMANCE_HINT", "LATENCY",                  //
+                                   "INFERENCE_NUM_THREADS", threads.c_str(),       //
+                                   "INFERENCE_PRECISION_HINT", settings.precision.c_str(),
+                                   "DYNAMIC_QUANTIZATION_GROUP_SIZE", "0",  //
+                                   "PERF_COUNT", profile ? "YES" : "NO"));
+  compiled_.reset(compiled);
+  const std::string precision = api.take(
+      api.get<char*>(api.compiled_model_get_property, compiled, "INFERENCE_PRECISION_HINT"));
+  if (precision != settings.precision) {
+    throw RuntimeFailure(
+        strf("openvino was asked for {}, and chose {}.", settings.precision, precision));
+  }
+}
+
+Owned<ov_infer_request_t> Session::take_request() {
+  const std::scoped_lock lock(mutex_);
+  if (idle_requests_.empty()) {
+    return {
+        api_->get<ov_infer_request_t*>(api_->compiled_model_create_infer_request, compiled_.get()),
+        api_->infer_request_free};
+  }
+  auto request = std::move(idle_requests_.back());
+  idle_requests_.pop_back();
+  return request;
+}
+
+TensorMap Session::infer(ov_infer_request_t* request, const TensorMap& inputs) const {
+  const Api& api = *api_;
+  for (const auto& [name, tensor] : inputs) {
+    if (!inputs_read_.contains(name)) continue;
+    const ov_shape_t shape{std::ssize(tensor.shape()), const_cast<int64_t*>(tensor.shape().data())};
+    const Owned<ov_tensor_t> view(
+        api.get<ov_tensor_t*>(api.tensor_create_from_host_ptr, their_type(tensor.dtype()), shape,
+                              const_cast<void*>(tensor.data())),
+        api.tensor_free);
+    api.check(api.infer_request_set_tensor(request, name.c_str(), view.get()));
+  }
+  api.check(api.infer_request_infer(request));
+
+  TensorMap outputs;
+  for (const std::string& name : outputs_) {
+    const Owned<ov_tensor_t> result(
+        api.get<ov_tensor_t*>(api.infer_request_get_tensor, request, name.c_str()),
+        api.tensor_free);
+    auto dims = api.get<ov_shape_t>(api.tensor_get_shape, result.get());
+    Shape shape(dims.dims, dims.dims + dims.rank);
+    api.shape_free(&dims);
+    // The request writes over its outputs in the next call.
+    outputs[name] = Tensor::copy(
+        our_type(api.get<ov_element_type_e>(api.tensor_get_element_type, result.get())),
+        std::move(shape), api.get<void*>(api.tensor_data, result.get()));
+  }
+  return outputs;
+}
+
+TensorMap Session::run(const TensorMap& inputs) {
+  auto request = take_request();
+  TensorMap outputs = infer(request.get(), inputs);
+  const std::scoped_lock lock(mutex_);
+  idle_requests_.push_back(std::move(request));
+  return outputs;
+}
+
+std::vector<Kernel> Session::kernels(const TensorMap& inputs) {
+  const auto request = take_request();
+  infer(request.get(), inputs);
+  auto steps =
+      api_->get<ov_profiling_info_list_t>(api_->infer_request_get_profiling_info, request.get());
+  std::vector<Kernel> kernels;
+  for (const ov_profiling_info_t& step : std::span(steps.profiling_infos, steps.size)) {
+    const std::string_view op = step.node_type;
+    const bool multiplies = op.find("Convolution") != std::string_view::npos || op == "MatMul" ||
+                            op == "FullyConnected";
+    kernels.push_back({strf("{} {}", op, step.exec_type),
+                       {step.node_name},
+                       multiplies && is_integer_kernel(step.exec_type)});
+  }
+  api_->profiling_info_list_free(&steps);
+  return kernels;
+}
+
+}  // namespace burnish::openvino

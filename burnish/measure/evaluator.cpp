@@ -1,0 +1,73 @@
+#include "burnish/measure/evaluator.h"
+
+#include <algorithm>
+
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/ir/skeleton.h"
+
+namespace burnish {
+namespace {
+
+// Declared types are claims that exporters get wrong, and the runtime would repeat them.
+Model with_every_value_as_output(Model model) {
+  Graph& graph = model.graph;
+  graph.value_infos.clear();
+  graph.outputs.clear();
+  for (const Node& node : graph.nodes) {
+    for (const std::string& name : node.outputs) {
+      if (!name.empty()) graph.outputs.push_back({name});
+    }
+  }
+  return model;
+}
+
+class RuntimeEvaluator final : public Evaluator {
+ public:
+  RuntimeEvaluator(std::shared_ptr<Runtime> runtime, int threads, CalibrationCalls calls)
+      : runtime_(std::move(runtime)),
+        threads_(threads),
+        calls_(std::move(calls)),
+        writer_(scratch_.path()) {}
+
+  // Dynamic sizes stay symbolic, so a size that comes out fixed holds for every input.
+  Types infer(const Model& model) override {
+    Types types;
+    for (const auto& [name, tensor] : model.graph.constants) {
+      types[name] = {name, tensor.dtype(), fixed_dims(tensor.shape())};
+    }
+    for (const ValueInfo& input : model.graph.inputs) types[input.name] = input;
+    if (model.graph.nodes.empty()) return types;
+
+    const Model probe = with_every_value_as_output(skeleton_of(model).model);
+    for (ValueInfo& info : runtime_->infer_outputs(writer_.write(probe))) {
+      if (info.dtype != DType::undefined) types[info.name] = info;
+    }
+    return types;
+  }
+
+  TensorMap compute(const Model& model) override {
+    return runtime_->prepare(writer_.write(model), {.threads = 1, .optimize = false})->run({});
+  }
+
+  void observe(const Model& model, size_t calls,
+               const std::function<void(const TensorMap&)>& visit) override {
+    const auto session = runtime_->prepare(writer_.write(model), {.threads = threads_});
+    for (size_t i = 0; i < std::min(calls, calls_.count); ++i) visit(session->run(calls_.get(i)));
+  }
+
+ private:
+  std::shared_ptr<Runtime> runtime_;
+  int threads_;
+  CalibrationCalls calls_;
+  ScratchFolder scratch_;
+  SharedWeightsWriter writer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Evaluator> make_evaluator(std::shared_ptr<Runtime> runtime, int threads,
+                                          CalibrationCalls calls) {
+  return std::make_unique<RuntimeEvaluator>(std::move(runtime), threads, std::move(calls));
+}
+
+}  // namespace burnish

@@ -1,0 +1,143 @@
+#include "burnish/runtime/proxy.h"
+
+#include <unistd.h>
+
+#include "burnish/base/error.h"
+#include "burnish/base/format.h"
+#include "burnish/base/process.h"
+#include "burnish/runtime/channel.h"
+
+namespace burnish {
+namespace {
+
+struct WorkerPlan {
+  std::string runtime;
+  fs::path library;
+  std::shared_ptr<const WorkerLimits> limits;
+};
+
+class Worker {
+ public:
+  explicit Worker(const WorkerPlan& plan)
+      : plan_(plan),
+        process_(library_folder().parent_path() / "bin" / "burnish-worker",
+                 {std::to_string(getpid()), plan.runtime, plan.library.string()}) {}
+
+  const WorkerLimits& limits() const { return *plan_.limits; }
+  ChildProcess& process() { return process_; }
+  const ChildProcess& process() const { return process_; }
+
+  Message ask(const Message& request, double seconds) {
+    // Counting waits, not wall time, keeps a suspended job (Ctrl-Z) from missing its deadline.
+    double waited = 0;
+    const Waiting waiting = [&] {
+      if (limits().poll) limits().poll();
+      waited += 0.1;
+      if (waited > seconds) {
+        throw RuntimeFailure(strf("{} hung: no answer in {:.0f} s.", plan_.runtime, seconds));
+      }
+    };
+    process_.resume();
+    std::optional<Message> reply;
+    try {
+      if (send_message(process_.socket(), request, waiting)) {
+        reply = receive_message(process_.socket(), waiting);
+      }
+    } catch (...) {
+      process_.kill();
+      throw;
+    }
+    if (!reply) throw RuntimeFailure(strf("{} crashed ({}).", plan_.runtime, process_.obituary()));
+    if (reply->body.contains("error"))
+      throw RuntimeFailure(reply->body["error"].get<std::string>());
+    return std::move(*reply);
+  }
+
+ private:
+  WorkerPlan plan_;
+  ChildProcess process_;
+};
+
+Json model_request(const char* verb, const fs::path& model, const Settings& settings) {
+  return {{"do", verb}, {"model", fs::absolute(model).string()}, {"settings", settings}};
+}
+
+class WorkerSession final : public Session {
+ public:
+  WorkerSession(const WorkerPlan& plan, const fs::path& model, const Settings& settings)
+      : worker_(plan) {
+    worker_.ask({model_request("prepare", model, settings)}, worker_.limits().prepare_seconds);
+  }
+
+  TensorMap run(const TensorMap& inputs) override {
+    return std::move(worker_.ask({{{"do", "run"}}, {inputs}}, seconds_for(1)).tensors.at(0));
+  }
+  void stage(std::vector<TensorMap> calls) override {
+    worker_.ask({{{"do", "stage"}}, std::move(calls)}, seconds_for(1));
+  }
+  double time(size_t first, size_t count) override {
+    const Json request = {{"do", "time"}, {"first", first}, {"count", count}};
+    // A burst of many calls is a burst of short ones.
+    return worker_.ask({request}, seconds_for(3)).body.at("seconds").get<double>();
+  }
+  void pause() override { worker_.process().stop(); }
+  uint64_t memory() const override { return worker_.process().resident_bytes(); }
+
+ private:
+  double seconds_for(double calls) const { return calls * worker_.limits().call_seconds; }
+
+  Worker worker_;
+};
+
+class WorkerRuntime final : public Runtime {
+ public:
+  explicit WorkerRuntime(WorkerPlan plan) : plan_(std::move(plan)) {}
+
+  std::string name() const override { return plan_.runtime; }
+
+  Availability availability() override {
+    if (availability_) return *availability_;
+    try {
+      availability_ = ask_once({{{"do", "availability"}}}).get<Availability>();
+    } catch (const RuntimeFailure& failure) {
+      availability_ = Availability{.reason = failure.what()};
+    }
+    return *availability_;
+  }
+
+  std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
+    return std::make_unique<WorkerSession>(plan_, model, settings);
+  }
+
+  std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,
+                              const TensorMap& inputs) override {
+    return ask_once({model_request("kernels", model, settings), {inputs}})
+        .at("kernels")
+        .get<std::vector<Kernel>>();
+  }
+
+  std::vector<ValueInfo> infer_outputs(const fs::path& model) override {
+    return ask_once({model_request("infer", model, {})})
+        .at("outputs")
+        .get<std::vector<ValueInfo>>();
+  }
+
+ private:
+  Json ask_once(const Message& request) const {
+    const double seconds = plan_.limits->prepare_seconds + plan_.limits->call_seconds;
+    return Worker(plan_).ask(request, seconds).body;
+  }
+
+  WorkerPlan plan_;
+  std::optional<Availability> availability_;
+};
+
+}  // namespace
+
+std::shared_ptr<Runtime> worker_runtime(const std::string& name, const fs::path& library,
+                                        std::shared_ptr<const WorkerLimits> limits) {
+  if (!limits) limits = std::make_shared<WorkerLimits>();
+  return std::make_shared<WorkerRuntime>(WorkerPlan{name, library, std::move(limits)});
+}
+
+}  // namespace burnish
