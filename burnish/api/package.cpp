@@ -83,7 +83,7 @@ std::string probe_fault(Package::State& state, size_t index, const std::string& 
         probe_mismatch(*variant.probe, session_of(variant, *state.slots[index]).run(inputs));
     if (!mismatch) return "";
     return strf("it was verified {}, and answers differently here ({})", elsewhere, *mismatch);
-  } catch (const RuntimeFailure& error) {
+  } catch (const Error& error) {
     return strf("it was verified {}, and fails here ({})", elsewhere, clause(error.what()));
   }
 }

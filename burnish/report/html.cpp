@@ -52,7 +52,7 @@ dd { margin: 0; }
 <th>{{ header.speedup }}<th>{{ header.drop }}<th class="figure">{{ header.size }}
 <th class="reason">{{ header.reason }}
 {% for row in rows %}
-<tr{% if row.winner %} class="winner"{% endif %}><td>{{ row.name }}<td>{{ row.runtime }}
+<tr class="{% if row.winner %}winner{% endif %}"><td>{{ row.name }}<td>{{ row.runtime }}
 <td class="figure">{{ row.time }}<td>{{ row.speedup }}<td>{{ row.drop }}
 <td class="figure">{{ row.size }}<td class="reason">{{ row.reason }}
 {% endfor %}

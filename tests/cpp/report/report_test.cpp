@@ -1,0 +1,217 @@
+#include "burnish/report/report.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "burnish/base/error.h"
+#include "burnish/report/figures.h"
+#include "burnish/report/printable.h"
+#include "tests/cpp/support/errors.h"
+
+namespace burnish {
+namespace {
+
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::Not;
+
+Result classifier_result() {
+  Result result{.source = "net.onnx",
+                .inputs = {{"x", DType::f32, std::vector<Dim>{{-1, "batch"}, {3, ""}}}},
+                .winner = 2,
+                .max_drop = 0.01,
+                .metric = "top1",
+                .temperature = 1.5,
+                .sample_count = 4,
+                .labelled = true,
+                .steering = {2},
+                .held_out = {0, 1, 3},
+                .hardware = {"x86_64", "Some CPU", {"avx2"}, 2}};
+  const Evidence held_out{.samples = 450,
+                          .held_out = true,
+                          .drop = Estimate{0.0031, 0.0012, 0.0052},
+                          .changed_answers = 5,
+                          .labelled_drop = Estimate{-0.002, -0.01, 0.006}};
+  result.candidates = {
+      {.name = "original",
+       .runtime = "onnxruntime",
+       .settings = {.threads = 2},
+       .bytes = 46'800'000,
+       .outcome = Outcome::lost,
+       .reason = "slower",
+       .seconds = 0.0217,
+       .verified = true},
+      {.name = "int8 dynamic",
+       .runtime = "onnxruntime",
+       .settings = {.threads = 1},
+       .lossless = false,
+       .bytes = 11'700'000,
+       .outcome = Outcome::rejected,
+       .reason = "over the budget",
+       .evidence = Evidence{.samples = 150, .drop = Estimate{0.059, 0.048, 0.07}}},
+      {.name = "int8 static",
+       .runtime = "openvino",
+       .settings = {.threads = 2, .precision = "bf16", .fixed_shapes = {{"x", {1, 3}}}},
+       .lossless = false,
+       .bytes = 11'800'000,
+       .outcome = Outcome::winner,
+       .seconds = 0.0108,
+       .speedup = Estimate{2.01, 1.97, 2.05},
+       .evidence = held_out,
+       .verified = true,
+       .integer_share = 0.98},
+      {.name = "cleaned", .outcome = Outcome::failed, .reason = "could not be built"}};
+  return result;
+}
+
+std::string text_of(const Result& result) { return report_text(report_json(result)); }
+
+TEST(Report, PrintsTheTableAndTheVerdict) {
+  Result result = classifier_result();
+  result.notes = {"Some inputs were converted."};
+  EXPECT_EQ(
+      text_of(result),
+      R"(net.onnx on Some CPU
+4 labelled samples (1 steering, 3 held out), batch 1, 2 threads, top1 budget 1%
+
+  Candidate     Runtime                 Time  Speed-up            Drop                    Size  Why it lost
+  ------------  -------------------  -------  ------------------  -------------------  -------  -----------
+  original      onnxruntime          21.7 ms  baseline            lossless             46.8 MB  slower
+  int8 dynamic  onnxruntime 1t             -  -                   5.90% [4.80, 7.00]*  11.7 MB  over the budget
+> int8 static   openvino fixed bf16  10.8 ms  2.01x [1.97, 2.05]  0.31% [0.12, 0.52]   11.8 MB  winner
+  cleaned       -                          -  -                   -                          -  could not be built
+
+  Speed-ups have 95% intervals.  Drops have one-sided 90% bounds.  * On the steering samples only.
+  Nt: N threads.  fixed: compiled for the timed shapes.
+
+Note: Some inputs were converted.
+
+)"
+      "The winner is 'int8 static' on openvino: 2.01x as fast as the original (10.8 ms against "
+      "21.7 ms); top1 drop 0.31% (at most 0.52%, budget 1%) on 450 held-out samples, labelled drop "
+      "-0.20%, 5 answers changed; 98% of multiplications in integer kernels.\n");
+}
+
+TEST(Report, HoldsTheEvidenceAsJson) {
+  const Json json = Json::parse(json_text(report_json(classifier_result())));
+  EXPECT_EQ(json.at("schema"), 1);
+  EXPECT_EQ(json.at("winner"), 2);
+  EXPECT_EQ(json.at("gate").at("temperature"), 1.5);
+  EXPECT_EQ(json.at("samples").at("held_out").dump(), "[0,1,3]");
+  EXPECT_EQ(json.at("inputs").dump(), R"([{"name":"x","type":"f32","shape":["batch",3]}])");
+  const Json& winner = json.at("candidates").at(2);
+  EXPECT_EQ(winner.at("outcome"), "winner");
+  EXPECT_DOUBLE_EQ(winner.at("milliseconds").get<double>(), 10.8);
+  EXPECT_EQ(winner.at("drop").dump(), R"({"value":0.0031,"low":0.0012,"high":0.0052})");
+  EXPECT_EQ(winner.at("changed_answers"), 5);
+  EXPECT_TRUE(json.at("candidates").at(3).at("speedup").is_null());
+}
+
+TEST(Report, KeepsAListOfPlainValuesOnOneLine) {
+  EXPECT_EQ(json_text(Json::parse(R"({"a":[1,"b"],"c":[{"d":[]}]})")),
+            "{\n  \"a\": [1, \"b\"],\n  \"c\": [\n    {\n      \"d\": []\n    }\n  ]\n}");
+}
+
+TEST(Report, SaysToKeepTheOriginalAndHowToAllowLoss) {
+  Result result = classifier_result();
+  result.winner = 0;
+  EXPECT_THAT(text_of(result),
+              EndsWith("Keep the original: nothing was shown to be faster within the budget.\n"));
+  result.max_drop.reset();
+  EXPECT_THAT(text_of(result), EndsWith("give a budget such as --max-drop 1%.\n"));
+  result.random_inputs = true;
+  EXPECT_THAT(text_of(result), EndsWith("with --data and a budget such as --max-drop 1%.\n"));
+  result.ended_early = "time limit";
+  EXPECT_THAT(text_of(result), HasSubstr("Note: The search ended early (time limit)."));
+}
+
+TEST(Report, NeverCallsARejectedCandidateLossless) {
+  Result result = classifier_result();
+  result.candidates[1].lossless = true;
+  result.candidates[1].evidence = Evidence{.samples = 8};
+  result.candidates[0].verified = false;
+  EXPECT_THAT(text_of(result), Not(HasSubstr("lossless")));
+}
+
+TEST(Report, BreaksLongNamesOnlyWhenTheTableIsWide) {
+  Result result = classifier_result();
+  result.candidates[2].name = "int8, 3 float";
+  EXPECT_THAT(text_of(result), HasSubstr("> int8, 3 float  openvino"));
+  result.candidates[2].name = "int8 static, 13 layers float";
+  EXPECT_THAT(text_of(result), HasSubstr("winner\n    13 layers float\n"));
+}
+
+TEST(Report, HasNoPathsButKeepsNodeNames) {
+  Result result = classifier_result();
+  result.candidates[3].files = {"/no such/my folder/3.onnx"};
+  result.candidates[3].reason =
+      "/no such/my folder/3.onnx: node '/layer1/Conv' (" BURNISH_SOURCE_DIR "/kernel.cc:12)";
+  EXPECT_EQ(report_json(result).at("candidates").at(3).at("reason"),
+            "3.onnx: node '/layer1/Conv' (kernel.cc:12)");
+}
+
+TEST(Report, ToleratesNumbersThatAreNotFiniteAndInvalidText) {
+  Result result = classifier_result();
+  result.source = "caf\xe9\x1b[2J\n.onnx";
+  result.candidates[2].settings.fixed_shapes = {{"\xff", {1}}};
+  result.candidates[1].evidence->drop = Estimate{NAN, 0, INFINITY};
+  const Json json = report_json(result);
+  EXPECT_EQ(Json::parse(json.dump()), json);
+  EXPECT_THAT(report_text(json), HasSubstr("caf\ufffd\ufffd[2J .onnx on"));
+  EXPECT_THAT(report_text(json), HasSubstr("?% [0, ?]*"));
+}
+
+TEST(Report, GivesAVerificationItsOwnVerdict) {
+  const Json passed = verification_json(classifier_result(), {});
+  EXPECT_EQ(passed.at("passed"), true);
+  EXPECT_THAT(report_text(passed),
+              HasSubstr("Passed with 'int8 static' on openvino: 2.01x as fast as the reference"));
+
+  const Json failed = verification_json(classifier_result(), {"it is too slow.", "it is wrong"});
+  EXPECT_EQ(failed.at("passed"), false);
+  EXPECT_EQ(failed.at("failures").size(), 2);
+  EXPECT_THAT(report_text(failed), EndsWith("Failed: it is too slow; it is wrong.\n"));
+}
+
+TEST(Report, EscapesEveryStringOfThePage) {
+  const std::string tag = "<b onclick=\"x\">{{ job }}";
+  Result result = classifier_result();
+  result.source = result.metric_detail = result.hardware.processor = result.inputs[0].name = tag;
+  result.notes = result.candidates[2].float_layers = {tag};
+  result.candidates[2].name = result.candidates[1].reason = tag;
+  const std::string page = report_html(report_json(result));
+  EXPECT_THAT(page, Not(HasSubstr("<b ")));
+  EXPECT_THAT(page, HasSubstr("<h1>&lt;b onclick=&quot;x&quot;&gt;{{ job }}</h1>"));
+  EXPECT_THAT(page, HasSubstr("<dt>Layers kept in float<dd>&lt;b"));
+  EXPECT_THAT(page, HasSubstr("2.01x [1.97, 2.05]"));
+  EXPECT_THAT(page, HasSubstr("<tr class=\"winner\"><td>&lt;b"));
+  EXPECT_THAT(page, Not(HasSubstr("//")));
+}
+
+TEST(Report, RefusesJsonThatItCannotShow) {
+  Json json = report_json(classifier_result());
+  json.erase("candidates");
+  EXPECT_THAT([&] { report_text(json); }, throws<InputError>("report is damaged", "candidates"));
+  json["schema"] = 2;
+  EXPECT_THAT([&] { report_text(json); }, throws<Unsupported>("schema 2", "Upgrade Burnish"));
+}
+
+TEST(Figures, ChangeUnitWhereRoundingCarries) {
+  EXPECT_EQ(duration_text(0.000999), "999 us");
+  EXPECT_EQ(duration_text(0.0009999), "1.00 ms");
+  EXPECT_EQ(size_text(999'999), "1.00 MB");
+  EXPECT_EQ(size_text(3'210'000'000), "3.21 GB");
+  EXPECT_EQ(points_text(0.00004), "0.004");
+}
+
+TEST(Printable, KeepsValidTextAndReplacesTheRest) {
+  EXPECT_EQ(printable("gr\u00f6\u00dfe \u6a21 \U0001F600"), "gr\u00f6\u00dfe \u6a21 \U0001F600");
+  EXPECT_EQ(printable("a\rb\xc2\x9b"), "a\ufffdb\ufffd");
+  EXPECT_EQ(valid_utf8("\n\xc0\xaf"), "\n\ufffd\ufffd");        // overlong
+  EXPECT_EQ(valid_utf8("\xed\xa0\x80"), "\ufffd\ufffd\ufffd");  // a surrogate
+  EXPECT_EQ(valid_utf8("\xe6\xa8"), "\ufffd\ufffd");            // cut short
+  EXPECT_EQ(text_width("gr\u00f6\u00dfe"), 5);
+}
+
+}  // namespace
+}  // namespace burnish
