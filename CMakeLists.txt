@@ -5,10 +5,12 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(burnish VERSION ${version} LANGUAGES CXX)
 
 option(BURNISH_TESTS "Build the C++ tests" OFF)
+option(BURNISH_PYTHON "Build the Python module" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -34,6 +36,13 @@ target_link_libraries(burnish PRIVATE $<BUILD_INTERFACE:burnish_dependencies>)
 add_executable(burnish_worker worker/main.cpp)
 set_target_properties(burnish_worker PROPERTIES OUTPUT_NAME burnish-worker)
 target_link_libraries(burnish_worker PRIVATE burnish burnish_dependencies)
+
+add_subdirectory(cli)
+include(cmake/Install.cmake)
+
+if(BURNISH_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(BURNISH_TESTS)
   enable_testing()

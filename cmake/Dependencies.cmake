@@ -8,6 +8,23 @@ find_package(ZLIB REQUIRED)
 add_library(burnish_dependencies INTERFACE)
 target_link_libraries(burnish_dependencies INTERFACE Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
+function(burnish_fetch name platform spec)
+  set(prefix "${BURNISH_HEADERS}/${name}")
+  if(EXISTS "${prefix}/complete")
+    return()
+  endif()
+  message(STATUS "Installing ${spec} from conda-forge")
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/fetch_headers.py"
+            "${prefix}" ${platform} "${spec}"
+    RESULT_VARIABLE failed)
+  if(failed)
+    message(FATAL_ERROR "'${spec}' is not on this system, and could not be fetched. "
+                        "Install it, or run: ${Python_EXECUTABLE} -m pip install py-rattler")
+  endif()
+  file(TOUCH "${prefix}/complete")
+endfunction()
+
 function(burnish_header name header spec)
   if(NOT EXISTS "${${name}_INCLUDE}")
     unset(${name}_INCLUDE CACHE)
@@ -16,20 +33,9 @@ function(burnish_header name header spec)
              PATH_SUFFIXES onnxruntime onnxruntime/core/session NO_CMAKE_FIND_ROOT_PATH)
   find_path(${search})
   if(NOT ${name}_INCLUDE)
-    set(prefix "${BURNISH_HEADERS}/${name}")
-    if(NOT EXISTS "${prefix}/complete")
-      message(STATUS "Installing the headers of ${spec}")
-      execute_process(
-        COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/fetch_headers.py"
-                "${prefix}" "${spec}"
-        RESULT_VARIABLE failed)
-      if(failed)
-        message(FATAL_ERROR "${header} was not found, and '${spec}' could not be fetched. "
-                            "Install it, or run: ${Python_EXECUTABLE} -m pip install py-rattler")
-      endif()
-      file(TOUCH "${prefix}/complete")
-    endif()
-    find_path(${search} PATHS "${prefix}/include" REQUIRED)
+    # Only headers are used, so the linux-64 packages serve every processor.
+    burnish_fetch(${name} linux-64 "${spec}")
+    find_path(${search} PATHS "${BURNISH_HEADERS}/${name}/include" REQUIRED)
   endif()
   target_include_directories(burnish_dependencies SYSTEM INTERFACE "${${name}_INCLUDE}")
 endfunction()

@@ -1,8 +1,6 @@
-"""Install the headers of a few conda-forge packages into a folder, without their dependencies.
+"""Install a few conda-forge packages into a folder, without their dependencies.
 
-Usage: fetch_headers.py PREFIX SPEC...
-
-Only headers and sources are used, so the linux-64 packages serve every processor.
+Usage: fetch_headers.py PREFIX PLATFORM SPEC...
 """
 
 from __future__ import annotations
@@ -15,11 +13,11 @@ from pathlib import Path
 import rattler
 
 
-async def fetch(prefix: Path, specs: list[str]) -> None:
+async def fetch(prefix: Path, platform: str, specs: list[str]) -> None:
     gateway = rattler.Gateway()
     records = []
     for spec in specs:
-        found = await gateway.query(["conda-forge"], ["linux-64"], [spec], recursive=False)
+        found = await gateway.query(["conda-forge"], [platform], [spec], recursive=False)
         matches = [record for subdir in found for record in subdir]
         if not matches:
             raise SystemExit(f"conda-forge has no package that matches '{spec}'.")
@@ -28,6 +26,6 @@ async def fetch(prefix: Path, specs: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(fetch(Path(sys.argv[1]), sys.argv[2:]))
+    asyncio.run(fetch(Path(sys.argv[1]), sys.argv[2], sys.argv[3:]))
     # rattler's threads can crash the interpreter while it shuts down.
     os._exit(0)

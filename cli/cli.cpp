@@ -1,0 +1,195 @@
+#include "cli/cli.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "burnish/backends/backends.h"
+#include "burnish/base/format.h"
+#include "cli/commands.h"
+#include "cli/errors.h"
+#include "cli/interrupt.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "cli/values.h"
+
+// The grammar of all commands is here, since CLI11 is slow to compile.
+
+namespace burnish::cli {
+namespace {
+
+using Text = const std::string&;
+
+CLI::Option* add_value(CLI::App& command, Text name, Text kind, Text help,
+                       const std::function<void(Text)>& take) {
+  return command.add_option_function<std::string>(name, take, help)->type_name(kind);
+}
+
+void add_repeated(CLI::App& command, Text name, Text kind, Text help,
+                  const std::function<void(Text)>& take) {
+  add_value(command, name, kind, help + "; may be repeated", take)->trigger_on_parse();
+}
+
+template <typename Path>
+CLI::Option* add_path(CLI::App& command, Text name, Text help, Path& path) {
+  return add_value(command, name, name.starts_with('-') ? "PATH" : "", help,
+                   [&](Text text) { path = fs::path(text); });
+}
+
+void add_budget(CLI::App& command, Text help, std::optional<double>& max_drop) {
+  add_value(command, "--max-drop", "1%", help,
+            [&](Text text) { max_drop = parse_share("--max-drop", text); });
+}
+
+void add_common(CLI::App& command, Context& context) {
+  add_repeated(command, "--library", "RUNTIME=PATH", "A runtime's shared library", [&](Text text) {
+    const auto [runtime, path] = parse_library("--library", text);
+    context.host.libraries[runtime] = path;
+  });
+  command.add_flag("--json", context.json, "Print the result, or the error, as JSON");
+  command.add_flag("-q,--quiet", context.quiet, "Show no progress");
+}
+
+CLI::App& add_optimize(CLI::App& app, OptimizeArgs& args) {
+  CLI::App& command =
+      *app.add_subcommand("optimize", "Find the fastest version of a model that is still right");
+  OptimizeOptions& options = args.options;
+  command.add_option("MODEL", args.model, "An ONNX file, or hf:owner/name")
+      ->type_name("")
+      ->required();
+  add_path(command, "--data",
+           "Samples: .npz, .npy, .safetensors, or text with one a line (default: random inputs)",
+           args.data);
+  add_budget(command, "The loss that is allowed; without it nothing lossy can win",
+             options.max_drop);
+  command
+      .add_option("--metric", options.metric,
+                  "error, top1 or cosine (default: top1 with labels, else the hub's, else error)")
+      ->type_name("NAME");
+  add_path(command, "-o,--output", "The package to write (default: NAME.burnish, here)",
+           args.output);
+  command.add_option("--batch", options.batch, "Samples per call (default: 1, or the model's own)");
+  command.add_option("--threads", options.threads, "Threads per call (default: several are tried)");
+  add_value(command, "--time-limit", "TIME",
+            strf("When the search ends: 90s, 10m, 1h (default: {:g}m)", options.time_limit / 60),
+            [&](Text text) { options.time_limit = parse_duration("--time-limit", text); });
+  command.add_option("--atol", options.atol,
+                     strf("The absolute tolerance of lossless (default: {})", options.atol));
+  command.add_option("--rtol", options.rtol,
+                     strf("The relative tolerance of lossless (default: {})", options.rtol));
+  command.add_option("--seed", options.seed,
+                     strf("Of the split and of random inputs (default: {})", options.seed));
+  add_repeated(command, "--runtime", "NAME",
+               strf("A runtime that may win: {} (default: all)", join(runtime_names())),
+               [&](Text text) { options.runtimes.push_back(text); });
+  add_repeated(command, "--shape", "NAME=1x3x224x224", "The shape of a random input",
+               [&](Text text) {
+                 const auto [name, shape] = parse_named_shape("--shape", text);
+                 options.shapes[name] = shape;
+               });
+  return command;
+}
+
+CLI::App& add_run(CLI::App& app, RunArgs& args) {
+  CLI::App& command = *app.add_subcommand("run", "Run a package on samples, and save its outputs");
+  add_path(command, "PACKAGE", "A folder that `optimize` wrote", args.package)->required();
+  add_path(command, "--data", "Samples", args.data)->required();
+  add_path(command, "-o,--output", "The .npz to write", args.output)->required();
+  command.add_option("--batch", args.batch, "Samples per call");
+  command.add_option("--threads", args.load.threads, "Threads per call (default: as measured)");
+  return command;
+}
+
+CLI::App& add_verify(CLI::App& app, VerifyArgs& args) {
+  CLI::App& command =
+      *app.add_subcommand("verify", "Check a package's answers and speed on this machine");
+  add_path(command, "PACKAGE", "A folder that `optimize` wrote", args.package)->required();
+  add_path(command, "--data", "Samples", args.data)->required();
+  add_budget(command, "The loss that is allowed (default: the package's)", args.options.max_drop);
+  add_value(command, "--min-speedup", "1.5", "The least speed-up that passes",
+            [&](Text text) { args.options.min_speedup = parse_ratio("--min-speedup", text); });
+  return command;
+}
+
+CLI::App& add_show(CLI::App& app, ShowArgs& args) {
+  CLI::App& command = *app.add_subcommand("show", "Describe a model or a package");
+  command.add_option("MODEL", args.subject, "An ONNX file, hf:owner/name, or a package")
+      ->type_name("")
+      ->required();
+  command.add_flag("--graph", args.graph, "Print the graph as text; of a package, the winner's");
+  return command;
+}
+
+// Returns false if the arguments only asked for a text, which has been printed.
+bool parse(CLI::App& app, const std::vector<std::string>& args) {
+  if (!args.empty() && !args[0].starts_with('-') && !app.get_subcommand_no_throw(args[0])) {
+    std::vector<std::string> names;
+    for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+    throw InputError(
+        strf("there is no command '{}'.\nUse one of {}.", args[0], quoted_list(names)));
+  }
+  try {
+    app.parse(std::vector<std::string>(args.rbegin(), args.rend()));
+    return true;
+  } catch (const CLI::CallForHelp&) {
+    print_result(app.help());
+  } catch (const CLI::CallForVersion& version) {
+    print_result(version.what());
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    throw InputError(strf("{}.\nRun `burnish {}--help` for the usage.", error.what(),
+                          chosen.empty() ? "" : chosen[0]->get_name() + " "));
+  }
+  return false;
+}
+
+int dispatch(const std::vector<std::string>& args, Host host) {
+  Context context{std::move(host)};
+  OptimizeArgs optimize_args;
+  RunArgs run_args;
+  VerifyArgs verify_args;
+  ShowArgs show_args;
+
+  CLI::App app("Finds the fastest version of a model that still gives the right answers here.",
+               "burnish");
+  app.set_version_flag("--version", strf("burnish {}", kVersion), "Print the version and exit");
+  app.require_subcommand(1);
+  const std::vector<std::pair<CLI::App*, std::function<int()>>> commands = {
+      {&add_optimize(app, optimize_args), [&] { return optimize_command(optimize_args, context); }},
+      {&add_run(app, run_args), [&] { return run_command(run_args, context); }},
+      {&add_verify(app, verify_args), [&] { return verify_command(verify_args, context); }},
+      {&add_show(app, show_args), [&] { return show_command(show_args, context); }},
+      {app.add_subcommand("doctor", "Say which runtimes work here, and why the others do not"),
+       [&] { return doctor_command(context); }},
+  };
+  for (const auto& [command, run] : commands) add_common(*command, context);
+  if (!parse(app, args)) return kDone;
+
+  ProgressDisplay display;
+  context.host.progress = [&](const Progress& progress) {
+    if (!context.quiet) display.update(progress);
+  };
+  context.host.warn = [&](Text message) {
+    display.erase();
+    print_warning(message);
+  };
+  for (const auto& [command, run] : commands) {
+    if (command->parsed()) return run();
+  }
+  throw InternalError("no command was parsed.");
+}
+
+}  // namespace
+}  // namespace burnish::cli
+
+namespace burnish {
+
+int run_cli(const std::vector<std::string>& args, Host host) {
+  const cli::OnInterrupt interrupt(cli::OnInterrupt::Action::end_process);
+  try {
+    return cli::dispatch(args, std::move(host));
+  } catch (...) {
+    return cli::report_current_exception(std::ranges::count(args, "--json") > 0);
+  }
+}
+
+}  // namespace burnish

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "burnish/api/host.h"
+
+namespace burnish {
+
+// The `burnish` command, given the arguments after its name. Returns the exit status. It uses the
+// host's download, read_text, convert_onnx and libraries, and provides the other services itself.
+int run_cli(const std::vector<std::string>& args, Host host = {});
+
+}  // namespace burnish

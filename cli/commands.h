@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "burnish/base/file.h"
+#include "burnish/burnish.h"
+
+namespace burnish::cli {
+
+// Exit statuses.
+inline constexpr int kDone = 0;
+inline constexpr int kCheckFailed = 1;
+inline constexpr int kBadInput = 2;
+inline constexpr int kOurFault = 3;
+
+inline constexpr std::string_view kHubPrefix = "hf:";
+
+// What every command is given.
+struct Context {
+  Host host;
+  bool json = false;
+  bool quiet = false;
+};
+
+struct OptimizeArgs {
+  std::string model;
+  Data data;
+  std::optional<fs::path> output;
+  OptimizeOptions options;
+};
+
+struct RunArgs {
+  fs::path package;
+  fs::path data;
+  fs::path output;
+  std::optional<int> batch;
+  LoadOptions load;
+};
+
+struct VerifyArgs {
+  fs::path package;
+  fs::path data;
+  VerifyOptions options;
+};
+
+struct ShowArgs {
+  std::string subject;
+  bool graph = false;
+};
+
+// Each prints its result and returns the exit status.
+int optimize_command(const OptimizeArgs& args, const Context& context);
+int run_command(const RunArgs& args, const Context& context);
+int verify_command(const VerifyArgs& args, const Context& context);
+int show_command(const ShowArgs& args, const Context& context);
+int doctor_command(const Context& context);
+
+}  // namespace burnish::cli

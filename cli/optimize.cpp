@@ -1,0 +1,43 @@
+#include "burnish/base/format.h"
+#include "burnish/package/folder.h"
+#include "burnish/report/printable.h"
+#include "cli/commands.h"
+#include "cli/interrupt.h"
+#include "cli/output.h"
+
+namespace burnish::cli {
+namespace {
+
+// "models/net.onnx" gives "net.burnish", and "hf:owner/name/onnx/model.onnx" "name.burnish".
+fs::path default_output(const std::string& model) {
+  if (!model.starts_with(kHubPrefix)) return fs::path(model).stem() += ".burnish";
+  const size_t slash = model.find('/');
+  const size_t name = slash == std::string::npos ? kHubPrefix.size() : slash + 1;
+  return model.substr(name, model.find('/', name) - name) + ".burnish";
+}
+
+}  // namespace
+
+int optimize_command(const OptimizeArgs& args, const Context& context) {
+  const fs::path output = args.output.value_or(default_output(args.model));
+  check_package_target(output);
+
+  Host host = context.host;
+  host.stop_requested = OnInterrupt::stop_requested;
+  if (host.download) {
+    // A download does not poll, and there is nothing to save yet.
+    host.download = [&](const std::string& name) {
+      const OnInterrupt at_once(OnInterrupt::Action::end_process);
+      return context.host.download(name);
+    };
+  }
+
+  const OnInterrupt interrupt(OnInterrupt::Action::request_stop);
+  const Package package = optimize(args.model, args.data, args.options, host);
+  package.save(output);
+  if (!context.quiet) print_status(strf("Saved {}\n", printable(output.string())));
+  print_result(context.json ? package.report() : package.summary());
+  return kDone;
+}
+
+}  // namespace burnish::cli

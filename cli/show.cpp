@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "burnish/base/format.h"
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/ir/text.h"
+#include "burnish/package/folder.h"
+#include "burnish/report/report.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+
+namespace burnish::cli {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+std::string megabytes(uint64_t bytes) {
+  if (bytes < 100'000) return counted(bytes, "byte");
+  return strf("{:.1f} MB", static_cast<double>(bytes) / 1e6);
+}
+
+void add_values(Rows& rows, const std::string& role, const std::vector<ValueInfo>& values) {
+  for (const ValueInfo& value : values) rows.push_back({role, value.name, describe(value)});
+}
+
+// An input that has a constant for its default need not be fed.
+std::vector<ValueInfo> fed_inputs(const Graph& graph) {
+  auto inputs = graph.inputs;
+  std::erase_if(inputs, [&](const auto& input) { return graph.constants.contains(input.name); });
+  return inputs;
+}
+
+// With those of subgraphs; the most frequent first.
+std::vector<std::pair<std::string, size_t>> operator_counts(const Graph& graph) {
+  std::map<std::string, size_t> counts;
+  for_each_graph(graph, [&](const Graph& part) {
+    for (const Node& node : part.nodes) {
+      ++counts[node.domain.empty() ? node.op : node.domain + "." + node.op];
+    }
+  });
+  std::vector<std::pair<std::string, size_t>> sorted(counts.begin(), counts.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& item) { return item.second; });
+  return sorted;
+}
+
+std::string domain_name(const std::string& domain) { return domain.empty() ? "ai.onnx" : domain; }
+
+Json model_json(const Model& model) {
+  Json opsets = Json::object();
+  for (const auto& [domain, version] : model.opsets) opsets[domain_name(domain)] = version;
+  Json operators = Json::object();
+  for (const auto& [op, count] : operator_counts(model.graph)) operators[op] = count;
+  return {{"kind", "model"},
+          {"inputs", fed_inputs(model.graph)},
+          {"outputs", model.graph.outputs},
+          {"ir_version", model.ir_version},
+          {"opsets", opsets},
+          {"operators", operators},
+          {"weight_bytes", weight_bytes(model.graph)}};
+}
+
+std::string model_text(const Model& model) {
+  Rows rows;
+  add_values(rows, "input", fed_inputs(model.graph));
+  add_values(rows, "output", model.graph.outputs);
+  for (const auto& [domain, version] : model.opsets) {
+    rows.push_back({"opset", strf("{} {}", domain_name(domain), version)});
+  }
+  rows.push_back({"weights", megabytes(weight_bytes(model.graph))});
+
+  Rows operators = {{"operator", "nodes"}};
+  for (const auto& [op, count] : operator_counts(model.graph)) {
+    operators.push_back({op, std::to_string(count)});
+  }
+  return columns(rows) + "\n" + columns(operators);
+}
+
+uint64_t variant_bytes(const Manifest& manifest, const Variant& variant) {
+  uint64_t bytes = 0;
+  for (const std::string& file : variant.files) bytes += manifest.files.at(file).bytes;
+  return bytes;
+}
+
+Json package_json(const Manifest& manifest) {
+  const Component& component = manifest.components.front();
+  Json variants = Json::array();
+  for (const Variant& variant : component.variants) {
+    variants.push_back({{"name", variant.name},
+                        {"runtime", variant.runtime},
+                        {"runtime_version", variant.runtime_version},
+                        {"settings", variant.settings},
+                        {"lossless", variant.lossless},
+                        {"accepts", variant.accepts},
+                        {"files", variant.files},
+                        {"bytes", variant_bytes(manifest, variant)}});
+  }
+  return {{"kind", "package"},
+          {"inputs", component.inputs},
+          {"outputs", component.outputs},
+          {"variants", variants},
+          {"report", Json::parse(manifest.report)}};
+}
+
+std::string package_text(const Manifest& manifest) {
+  const Component& component = manifest.components.front();
+  Rows values;
+  add_values(values, "input", component.inputs);
+  add_values(values, "output", component.outputs);
+
+  Rows variants = {{"variant", "runtime", "takes", "size", "file"}};
+  for (const Variant& variant : component.variants) {
+    std::vector<std::string> shapes;
+    shapes.reserve(variant.accepts.size());
+    for (const ValueInfo& input : variant.accepts) shapes.push_back(describe(input));
+    variants.push_back({variant.name,
+                        strf("{}, {}, {}", variant.runtime, variant.settings.precision,
+                             counted(variant.settings.threads, "thread")),
+                        join(shapes, " "), megabytes(variant_bytes(manifest, variant)),
+                        variant.files.front()});
+  }
+  return join({columns(values), columns(variants), report_text(Json::parse(manifest.report))},
+              "\n");
+}
+
+fs::path model_file(const std::string& subject, const Host& host) {
+  if (!subject.starts_with(kHubPrefix)) return subject;
+  if (!host.download) {
+    throw Unsupported(
+        strf("'{}' needs the host service 'download', which this program lacks.\nUse the `burnish` "
+             "command of the Python package, or give a local file.",
+             subject));
+  }
+  return host.download(subject.substr(kHubPrefix.size())).model;
+}
+
+void print_graph(const fs::path& model, bool json) {
+  constexpr size_t kElementsShown = 16;
+  const std::string text = to_text(read_onnx(model), {.max_elements = kElementsShown});
+  print_result(json ? json_text({{"kind", "graph"}, {"text", text}}) : text);
+}
+
+}  // namespace
+
+int show_command(const ShowArgs& args, const Context& context) {
+  if (std::error_code ignored; fs::is_directory(args.subject, ignored)) {
+    const PackageFolder package = read_package(args.subject);
+    const Manifest& manifest = package.manifest;
+    if (args.graph) {
+      const Variant& winner = manifest.components.front().variants.front();
+      print_graph(package.path / winner.files.front(), context.json);
+    } else {
+      print_result(context.json ? json_text(package_json(manifest)) : package_text(manifest));
+    }
+  } else if (args.graph) {
+    print_graph(model_file(args.subject, context.host), context.json);
+  } else {
+    const Model model = read_onnx(model_file(args.subject, context.host));
+    print_result(context.json ? json_text(model_json(model)) : model_text(model));
+  }
+  return kDone;
+}
+
+}  // namespace burnish::cli

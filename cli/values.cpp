@@ -1,0 +1,112 @@
+#include "cli/values.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <optional>
+
+#include "burnish/backends/backends.h"
+#include "burnish/base/error.h"
+#include "burnish/base/format.h"
+
+namespace burnish::cli {
+namespace {
+
+std::string_view trimmed(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  return text;
+}
+
+// A finite number that is not negative, and the unit after it.
+struct Quantity {
+  double value = 0;
+  std::string_view unit;
+};
+
+std::optional<Quantity> parse_quantity(std::string_view text) {
+  text = trimmed(text);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || !std::isfinite(value) || value < 0) return std::nullopt;
+  return Quantity{value, trimmed(text.substr(static_cast<size_t>(end - text.data())))};
+}
+
+// Shifts the decimal point, since 0.7 / 100 is not the double nearest to 0.007.
+double hundredth(double value) {
+  return parse_quantity(strf("{:.14e}", value / 100)).value().value;
+}
+
+}  // namespace
+
+double parse_share(std::string_view option, std::string_view text) {
+  const auto share = parse_quantity(text);
+  if (share && share->value < 100) {
+    if (share->unit == "%") return hundredth(share->value);
+    if (share->unit.empty() && share->value < 1) return share->value;
+    if (share->unit.empty()) {
+      throw InputError(strf("{} {} would allow a drop of {:g}%.\nWrite {:g}% or {}.", option,
+                            trimmed(text), 100 * share->value, share->value,
+                            hundredth(share->value)));
+    }
+  }
+  throw InputError(
+      strf("{} '{}' is not a share from 0 to under 100%.\nWrite it as 1% or 0.01.", option, text));
+}
+
+double parse_duration(std::string_view option, std::string_view text) {
+  if (const auto time = parse_quantity(text); time && time->value > 0) {
+    if (time->unit.empty() || time->unit == "s") return time->value;
+    if (time->unit == "m" || time->unit == "min") return 60 * time->value;
+    if (time->unit == "h") return 3600 * time->value;
+  }
+  throw InputError(
+      strf("{} '{}' is not a time above zero.\nWrite it as 90s, 10m or 1h.", option, text));
+}
+
+double parse_ratio(std::string_view option, std::string_view text) {
+  const auto ratio = parse_quantity(text);
+  if (ratio && ratio->value > 0 && (ratio->unit.empty() || ratio->unit == "x")) return ratio->value;
+  throw InputError(strf("{} '{}' is not a ratio above zero.\nWrite it as 1.5.", option, text));
+}
+
+std::pair<std::string, Shape> parse_named_shape(std::string_view option, std::string_view text) {
+  const auto refusal = [&] {
+    return InputError(strf(
+        "{} '{}' is not an input's name and sizes.\nWrite it as NAME=1x3x224x224.", option, text));
+  };
+  const size_t equals = text.rfind('=');
+  if (equals == 0 || equals == std::string_view::npos) throw refusal();
+
+  Shape shape;
+  const char* const end = text.data() + text.size();
+  for (const char* at = text.data() + equals; at != end;) {
+    int64_t size = 0;
+    const auto [next, error] = std::from_chars(at + 1, end, size);
+    if (error != std::errc() || size < 1 || (next != end && *next != 'x' && *next != ',')) {
+      throw refusal();
+    }
+    shape.push_back(size);
+    at = next;
+  }
+  return {std::string(text.substr(0, equals)), shape};
+}
+
+std::pair<std::string, std::filesystem::path> parse_library(std::string_view option,
+                                                            std::string_view text) {
+  const size_t equals = text.find('=');
+  const std::string runtime(text.substr(0, equals));
+  if (equals == std::string_view::npos || std::ranges::count(runtime_names(), runtime) == 0) {
+    throw InputError(strf(
+        "{} '{}' does not name a runtime and its library.\nWrite RUNTIME=PATH, with one of {}.",
+        option, text, quoted_list(runtime_names())));
+  }
+  const std::filesystem::path path = text.substr(equals + 1);
+  if (std::error_code error; !std::filesystem::is_regular_file(path, error)) {
+    throw InputError(strf("{}: '{}' is not a file.\nGive the path of {}'s shared library.", option,
+                          path.string(), runtime));
+  }
+  return {runtime, std::filesystem::absolute(path)};
+}
+
+}  // namespace burnish::cli

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "burnish/ir/tensor.h"
+
+// Option values as people type them. Each parser throws an InputError that names `option`.
+
+namespace burnish::cli {
+
+// "1%" or "0.01". A bare number of 1 or more is ambiguous.
+double parse_share(std::string_view option, std::string_view text);
+
+// "90", "90s", "10m" or "1h", in seconds.
+double parse_duration(std::string_view option, std::string_view text);
+
+// "1.5" or "1.5x".
+double parse_ratio(std::string_view option, std::string_view text);
+
+// "NAME=1x3x224x224".
+std::pair<std::string, Shape> parse_named_shape(std::string_view option, std::string_view text);
+
+// "RUNTIME=PATH", of a built-in runtime and a file that exists.
+std::pair<std::string, std::filesystem::path> parse_library(std::string_view option,
+                                                            std::string_view text);
+
+}  // namespace burnish::cli
