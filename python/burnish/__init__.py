@@ -1,0 +1,35 @@
+"""Find the fastest version of a model that still gives the right answers on this machine."""
+
+from burnish import _core
+from burnish._errors import (
+    BurnishWarning,
+    Error,
+    InputError,
+    InternalError,
+    RuntimeFailure,
+    Unsupported,
+)
+from burnish._optimize import Verification, optimize, verify
+from burnish._package import Package, TensorInfo, load
+
+__version__: str = _core.VERSION
+
+__all__ = [
+    "BurnishWarning",
+    "Error",
+    "InputError",
+    "InternalError",
+    "Package",
+    "RuntimeFailure",
+    "TensorInfo",
+    "Unsupported",
+    "Verification",
+    "load",
+    "optimize",
+    "verify",
+]
+
+# Tracebacks and pickles then name the promised module, not a private one.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
+del _name

@@ -1,0 +1,51 @@
+"""Arrays of any library, as NumPy arrays that the engine can read in place."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from burnish._errors import InputError, first_line
+
+Array: TypeAlias = NDArray[Any]
+Arrays: TypeAlias = dict[str, Array]
+
+# The engine's name for the array of a model's only input.
+UNNAMED = ""
+
+
+def is_array(value: object) -> bool:
+    return hasattr(value, "__array__") or hasattr(value, "__dlpack__")
+
+
+def as_array(value: Any, name: str) -> Array:
+    """A view where the value is contiguous and in native byte order, and else a copy."""
+    try:
+        only_dlpack = not hasattr(value, "__array__") and hasattr(value, "__dlpack__")
+        array: Array = np.from_dlpack(value) if only_dlpack else np.asarray(value)
+    except (TypeError, ValueError, RuntimeError, BufferError) as error:
+        subject = "the data" if name == UNNAMED else f"'{name}'"
+        raise InputError(
+            f"{subject} cannot be read as an array: {first_line(error)}.\n"
+            "Give a rectangular array that is in the processor's memory."
+        ) from error
+
+    dtype = array.dtype
+    if dtype.kind == "V" and dtype.name == "bfloat16":
+        # Exact, and the engine narrows it again for an input of that type.
+        dtype = np.dtype(np.float32)
+    elif dtype.kind in "OT" and all(isinstance(item, str) for item in array.flat):
+        return np.array(array.tolist(), dtype=str)
+    elif not dtype.isnative:
+        dtype = dtype.newbyteorder("=")
+    return np.asarray(array, dtype=dtype, order="C")
+
+
+def as_arrays(values: Mapping[str, Any]) -> Arrays:
+    for name in values:
+        if not isinstance(name, str):
+            raise InputError(
+                f"the key {name!r} is not a name.\nKey each array by the name of its input."
+            )
+    return {name: as_array(value, name) for name, value in values.items()}

@@ -1,0 +1,33 @@
+"""A hub model's JSON files."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from burnish._errors import InputError, first_line
+
+
+def read_config(side_files: Mapping[str, Path], name: str) -> dict[str, Any]:
+    """The settings in a side file; none if the model has no such file."""
+    if name not in side_files:
+        return {}
+    try:
+        settings = json.loads(side_files[name].read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"the model's {name} cannot be read: {first_line(error)}.\n"
+            "Copy or download that file again."
+        ) from error
+    return settings if isinstance(settings, dict) else {}
+
+
+def default_metric(config: Mapping[str, Any]) -> str:
+    """The metric for a transformers architecture, or "" to leave the choice to the engine."""
+    architecture = str(next(iter(config.get("architectures") or []), ""))
+    if "For" in architecture and architecture.endswith("Classification"):
+        # A lone score, or several independent ones, has no top answer.
+        one_of_many = config.get("problem_type") in (None, "single_label_classification")
+        return "top1" if one_of_many and len(config.get("id2label") or {}) != 1 else ""
+    is_bare = architecture.endswith("Model") and not architecture.endswith("HeadModel")
+    return "cosine" if is_bare else ""

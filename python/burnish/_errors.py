@@ -1,0 +1,44 @@
+"""Errors and warnings. A message gives the cause on its first line, and the next step after it."""
+
+import inspect
+import warnings
+
+
+class Error(Exception):
+    """The base of Burnish's errors."""
+
+
+class InputError(Error, ValueError):
+    """The model, the samples or an option is wrong."""
+
+
+class Unsupported(Error):
+    """The input is valid, but Burnish or this installation cannot handle it."""
+
+
+class RuntimeFailure(Error, RuntimeError):
+    """A runtime refused a model, crashed or hung, or the system refused an operation."""
+
+
+class InternalError(Error):
+    """A fault in Burnish."""
+
+
+class BurnishWarning(UserWarning):
+    """The job goes on, but perhaps not as the caller expects."""
+
+
+def warn(message: str) -> None:
+    """Warn at the nearest caller outside this package."""
+    level = 1
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, BurnishWarning, stacklevel=level)
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, to be quoted inside one of ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0].rstrip(".") if lines else type(error).__name__

@@ -1,0 +1,235 @@
+"""optimize() and verify(). An option left at None takes the engine's default."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from burnish import _core
+from burnish._arrays import Arrays
+from burnish._data import Data, StrPath, read_data
+from burnish._errors import InputError, warn
+from burnish._interrupt import StopRequest
+from burnish._package import Package, load
+
+if TYPE_CHECKING:
+    import onnx
+
+MetricFunction: TypeAlias = Callable[[Arrays, Arrays], SupportsFloat]
+VerifyFunction: TypeAlias = Callable[[Sequence[Arrays], Sequence[Arrays]], bool | np.bool_]
+ProgressFunction: TypeAlias = Callable[[str, int, int], object]
+
+
+def optimize(
+    model: StrPath | onnx.ModelProto,
+    data: Data | None = None,
+    labels: ArrayLike | None = None,
+    *,
+    max_drop: float | str | None = None,
+    metric: str | MetricFunction | None = None,
+    verify: VerifyFunction | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    batch: int | None = None,
+    threads: int | None = None,
+    time_limit: float | str | None = None,
+    seed: int | None = None,
+    runtimes: str | Sequence[str] | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    progress: bool | ProgressFunction | None = None,
+) -> Package:
+    """Find the fastest version of a model that still gives the right answers on this machine.
+
+    Ctrl-C ends the search, and the best verified result is returned with a warning.
+
+    Args:
+        model: An ONNX file, "hf:owner/name", or an `onnx.ModelProto`.
+        data: A file, an array, a dict of arrays by input name, or an iterable of batches: arrays,
+            dicts, or (inputs, labels) pairs. The first axis counts samples. Without data, inputs
+            are random and only lossless candidates are tried.
+        labels: A class number per sample, in place of any that `data` holds.
+        max_drop: The loss that is allowed, as 0.01 or "1%". Without it nothing lossy can win.
+        metric: "error", "top1", "cosine", or `metric(outputs, expected)`, which gives one call's
+            loss from the candidate's outputs and the source's.
+        verify: One more gate: `verify(outputs, expected)` gets two sequences with a dict of arrays
+            per call, and says whether the candidate is acceptable.
+        atol: The absolute tolerance of lossless.
+        rtol: The relative tolerance of lossless.
+        batch: Samples per call.
+        threads: Threads per call. By default several counts are tried.
+        time_limit: When the search ends, in seconds or as "90s", "10m", "1h".
+        seed: Of the split of the samples, and of random inputs.
+        runtimes: The runtimes that may win.
+        shapes: The shapes of random inputs, by name.
+        progress: Whether to show steps on stderr, by default only on a terminal; or
+            `progress(step, done, total)`.
+    """
+    options = {
+        "max_drop": _share(max_drop),
+        "metric": None if callable(metric) else metric,
+        "metric_function": _metric_function(metric) if callable(metric) else None,
+        "verify": None if verify is None else _verify_function(verify),
+        "atol": atol,
+        "rtol": rtol,
+        "batch": batch,
+        "threads": threads,
+        "time_limit": _seconds(time_limit),
+        "seed": seed,
+        "runtimes": [runtimes] if isinstance(runtimes, str) else runtimes,
+        "shapes": shapes,
+        "progress": progress,
+    }
+    with _model_file(model) as source:
+        samples, options["labels"] = read_data(data, labels)
+        with StopRequest() as stop:
+            package = Package(_core.optimize(source, samples, options | {"stop_requested": stop}))
+    if stop.requested:
+        warn("the search was interrupted; this is the best result that was verified by then.")
+    return package
+
+
+@dataclass(frozen=True)
+class Verification:
+    """True if the package passed. `str(verification)` is the table and the verdict."""
+
+    passed: bool
+    report: dict[str, Any] = field(repr=False)
+    """What `burnish verify --json` prints."""
+    _summary: str = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return self._summary
+
+
+def verify(
+    package: Package | StrPath,
+    data: Data,
+    labels: ArrayLike | None = None,
+    *,
+    max_drop: float | str | None = None,
+    min_speedup: float | None = None,
+    metric: MetricFunction | None = None,
+    progress: bool | ProgressFunction | None = None,
+) -> Verification:
+    """Run the gate and the race again, on this machine and all of these samples.
+
+    Args:
+        package: A package, or its folder.
+        data: As for `optimize`.
+        labels: As for `optimize`.
+        max_drop: In place of the package's budget.
+        min_speedup: The least speed-up that passes, over the lossless model in ONNX Runtime.
+        metric: The function that the package was made with, if it was made with one.
+        progress: As for `optimize`.
+    """
+    options = {
+        "max_drop": _share(max_drop),
+        "min_speedup": min_speedup,
+        "metric_function": None if metric is None else _metric_function(metric),
+        "progress": progress,
+        # Python raises a pending KeyboardInterrupt whenever the engine calls this.
+        "stop_requested": lambda: False,
+    }
+    if not isinstance(package, Package):
+        package = load(package)
+    samples, labelled = read_data(data, labels)
+    passed, report, summary = _core.verify(package._core, samples, options | {"labels": labelled})
+    return Verification(passed, json.loads(report), summary.rstrip("\n"))
+
+
+def _share(max_drop: float | str | None) -> float | None:
+    return None if max_drop is None else _core.parse_share("max_drop", str(max_drop))
+
+
+def _seconds(time_limit: float | str | None) -> float | None:
+    return None if time_limit is None else _core.parse_duration("time_limit", str(time_limit))
+
+
+@contextmanager
+def _model_file(model: StrPath | onnx.ModelProto) -> Iterator[StrPath]:
+    if isinstance(model, str | os.PathLike):
+        yield model
+        return
+    # Whoever holds a ModelProto has imported onnx.
+    if "onnx" not in sys.modules or not isinstance(model, sys.modules["onnx"].ModelProto):
+        raise InputError(
+            f"the model is of type {type(model).__name__}.\n"
+            'Give the path of an ONNX file, "hf:owner/name", or an onnx.ModelProto.'
+        )
+    from burnish import _onnx
+
+    scratch = _core.ScratchFolder()
+    try:
+        yield _onnx.save(model, scratch.path)
+    finally:
+        del scratch
+
+
+def _require_function(name: str, function: object) -> None:
+    if not callable(function):
+        raise InputError(
+            f"{name}={function!r} is not a function.\nGive one that takes (outputs, expected)."
+        )
+
+
+def _metric_function(metric: MetricFunction) -> Callable[[Arrays, Arrays], float]:
+    _require_function("metric", metric)
+
+    def loss(outputs: Arrays, expected: Arrays) -> float:
+        value = metric(outputs, expected)
+        try:
+            return float(value)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"the metric returned {type(value).__name__}, not a number.\n"
+                "Return the call's loss, such as a mean over its samples."
+            ) from None
+
+    return loss
+
+
+def _verify_function(check: VerifyFunction) -> Callable[[_core.Samples, _core.Samples], bool]:
+    _require_function("verify", check)
+
+    def accepts(outputs: _core.Samples, expected: _core.Samples) -> bool:
+        answer = check(_Calls(outputs), _Calls(expected))
+        # A function that forgot to return would otherwise reject every candidate.
+        if answer is None or np.ndim(answer) != 0:
+            raise InputError(
+                f"verify returned {type(answer).__name__}, not a truth value.\n"
+                "Return whether the candidate is acceptable."
+            )
+        return bool(answer)
+
+    return accepts
+
+
+class _Calls(Sequence[Arrays]):
+    """The outputs of each call, read when they are asked for."""
+
+    def __init__(self, samples: _core.Samples) -> None:
+        self._samples = samples
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    @overload
+    def __getitem__(self, index: int) -> Arrays: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Arrays]: ...
+    def __getitem__(self, index: int | slice) -> Arrays | list[Arrays]:
+        chosen = range(len(self))[index]
+        if isinstance(chosen, range):
+            return [self._samples.get(position) for position in chosen]
+        return self._samples.get(chosen)

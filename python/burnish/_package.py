@@ -1,0 +1,114 @@
+"""The result of optimizing, ready to run."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from burnish import _core
+from burnish._arrays import Arrays, as_arrays
+from burnish._data import StrPath
+from burnish._errors import InputError
+
+_NUMPY_NAMES = {
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    "bf16": "bfloat16",
+    "c64": "complex64",
+    "c128": "complex128",
+    "string": "str",
+}
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or output of a model."""
+
+    name: str
+    dtype: str
+    """As NumPy names it: "float32"."""
+    shape: tuple[int | str | None, ...] | None
+    """A dynamic size is its name, or None. The shape is None if even the rank is unknown."""
+
+    def __str__(self) -> str:
+        if self.shape is None:
+            return f"{self.name}: {self.dtype}"
+        sizes = ",".join("?" if size is None else str(size) for size in self.shape)
+        return f"{self.name}: {self.dtype}[{sizes}]"
+
+
+def tensor_infos(values: "list[_core._ValueInfo]") -> tuple[TensorInfo, ...]:
+    return tuple(
+        TensorInfo(name, _NUMPY_NAMES.get(dtype, dtype), shape) for name, dtype, shape in values
+    )
+
+
+class Package:
+    """The verified versions of a model, with their evidence. Safe to call from several threads.
+
+    `optimize` and `load` make packages. `str(package)` is the table and the verdict.
+    """
+
+    def __init__(self, core: _core.Package) -> None:
+        self._core = core
+        self._inputs = tensor_infos(core.inputs())
+        self._outputs = tensor_infos(core.outputs())
+        self._input_names = [info.name for info in self._inputs]
+
+    @property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        """In the model's order."""
+        return self._inputs
+
+    @property
+    def outputs(self) -> tuple[TensorInfo, ...]:
+        """In the model's order."""
+        return self._outputs
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """What `burnish optimize --json` prints."""
+        report: dict[str, Any] = json.loads(self._core.report())
+        return report
+
+    def run(self, inputs: Mapping[str, Any]) -> Arrays:
+        """Run the fastest version that takes these shapes. Arrays go in and come out by name."""
+        if not isinstance(inputs, Mapping):
+            raise InputError(
+                f"run() takes a dict, but was given {type(inputs).__name__}.\n"
+                f"Key the arrays by {self._input_names}, or call the package itself."
+            )
+        outputs = self._core.run(as_arrays(inputs))
+        return {info.name: outputs[info.name] for info in self._outputs}
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run with inputs in the model's order or by keyword; give one array, or a tuple."""
+        if len(args) > len(self._input_names):
+            raise InputError(
+                f"the call has {len(args)} arguments, but the model's inputs are "
+                f"{self._input_names}.\nGive one array for each."
+            )
+        inputs = dict(zip(self._input_names, args, strict=False))
+        if twice := inputs.keys() & kwargs.keys():
+            raise InputError(
+                f"the input '{min(twice)}' is given by position and by keyword.\nGive it once."
+            )
+        outputs = tuple(self.run(inputs | kwargs).values())
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def save(self, folder: StrPath) -> None:
+        """Write a folder. It replaces a package or an empty folder, and nothing else."""
+        self._core.save(folder)
+
+    def __str__(self) -> str:
+        return self._core.summary().rstrip("\n")
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, infos)) for infos in (self._inputs, self._outputs))
+        return f"<burnish.Package ({inputs}) -> ({outputs})>"
+
+
+def load(folder: StrPath, *, threads: int | None = None) -> Package:
+    """Read a saved package. `threads` takes the place of the count that was measured."""
+    return Package(_core.load(folder, threads))

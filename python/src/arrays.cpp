@@ -1,0 +1,130 @@
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <array>
+
+#include "burnish/base/format.h"
+#include "burnish/formats/spool.h"
+#include "python/src/bindings.h"
+
+namespace burnish::python {
+namespace {
+
+using Array = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using Code = nb::dlpack::dtype_code;
+
+struct TypeCode {
+  DType dtype;
+  Code code;
+
+  nb::dlpack::dtype dlpack() const {
+    return {static_cast<uint8_t>(code), static_cast<uint8_t>(bit_width(dtype)), 1};
+  }
+};
+
+constexpr auto kTypes = std::to_array<TypeCode>({
+    {DType::f32, Code::Float},
+    {DType::i64, Code::Int},
+    {DType::f64, Code::Float},
+    {DType::f16, Code::Float},
+    {DType::i32, Code::Int},
+    {DType::i16, Code::Int},
+    {DType::i8, Code::Int},
+    {DType::u64, Code::UInt},
+    {DType::u32, Code::UInt},
+    {DType::u16, Code::UInt},
+    {DType::u8, Code::UInt},
+    {DType::boolean, Code::Bool},
+    {DType::c64, Code::Complex},
+    {DType::c128, Code::Complex},
+});
+
+Tensor to_tensor(const std::string& name, nb::handle value) {
+  if (Array array; nb::try_cast(value, array, /*convert=*/false)) {
+    const auto* type = std::ranges::find(kTypes, array.dtype(), &TypeCode::dlpack);
+    if (type != kTypes.end()) {
+      return Tensor::view(type->dtype, {array.shape_ptr(), array.shape_ptr() + array.ndim()},
+                          array.data(), std::make_shared<Array>(array));
+    }
+  }
+  const nb::object dtype = value.attr("dtype");
+  if (nb::cast<std::string>(dtype.attr("kind")) == "U") {
+    return Tensor::of_strings(
+        nb::cast<Shape>(value.attr("shape")),
+        nb::cast<std::vector<std::string>>(value.attr("ravel")().attr("tolist")()));
+  }
+  throw InputError(
+      strf("the array '{}' holds {}, which no model takes.\nConvert it to the type of its input.",
+           name, nb::str(dtype).c_str()));
+}
+
+template <typename... Access>
+nb::object view_of(const Tensor& tensor, nb::dlpack::dtype dtype) {
+  auto kept = std::make_unique<Tensor>(tensor);
+  void* data = kept->mutable_data();
+  const nb::capsule owner(kept.release(), [](void* p) noexcept { delete static_cast<Tensor*>(p); });
+  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  return nb::ndarray<nb::numpy, Access...>(data, shape.size(), shape.data(), owner, nullptr, dtype)
+      .cast();
+}
+
+nb::object to_array(const Tensor& tensor, bool writable) {
+  if (tensor.dtype() == DType::string) {
+    nb::list texts;
+    for (const std::string& text : tensor.strings()) texts.append(to_str(text));
+    return nb::module_::import_("numpy").attr("array")(texts, "O").attr("reshape")(tensor.shape());
+  }
+  // NumPy has bfloat16 only through ml_dtypes, which DLPack does not reach.
+  const bool bfloat = tensor.dtype() == DType::bf16;
+  const auto* type =
+      std::ranges::find(kTypes, bfloat ? DType::u16 : tensor.dtype(), &TypeCode::dtype);
+  if (type == kTypes.end()) {
+    throw Unsupported(strf("NumPy has no type for {}.\nEnd the model with a Cast to a wider type.",
+                           describe(tensor)));
+  }
+  const nb::object array =
+      writable ? view_of<>(tensor, type->dlpack()) : view_of<nb::ro>(tensor, type->dlpack());
+  return bfloat ? array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16")) : array;
+}
+
+SampleSource spool(const nb::iterable& batches) {
+  const auto spooled = std::make_shared<Spool>();
+  for (const nb::handle batch : batches) {
+    const TensorMap arrays = to_tensors(nb::cast<nb::dict>(batch));
+    const nb::gil_scoped_release released;
+    spooled->append_batch(arrays);
+  }
+  return {spooled};
+}
+
+}  // namespace
+
+TensorMap to_tensors(const nb::dict& arrays) {
+  TensorMap tensors;
+  for (const auto& [key, value] : arrays) {
+    const auto name = nb::cast<std::string>(key);
+    tensors[name] = to_tensor(name, value);
+  }
+  return tensors;
+}
+
+nb::dict to_arrays(const TensorMap& tensors, bool writable) {
+  nb::dict arrays;
+  for (const auto& [name, tensor] : tensors) arrays[to_str(name)] = to_array(tensor, writable);
+  return arrays;
+}
+
+void bind_arrays(nb::module_& module) {
+  nb::class_<SampleSource>(module, "Samples")
+      .def("__len__", [](const SampleSource& source) { return source.samples->size(); })
+      .def("get", [](const SampleSource& source, size_t index) {
+        return to_arrays(source.samples->get(index), /*writable=*/false);
+      });
+  module.def("samples_of",
+             [](const nb::dict& arrays) { return SampleSource{samples_of(to_tensors(arrays))}; });
+  module.def("spool", spool);
+}
+
+}  // namespace burnish::python

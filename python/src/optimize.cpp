@@ -1,0 +1,122 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "burnish/base/file.h"
+#include "burnish/base/format.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "python/src/bindings.h"
+
+// Callbacks borrow their Python functions from the call's arguments: the engine keeps none of them.
+
+namespace burnish::python {
+namespace {
+
+// Sets the field if the option was given, so that defaults live only in the option structs.
+template <typename T>
+void take(const nb::dict& given, const char* name, std::string_view kind, T& field) {
+  const nb::object value = given[name];
+  if (value.is_none() || nb::try_cast(value, field)) return;
+  throw InputError(strf("{}={} is not {}.\nGive one, or None for the default.", name,
+                        nb::repr(value).c_str(), kind));
+}
+
+MetricFunction metric_function(nb::handle function) {
+  if (function.is_none()) return {};
+  return [function](const TensorMap& outputs, const TensorMap& expected) {
+    const nb::gil_scoped_acquire acquired;
+    return nb::cast<double>(function(to_arrays(outputs, false), to_arrays(expected, false)));
+  };
+}
+
+VerifyFunction verify_function(nb::handle function) {
+  if (function.is_none()) return {};
+  return
+      [function](std::shared_ptr<const Samples> outputs, std::shared_ptr<const Samples> expected) {
+        const nb::gil_scoped_acquire acquired;
+        return nb::cast<bool>(
+            function(SampleSource{std::move(outputs)}, SampleSource{std::move(expected)}));
+      };
+}
+
+Data to_data(nb::handle data) {
+  if (data.is_none()) return {};
+  if (nb::isinstance<SampleSource>(data)) return nb::cast<SampleSource>(data).samples;
+  return nb::cast<fs::path>(data);
+}
+
+// `progress` is a function, a bool, or None for bars on a terminal and nothing elsewhere.
+Host job_host(nb::handle progress, nb::handle stop_requested) {
+  Host host = python_host();
+  host.stop_requested = [stop_requested] {
+    const nb::gil_scoped_acquire acquired;
+    return nb::cast<bool>(stop_requested());
+  };
+  if (PyCallable_Check(progress.ptr())) {
+    host.progress = [progress](const Progress& state) {
+      const nb::gil_scoped_acquire acquired;
+      progress(to_str(state.step), state.done, state.total);
+    };
+  } else if (progress.is_none() ? cli::stderr_is_terminal() : bool(nb::bool_(progress))) {
+    const auto display = std::make_shared<cli::ProgressDisplay>();
+    host.progress = [display](const Progress& state) { display->update(state); };
+    host.warn = [display, warn = host.warn](const std::string& message) {
+      display->erase();
+      warn(message);
+    };
+  }
+  return host;
+}
+
+Package optimize_model(const fs::path& model, nb::handle samples, const nb::dict& given) {
+  OptimizeOptions options;
+  take(given, "max_drop", "a share", options.max_drop);
+  take(given, "metric", "a name or a function", options.metric);
+  take(given, "labels", "a list of classes", options.labels);
+  take(given, "atol", "a number", options.atol);
+  take(given, "rtol", "a number", options.rtol);
+  take(given, "batch", "a whole number", options.batch);
+  take(given, "threads", "a whole number", options.threads);
+  take(given, "time_limit", "a number of seconds", options.time_limit);
+  take(given, "seed", "a whole number from 0", options.seed);
+  take(given, "runtimes", "a list of names", options.runtimes);
+  take(given, "shapes", "a dict from names to sizes", options.shapes);
+  options.metric_function = metric_function(given["metric_function"]);
+  options.verify = verify_function(given["verify"]);
+
+  const Data data = to_data(samples);
+  const Host host = job_host(given["progress"], given["stop_requested"]);
+  const nb::gil_scoped_release released;
+  return optimize(model, data, options, host);
+}
+
+nb::tuple verify_package(const Package& package, nb::handle samples, const nb::dict& given) {
+  VerifyOptions options;
+  take(given, "max_drop", "a share", options.max_drop);
+  take(given, "min_speedup", "a number", options.min_speedup);
+  take(given, "labels", "a list of classes", options.labels);
+  options.metric_function = metric_function(given["metric_function"]);
+
+  const Data data = to_data(samples);
+  const Host host = job_host(given["progress"], given["stop_requested"]);
+  Verification result;
+  {
+    const nb::gil_scoped_release released;
+    result = verify(package, data, options, host);
+  }
+  return nb::make_tuple(result.passed, to_str(result.report), to_str(result.summary));
+}
+
+}  // namespace
+
+void bind_optimize(nb::module_& module) {
+  module.def("optimize", optimize_model, nb::arg("model"), nb::arg("samples").none(),
+             nb::arg("options"));
+  module.def("verify", verify_package, nb::arg("package"), nb::arg("samples").none(),
+             nb::arg("options"));
+}
+
+}  // namespace burnish::python
