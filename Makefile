@@ -1,0 +1,97 @@
+# Needs g++, make, zlib's headers and Python 3.11 or later. All else goes into .venv and build/.
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+
+VENV := $(CURDIR)/.venv
+BIN := $(VENV)/bin
+UV := $(BIN)/uv
+BUILD := build/release
+HEADERS := $(CURDIR)/build/headers
+CPP_FILES = $(shell find burnish cli examples python tests worker -name '*.cpp' -o -name '*.h')
+
+export VIRTUAL_ENV := $(VENV)
+export PATH := $(BIN):$(PATH)
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+export UV_LINK_MODE := copy
+export ORT_DISABLE_TELEMETRY := 1
+export HF_HUB_DISABLE_TELEMETRY := 1
+export NO_GCE_CHECK := true
+export TPU_SKIP_MDS_QUERY := 1
+export BURNISH_SHARED ?= $(abspath ../shared)
+
+.PHONY: build demo test test-cpp test-python lint tidy format bench clean
+.NOTPARALLEL:
+
+# An editable installation. Its build folder stays, and the C++ tests link the same library.
+build: $(VENV)/.dependencies
+	@echo "Building Burnish in $(BUILD); the first time takes some minutes."
+	$(UV) pip install --quiet --no-build-isolation --no-deps --reinstall --editable . \
+	  -C build-dir=$(BUILD) -C cmake.define.BURNISH_HEADERS=$(HEADERS) \
+	  -C cmake.define.BURNISH_TESTS=OFF
+
+demo: build
+	$(BIN)/burnish optimize hf:Xenova/all-MiniLM-L6-v2 --data examples/sentences.txt --max-drop 1%
+
+test: test-cpp test-python
+
+test-cpp: build
+	$(BIN)/cmake -S . -B $(BUILD) -DBURNISH_TESTS=ON --log-level=WARNING
+	$(BIN)/cmake --build $(BUILD) --target burnish_tests
+	$(BUILD)/bin/burnish_tests --gtest_brief=1
+
+test-python: build $(VENV)/.group-test
+	$(BIN)/pytest
+
+lint: $(VENV)/.group-lint
+	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/python cmake/check_layers.py
+	@$(MAKE) --no-print-directory tidy
+
+# A folder of its own, never built: clang cannot read GCC's precompiled headers.
+TIDY_FILES ?= $(filter %.cpp,$(CPP_FILES))
+tidy: $(VENV)/.group-lint
+	$(BIN)/cmake -S . -B build/tidy -G Ninja --log-level=WARNING -DBURNISH_HEADERS=$(HEADERS) \
+	  -DBURNISH_TESTS=ON -DBURNISH_PYTHON=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+	@echo "clang-tidy: $(words $(TIDY_FILES)) files"
+	@printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -n 4 $(BIN)/clang-tidy -p build/tidy --quiet
+
+format: $(VENV)/.group-lint
+	@$(BIN)/clang-format -i $(CPP_FILES)
+	$(BIN)/ruff check --select I --fix --quiet
+	$(BIN)/ruff format
+
+# The peers and their frameworks stay out of .venv. The wheel comes from the same build folder.
+BENCH_PYTHON := build/bench-venv/bin/python
+bench: build
+	$(UV) build --quiet --wheel --no-build-isolation --clear --out-dir build/wheel \
+	  -C build-dir=$(BUILD)
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python build/bench-venv
+	$(UV) pip install --python $(BENCH_PYTHON) --reinstall-package burnish \
+	  -r benchmarks/requirements.txt build/wheel/*.whl
+	$(UV) pip uninstall --quiet --python $(BENCH_PYTHON) openvino-telemetry
+	$(BENCH_PYTHON) benchmarks/peers.py $(BENCH_ARGS)
+
+clean:
+	rm -rf build $(VENV)
+
+$(UV):
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+
+BUILD_REQUIRES := import sys, tomllib; \
+  print(*tomllib.load(sys.stdin.buffer)["build-system"]["requires"], sep="\n")
+
+$(VENV)/.dependencies: pyproject.toml | $(UV)
+	$(BIN)/python -c '$(BUILD_REQUIRES)' < pyproject.toml > $@.txt
+	$(UV) pip install --quiet -r $@.txt cmake ninja
+	$(UV) pip install --quiet --no-build-isolation -r pyproject.toml
+	$(UV) pip uninstall --quiet openvino-telemetry
+	@touch $@
+
+$(VENV)/.group-%: $(VENV)/.dependencies
+	$(UV) pip install --quiet --group $*
+	@touch $@
