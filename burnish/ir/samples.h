@@ -21,8 +21,9 @@ class Samples {
   virtual size_t size() const = 0;
   virtual TensorMap get(size_t index) const = 0;
 
-  // The shapes of get(index). A source that knows them without reading overrides this.
+  // Parts of get(index). A source overrides them if it has them for less work.
   virtual std::map<std::string, Shape> shapes(size_t index) const;
+  virtual Tensor array(size_t index, const std::string& name) const { return get(index).at(name); }
 };
 
 // Samples over arrays in memory, whose first axis counts them.

@@ -36,6 +36,10 @@ class StoredSamples final : public Samples {
     return sample;
   }
 
+  Tensor array(size_t index, const std::string& name) const override {
+    return index < size_ ? arrays_.at(name).row(index) : get(index).at(name);
+  }
+
   std::map<std::string, Shape> shapes(size_t /*index*/) const override {
     std::map<std::string, Shape> shapes;
     for (const auto& [name, array] : arrays_) shapes[name] = array.row_shape();

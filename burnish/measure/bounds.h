@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "burnish/measure/evidence.h"
+
+namespace burnish {
+
+// The share of runs in which each one-sided bound may be wrong.
+inline constexpr double kRisk = 0.1;
+
+// One sample's terms in a ratio of sums. For a plain mean the weight is 1.
+struct Loss {
+  double value = 0;
+  double weight = 1;
+};
+
+// sum(value) / sum(weight), with bounds from the Bayesian bootstrap. The upper bound adds one
+// unseen sample as bad as `worst` (Gaffke's bound), so it stays above zero when nothing changed;
+// on losses of 0 or 1 it is the Clopper-Pearson bound.
+Estimate bounded_ratio(const std::vector<Loss>& losses, Loss worst);
+
+// The least number of unchanged answers that puts that upper bound within `budget`.
+size_t answers_needed(double budget);
+
+// The mean, with one-sided normal bounds.
+Estimate mean_with_bounds(const std::vector<double>& values);
+
+// The median, with a distribution-free 95% interval.
+Estimate median_with_interval(std::vector<double> values);
+
+}  // namespace burnish

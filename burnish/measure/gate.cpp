@@ -1,0 +1,118 @@
+#include "burnish/measure/gate.h"
+
+#include <algorithm>
+
+#include "burnish/base/format.h"
+
+namespace burnish {
+namespace {
+
+// A handful of calls cannot bound a drop. They fail a candidate when they are over the budget and
+// this many times further off than its worst ordinary call.
+constexpr double kOutlierFactor = 5;
+constexpr size_t kLeastSamplesForBound = 16;
+
+std::string describe_shapes(const Shapes& shapes) {
+  std::vector<std::string> parts;
+  for (const auto& [name, shape] : shapes) parts.push_back(to_string(shape));
+  return join(parts, " ");
+}
+
+}  // namespace
+
+// One pass over some calls.
+struct Gate::Sitting {
+  Difference worst;
+  Reading reading;
+  size_t samples = 0;
+  std::shared_ptr<Spool> outputs;
+  std::shared_ptr<Spool> expected;
+};
+
+Gate::Sitting Gate::sit(Session& candidate, const Calls& calls, bool lossless,
+                        const std::string& step, bool keep_outputs) {
+  Sitting sitting;
+  if (keep_outputs) {
+    sitting.outputs = std::make_shared<Spool>();
+    sitting.expected = std::make_shared<Spool>();
+  }
+  Tally tally(rules_.metric, reference_.data());
+  const auto tolerance = lossless ? std::optional(rules_.tolerance) : std::nullopt;
+  const auto run = [&](size_t i) {
+    if (!sitting.worst.fault.empty()) return;
+    const TensorMap outputs = candidate.run(reference_.data().feed(calls[i]));
+    const TensorMap expected = reference_.outputs(calls[i]);
+    const Difference difference = compare(outputs, expected, tolerance);
+    sitting.worst = {difference.fault, std::max(sitting.worst.largest, difference.largest),
+                     std::max(sitting.worst.rms, difference.rms)};
+    sitting.samples += calls[i].samples.size();
+    if (!lossless && difference.fault.empty()) tally.add(outputs, expected, calls[i]);
+    if (keep_outputs) {
+      sitting.outputs->append(outputs);
+      sitting.expected->append(expected);
+    }
+  };
+  watch_.each(step, calls.size(), run);
+  candidate.pause();
+  if (!lossless && sitting.worst.fault.empty()) {
+    sitting.reading = tally.read(rules_.budget, rules_.held_out);
+  }
+  return sitting;
+}
+
+Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
+                      const std::string& step) {
+  candidate.pause();
+  for (const Calls* calls : {&exam.calls, &exam.other_batch, &exam.extremes}) {
+    reference_.compute(*calls);
+  }
+  const Sitting main = sit(candidate, exam.calls, lossless, step, exam.held_out && rules_.verify);
+  const Reading& reading = main.reading;
+  Judgement judgement{{main.samples, exam.held_out, std::nullopt, main.worst.largest,
+                       reading.changed_answers, reading.labelled_drop, reading.source_accuracy},
+                      !main.worst.fault.empty(),
+                      main.worst.fault,
+                      reading.distance,
+                      reading.forecast};
+  if (judgement.broken) return judgement;
+  const auto fail = [&](const std::string& fault) {
+    if (judgement.fault.empty()) judgement.fault = fault;
+  };
+  if (!lossless) {
+    judgement.evidence.drop = reading.drop;
+    if (reading.drop.value > rules_.budget) fail("over the budget");
+    fail(reading.veto);
+    if (exam.held_out && reading.drop.high > rules_.budget)
+      fail("its upper bound is over the budget");
+  }
+
+  std::vector<std::pair<std::string, Calls>> others;
+  if (!exam.other_batch.empty()) {
+    others.emplace_back(strf("at batch {}", exam.other_batch.front().rows), exam.other_batch);
+  }
+  for (const Call& call : exam.extremes) {
+    others.emplace_back("at " + describe_shapes(reference_.data().shapes(call)), Calls{call});
+  }
+  for (const auto& [where, calls] : others) {
+    const Sitting other = sit(candidate, calls, lossless, "", false);
+    const Estimate& drop = other.reading.drop;
+    const bool outlier =
+        drop.value > rules_.budget && other.worst.rms > kOutlierFactor * main.worst.rms;
+    if (!other.worst.fault.empty() || outlier) {
+      judgement.broken = true;
+      judgement.fault = outlier ? strf("{}, the drop is {}", where, percent(drop.value))
+                                : strf("{}, {}", where, other.worst.fault);
+      return judgement;
+    }
+    if (other.samples < kLeastSamplesForBound) continue;
+    if (drop.low > rules_.budget) fail(strf("{}, the drop is {}", where, percent(drop.value)));
+    judgement.forecast.bound = std::max(judgement.forecast.bound, drop.low);
+  }
+
+  if (main.outputs && judgement.fault.empty() && !rules_.verify(main.outputs, main.expected)) {
+    fail("your verify function rejects it");
+  }
+  return judgement;
+}
+
+}  // namespace burnish

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "burnish/measure/compare.h"
+#include "burnish/measure/metric.h"
+
+namespace burnish {
+
+struct GateRules {
+  Tolerance tolerance;
+  Metric metric;
+  double budget = 0;
+  size_t held_out = 1;  // the number of samples that forecasts are for
+  std::function<bool(std::shared_ptr<const Samples>, std::shared_ptr<const Samples>)> verify;
+};
+
+// Calls that a candidate is judged on.
+struct Exam {
+  Calls calls;        // these give the drop
+  Calls other_batch;  // some of the same samples, at another batch size
+  Calls extremes;     // the smallest and the largest shapes
+  bool held_out = false;
+};
+
+struct Judgement {
+  Evidence evidence;
+  // The answers are wrong in a way that no budget excuses: a shape, a NaN, a tolerance.
+  bool broken = false;
+  std::string fault;  // why it fails; empty if it passes
+  double distance = 0;
+  Forecast forecast;
+};
+
+class Gate {
+ public:
+  Gate(Reference& reference, Watch& watch, GateRules rules)
+      : reference_(reference), watch_(watch), rules_(std::move(rules)) {}
+
+  const GateRules& rules() const { return rules_; }
+
+  // Leaves the session paused. The user's `verify` is asked only in a held-out exam.
+  Judgement judge(Session& candidate, const Exam& exam, bool lossless, const std::string& step);
+
+ private:
+  struct Sitting;
+  Sitting sit(Session& candidate, const Calls& calls, bool lossless, const std::string& step,
+              bool keep_outputs);
+
+  Reference& reference_;
+  Watch& watch_;
+  GateRules rules_;
+};
+
+}  // namespace burnish

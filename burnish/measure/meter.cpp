@@ -1,0 +1,197 @@
+#include "burnish/measure/meter.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "burnish/base/format.h"
+#include "burnish/measure/bounds.h"
+
+namespace burnish {
+namespace {
+
+// A smooth loss has no natural limit, so the unseen sample is twice as bad as the worst one seen.
+constexpr double kUnseenFactor = 2;
+// A slice with fewer values that are not zero says too little about its own scale.
+constexpr size_t kLeastSliceValues = 32;
+constexpr int64_t kMostSlices = 1 << 16;
+
+Forecast forecast_smooth(const Estimate& drop) {
+  return {drop.high, std::max((drop.high - drop.low) / 2.5, 0.02 * drop.value)};
+}
+
+// One slice may be this far off before it counts as ruined.
+double ruin_threshold(double budget) { return std::max(budget, std::clamp(4 * budget, 0.05, 0.5)); }
+
+class ErrorMeter final : public Meter {
+ public:
+  void add(const Tensor& output, const Tensor& expected, const std::vector<int64_t>&) override {
+    std::vector<double> errors = output.to_doubles();
+    std::vector<double> energies = expected.to_doubles();
+    Loss loss{0, 0};
+    for (size_t i = 0; i < errors.size(); ++i) {
+      const bool finite = std::isfinite(energies[i]);
+      errors[i] = finite ? (errors[i] - energies[i]) * (errors[i] - energies[i]) : 0;
+      energies[i] = finite ? energies[i] * energies[i] : 0;
+      loss = {loss.value + errors[i], loss.weight + energies[i]};
+    }
+    if (losses_.empty()) start_slices(expected.shape());
+    losses_.push_back(loss);
+    add_slices(expected.shape(), errors, energies);
+  }
+
+  Reading read(double budget, size_t /*fresh*/) const override {
+    Loss worst{0, 0};
+    for (const Loss& loss : losses_) {
+      worst.value = std::max(worst.value, kUnseenFactor * kUnseenFactor * loss.value);
+      worst.weight += loss.weight / static_cast<double>(losses_.size());
+    }
+    const Estimate squared = bounded_ratio(losses_, worst);
+    Reading reading{{std::sqrt(squared.value), std::sqrt(squared.low), std::sqrt(squared.high)}};
+    reading.forecast = forecast_smooth(reading.drop);
+
+    const auto [error, place] = worst_slice();
+    const double threshold = ruin_threshold(budget);
+    if (error > threshold) reading.veto = strf("is {} off at {}", percent(error), place);
+    // On the budget's scale, so that the search steers away from ruin as it does from error.
+    const double ruin = error / threshold * budget;
+    if (ruin > reading.forecast.bound) reading.forecast = {ruin, 0.1 * ruin};
+    reading.distance = squared.value + ruin * ruin;
+    return reading;
+  }
+
+ private:
+  struct Slice {
+    double error = 0;
+    double energy = 0;
+    size_t values = 0;
+  };
+
+  void start_slices(const Shape& shape) {
+    for (int64_t size : shape) {
+      slices_.emplace_back(size > 1 && size <= kMostSlices ? static_cast<size_t>(size) : 0);
+    }
+  }
+
+  void add_slices(const Shape& shape, const std::vector<double>& errors,
+                  const std::vector<double>& energies) {
+    if (shape.size() != slices_.size()) slices_.clear();
+    size_t inner = errors.size();
+    for (size_t axis = 0; axis < slices_.size() && inner > 0; ++axis) {
+      auto& slices = slices_[axis];
+      inner /= static_cast<size_t>(shape[axis]);
+      // Positions along an axis whose size varies have no meaning of their own.
+      if (std::ssize(slices) != shape[axis]) slices.clear();
+      for (size_t i = 0; !slices.empty() && i < errors.size();) {
+        for (Slice& slice : slices) {
+          for (const size_t end = i + inner; i < end; ++i) {
+            slice.error += errors[i];
+            slice.energy += energies[i];
+            slice.values += energies[i] > 0 ? 1 : 0;
+          }
+        }
+      }
+    }
+  }
+
+  std::pair<double, std::string> worst_slice() const {
+    std::pair<double, std::string> worst;
+    const size_t least = std::min(kLeastSliceValues, losses_.size());
+    for (size_t axis = 0; axis < slices_.size(); ++axis) {
+      for (size_t index = 0; index < slices_[axis].size(); ++index) {
+        const Slice& slice = slices_[axis][index];
+        if (slice.values < least) continue;
+        const double error = std::sqrt(slice.error / slice.energy);
+        if (error > worst.first) worst = {error, strf("index {} of axis {}", index, axis)};
+      }
+    }
+    return worst;
+  }
+
+  std::vector<Loss> losses_;
+  std::vector<std::vector<Slice>> slices_;  // by axis and index; empty for an axis not judged
+};
+
+class ChangeMeter final : public Meter {
+ public:
+  void add(const Tensor& output, const Tensor& expected, const std::vector<int64_t>&) override {
+    double changed = 0;
+    if (output != expected) {
+      const auto got = output.to_ints();
+      const auto want = expected.to_ints();
+      for (size_t i = 0; i < want.size(); ++i) changed += got[i] != want[i] ? 1 : 0;
+      changed /= static_cast<double>(want.size());
+    }
+    losses_.push_back({changed});
+  }
+
+  Reading read(double /*budget*/, size_t fresh) const override {
+    Reading reading{bounded_ratio(losses_, {1})};
+    double squares = 0;
+    for (const Loss& loss : losses_) squares += loss.value * loss.value;
+    reading.distance = reading.drop.value * reading.drop.value;
+    reading.forecast =
+        forecast_answers(reading.drop.value, squares / static_cast<double>(losses_.size()), fresh);
+    return reading;
+  }
+
+ private:
+  std::vector<Loss> losses_;
+};
+
+class CosineMeter final : public Meter {
+ public:
+  void add(const Tensor& output, const Tensor& expected, const std::vector<int64_t>&) override {
+    const auto got = output.to_doubles();
+    const auto want = expected.to_doubles();
+    double dot = 0;
+    double got_squares = 0;
+    double want_squares = 0;
+    for (size_t i = 0; i < want.size(); ++i) {
+      if (!std::isfinite(want[i])) continue;
+      dot += got[i] * want[i];
+      got_squares += got[i] * got[i];
+      want_squares += want[i] * want[i];
+    }
+    if (got_squares == 0 || want_squares == 0) {
+      losses_.push_back(got_squares == want_squares ? 0 : 1);
+    } else {
+      losses_.push_back(std::max(0.0, 1 - dot / std::sqrt(got_squares) / std::sqrt(want_squares)));
+    }
+  }
+
+  Reading read(double /*budget*/, size_t /*fresh*/) const override {
+    return smooth_reading(losses_);
+  }
+
+ private:
+  std::vector<double> losses_;
+};
+
+}  // namespace
+
+std::unique_ptr<Meter> error_meter() { return std::make_unique<ErrorMeter>(); }
+std::unique_ptr<Meter> change_meter() { return std::make_unique<ChangeMeter>(); }
+std::unique_ptr<Meter> cosine_meter() { return std::make_unique<CosineMeter>(); }
+
+Reading smooth_reading(const std::vector<double>& losses) {
+  std::vector<Loss> terms;
+  Loss worst;
+  for (double loss : losses) {
+    terms.push_back({loss});
+    worst.value = std::max(worst.value, kUnseenFactor * loss);
+  }
+  Reading reading{bounded_ratio(terms, worst)};
+  reading.distance = std::max(0.0, reading.drop.value);
+  reading.forecast = forecast_smooth(reading.drop);
+  return reading;
+}
+
+// The bound's unseen sample adds 1/n to both the mean and the deviation, and 1.3 deviations reach
+// the 90th percentile of the skewed sum. The steering samples fix the mean to about a quarter.
+Forecast forecast_answers(double mean, double mean_square, size_t fresh) {
+  const double unseen = 1 / static_cast<double>(fresh);
+  const double error = std::sqrt(std::max(0.0, mean_square - mean * mean) * unseen);
+  return {mean + unseen + 1.3 * std::hypot(error, unseen), std::hypot(1.2 * error, mean / 4)};
+}
+
+}  // namespace burnish

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "burnish/ir/tensor.h"
+#include "burnish/measure/evidence.h"
+
+namespace burnish {
+
+// What the gate's upper bound would be on fresh samples.
+struct Forecast {
+  double bound = 0;
+  double spread = 0;  // its standard deviation
+};
+
+struct Reading {
+  Estimate drop;
+  // A smooth measure of the damage, which roughly adds up over layers. It steers the search.
+  double distance = 0;
+  Forecast forecast;
+  std::string veto;  // a reason to reject the candidate whatever its drop
+
+  std::optional<size_t> changed_answers;
+  std::optional<Estimate> labelled_drop;
+  std::optional<double> source_accuracy;
+};
+
+// Measures one output of one candidate. It is given a sample at a time, with equal shapes and with
+// values that are not finite only where both agree.
+class Meter {
+ public:
+  virtual ~Meter() = default;
+
+  // `label` has a class for each position of the sample, or is empty.
+  virtual void add(const Tensor& output, const Tensor& expected,
+                   const std::vector<int64_t>& label) = 0;
+  // The forecast is for `fresh` samples.
+  virtual Reading read(double budget, size_t fresh) const = 0;
+};
+
+// Relative L2 error, with a veto if one slice of the output is ruined.
+std::unique_ptr<Meter> error_meter();
+// The share of elements that changed.
+std::unique_ptr<Meter> change_meter();
+// One minus the cosine.
+std::unique_ptr<Meter> cosine_meter();
+
+// A reading for losses that vary smoothly, and so have no natural worst case.
+Reading smooth_reading(const std::vector<double>& losses);
+// The forecast for losses between 0 and 1 that have this mean and mean square.
+Forecast forecast_answers(double mean, double mean_square, size_t fresh);
+
+}  // namespace burnish

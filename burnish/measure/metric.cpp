@@ -1,0 +1,193 @@
+#include "burnish/measure/metric.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "burnish/base/error.h"
+#include "burnish/base/format.h"
+#include "burnish/measure/bounds.h"
+#include "burnish/measure/top1.h"
+
+namespace burnish {
+namespace {
+
+constexpr size_t kRecognizedCalls = 32;
+constexpr size_t kFittedCalls = 2000;
+constexpr size_t kLeastSmoothSamples = 24;
+
+// An output with the usual name, else the first float one, else the first.
+std::string scores_output(const std::vector<ValueInfo>& outputs, const TensorMap& example) {
+  std::vector<std::string> floats;
+  for (const ValueInfo& output : outputs) {
+    if (is_float(example.at(output.name).dtype())) floats.push_back(output.name);
+  }
+  for (const std::string& name : floats) {
+    if (name.find("logit") != std::string::npos || name.find("prob") != std::string::npos) {
+      return name;
+    }
+  }
+  return floats.empty() ? outputs.front().name : floats.front();
+}
+
+std::vector<int64_t> label_of(const Dataset& data, const Call& call, size_t part, size_t parts,
+                              const Tensor& sample, const Scores& scores) {
+  if (!data.labelled() || parts != call.samples.size()) return {};
+  return classes_of(data.label(call.samples[part]), sample, scores);
+}
+
+Scores fit_scores(const std::string& output, const Reference& reference, const Calls& calls,
+                  std::optional<double> temperature) {
+  const auto samples_of = [&](size_t i) {
+    return split_samples(reference.outputs(calls[i]).at(output), calls[i]);
+  };
+  std::vector<Tensor> examples;
+  for (size_t i = 0; i < std::min(calls.size(), kRecognizedCalls); ++i) {
+    std::ranges::copy(samples_of(i), std::back_inserter(examples));
+  }
+  Scores scores = recognize_scores(output, examples);
+  scores.temperature = temperature;
+  ScoreFit fit(scores);
+  for (size_t i = 0; i < std::min(calls.size(), kFittedCalls); ++i) {
+    const auto samples = samples_of(i);
+    for (size_t k = 0; k < samples.size(); ++k) {
+      fit.add(samples[k],
+              label_of(reference.data(), calls[i], k, samples.size(), samples[k], scores));
+    }
+  }
+  return fit.result();
+}
+
+// A class output beside the scores changes just when their answer does.
+bool repeats_answers(const std::string& output, const Scores& scores, const Reference& reference,
+                     const Calls& calls) {
+  for (size_t i = 0; i < std::min(calls.size(), kRecognizedCalls); ++i) {
+    const TensorMap outputs = reference.outputs(calls[i]);
+    if (!is_integer(outputs.at(output).dtype()) ||
+        outputs.at(output).to_ints() != answers_of(outputs.at(scores.output), scores)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+std::unique_ptr<Meter> make_meter(Measure measure, const Metric& metric) {
+  if (measure == Measure::top1 && metric.scores) return top1_meter(*metric.scores);
+  if (measure == Measure::cosine) return cosine_meter();
+  return measure == Measure::change ? change_meter() : error_meter();
+}
+
+}  // namespace
+
+void check_metric_name(const std::string& name) {
+  if (name != "error" && name != "top1" && name != "cosine") {
+    throw InputError(strf("there is no metric '{}'.\nChoose error, top1 or cosine.", name));
+  }
+}
+
+Metric plan_metric(const std::string& name, const std::vector<ValueInfo>& outputs,
+                   const Reference& reference, const Calls& calls,
+                   std::optional<double> temperature) {
+  check_metric_name(name);
+  Metric metric{name};
+  const TensorMap example = reference.outputs(calls.front());
+  for (const auto& [output, tensor] : example) {
+    const Measure smooth = name == "cosine" ? Measure::cosine : Measure::error;
+    metric.outputs[output] = is_float(tensor.dtype()) ? smooth : Measure::change;
+    const bool single = std::cmp_less_equal(tensor.size(), calls.front().rows);
+    // The cosine of one number sees only its sign.
+    if (single && metric.outputs[output] == Measure::cosine)
+      metric.outputs[output] = Measure::error;
+  }
+  if (name != "top1") return metric;
+
+  const Scores scores = fit_scores(scores_output(outputs, example), reference, calls, temperature);
+  metric.scores = scores;
+  metric.outputs[scores.output] = Measure::top1;
+  std::erase_if(metric.outputs, [&](const auto& entry) {
+    return entry.second == Measure::change &&
+           repeats_answers(entry.first, scores, reference, calls);
+  });
+  return metric;
+}
+
+void check_labels(const Metric& metric, const Reference& reference, const Call& computed,
+                  const std::vector<size_t>& samples) {
+  const Dataset& data = reference.data();
+  if (!metric.scores || !data.labelled()) return;
+  const Tensor example =
+      split_samples(reference.outputs(computed).at(metric.scores->output), computed).front();
+  const Shape usual = data.label(computed.samples.front()).shape();
+  for (size_t sample : samples) {
+    // Labels of another shape belong to an output of another shape, and are checked with it.
+    const Tensor label = data.label(sample);
+    if (label.shape() == usual) classes_of(label, example, *metric.scores);
+  }
+}
+
+size_t samples_needed(const Metric& metric, double budget) {
+  const bool counts_answers = std::ranges::any_of(metric.outputs, [](const auto& entry) {
+    return entry.second == Measure::top1 || entry.second == Measure::change;
+  });
+  return std::max(kLeastSmoothSamples, counts_answers ? answers_needed(budget) : 0);
+}
+
+std::string describe(const Metric& metric) {
+  if (metric.function) return "The drop is the mean of your function.";
+  std::map<Measure, std::vector<std::string>> groups;
+  for (const auto& [name, measure] : metric.outputs) groups[measure].push_back(name);
+  std::vector<std::string> sentences;
+  if (metric.scores) sentences.push_back(describe(*metric.scores));
+  for (const auto& [measure, text] : {std::pair{Measure::error, "Relative L2 error"},
+                                      {Measure::cosine, "One minus the cosine"},
+                                      {Measure::change, "The share of changed elements"}}) {
+    if (groups.contains(measure)) {
+      sentences.push_back(strf("{} judges {}.", text, quoted_list(groups[measure])));
+    }
+  }
+  return join(sentences, " ");
+}
+
+Tally::Tally(const Metric& metric, const Dataset& data) : metric_(metric), data_(data) {
+  for (const auto& [name, measure] : metric.outputs) meters_[name] = make_meter(measure, metric);
+}
+
+void Tally::add(const TensorMap& outputs, const TensorMap& expected, const Call& call) {
+  if (metric_.function) custom_losses_.push_back(metric_.function(outputs, expected));
+  for (const auto& [name, meter] : meters_) {
+    const auto got = split_samples(outputs.at(name), call);
+    const auto want = split_samples(expected.at(name), call);
+    const bool scored = metric_.scores && metric_.scores->output == name;
+    for (size_t k = 0; k < want.size(); ++k) {
+      meter->add(got[k], want[k],
+                 scored ? label_of(data_, call, k, want.size(), want[k], *metric_.scores)
+                        : std::vector<int64_t>());
+    }
+  }
+}
+
+Reading Tally::read(double budget, size_t fresh) const {
+  if (metric_.function) {
+    if (std::ranges::all_of(custom_losses_, [](double loss) { return std::isfinite(loss); })) {
+      return smooth_reading(custom_losses_);
+    }
+    return {{1, 1, 1}, 1, {1, 0}, "your metric is not finite"};
+  }
+  Reading total;
+  for (const auto& [name, meter] : meters_) {
+    const Reading part = meter->read(budget, fresh);
+    total.drop = {std::max(total.drop.value, part.drop.value),
+                  std::max(total.drop.low, part.drop.low),
+                  std::max(total.drop.high, part.drop.high)};
+    total.distance += part.distance;
+    if (part.forecast.bound >= total.forecast.bound) total.forecast = part.forecast;
+    if (!part.veto.empty()) total.veto = strf("'{}' {}", name, part.veto);
+    if (part.changed_answers) {
+      total.changed_answers = part.changed_answers;
+      total.labelled_drop = part.labelled_drop;
+      total.source_accuracy = part.source_accuracy;
+    }
+  }
+  return total;
+}
+
+}  // namespace burnish

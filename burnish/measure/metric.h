@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "burnish/measure/meter.h"
+#include "burnish/measure/reference.h"
+#include "burnish/measure/scores.h"
+
+namespace burnish {
+
+enum class Measure { error, change, cosine, top1 };
+
+// What "drop" means for one model: the worst of the measures of its outputs.
+struct Metric {
+  std::string name;  // "error", "top1", "cosine" or "custom"
+  std::map<std::string, Measure> outputs;
+  std::optional<Scores> scores;
+  std::function<double(const TensorMap& outputs, const TensorMap& expected)> function;
+};
+
+// Throws InputError unless it is a built-in metric.
+void check_metric_name(const std::string& name);
+
+// Decides how each output is measured, from the source's outputs on calls that were computed.
+// `temperature` serves top1 if there are no labels.
+Metric plan_metric(const std::string& name, const std::vector<ValueInfo>& outputs,
+                   const Reference& reference, const Calls& calls,
+                   std::optional<double> temperature = std::nullopt);
+
+// Throws InputError if a label of these samples cannot belong to the metric's scores.
+void check_labels(const Metric& metric, const Reference& reference, const Call& computed,
+                  const std::vector<size_t>& samples);
+
+// The least number of held-out samples with which a candidate could pass.
+size_t samples_needed(const Metric& metric, double budget);
+
+std::string describe(const Metric& metric);
+
+// A metric's meters, for one candidate.
+class Tally {
+ public:
+  Tally(const Metric& metric, const Dataset& data);
+
+  void add(const TensorMap& outputs, const TensorMap& expected, const Call& call);
+  Reading read(double budget, size_t fresh) const;
+
+ private:
+  const Metric& metric_;
+  const Dataset& data_;
+  std::map<std::string, std::unique_ptr<Meter>> meters_;
+  std::vector<double> custom_losses_;
+};
+
+}  // namespace burnish

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "burnish/formats/spool.h"
+#include "burnish/measure/dataset.h"
+#include "burnish/measure/watch.h"
+#include "burnish/runtime/runtime.h"
+
+namespace burnish {
+
+// The source's outputs, each computed once and kept on disk.
+class Reference {
+ public:
+  Reference(const Dataset& data, std::shared_ptr<Session> source, Watch& watch)
+      : data_(data), source_(std::move(source)), watch_(watch) {}
+
+  const Dataset& data() const { return data_; }
+  // Runs the calls that are new. Throws InputError if the source fails on one.
+  void compute(const Calls& calls);
+  // The call must have been computed.
+  TensorMap outputs(const Call& call) const { return outputs_.get(places_.at(call)); }
+
+ private:
+  const Dataset& data_;
+  std::shared_ptr<Session> source_;
+  Watch& watch_;
+  Spool outputs_;
+  std::map<Call, size_t> places_;
+};
+
+// A call's output cut into its samples, each with a first axis of 1. An output without a batch
+// axis stays whole.
+std::vector<Tensor> split_samples(const Tensor& output, const Call& call);
+
+}  // namespace burnish

@@ -1,0 +1,170 @@
+#include "burnish/measure/top1.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "burnish/base/format.h"
+#include "burnish/measure/bounds.h"
+
+namespace burnish {
+namespace {
+
+constexpr size_t kRivals = 4;
+constexpr size_t kMostContests = 1024;
+constexpr size_t kContestsPerSample = 8;
+// A rival that is further behind than this cannot matter, however much its logit moves.
+constexpr double kFarBehind = 30;
+
+// One answer against the source's next best classes.
+struct Contest {
+  std::array<double, kRivals> lead{};   // of the answer's logit over each rival's
+  std::array<double, kRivals> loss{};   // if that rival won
+  std::array<double, kRivals> shift{};  // how much the candidate shortened each lead
+  size_t rivals = 0;
+};
+
+class Top1Meter final : public Meter {
+ public:
+  explicit Top1Meter(Scores scores) : scores_(std::move(scores)) {}
+
+  void add(const Tensor& output, const Tensor& expected,
+           const std::vector<int64_t>& label) override {
+    const auto got = answers_of(output, scores_);
+    const auto want = answers_of(expected, scores_);
+    const bool scored = scores_.kind != ScoreKind::classes;
+    const auto logits = scored ? logits_of(expected, scores_) : std::vector<std::vector<double>>();
+
+    double loss = 0;
+    for (size_t i = 0; i < want.size(); ++i) {
+      if (got[i] == want[i]) continue;
+      ++changed_;
+      loss += scored ? losses_of(logits[i])[static_cast<size_t>(got[i])] : 1;
+    }
+    losses_.push_back({loss / static_cast<double>(std::max<size_t>(want.size(), 1))});
+    add_label(got, want, label);
+
+    if (!scored || contests_.size() >= kMostContests) return;
+    const auto moved = logits_of(output, scores_);
+    for (size_t i = 0; i < logits.size(); i += 1 + logits.size() / kContestsPerSample) {
+      contests_.push_back(contest(logits[i], moved[i]));
+    }
+  }
+
+  Reading read(double budget, size_t fresh) const override {
+    Reading reading{bounded_ratio(losses_, {1})};
+    reading.changed_answers = changed_;
+    steer(reading, fresh);
+    if (labelled_drops_.empty()) return reading;
+    reading.labelled_drop = mean_with_bounds(labelled_drops_);
+    reading.source_accuracy = correct_ / static_cast<double>(labelled_drops_.size());
+    if (reading.labelled_drop->low > budget) {
+      reading.veto = strf("loses {} on the labels", percent(reading.labelled_drop->value));
+    }
+    return reading;
+  }
+
+ private:
+  // What each class would lose as the answer.
+  std::vector<double> losses_of(const std::vector<double>& logits) const {
+    std::vector<double> losses(logits.size(), 1);
+    if (!scores_.credible) return losses;
+    const auto p = softmax(logits, scores_.temperature.value_or(1));
+    const double top = std::ranges::max(p);
+    for (size_t i = 0; i < p.size(); ++i) losses[i] = top - p[i];
+    return losses;
+  }
+
+  void add_label(const std::vector<int64_t>& got, const std::vector<int64_t>& want,
+                 const std::vector<int64_t>& label) {
+    double count = 0;
+    double source = 0;
+    double candidate = 0;
+    for (size_t i = 0; i < label.size(); ++i) {
+      if (label[i] < 0) continue;
+      count += 1;
+      source += want[i] == label[i] ? 1 : 0;
+      candidate += got[i] == label[i] ? 1 : 0;
+    }
+    if (count == 0) return;
+    correct_ += source / count;
+    labelled_drops_.push_back((source - candidate) / count);
+  }
+
+  Contest contest(const std::vector<double>& logits, const std::vector<double>& moved) const {
+    Contest contest{.rivals = std::min(kRivals, logits.size() - 1)};
+    std::vector<size_t> order(logits.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::partial_sort(order, order.begin() + static_cast<ptrdiff_t>(contest.rivals) + 1,
+                              std::greater(), [&](size_t i) { return logits[i]; });
+    const auto losses = losses_of(logits);
+    for (size_t k = 0; k < contest.rivals; ++k) {
+      const size_t rival = order[k + 1];
+      contest.lead[k] = std::min(kFarBehind, logits[order[0]] - logits[rival]);
+      contest.shift[k] = contest.lead[k] - std::min(kFarBehind, moved[order[0]] - moved[rival]);
+      contest.loss[k] = losses[rival];
+    }
+    return contest;
+  }
+
+  // Changed answers are too rare to steer by. Applying every sample's shifts to every sample's
+  // leads gives a smooth estimate of the same drop. Only the part of a shift that is not a plain
+  // scaling of the lead can change an answer.
+  void steer(Reading& reading, size_t fresh) const {
+    double leads = 0;
+    double along = 0;
+    for (const Contest& contest : contests_) {
+      for (size_t k = 0; k < contest.rivals; ++k) {
+        leads += contest.lead[k] * contest.lead[k];
+        along += contest.lead[k] * contest.shift[k];
+      }
+    }
+    const double scaling = leads > 0 ? along / leads : 0;
+
+    double noise = 0;
+    double mean = 0;
+    double mean_square = 0;
+    const auto pairs = static_cast<double>(contests_.size() * contests_.size());
+    for (const Contest& source : contests_) {
+      std::array<double, kRivals> shift{};
+      for (size_t k = 0; k < source.rivals; ++k) {
+        shift[k] = source.shift[k] - scaling * source.lead[k];
+        noise += shift[k] * shift[k];
+      }
+      for (const Contest& target : contests_) {
+        double least = 0;
+        double loss = 0;
+        for (size_t k = 0; k < target.rivals; ++k) {
+          const double lead = (1 - scaling) * target.lead[k] - shift[k];
+          if (lead < least) std::tie(least, loss) = std::pair(lead, target.loss[k]);
+        }
+        mean += loss / pairs;
+        mean_square += loss * loss / pairs;
+      }
+    }
+    // The estimate gives way where the answers themselves show that it is too low.
+    const double seen = contests_.empty() ? reading.drop.value : reading.drop.low;
+    if (seen > mean) {
+      mean_square = mean > 0 ? mean_square * seen / mean : seen;
+      mean = seen;
+    }
+    reading.distance = leads > 0 ? noise / leads + 0.1 * scaling * scaling : mean * mean;
+    reading.forecast = forecast_answers(mean, mean_square, fresh);
+  }
+
+  Scores scores_;
+  std::vector<Loss> losses_;
+  size_t changed_ = 0;
+  std::vector<double> labelled_drops_;
+  double correct_ = 0;
+  std::vector<Contest> contests_;
+};
+
+}  // namespace
+
+std::unique_ptr<Meter> top1_meter(Scores scores) {
+  return std::make_unique<Top1Meter>(std::move(scores));
+}
+
+}  // namespace burnish
