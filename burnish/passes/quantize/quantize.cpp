@@ -1,0 +1,284 @@
+#include "burnish/passes/quantize/quantize.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "burnish/ir/validate.h"
+#include "burnish/passes/quantize/builder.h"
+#include "burnish/passes/quantize/placement.h"
+
+namespace burnish {
+namespace {
+
+// Half of int32's range is left for the sum of the products.
+constexpr double kLargestBias = 1 << 30;
+constexpr auto kFloat = static_cast<int64_t>(DType::f32);
+
+Tensor vector_of(const std::vector<float>& values) {
+  return Tensor::of<float>({std::ssize(values)}, values);
+}
+
+Tensor transposed(const Tensor& matrix) {
+  const auto rows = static_cast<size_t>(matrix.shape()[0]);
+  const auto columns = static_cast<size_t>(matrix.shape()[1]);
+  Tensor result = Tensor::uninitialized(DType::i8, {matrix.shape()[1], matrix.shape()[0]});
+  auto* out = static_cast<int8_t*>(result.mutable_data());
+  const auto values = matrix.values<int8_t>();
+  for (size_t row = 0; row < rows; ++row) {
+    for (size_t column = 0; column < columns; ++column) {
+      out[column * rows + row] = values[row * columns + column];
+    }
+  }
+  return result;
+}
+
+bool looks_up_rows(const Node& node) {
+  return node.is("Gather") && node.get<int64_t>("axis", 0) == 0;
+}
+
+}  // namespace
+
+// One pass over the nodes, which writes them again with the plan's layers in int8.
+class Quantizer::Rewrite {
+ public:
+  Rewrite(Quantizer& quantizer, const QuantizePlan& plan)
+      : quantizer_(quantizer),
+        plan_(plan),
+        source_(quantizer.model_.graph),
+        result_(quantizer.model_),
+        build_(result_.graph),
+        placements_(place_quantizers(source_, quantizer.layers_, quantizer.calibration_, plan)) {}
+
+  Model run() && {
+    result_.graph.nodes.clear();
+    std::map<size_t, size_t> layer_at;
+    std::set<std::string> sums;
+    for (size_t i = 0; i < plan_.layers.size(); ++i) {
+      if (plan_.layers[i] == Precision::f32) continue;
+      layer_at[quantizer_.layers_[i].node] = i;
+      sums.insert(quantizer_.layers_[i].sum);
+    }
+    store_tables(layer_at);
+
+    for (size_t i = 0; i < source_.nodes.size(); ++i) {
+      const Node& node = source_.nodes[i];
+      if (const auto layer = layer_at.find(i); layer != layer_at.end()) {
+        write_layer(node, layer->second);
+      } else if (looks_up_rows(node) && tables_.contains(node.inputs[0])) {
+        write_lookup(node);
+      } else if (!node.is("Add") || !sums.contains(node.outputs[0])) {
+        write_node(node);
+      }
+    }
+    remove_unused(result_.graph);
+    validate(result_);
+    return std::move(result_);
+  }
+
+ private:
+  struct Table {
+    std::string values;
+    std::string scales;  // a column
+  };
+
+  const Int8Weights& weights_of(size_t i) {
+    auto& weights = quantizer_.weights_[i];
+    if (!weights) weights = requantize(i, {});
+    return *weights;
+  }
+
+  Int8Weights requantize(size_t i, std::span<const float> least_scales) const {
+    const Layer& layer = quantizer_.layers_[i];
+    return quantize_weights(layer, source_.constants.at(layer.weight),
+                            quantizer_.calibration_.input_means[i], least_scales);
+  }
+
+  // Layers that share a weight share its int8 form.
+  std::string store(const Layer& layer, const Tensor& values) {
+    auto& copies = stored_[layer.weight];
+    for (const std::string& name : copies) {
+      if (result_.graph.constants.at(name) == values) return name;
+    }
+    return copies.emplace_back(build_.constant(layer.weight + "/int8", values));
+  }
+
+  // An embedding that is also a layer's weight is looked up in the int8 copy, and the float one
+  // goes.
+  void store_tables(const std::map<size_t, size_t>& layer_at) {
+    std::set<std::string> looked_up;
+    for (const Node& node : source_.nodes) {
+      if (looks_up_rows(node)) looked_up.insert(node.inputs[0]);
+    }
+    for (const auto& [node, i] : layer_at) {
+      const Layer& layer = quantizer_.layers_[i];
+      if (layer.is_conv || !layer.outputs_first || !looked_up.contains(layer.weight)) continue;
+      const Int8Weights& weights = weights_of(i);
+      const Tensor column = vector_of(weights.scales).reshaped({std::ssize(weights.scales), 1});
+      tables_[layer.weight] = {store(layer, weights.values),
+                               build_.constant(layer.weight + "/scales", column)};
+    }
+  }
+
+  void write_lookup(const Node& node) {
+    const Table& table = tables_.at(node.inputs[0]);
+    const std::string rows = build_.node("Gather", {table.values, node.inputs[1]});
+    const std::string floats = build_.node("Cast", {rows}, {{"to", kFloat}});
+    write_node(
+        {"Mul", {floats, build_.node("Gather", {table.scales, node.inputs[1]})}, node.outputs});
+  }
+
+  std::string round_trip(const std::string& value, const Grid& grid, const std::string& output) {
+    const std::string scale = build_.constant(value + "/scale", Tensor::scalar(grid.scale));
+    const std::string zero = build_.constant(value + "/zero", Tensor::scalar(grid.zero_point));
+    const std::string bytes =
+        build_.node("QuantizeLinear", {value, scale, zero}, {}, build_.fresh(value + "/u8"));
+    return build_.node("DequantizeLinear", {bytes, scale, zero}, {}, output);
+  }
+
+  std::string rounded(const std::string& value) {
+    const Placement& placement = placements_.at(value);
+    if (placement.for_all) return value;
+    std::string& name = rounded_[value];
+    if (name.empty()) name = round_trip(value, placement.grid, build_.fresh(value + "/rounded"));
+    return name;
+  }
+
+  void write_node(Node node) {
+    for (std::string& input : node.inputs) {
+      const auto placed = placements_.find(input);
+      if (node.is("Add") && placed != placements_.end() && placed->second.for_residuals) {
+        input = rounded(input);
+      }
+    }
+    std::map<std::string, std::string> renamed;
+    for (std::string& output : node.outputs) {
+      const auto placed = placements_.find(output);
+      if (placed == placements_.end() || !placed->second.for_all) continue;
+      output = renamed[placed->first] = build_.fresh(output + "/float");
+    }
+    build_.append(std::move(node));
+    for (const auto& [value, exact] : renamed) round_trip(exact, placements_.at(value).grid, value);
+  }
+
+  std::vector<float> bias_of(const Layer& layer, const Int8Weights& weights) const {
+    std::vector<float> bias(weights.scales.size());
+    if (!layer.bias.empty()) bias = source_.constants.at(layer.bias).to_floats();
+    for (size_t k = 0; k < bias.size(); ++k) bias[k] += static_cast<float>(weights.correction[k]);
+    return bias;
+  }
+
+  std::string dequantize(const Layer& layer, const std::string& values,
+                         const std::vector<float>& scales, DType dtype, int64_t axis) {
+    const Tensor zeros = vector_of(std::vector<float>(scales.size())).cast(dtype);
+    return build_.node("DequantizeLinear",
+                       {values, build_.constant(layer.tag + "scales", vector_of(scales)),
+                        build_.constant(layer.tag + "zeros", zeros)},
+                       {{"axis", axis}});
+  }
+
+  void write_layer(const Node& node, size_t i) {
+    const Layer& layer = quantizer_.layers_[i];
+    if (layer.is_conv) {
+      write_conv(node, i);
+      return;
+    }
+    const Int8Weights& weights = weights_of(i);
+    std::string matrix;
+    if (layer.outputs_first && tables_.contains(layer.weight)) {
+      matrix = build_.node("Transpose", {tables_.at(layer.weight).values});
+    } else {
+      matrix = store(layer, layer.outputs_first ? transposed(weights.values) : weights.values);
+    }
+    const std::string product = build_.fresh(layer.tag + "product");
+    if (plan_.layers[i] == Precision::dynamic_int8) {
+      write_dynamic_product(layer, matrix, weights.scales, product);
+    } else {
+      const std::string floats = dequantize(layer, matrix, weights.scales, DType::i8, 1);
+      build_.append({"MatMul", {rounded(layer.input), floats}, {product}, {}, name_for(layer)});
+    }
+    const std::string bias =
+        build_.constant(layer.tag + "bias", vector_of(bias_of(layer, weights)));
+    write_node({"Add", {product, bias}, {layer.sum}});
+  }
+
+  // Runtimes fuse exactly this arrangement into one kernel.
+  void write_dynamic_product(const Layer& layer, const std::string& matrix,
+                             const std::vector<float>& scales, const std::string& product) {
+    std::vector<std::string>& parts = measured_[layer.input];
+    if (parts.empty()) {
+      for (const char* part : {"/u8", "/scale", "/zero"}) {
+        parts.push_back(build_.fresh(layer.input + part));
+      }
+      build_.append({"DynamicQuantizeLinear", {layer.input}, parts});
+    }
+    const Tensor zeros = vector_of(std::vector<float>(scales.size())).cast(DType::i8);
+    const std::string sums = build_.fresh(layer.tag + "sums");
+    build_.append({"MatMulInteger",
+                   {parts[0], matrix, parts[2], build_.constant(layer.tag + "zeros", zeros)},
+                   {sums},
+                   {},
+                   name_for(layer)});
+    const std::string floats = build_.node("Cast", {sums}, {{"to", kFloat}});
+    const std::string scale =
+        build_.node("Mul", {parts[1], build_.constant(layer.tag + "scales", vector_of(scales))});
+    build_.node("Mul", {floats, scale}, {}, product);
+  }
+
+  // The bias is an int32 on the grid of the products. Where it would not fit, the weights' scale
+  // widens: such weights are too small to matter beside it.
+  void write_conv(Node node, size_t i) {
+    const Layer& layer = quantizer_.layers_[i];
+    const float input_scale = placements_.at(layer.input).grid.scale;
+    Int8Weights weights = weights_of(i);
+    std::vector<float> least_scales = bias_of(layer, weights);
+    for (float& scale : least_scales) {
+      scale = static_cast<float>(std::abs(scale) / (kLargestBias * input_scale));
+    }
+    if (!std::ranges::equal(least_scales, weights.scales, std::less_equal())) {
+      weights = requantize(i, least_scales);
+    }
+
+    std::vector<float> scales = weights.scales;
+    std::vector<float> steps = bias_of(layer, weights);
+    for (size_t k = 0; k < scales.size(); ++k) {
+      scales[k] *= input_scale;
+      steps[k] = std::rint(steps[k] / scales[k]);
+    }
+    const std::string bias = build_.constant(layer.tag + "bias", vector_of(steps).cast(DType::i32));
+    node.inputs = {rounded(layer.input),
+                   dequantize(layer, store(layer, weights.values), weights.scales, DType::i8, 0),
+                   dequantize(layer, bias, scales, DType::i32, 0)};
+    node.name = name_for(layer);
+    write_node(std::move(node));
+  }
+
+  std::string name_for(const Layer& layer) { return build_.fresh(layer.name + layer.tag); }
+
+  Quantizer& quantizer_;
+  const QuantizePlan& plan_;
+  const Graph& source_;
+  Model result_;
+  Builder build_;
+  std::map<std::string, Placement> placements_;
+  std::map<std::string, std::string> rounded_;                // by activation
+  std::map<std::string, std::vector<std::string>> measured_;  // DynamicQuantizeLinear's outputs
+  std::map<std::string, std::vector<std::string>> stored_;    // by float weight
+  std::map<std::string, Table> tables_;                       // likewise
+};
+
+Quantizer::Quantizer(Model model, std::vector<Layer> layers, Calibration calibration)
+    : model_(std::move(model)),
+      layers_(std::move(layers)),
+      calibration_(std::move(calibration)),
+      weights_(layers_.size()) {}
+
+bool Quantizer::is_calibrated(size_t layer) const {
+  const Layer& wanted = layers_[layer];
+  return !calibration_.values.at(wanted.input).empty() &&
+         !(wanted.is_conv && calibration_.values.at(wanted.activated).empty());
+}
+
+Model Quantizer::quantize(const QuantizePlan& plan) { return Rewrite(*this, plan).run(); }
+
+}  // namespace burnish

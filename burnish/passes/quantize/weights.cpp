@@ -1,0 +1,110 @@
+#include "burnish/passes/quantize/weights.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace burnish {
+namespace {
+
+constexpr float kLeastScale = 1e-20F;
+constexpr int kPairLimit = 128;
+
+// One output's weights are `channels` runs of `taps` values.
+struct Layout {
+  size_t channels;
+  size_t taps;
+  bool paired;  // channels 2i and 2i + 1 are summed in 16 bits
+  int limit;    // of one weight
+};
+
+size_t partner(size_t i, const Layout& layout) {
+  return i / layout.taps % 2 == 0 ? i + layout.taps : i - layout.taps;
+}
+
+float scale_of(std::span<const float> row, const Layout& layout) {
+  float peak = 0;
+  for (float value : row) peak = std::max(peak, std::abs(value));
+  for (size_t first = 0; layout.paired && first < row.size(); first += 2 * layout.taps) {
+    for (size_t i = first; i < first + layout.taps; ++i) {
+      peak = std::max(peak, std::abs(row[i] + row[i + layout.taps]));
+    }
+  }
+  return peak / static_cast<float>(layout.limit);
+}
+
+// Neighbouring pixels are alike, so errors that cancel within a channel's taps cancel in the
+// output too. This rounds the closest calls the other way until they do.
+void balance_taps(std::span<const float> exact, std::span<int8_t> rounded, const Layout& layout) {
+  const auto error = [&](size_t i) { return static_cast<float>(rounded[i]) - exact[i]; };
+  for (size_t first = 0; first < exact.size(); first += layout.taps) {
+    float sum = 0;
+    for (size_t i = first; i < first + layout.taps; ++i) sum += error(i);
+    const int step = sum > 0 ? -1 : 1;
+    for (long left = std::lround(std::abs(sum)); left > 0; --left) {
+      size_t best = exact.size();
+      float closest = 0;
+      for (size_t i = first; i < first + layout.taps; ++i) {
+        const int moved = rounded[i] + step;
+        const int beside = layout.paired ? rounded[partner(i, layout)] : 0;
+        const float gain = -error(i) * static_cast<float>(step);
+        if (gain <= closest || std::abs(moved) > layout.limit) continue;
+        if (std::abs(moved + beside) > kPairLimit) continue;
+        best = i;
+        closest = gain;
+      }
+      if (best == exact.size()) break;
+      rounded[best] = static_cast<int8_t>(rounded[best] + step);
+    }
+  }
+}
+
+}  // namespace
+
+Int8Weights quantize_weights(const Layer& layer, const Tensor& weight,
+                             std::span<const double> input_means,
+                             std::span<const float> least_scales) {
+  const Shape& shape = weight.shape();
+  const auto outputs = static_cast<size_t>(shape[layer.outputs_first ? 0 : 1]);
+  const auto channels = static_cast<size_t>(shape[layer.outputs_first ? 1 : 0]);
+  const size_t length = weight.size() / outputs;
+  // Depthwise kernels widen before they add.
+  const bool paired = channels % 4 == 0;
+  const Layout layout{channels, length / channels, paired, paired || layer.is_depthwise ? 127 : 64};
+  const size_t outputs_per_group = outputs / (input_means.size() / channels);
+
+  const Tensor aligned = weight.aligned();
+  const auto floats = aligned.values<float>();
+  Int8Weights result{Tensor::uninitialized(DType::i8, shape)};
+  auto* values = static_cast<int8_t*>(result.values.mutable_data());
+  std::vector<float> row(length);
+  std::vector<int8_t> rounded(length);
+  for (size_t output = 0; output < outputs; ++output) {
+    const size_t first = layer.outputs_first ? output * length : output;
+    const size_t stride = layer.outputs_first ? 1 : outputs;
+    for (size_t i = 0; i < length; ++i) {
+      const float value = floats[first + i * stride];
+      row[i] = std::isfinite(value) ? value : 0;
+    }
+    const float scale = std::max(
+        {scale_of(row, layout), kLeastScale, least_scales.empty() ? 0 : least_scales[output]});
+    for (size_t i = 0; i < length; ++i) {
+      row[i] /= scale;
+      rounded[i] = static_cast<int8_t>(std::rint(row[i]));
+    }
+    if (layout.taps > 1) balance_taps(row, rounded, layout);
+
+    const auto means = input_means.subspan(output / outputs_per_group * channels, channels);
+    double shift = 0;
+    for (size_t channel = 0, i = 0; channel < channels; ++channel) {
+      for (const size_t end = i + layout.taps; i < end; ++i) {
+        values[first + i * stride] = rounded[i];
+        shift += (row[i] - static_cast<float>(rounded[i])) * means[channel];
+      }
+    }
+    result.scales.push_back(scale);
+    result.correction.push_back(shift * scale);
+  }
+  return result;
+}
+
+}  // namespace burnish

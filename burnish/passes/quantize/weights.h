@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "burnish/passes/quantize/layers.h"
+
+namespace burnish {
+
+// Symmetric int8 weights with a scale per output.
+struct Int8Weights {
+  Tensor values;  // of the float constant's shape
+  std::vector<float> scales;
+  // What to add to each output's bias, so that its mean is what it was in float.
+  std::vector<double> correction;
+};
+
+// An x86 processor without VNNI adds the products of neighbouring input channels in pairs, in 16
+// bits. Keeping each pair of weights of one sign within 128 makes that safe for every input
+// (255 * 128 < 2^15), and costs less than a bit. Where the pairing is not certain, every weight
+// stays within 64. No scale is below its entry in `least_scales`, if that is given.
+Int8Weights quantize_weights(const Layer& layer, const Tensor& weight,
+                             std::span<const double> input_means,
+                             std::span<const float> least_scales = {});
+
+}  // namespace burnish
