@@ -1,9 +1,9 @@
 #include "burnish/api/package.h"
 
 #include <algorithm>
-#include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "burnish/api/workshop.h"
 #include "burnish/backends/backends.h"
 #include "burnish/base/format.h"
 #include "burnish/package/build.h"
@@ -14,15 +14,6 @@
 
 namespace burnish {
 namespace {
-
-void warn(const Host& host, const std::string& message) {
-  const std::string line = printable(message);
-  if (host.warn) {
-    host.warn(line);
-  } else {
-    std::cerr << "warning: " << line << '\n';
-  }
-}
 
 std::string title(const Variant& variant) {
   return printable(strf("'{}' on {}", variant.name, variant.runtime));
@@ -177,10 +168,7 @@ std::string Package::report() const { return state_->report; }
 std::string Package::summary() const { return report_text(Json::parse(state_->report)); }
 
 Package make_package(const Result& result, const SideFiles& side_files, const Host& host) {
-  const auto in_worker = [&](const std::string& name) {
-    const auto library = host.libraries.find(name);
-    return worker_runtime(name, library == host.libraries.end() ? fs::path() : library->second);
-  };
+  const auto in_worker = [&](const std::string& name) { return worker_for(name, host); };
   auto state = std::make_shared<Package::State>();
   const fs::path folder = fs::canonical(state->scratch.emplace().path()) / "package";
   state->folder = build_package(result, folder, {.side_files = side_files, .runtime = in_worker});

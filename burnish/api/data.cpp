@@ -1,0 +1,153 @@
+#include "burnish/api/data.h"
+
+#include <algorithm>
+
+#include "burnish/base/format.h"
+#include "burnish/base/random.h"
+#include "burnish/formats/arrays.h"
+
+namespace burnish {
+namespace {
+
+constexpr size_t kRandomCalls = 16;
+constexpr int64_t kUsualImageSize = 224;
+constexpr int64_t kUsualLength = 64;
+
+std::shared_ptr<const Samples> open_file(const fs::path& path, const std::vector<ValueInfo>& inputs,
+                                         const SideFiles& side_files, const Host& host,
+                                         std::vector<std::string>& skipped) {
+  File::open(path);
+  if (is_array_file(path)) {
+    std::vector<std::string> wanted = names_of(inputs);
+    wanted.emplace_back(kLabels);
+    return open_samples(path, &wanted, &skipped);
+  }
+  if (!side_files.contains("tokenizer.json")) {
+    throw InputError(
+        strf("{} is not a .npz, .npy or .safetensors file, and the model has no "
+             "tokenizer to read it as text.\nSave an array for each input ({}) with "
+             "numpy.savez, or put tokenizer.json beside the model.",
+             path.string(), quoted_list(names_of(inputs))));
+  }
+  if (!host.read_text) {
+    throw Unsupported(
+        strf("reading text from {} needs the service read_text.\nUse the burnish "
+             "command that pip installs, or give tokens in an .npz.",
+             path.string()));
+  }
+  return host.read_text(path, side_files, inputs);
+}
+
+class RandomSamples final : public Samples {
+ public:
+  RandomSamples(std::vector<ValueInfo> arrays, size_t count, uint64_t seed)
+      : arrays_(std::move(arrays)), count_(count), seed_(seed) {}
+
+  size_t size() const override { return count_; }
+
+  TensorMap get(size_t index) const override {
+    Random random(Random(seed_).next() + index);
+    TensorMap sample;
+    for (const ValueInfo& array : arrays_) {
+      const Shape shape = fixed_shape(array).value_or(Shape());
+      std::vector<double> values(static_cast<size_t>(element_count(shape)));
+      for (double& value : values) {
+        value = is_float(array.dtype) ? random.normal() : static_cast<double>(random.below(2));
+      }
+      sample[array.name] = Tensor::of(shape, values).cast(array.dtype);
+    }
+    return sample;
+  }
+
+ private:
+  std::vector<ValueInfo> arrays_;
+  size_t count_;
+  uint64_t seed_;
+};
+
+Shape random_shape(const ValueInfo& input, const OptimizeOptions& options,
+                   std::vector<std::string>& notes) {
+  if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
+    if (accepts(input, given->second) && element_count(given->second) > 0) return given->second;
+    throw InputError(strf("the input '{}' takes {}, not the shape {}.\nCorrect --shape.",
+                          input.name, describe(input), to_string(given->second)));
+  }
+  if (!input.shape) {
+    throw InputError(
+        strf("the input '{0}' declares no shape.\nGive samples with --data, or a shape "
+             "as in --shape {0}=1x3x224x224.",
+             input.name));
+  }
+  Shape shape;
+  bool guessed = false;
+  for (const Dim& dim : *input.shape) {
+    const int64_t usual = input.shape->size() >= 4 ? kUsualImageSize : kUsualLength;
+    guessed |= !dim.is_fixed() && !shape.empty();
+    shape.push_back(dim.is_fixed() ? dim.size : shape.empty() ? options.batch.value_or(1) : usual);
+  }
+  if (guessed) {
+    notes.push_back(strf("The input '{}' was given the shape {}. Choose another with --shape.",
+                         input.name, to_string(shape)));
+  }
+  return shape;
+}
+
+}  // namespace
+
+Dataset open_dataset(const Data& data, const std::vector<ValueInfo>& inputs,
+                     const std::vector<int64_t>& labels, const SideFiles& side_files,
+                     const Host& host, std::vector<std::string>& notes) {
+  std::vector<std::string> unused;
+  std::shared_ptr<const Samples> samples;
+  const auto* path = std::get_if<fs::path>(&data);
+  if (path) samples = open_file(*path, inputs, side_files, host, unused);
+  if (const auto* given = std::get_if<std::shared_ptr<const Samples>>(&data)) samples = *given;
+  if (!samples) throw InputError("there are no samples.\nGive them with --data.");
+  try {
+    Dataset dataset(samples, inputs, labels);
+    unused.insert(unused.end(), dataset.unused().begin(), dataset.unused().end());
+    if (!unused.empty()) {
+      notes.push_back(strf("Not used, as neither an input nor 'labels': {}.", quoted_list(unused)));
+    }
+    return dataset;
+  } catch (const InputError& error) {
+    if (!path) throw;
+    const std::string others =
+        unused.empty() ? "" : " The file also has " + quoted_list(unused) + ".";
+    throw InputError(strf("{}: {}{}", path->string(), error.what(), others));
+  }
+}
+
+Dataset random_dataset(const std::vector<ValueInfo>& inputs, OptimizeOptions& options,
+                       std::vector<std::string>& notes) {
+  const auto names = names_of(inputs);
+  for (const auto& [name, shape] : options.shapes) {
+    const auto input = std::ranges::find(inputs, name, &ValueInfo::name);
+    if (input == inputs.end()) {
+      throw InputError(strf("--shape names '{}', which is no input.\nChoose from {}.", name,
+                            quoted_list(names)));
+    }
+    if (!options.batch && !shape.empty() && input->shape && !input->shape->empty() &&
+        !input->shape->front().is_fixed()) {
+      options.batch = static_cast<int>(shape.front());
+    }
+  }
+  std::vector<Shape> shapes;
+  shapes.reserve(inputs.size());
+  for (const ValueInfo& input : inputs) shapes.push_back(random_shape(input, options, notes));
+
+  // If the inputs share a first size, that is the batch. Otherwise a sample is a whole call.
+  const bool batched = !shapes.empty() && std::ranges::all_of(shapes, [&](const Shape& shape) {
+    return !shape.empty() && shape.front() == shapes.front().front();
+  });
+  const size_t rows = batched ? static_cast<size_t>(shapes.front().front()) : 1;
+  std::vector<ValueInfo> arrays;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (batched) shapes[i].erase(shapes[i].begin());
+    arrays.push_back({inputs[i].name, inputs[i].dtype, fixed_dims(shapes[i])});
+  }
+  options.batch = static_cast<int>(rows);
+  return {std::make_shared<RandomSamples>(arrays, kRandomCalls * rows, options.seed), inputs};
+}
+
+}  // namespace burnish

@@ -1,0 +1,133 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "burnish/api/data.h"
+#include "burnish/api/package.h"
+#include "burnish/api/source.h"
+#include "burnish/api/workshop.h"
+#include "burnish/backends/backends.h"
+#include "burnish/base/format.h"
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/measure/metric.h"
+#include "burnish/search/search.h"
+
+namespace burnish {
+namespace {
+
+// Every ONNX Runtime that Burnish can drive reads these.
+constexpr int64_t kSafeIrVersion = 11;
+constexpr int64_t kSafeOpset = 23;
+constexpr int64_t kOldestOpset = 7;
+// The source gets at least this long for its first call, however short the time limit.
+constexpr double kLeastPatience = 20;
+
+void check_options(const OptimizeOptions& options, const Data& data) {
+  check_budget(options.max_drop);
+  if (!options.metric.empty()) check_metric_name(options.metric);
+  for (const std::string& name : options.runtimes) make_runtime(name);
+  if (!(options.atol >= 0 && options.rtol >= 0 && std::isfinite(options.atol + options.rtol))) {
+    throw InputError(strf("the tolerances are {:g} (atol) and {:g} (rtol).\nGive 0 or more.",
+                          options.atol, options.rtol));
+  }
+  if (options.threads && (*options.threads < 1 || *options.threads > 4096)) {
+    throw InputError(strf("the thread count is {}.\nGive 1 to 4096.", *options.threads));
+  }
+  if (options.batch && *options.batch < 1) {
+    throw InputError(strf("the batch size is {}.\nGive 1 or more.", *options.batch));
+  }
+  if (!(options.time_limit > 0)) {
+    throw InputError(strf("the time limit is {:g} s.\nGive more than 0.", options.time_limit));
+  }
+  const bool has_data = !std::holds_alternative<std::monostate>(data);
+  if (has_data && !options.shapes.empty()) {
+    throw InputError(
+        "--shape is for random inputs, but there are samples.\nLeave out one of them.");
+  }
+  if (!has_data && !options.labels.empty()) {
+    throw InputError("there are labels but no samples.\nGive the samples too.");
+  }
+}
+
+// The onnx package writes versions that ONNX Runtime does not read yet, and used to write ones that
+// it reads no more. Such a source is replaced by its conversion.
+void make_loadable(Source& source, Workshop& workshop, const Host& host,
+                   std::vector<std::string>& notes) {
+  Model& model = source.model;
+  const int64_t opset = model.opset();
+  const bool old = opset > 0 && opset < kOldestOpset;
+  if (!old && opset <= kSafeOpset && model.ir_version <= kSafeIrVersion) return;
+  const auto loads = [&](const fs::path& path) {
+    try {
+      return workshop.runtimes.front()->prepare(path, {.optimize = false}) != nullptr;
+    } catch (const RuntimeFailure&) {
+      return false;
+    }
+  };
+  if (loads(source.files.front())) return;
+
+  const std::string was = strf("opset {} and IR version {}", opset, model.ir_version);
+  try {
+    if (old || opset > kSafeOpset) {
+      model = convert_model(model, old ? 13 : kSafeOpset, host, workshop.scratch);
+    }
+  } catch (const Unsupported& failure) {
+    throw Unsupported(
+        strf("{} has {}, which ONNX Runtime does not load: {}\nExport it at opset {}.", source.name,
+             was, failure.what(), kSafeOpset));
+  }
+  model.ir_version = std::min(model.ir_version, kSafeIrVersion);
+  source.files = write_onnx(model, workshop.scratch.new_path(".onnx"));
+  notes.push_back(
+      strf("ONNX Runtime does not load {}, so \"original\" is the model at opset {} and "
+           "IR version {}.",
+           was, model.opset(), model.ir_version));
+}
+
+}  // namespace
+
+Package optimize(const std::string& model, const Data& data, const OptimizeOptions& given,
+                 const Host& host) {
+  check_options(given, data);
+  OptimizeOptions options = given;
+  std::vector<std::string> notes;
+  Source source = open_model(model, host, notes);
+  const std::vector<ValueInfo> inputs = source.model.graph.inputs;
+  const bool random = std::holds_alternative<std::monostate>(data);
+  const Dataset dataset =
+      random ? random_dataset(inputs, options, notes)
+             : open_dataset(data, inputs, options.labels, source.side_files, host, notes);
+  if (options.metric.empty()) options.metric = dataset.labelled() ? "top1" : source.metric;
+  if (options.metric.empty()) options.metric = "error";
+
+  Workshop workshop(host);
+  for (const auto& runtime : workshop.runtimes) {
+    if (std::ranges::count(options.runtimes, runtime->name()) == 0) continue;
+    if (const Availability state = runtime->availability(); !state.available) {
+      throw Unsupported(state.reason);
+    }
+  }
+  workshop.limits->call_seconds = std::max(kLeastPatience, options.time_limit / 10);
+  workshop.limits->prepare_seconds = std::max(6 * kLeastPatience, options.time_limit);
+  const auto poll = std::exchange(workshop.limits->poll, nullptr);
+  make_loadable(source, workshop, host, notes);
+  workshop.limits->poll = poll;
+
+  Result result = search(
+      {.name = source.name,
+       .files = source.files,
+       .model = source.model,
+       .data = dataset,
+       .random_inputs = random,
+       .options = options,
+       .runtimes = workshop.runtimes,
+       .limits = workshop.limits,
+       .convert = [&](const Model& from,
+                      int64_t opset) { return convert_model(from, opset, host, workshop.scratch); },
+       .watch = workshop.watch,
+       .scratch = workshop.scratch});
+  result.notes.insert(result.notes.begin(), notes.begin(), notes.end());
+  return make_package(result, source.side_files, host);
+}
+
+}  // namespace burnish

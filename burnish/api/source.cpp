@@ -1,0 +1,100 @@
+#include "burnish/api/source.h"
+
+#include <algorithm>
+
+#include "burnish/base/format.h"
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/ir/skeleton.h"
+
+namespace burnish {
+namespace {
+
+constexpr std::string_view kHubPrefix = "hf:";
+
+// Hub exports keep the model in onnx/ and the tokenizer above it.
+SideFiles side_files_near(const fs::path& model) {
+  fs::path folder = fs::absolute(model).parent_path();
+  if (!fs::exists(folder / "tokenizer.json") && folder.filename() == "onnx") {
+    folder = folder.parent_path();
+  }
+  if (!fs::is_regular_file(folder / "tokenizer.json")) return {};
+  SideFiles files;
+  for (const char* name : {"tokenizer.json", "tokenizer_config.json", "config.json"}) {
+    if (fs::is_regular_file(folder / name)) files[name] = folder / name;
+  }
+  return files;
+}
+
+void require_tensors(const Source& source) {
+  const Graph& graph = source.model.graph;
+  if (graph.outputs.empty()) {
+    throw InputError(strf("{} has no outputs.\nExport the model again.", source.name));
+  }
+  for (const auto* values : {&graph.inputs, &graph.outputs}) {
+    for (const ValueInfo& value : *values) {
+      if (value.opaque_type.empty() && value.dtype != DType::string) continue;
+      throw Unsupported(
+          strf("{}: '{}' is a {}, and Burnish runs only tensors of numbers.\nExport "
+               "the model without that step (for scikit-learn, with zipmap=False).",
+               source.name, value.name,
+               value.opaque_type.empty() ? "tensor of strings" : describe(value)));
+    }
+  }
+}
+
+}  // namespace
+
+Source open_model(const std::string& model, const Host& host, std::vector<std::string>& notes) {
+  Source source{model};
+  fs::path path = model;
+  if (model.starts_with(kHubPrefix)) {
+    if (!host.download) {
+      throw Unsupported(
+          strf("fetching {} needs the service download.\nUse the burnish command "
+               "that pip installs, or download the ONNX file and give its path.",
+               model));
+    }
+    HubModel fetched = host.download(model.substr(kHubPrefix.size()));
+    path = fetched.model;
+    source.side_files = std::move(fetched.side_files);
+    source.metric = fetched.metric;
+  } else {
+    source.name = path.filename().string();
+    source.side_files = side_files_near(path);
+  }
+  source.model = read_onnx(path, &source.files);
+
+  Graph& graph = source.model.graph;
+  std::vector<std::string> defaults;
+  std::erase_if(graph.inputs, [&](const ValueInfo& input) {
+    if (graph.constants.contains(input.name)) defaults.push_back(input.name);
+    return graph.constants.contains(input.name);
+  });
+  // Before IR version 4, every constant had to be listed as an input.
+  if (!defaults.empty() && source.model.ir_version >= 4) {
+    notes.push_back(
+        strf("Inputs with a default are treated as constants: {}.", quoted_list(defaults)));
+  }
+  require_tensors(source);
+  return source;
+}
+
+Model convert_model(const Model& model, int64_t opset, const Host& host, ScratchFolder& scratch) {
+  if (!host.convert_onnx) {
+    throw Unsupported(
+        "converting it needs the service convert_onnx, which the burnish command "
+        "from pip has.");
+  }
+  const Skeleton skeleton = skeleton_of(model);
+  const fs::path from = scratch.new_path(".onnx");
+  const fs::path to = scratch.new_path(".onnx");
+  write_onnx(skeleton.model, from);
+  host.convert_onnx(from, to, opset);
+  Model converted = with_weights(read_onnx(to), skeleton.weights);
+  // The converter renames dynamic axes as it infers shapes.
+  converted.graph.inputs = model.graph.inputs;
+  converted.graph.outputs = model.graph.outputs;
+  return converted;
+}
+
+}  // namespace burnish

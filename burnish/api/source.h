@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "burnish/base/file.h"
+#include "burnish/burnish.h"
+#include "burnish/ir/graph.h"
+
+namespace burnish {
+
+struct Source {
+  std::string name;
+  std::vector<fs::path> files;
+  Model model;  // an input with a default has become a constant
+  SideFiles side_files;
+  std::string metric;  // the hub's default, or empty
+};
+
+// Reads a file or "hf:owner/name". Throws for inputs and outputs that are not plain tensors.
+Source open_model(const std::string& model, const Host& host, std::vector<std::string>& notes);
+
+// The model at another opset, with its local functions inlined, through the host's converter.
+Model convert_model(const Model& model, int64_t opset, const Host& host, ScratchFolder& scratch);
+
+}  // namespace burnish

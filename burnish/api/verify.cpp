@@ -1,0 +1,103 @@
+#include <nlohmann/json.hpp>
+
+#include "burnish/api/data.h"
+#include "burnish/api/package.h"
+#include "burnish/api/workshop.h"
+#include "burnish/base/format.h"
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/report/report.h"
+#include "burnish/search/arena.h"
+#include "burnish/search/search.h"
+
+namespace burnish {
+namespace {
+
+std::optional<double> number_or_nothing(const Json& json) {
+  return json.is_number() ? std::optional(json.get<double>()) : std::nullopt;
+}
+
+// The options that the package was made with, and the caller's changes.
+OptimizeOptions options_of(const Json& report, const VerifyOptions& changes) {
+  const Json& gate = report.at("gate");
+  OptimizeOptions options{
+      changes.max_drop ? changes.max_drop : number_or_nothing(gate.at("max_drop")),
+      gate.at("metric"), changes.metric_function};
+  if (options.metric == "custom" && !options.metric_function) {
+    throw InputError(
+        "the package was made with a metric function, which it does not store.\nCall "
+        "verify from a program, with that function as the metric.");
+  }
+  options.atol = gate.at("atol");
+  options.rtol = gate.at("rtol");
+  options.batch = report.at("samples").at("batch");
+  options.time_limit = INFINITY;
+  return options;
+}
+
+std::vector<fs::path> files_of(const Package::State& state, const LoadedVariant& variant) {
+  std::vector<fs::path> files;
+  files.reserve(variant.files.size());
+  for (const std::string& file : variant.files) files.push_back(state.folder.path / file);
+  return files;
+}
+
+}  // namespace
+
+Verification verify(const Package& package, const Data& data, const VerifyOptions& given,
+                    const Host& host) {
+  check_budget(given.max_drop);
+  if (given.min_speedup && !(*given.min_speedup > 0)) {
+    throw InputError(
+        strf("the least speed-up is {:g}.\nGive a ratio such as 1.5.", *given.min_speedup));
+  }
+  const Package::State& state = package.state();
+  const Json stored = Json::parse(state.report);
+  OptimizeOptions options = options_of(stored, given);
+  const int baseline_threads = stored.at("candidates").at(0).at("settings").at("threads");
+  options.threads = std::min(baseline_threads, this_hardware().cores);
+  std::vector<std::string> notes;
+  const Dataset dataset =
+      open_dataset(data, state.inputs, given.labels, state.side_files, host, notes);
+
+  Workshop workshop(host);
+  const LoadedVariant& lossless = state.variants.back();
+  const Settings baseline{*options.threads};
+  std::vector<Candidate> candidates;
+  std::vector<std::string> failures;
+  for (const LoadedVariant& variant : state.variants) {
+    const bool is_reference = &variant == &lossless && state.variants.size() > 1 &&
+                              variant.runtime == workshop.runtimes.front()->name() &&
+                              variant.settings == baseline;
+    if (!variant.skipped.empty()) {
+      failures.push_back(
+          strf("{} on {} is not used: {}", variant.name, variant.runtime, variant.skipped));
+    } else if (!is_reference) {
+      candidates.push_back({variant.name, variant.runtime, variant.settings, variant.lossless,
+                            files_of(state, variant)});
+    }
+  }
+
+  const Job job{.name = stored.at("source"),
+                .files = files_of(state, lossless),
+                .model = read_onnx(lossless.model),
+                .data = dataset,
+                .options = options,
+                .temperature = number_or_nothing(stored.at("gate").at("temperature")),
+                .runtimes = workshop.runtimes,
+                .limits = workshop.limits,
+                .watch = workshop.watch,
+                .scratch = workshop.scratch};
+  Recheck check;
+  try {
+    check = recheck(job, candidates, given.min_speedup);
+  } catch (const Stopped&) {
+    check.result = result_for(job);
+    check.failures = {"it was interrupted"};
+  }
+  failures.insert(failures.end(), check.failures.begin(), check.failures.end());
+  check.result.notes.insert(check.result.notes.begin(), notes.begin(), notes.end());
+  const Json report = verification_json(check.result, failures);
+  return {failures.empty(), json_text(report), report_text(report)};
+}
+
+}  // namespace burnish

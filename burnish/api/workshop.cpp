@@ -1,0 +1,58 @@
+#include "burnish/api/workshop.h"
+
+#include <iostream>
+
+#include "burnish/backends/backends.h"
+#include "burnish/base/error.h"
+#include "burnish/base/format.h"
+#include "burnish/report/printable.h"
+
+namespace burnish {
+
+void warn(const Host& host, const std::string& message) {
+  const std::string line = printable(message);
+  if (host.warn) {
+    host.warn(line);
+  } else {
+    std::cerr << "warning: " << line << '\n';
+  }
+}
+
+std::shared_ptr<Runtime> worker_for(const std::string& name, const Host& host,
+                                    std::shared_ptr<const WorkerLimits> limits) {
+  const auto library = host.libraries.find(name);
+  return worker_runtime(name, library == host.libraries.end() ? "" : library->second,
+                        std::move(limits));
+}
+
+Watch watch_for(const Host& host) {
+  Watch::Hooks hooks{.stop_requested = host.stop_requested};
+  if (host.progress) {
+    hooks.progress = [&host](const std::string& step, size_t done, size_t total) {
+      host.progress({step, done, total});
+    };
+  }
+  return Watch(std::move(hooks));
+}
+
+Workshop::Workshop(const Host& host) : watch(watch_for(host)) {
+  for (const auto& [name, path] : host.libraries) make_runtime(name);
+  for (const std::string& name : runtime_names())
+    runtimes.push_back(worker_for(name, host, limits));
+  if (const Availability reference = runtimes.front()->availability(); !reference.available) {
+    throw Unsupported(reference.reason);
+  }
+  limits->poll = [this] { watch.check(); };
+}
+
+void check_budget(std::optional<double> max_drop) {
+  if (!max_drop || (*max_drop >= 0 && *max_drop < 1)) return;
+  if (*max_drop >= 1 && *max_drop < 100) {
+    throw InputError(strf("the budget {0:g} is not a share below 1.\nWrite {0:g}% or {1:g}.",
+                          *max_drop, *max_drop / 100));
+  }
+  throw InputError(
+      strf("the budget {:g} is not a share below 1.\nWrite it as 1% or 0.01.", *max_drop));
+}
+
+}  // namespace burnish

@@ -1,0 +1,217 @@
+#include "burnish/search/course.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "burnish/base/error.h"
+#include "burnish/base/format.h"
+#include "burnish/base/random.h"
+#include "burnish/search/source.h"
+
+namespace burnish {
+namespace {
+
+constexpr size_t kMostSteering = 256;
+constexpr size_t kQuickCalls = 6;
+constexpr size_t kOtherBatchSamples = 32;
+constexpr size_t kMostTimedCalls = 32;
+constexpr uint64_t kMostTimedBytes = uint64_t{16} << 20;
+// With more samples than this, only as many are used as the source runs in a share of the time.
+constexpr size_t kAlwaysUsed = 1000;
+constexpr double kReferenceShare = 0.15;
+
+template <typename T>
+std::vector<T> first_of(const std::vector<T>& items, size_t count) {
+  return {items.begin(), items.begin() + static_cast<ptrdiff_t>(std::min(count, items.size()))};
+}
+
+int64_t elements_of(const Dataset& data, const Call& call) {
+  int64_t count = 0;
+  for (const auto& [name, shape] : data.shapes(call)) count += element_count(shape);
+  return count;
+}
+
+Calls extremes_of(const Dataset& data, const Calls& calls) {
+  if (!data.shapes_vary()) return {};
+  const auto [smallest, largest] = std::ranges::minmax_element(
+      calls, {}, [&](const Call& call) { return elements_of(data, call); });
+  return {*smallest, *largest};
+}
+
+Calls timed_calls(const Dataset& data, const Calls& calls) {
+  Calls timed;
+  uint64_t bytes = 0;
+  for (const Call& call : first_of(calls, kMostTimedCalls)) {
+    bytes += 4 * static_cast<uint64_t>(elements_of(data, call));
+    if (timed.size() >= 2 && bytes > kMostTimedBytes) break;
+    timed.push_back(call);
+  }
+  return timed;
+}
+
+bool has_own_rounding(const Model& model) {
+  bool found = false;
+  for_each_graph(model.graph, [&](const Graph& graph) {
+    for (const Node& node : graph.nodes) found |= node.op.find("uantize") != std::string::npos;
+    for (const auto& [name, tensor] : graph.constants) found |= tensor.dtype() == DType::f16;
+  });
+  return found;
+}
+
+// The baseline is the reference too, unless the runtime's own rewrites change the answers.
+std::shared_ptr<Session> reference_session(const Job& job, const Course& course, const Call& call,
+                                           Result& result) {
+  const Tolerance tolerance{job.options.atol, job.options.rtol};
+  const TensorMap inputs = job.data.feed(call);
+  const TensorMap outputs = course.reference->outputs(call);
+  if (!compare(course.baseline->run(inputs), outputs, tolerance).fault.empty()) {
+    result.notes.emplace_back(
+        "The model gives different answers to the same input, so no candidate can match it. "
+        "Export it in evaluation mode, without dropout or other random operators.");
+    return course.baseline;
+  }
+  course.baseline->pause();
+  if (has_own_rounding(job.model)) return course.baseline;
+  try {
+    Settings plain = course.settings;
+    plain.optimize = false;
+    std::shared_ptr<Session> session = job.runtimes.front()->prepare(job.files.front(), plain);
+    const std::string fault = compare(outputs, session->run(inputs), tolerance).fault;
+    if (fault.empty()) return course.baseline;
+    result.notes.push_back(
+        strf("The original's answers change under {}'s own rewrites: {}. The "
+             "reference is the model without them.",
+             job.runtimes.front()->name(), fault));
+    return session;
+  } catch (const RuntimeFailure&) {
+    // Some operators have a kernel only after the runtime's rewrites.
+    return course.baseline;
+  }
+}
+
+// Loads and runs the source, and sets the workers' deadlines by how long that took.
+void start_source(const Job& job, const Calls& calls, Course& course, Result& result) {
+  const double start = job.watch.elapsed();
+  course.baseline = open_source(job, course.settings);
+  const double loaded = job.watch.elapsed();
+  course.reference = std::make_unique<Reference>(job.data, course.baseline, job.watch);
+  course.reference->compute({calls.front()});
+  course.reference->compute(extremes_of(job.data, calls));
+  job.limits->call_seconds = std::max(10.0, 100 * (job.watch.elapsed() - loaded));
+  job.limits->prepare_seconds = std::max(30.0, 100 * (loaded - start));
+
+  if (auto session = reference_session(job, course, calls.front(), result);
+      session != course.baseline) {
+    course.reference = std::make_unique<Reference>(job.data, std::move(session), job.watch);
+  }
+  course.reference->compute(first_of(calls, kQuickCalls));
+  course.timed = timed_calls(job.data, calls);
+  course.reference->compute(course.timed);
+  course.baseline->stage(feeds_of(job.data, course.timed));
+  course.call_seconds = course.baseline->time(0, 2);
+  course.baseline->pause();
+}
+
+// Zero if the model takes no other.
+size_t other_batch_size(const Job& job, Course& course, size_t batch, Result& result) {
+  if (!job.data.has_dynamic_batch()) return 0;
+  const size_t other = batch == 1 ? 4 : 1;
+  try {
+    course.reference->compute(job.data.calls({course.timed.front().samples.front()}, other));
+    return other;
+  } catch (const InputError&) {
+    result.notes.push_back(
+        strf("The model declares a dynamic batch but fails at batch {}, so only "
+             "batch {} was checked.",
+             other, batch));
+    return 0;
+  }
+}
+
+void split_samples(const std::vector<size_t>& order, Split split, size_t affordable,
+                   Result& result) {
+  const size_t used = std::min(order.size(), std::max(kAlwaysUsed, affordable));
+  if (used < order.size()) {
+    result.notes.push_back(
+        strf("{} of the {} samples were used, to fit the time limit.", used, order.size()));
+  }
+  const size_t steering =
+      split == Split::hold_out_all ? 0 : std::clamp<size_t>(used / 4, 1, kMostSteering);
+  result.steering = first_of(order, steering);
+  result.held_out.assign(order.begin() + static_cast<ptrdiff_t>(used > 1 ? steering : 0),
+                         order.begin() + static_cast<ptrdiff_t>(used));
+}
+
+Metric metric_for(const Job& job, const Course& course, const Calls& calls) {
+  if (job.options.metric_function)
+    return {.name = "custom", .function = job.options.metric_function};
+  return plan_metric(job.options.metric, job.model.graph.outputs, *course.reference, calls,
+                     job.temperature);
+}
+
+}  // namespace
+
+std::vector<TensorMap> feeds_of(const Dataset& data, const Calls& calls) {
+  std::vector<TensorMap> feeds;
+  for (const Call& call : calls) feeds.push_back(data.feed(call));
+  return feeds;
+}
+
+Exam restricted_to(const Exam& exam, const Shapes& fixed_shapes, const Dataset& data) {
+  Exam kept = exam;
+  if (fixed_shapes.empty()) return kept;
+  for (Calls* calls : {&kept.calls, &kept.other_batch, &kept.extremes}) {
+    std::erase_if(*calls, [&](const Call& call) { return data.shapes(call) != fixed_shapes; });
+  }
+  return kept;
+}
+
+Course lay_course(const Job& job, Split split, Result& result) {
+  const Dataset& data = job.data;
+  const OptimizeOptions& options = job.options;
+  const size_t batch = data.batch(options.batch);
+  std::vector<size_t> order(data.size());
+  std::iota(order.begin(), order.end(), 0);
+  Random(options.seed).shuffle(order);
+
+  Course course{result.candidates.front().settings};
+  const Calls all = data.calls(order, batch);
+  result.typical_shapes = data.shapes(all.front());
+  start_source(job, all, course, result);
+  check_labels(metric_for(job, course, first_of(all, kQuickCalls)), *course.reference, all.front(),
+               order);
+  const size_t other = other_batch_size(job, course, batch, result);
+  result.batches_checked = {static_cast<int>(batch)};
+  if (other > 0) result.batches_checked.push_back(static_cast<int>(other));
+
+  job.watch.set_limit(options.time_limit);
+  const double affordable = kReferenceShare * options.time_limit / course.call_seconds;
+  split_samples(order, split, batch * static_cast<size_t>(std::min(affordable, 1e9)), result);
+  const auto exam_of = [&](const std::vector<size_t>& samples, size_t at_other_batch) {
+    Exam exam{data.calls(samples, batch)};
+    if (other > 0) exam.other_batch = data.calls(first_of(samples, at_other_batch), other);
+    if (!samples.empty()) exam.extremes = extremes_of(data, exam.calls);
+    return exam;
+  };
+  course.steering = exam_of(result.steering, kOtherBatchSamples);
+  course.quick = exam_of(first_of(result.steering, kQuickCalls), 4);
+  course.quick.extremes = course.steering.extremes;
+  course.held_out = exam_of(result.held_out, kOtherBatchSamples);
+  course.held_out.extremes = extremes_of(data, all);
+  course.held_out.held_out = true;
+
+  Calls used = course.steering.calls;
+  used.insert(used.end(), course.held_out.calls.begin(), course.held_out.calls.end());
+  course.reference->compute(used);
+  GateRules rules{{options.atol, options.rtol},
+                  metric_for(job, course, used),
+                  options.max_drop.value_or(0),
+                  result.held_out.size(),
+                  options.verify};
+  result.metric_detail = describe(rules.metric);
+  if (rules.metric.scores) result.temperature = rules.metric.scores->temperature;
+  course.gate = std::make_unique<Gate>(*course.reference, job.watch, std::move(rules));
+  return course;
+}
+
+}  // namespace burnish

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "burnish/measure/gate.h"
+#include "burnish/search/job.h"
+#include "burnish/search/result.h"
+
+namespace burnish {
+
+// What every candidate is put through: the source, the samples' split, the exams and the gate.
+struct Course {
+  Settings settings;                  // the baseline's
+  std::shared_ptr<Session> baseline;  // with the timed calls staged
+  double call_seconds = 0;            // roughly, of the baseline
+  Calls timed;
+
+  Exam quick;     // a few steering calls, to catch what is broken
+  Exam steering;  // all of them
+  Exam held_out;
+
+  std::unique_ptr<Reference> reference;
+  std::unique_ptr<Gate> gate;
+};
+
+enum class Split { steer_and_hold_out, hold_out_all };
+
+// Runs the source on every sample that will be used, and describes the job in `result`. Whatever
+// is wrong with the model, the samples or the labels is an InputError before the long part starts.
+Course lay_course(const Job& job, Split split, Result& result);
+
+std::vector<TensorMap> feeds_of(const Dataset& data, const Calls& calls);
+
+// The exam without the calls that a candidate with these fixed shapes cannot take.
+Exam restricted_to(const Exam& exam, const Shapes& fixed_shapes, const Dataset& data);
+
+}  // namespace burnish

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "burnish/search/arena.h"
+
+namespace burnish {
+
+// A lossy candidate that has been judged on the steering samples, and timed.
+struct Contender {
+  Id id = 0;
+  double bound = 0;  // the gate's upper bound, as forecast
+  // How many standard deviations that is within the budget. At 0, the odds are even.
+  double margin = 0;
+  std::string objection;  // the reason, should the margin be hopeless
+  // Called before the gate. It may take the candidate out of the running.
+  std::function<void(Id)> inspect;
+};
+
+inline constexpr double kSafeMargin = 1.5;
+inline constexpr double kHopelessMargin = -1.5;
+
+// Nothing if the candidate is broken.
+std::optional<Contender> steer(Arena& arena, Id id);
+
+// Fixes the finalists, then gates them from the safest to the boldest and stops at the first that
+// fails. In that order, the chance that any bad one passes is no more than it is for one alone.
+void hold_final(Arena& arena, std::vector<Contender> contenders);
+
+}  // namespace burnish

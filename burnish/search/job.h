@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "burnish/base/file.h"
+#include "burnish/ir/graph.h"
+#include "burnish/measure/dataset.h"
+#include "burnish/measure/watch.h"
+#include "burnish/runtime/proxy.h"
+#include "burnish/search/options.h"
+
+namespace burnish {
+
+// All that a search is handed.
+struct Job {
+  std::string name;
+  std::vector<fs::path> files;  // the source as the user has it: the model, then its data
+  Model model;
+  const Dataset& data;
+  bool random_inputs = false;
+  OptimizeOptions options;            // with the metric named
+  std::optional<double> temperature;  // for top1, if there are no labels to fit it to
+
+  // The first gives the reference outputs and the baseline, and evaluates graphs for the passes.
+  Runtimes runtimes;
+  // The workers' deadlines, which the search tightens once it knows how long the source takes.
+  std::shared_ptr<WorkerLimits> limits = std::make_shared<WorkerLimits>();
+  // The model at that opset, with its functions inlined. Throws Unsupported if it cannot be had.
+  std::function<Model(const Model&, int64_t opset)> convert;
+
+  Watch& watch;
+  ScratchFolder& scratch;  // receives the candidates' files
+};
+
+}  // namespace burnish

@@ -1,0 +1,66 @@
+#include <algorithm>
+
+#include "burnish/base/error.h"
+#include "burnish/base/format.h"
+#include "burnish/search/arena.h"
+#include "burnish/search/search.h"
+
+namespace burnish {
+namespace {
+
+void require_enough_samples(const Course& course) {
+  const GateRules& rules = course.gate->rules();
+  if (rules.budget == 0) return;
+  const size_t needed = samples_needed(rules.metric, rules.budget);
+  if (rules.held_out >= needed) return;
+  throw InputError(
+      strf("{} cannot show that a drop is within {}.\nGive at least {}; twice as many "
+           "leave room for a real drop.",
+           counted(rules.held_out, "sample"), percent(rules.budget), needed));
+}
+
+bool takes_every_sample(const Arena& arena, const Candidate& candidate) {
+  const Exam& exam = arena.course().held_out;
+  return restricted_to(exam, candidate.settings.fixed_shapes, arena.job().data).calls == exam.calls;
+}
+
+}  // namespace
+
+Recheck recheck(const Job& job, const std::vector<Candidate>& candidates,
+                std::optional<double> min_speedup) {
+  Recheck check{result_for(job)};
+  Result& result = check.result;
+  result.candidates.front().name = "lossless model";
+  const Course course = lay_course(job, Split::hold_out_all, result);
+  if (!std::ranges::all_of(candidates, &Candidate::lossless)) require_enough_samples(course);
+  Arena arena(job, course, result);
+
+  std::optional<Id> served;  // the variant that the package would run on these samples
+  for (const Candidate& candidate : candidates) {
+    const Id id = arena.add(candidate);
+    if (!takes_every_sample(arena, candidate)) {
+      arena.row(id).reason = "its fixed shapes are not those of the samples";
+      continue;
+    }
+    if (!served) served = id;
+    if (arena.judge(id, course.held_out, "Gating")) arena.beats(id, kBaseline);
+    if (!arena.in_running(id)) {
+      check.failures.push_back(strf("{}: {}", title_of(candidate), arena.row(id).reason));
+    } else if (id == served) {
+      result.winner = id;
+    } else {
+      arena.retire(id, Outcome::lost, "a fallback");
+    }
+  }
+  if (min_speedup && check.failures.empty() && arena.speed(result.winner) < *min_speedup) {
+    check.failures.push_back(strf("the speed-up is {:.2f}x, below the {:g}x asked for",
+                                  arena.speed(result.winner), *min_speedup));
+  }
+  arena.retire(kBaseline, Outcome::lost, "the reference");
+  const Outcome reference = result.candidates.front().outcome;
+  conclude(job, result);
+  result.candidates.front().outcome = reference;
+  return check;
+}
+
+}  // namespace burnish

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "burnish/search/arena.h"
+
+namespace burnish {
+
+// The fastest of the candidates that are still in the running. They come in order of faithfulness,
+// and a tie goes to the earlier one. The others lose.
+std::optional<Id> fastest(Arena& arena, const std::vector<Id>& ids);
+
+// Tries the candidate with fixed shapes, and returns the faster.
+Id tune_shapes(Arena& arena, Id id);
+// Likewise with fewer threads.
+Id tune_threads(Arena& arena, Id id);
+
+// Whether the candidate is faster than the winner so far. If it is not, it loses.
+bool challenges(Arena& arena, Id id);
+// Gates the candidate on the held-out samples. If it passes, it is the winner.
+bool crown(Arena& arena, Id id);
+
+// A winner with fixed shapes ships with its dynamic twin, so that other shapes are fast too.
+void ship_dynamic_twin(Arena& arena);
+
+}  // namespace burnish
