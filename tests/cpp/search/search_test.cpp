@@ -1,0 +1,250 @@
+// The real ONNX Runtime gives every answer. Only the clock and the faults are made up.
+
+#include "burnish/search/search.h"
+
+#include <algorithm>
+
+#include "burnish/backends/backends.h"
+#include "burnish/base/error.h"
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/formats/spool.h"
+#include "tests/cpp/support/errors.h"
+#include "tests/cpp/support/models.h"
+
+namespace burnish {
+namespace {
+
+using testing::HasSubstr;
+
+// Changes the outputs, or throws.
+using Fault = std::function<void(TensorMap& outputs)>;
+
+// Its time falls with the share of layers in int8.
+class Staged final : public Runtime {
+ public:
+  Staged(std::string name, double seconds, Fault fault = {})
+      : name_(std::move(name)), seconds_(seconds), fault_(std::move(fault)) {}
+
+  std::string name() const override { return name_; }
+  Availability availability() override { return real_->availability(); }
+  std::vector<ValueInfo> infer_outputs(const fs::path& model) override {
+    return real_->infer_outputs(model);
+  }
+  std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,
+                              const TensorMap& inputs) override {
+    return real_->kernels(model, settings, inputs);
+  }
+  std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
+    double seconds = seconds_ * (settings.fixed_shapes.empty() ? 1 : fixed_ratio);
+    for (const Node& node : read_onnx(model).graph.nodes) {
+      if (node.name.find("/int8.") != std::string::npos) seconds *= 0.7;
+    }
+    return std::make_unique<Timed>(real_->prepare(model, settings), seconds, fault_);
+  }
+
+  double fixed_ratio = 1;
+
+ private:
+  struct Timed final : Session {
+    Timed(std::unique_ptr<Session> real, double seconds, Fault fault)
+        : real(std::move(real)), seconds(seconds), fault(std::move(fault)) {}
+    TensorMap run(const TensorMap& inputs) override {
+      TensorMap outputs = real->run(inputs);
+      if (fault) fault(outputs);
+      return outputs;
+    }
+    double time(size_t, size_t) override { return seconds; }
+
+    std::unique_ptr<Session> real;
+    double seconds;
+    Fault fault;
+  };
+
+  std::shared_ptr<Runtime> real_ = make_runtime("onnxruntime");
+  std::string name_;
+  double seconds_;
+  Fault fault_;
+};
+
+constexpr const char* kLayers = R"(
+  x = input f32[n,32]
+  w1 = random f32[32,64] scale=0.2
+  w2 = random f32[64,64] scale=0.1
+  w3 = random f32[64,16] scale=0.1
+  a = MatMul(x, w1) @first
+  b = MatMul(a, w2) @second
+  y = MatMul(b, w3) @third
+  output y f32[n,16]
+)";
+
+void spoil(TensorMap& outputs) { outputs["y"] = normal_tensor(outputs["y"].shape(), 9); }
+
+class Search : public testing::Test {
+ protected:
+  Result run(const std::string& text = kLayers) {
+    const fs::path path = write_model(scratch, text);
+    const Model model = read_onnx(path);
+    const Dataset data(samples, model.graph.inputs);
+    Watch watch({.clock = [&] { return now; }, .progress = progress});
+    return search({.name = "model.onnx",
+                   .files = {path},
+                   .model = model,
+                   .data = data,
+                   .options = options,
+                   .runtimes = runtimes,
+                   .watch = watch,
+                   .scratch = scratch});
+  }
+
+  static const Candidate& first_on(const Result& result, const std::string& runtime) {
+    return result.candidates.at(
+        static_cast<size_t>(std::ranges::find(result.candidates, runtime, &Candidate::runtime) -
+                            result.candidates.begin()));
+  }
+
+  ScratchFolder scratch;
+  std::shared_ptr<const Samples> samples = samples_of({{"x", normal_tensor({120, 32}, 1)}});
+  OptimizeOptions options{.metric = "error", .threads = 1};
+  std::shared_ptr<Staged> base = std::make_shared<Staged>("base", 0.01);
+  Runtimes runtimes = {base};
+  double now = 0;
+  std::function<void(const std::string&, size_t, size_t)> progress;
+};
+
+TEST_F(Search, WithoutABudgetNothingLossyIsTriedAndATieKeepsTheOriginal) {
+  runtimes.push_back(std::make_shared<Staged>("as fast", 0.00995));
+  const Result result = run();
+  EXPECT_EQ(result.winner, 0);
+  EXPECT_TRUE(std::ranges::all_of(result.candidates, &Candidate::lossless));
+}
+
+TEST_F(Search, ACandidateThatCrashesOrIsWrongCostsOneRow) {
+  const auto crash = [](TensorMap&) { throw RuntimeFailure("it crashed"); };
+  const auto wrong_in_batches = [](TensorMap& outputs) {
+    if (outputs["y"].shape()[0] > 1) spoil(outputs);
+  };
+  runtimes.push_back(std::make_shared<Staged>("crashes", 0.001, crash));
+  runtimes.push_back(std::make_shared<Staged>("wrong", 0.001, spoil));
+  runtimes.push_back(std::make_shared<Staged>("wrong in batches", 0.001, wrong_in_batches));
+  runtimes.push_back(std::make_shared<Staged>("sound", 0.005));
+  for (const std::optional<double> budget : {std::optional<double>(), std::optional(0.1)}) {
+    options.max_drop = budget;
+    const Result result = run();
+    const Candidate& winner = result.candidates[result.winner];
+    EXPECT_EQ(winner.runtime, "sound");
+    EXPECT_EQ(winner.lossless, !budget);
+    EXPECT_EQ(first_on(result, "crashes").outcome, Outcome::failed);
+    EXPECT_EQ(first_on(result, "crashes").reason, "it crashed");
+    EXPECT_EQ(first_on(result, "wrong").outcome, Outcome::rejected);
+    EXPECT_THAT(first_on(result, "wrong in batches").reason, HasSubstr("at batch 4"));
+  }
+}
+
+TEST_F(Search, TheLargestShapeIsAlwaysChecked) {
+  const auto spool = std::make_shared<Spool>();
+  for (int64_t i = 0; i < 120; ++i) spool->append({{"x", normal_tensor({i == 77 ? 9 : 2, 32}, i)}});
+  samples = spool;
+  runtimes.push_back(std::make_shared<Staged>("short only", 0.001, [](TensorMap& outputs) {
+    if (outputs["y"].shape()[1] == 9) spoil(outputs);
+  }));
+  options.max_drop = 0.5;
+  const Result result =
+      run("x = input f32[n,t,32]; w = random f32[32,32] scale=0.2; y = MatMul(x, w); output y "
+          "f32[n,t,32]");
+  EXPECT_EQ(result.candidates[result.winner].runtime, "base");
+}
+
+TEST_F(Search, Int8WinsWithinABudgetAndIsJudgedOnUnseenSamples) {
+  options.max_drop = 0.1;
+  const Result result = run();
+  const Candidate& winner = result.candidates[result.winner];
+  EXPECT_THAT(winner.name, HasSubstr("int8"));
+  EXPECT_EQ(winner.integer_share, 1);
+  const Evidence evidence = winner.evidence.value_or(Evidence());
+  EXPECT_TRUE(evidence.held_out);
+  EXPECT_EQ(evidence.samples, 90);
+  EXPECT_EQ(std::ranges::find_first_of(result.steering, result.held_out), result.steering.end());
+  EXPECT_TRUE(result.candidates[result.shipped.back().candidate].lossless);
+}
+
+TEST_F(Search, TheLayerThatLosesMostStaysFloat) {
+  options.max_drop = 0.05;
+  // One channel of the second layer's input is huge, and its weights there are zero.
+  std::string outlier = "[1000";
+  std::string mask = "[0";
+  for (int i = 1; i < 64; ++i) {
+    outlier += ",0";
+    mask += ",1";
+  }
+  const Result result =
+      run("outlier = const f32[1,64] " + outlier + "]; mask = const f32[64,1] " + mask + "]" + R"(
+    x = input f32[n,32]
+    w1 = random f32[32,64] scale=0.2
+    r2 = random f32[64,64] scale=0.1
+    w3 = random f32[64,16] scale=0.1
+    w2 = Mul(r2, mask)
+    a = MatMul(x, w1) @first
+    t = Tanh(a)
+    s = Add(t, outlier)
+    b = MatMul(s, w2) @second
+    y = MatMul(b, w3) @third
+    output y f32[n,16]
+  )");
+  const Candidate& winner = result.candidates[result.winner];
+  EXPECT_THAT(winner.float_layers, testing::ElementsAre("second"));
+  EXPECT_NEAR(winner.integer_share.value_or(0), 3.0 / 7, 1e-9);
+}
+
+TEST_F(Search, TooFewSamplesStayLosslessAndSayHowManyWouldDo) {
+  options.max_drop = 0.01;
+  options.metric = "top1";
+  const Result result = run();
+  EXPECT_TRUE(std::ranges::all_of(result.candidates, &Candidate::lossless));
+  EXPECT_THAT(result.notes,
+              testing::Contains(testing::AllOf(HasSubstr("120 samples"), HasSubstr("307"))));
+}
+
+TEST_F(Search, TheUsersVerifyIsOneMoreGate) {
+  options.max_drop = 0.1;
+  options.verify = [](const auto& outputs, const auto& expected) {
+    return outputs->size() == 90 && outputs->get(0) == expected->get(0);
+  };
+  runtimes.push_back(std::make_shared<Staged>("faster", 0.005));
+  const Result result = run();
+  EXPECT_EQ(result.candidates[result.winner].runtime, "faster");
+  EXPECT_TRUE(result.candidates[result.winner].lossless);
+  EXPECT_THAT(result.candidates,
+              testing::Contains(testing::Field(&Candidate::reason, HasSubstr("verify"))));
+}
+
+TEST_F(Search, TheTimeLimitKeepsTheBestVerifiedResult) {
+  options.max_drop = 0.1;
+  runtimes.push_back(std::make_shared<Staged>("faster", 0.005));
+  progress = [&](const std::string& step, size_t done, size_t) {
+    if (step.starts_with("Gating int8") && done == 5) now = options.time_limit;
+  };
+  const Result result = run();
+  EXPECT_EQ(result.ended_early, "time limit");
+  EXPECT_EQ(result.candidates[result.winner].runtime, "faster");
+  EXPECT_TRUE(result.candidates[result.winner].lossless);
+}
+
+TEST_F(Search, AWinnerWithFixedShapesShipsWithItsDynamicTwin) {
+  options.max_drop = 0.1;
+  base->fixed_ratio = 0.8;
+  const Result result = run();
+  ASSERT_EQ(result.shipped.size(), 3);
+  EXPECT_EQ(describe(result.shipped[0].accepts[0]), "f32[1,32]");
+  EXPECT_EQ(describe(result.shipped[1].accepts[0]), "f32[n,32]");
+  const Candidate& twin = result.candidates[result.shipped[1].candidate];
+  EXPECT_EQ(twin.files, result.candidates[result.winner].files);
+  EXPECT_TRUE(twin.verified);
+}
+
+TEST_F(Search, AModelThatDoesNotLoadIsBadInput) {
+  EXPECT_THAT([&] { run("opset acme 1; x = input f32[n,32]; y = acme.Frob(x); output y f32"); },
+              throws<InputError>("model.onnx does not load", "Frob"));
+}
+
+}  // namespace
+}  // namespace burnish
