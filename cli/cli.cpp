@@ -9,7 +9,6 @@
 #include "cli/errors.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
-#include "cli/progress.h"
 #include "cli/values.h"
 
 // The grammar of all commands is here, since CLI11 is slow to compile.
@@ -143,7 +142,8 @@ bool parse(CLI::App& app, const std::vector<std::string>& args) {
 }
 
 int dispatch(const std::vector<std::string>& args, Host host) {
-  Context context{std::move(host)};
+  ProgressDisplay display;
+  Context context{std::move(host), display};
   OptimizeArgs optimize_args;
   RunArgs run_args;
   VerifyArgs verify_args;
@@ -164,7 +164,6 @@ int dispatch(const std::vector<std::string>& args, Host host) {
   for (const auto& [command, run] : commands) add_common(*command, context);
   if (!parse(app, args)) return kDone;
 
-  ProgressDisplay display;
   context.host.progress = [&](const Progress& progress) {
     if (!context.quiet) display.update(progress);
   };

@@ -5,6 +5,7 @@
 
 #include "burnish/base/file.h"
 #include "burnish/burnish.h"
+#include "cli/progress.h"
 
 namespace burnish::cli {
 
@@ -19,6 +20,7 @@ inline constexpr std::string_view kHubPrefix = "hf:";
 // What every command is given.
 struct Context {
   Host host;
+  ProgressDisplay& display;  // a step that was cut short leaves its bar to be erased
   bool json = false;
   bool quiet = false;
 };

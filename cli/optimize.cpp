@@ -34,6 +34,7 @@ int optimize_command(const OptimizeArgs& args, const Context& context) {
 
   const OnInterrupt interrupt(OnInterrupt::Action::request_stop);
   const Package package = optimize(args.model, args.data, args.options, host);
+  context.display.erase();
   package.save(output);
   if (!context.quiet) print_status(strf("Saved {}\n", printable(output.string())));
   print_result(context.json ? package.report() : package.summary());

@@ -51,7 +51,7 @@ ProgressDisplay::ProgressDisplay() : terminal_(stderr_is_terminal()) {}
 ProgressDisplay::~ProgressDisplay() { erase(); }
 
 void ProgressDisplay::update(const Progress& progress) {
-  const bool is_new = !open_steps_.contains(progress.step);
+  const bool is_new = progress.done == 0 || !open_steps_.contains(progress.step);
   if (is_new) open_steps_[progress.step] = std::make_unique<Bar>();
   const bool ended = progress.done >= progress.total;
 

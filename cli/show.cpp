@@ -127,7 +127,7 @@ fs::path model_file(const std::string& subject, const Host& host) {
   if (!host.download) {
     throw Unsupported(
         strf("'{}' needs the host service 'download', which this program lacks.\nUse the `burnish` "
-             "command of the Python package, or give a local file.",
+             "command that pip installs, or give a local file.",
              subject));
   }
   return host.download(subject.substr(kHubPrefix.size())).model;

@@ -102,8 +102,8 @@ std::pair<std::string, std::filesystem::path> parse_library(std::string_view opt
         option, text, quoted_list(runtime_names())));
   }
   const std::filesystem::path path = text.substr(equals + 1);
-  if (std::error_code error; !std::filesystem::is_regular_file(path, error)) {
-    throw InputError(strf("{}: '{}' is not a file.\nGive the path of {}'s shared library.", option,
+  if (std::error_code error; !std::filesystem::exists(path, error)) {
+    throw InputError(strf("{}: '{}' does not exist.\nGive the path of {}'s shared library.", option,
                           path.string(), runtime));
   }
   return {runtime, std::filesystem::absolute(path)};

@@ -23,7 +23,7 @@ double parse_ratio(std::string_view option, std::string_view text);
 // "NAME=1x3x224x224".
 std::pair<std::string, Shape> parse_named_shape(std::string_view option, std::string_view text);
 
-// "RUNTIME=PATH", of a built-in runtime and a file that exists.
+// "RUNTIME=PATH", of a built-in runtime and a path that exists.
 std::pair<std::string, std::filesystem::path> parse_library(std::string_view option,
                                                             std::string_view text);
 
