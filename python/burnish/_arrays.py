@@ -35,8 +35,6 @@ def as_array(value: Any, name: str) -> Array:
     if dtype.kind == "V" and dtype.name == "bfloat16":
         # Exact, and the engine narrows it again for an input of that type.
         dtype = np.dtype(np.float32)
-    elif dtype.kind in "OT" and all(isinstance(item, str) for item in array.flat):
-        return np.array(array.tolist(), dtype=str)
     elif not dtype.isnative:
         dtype = dtype.newbyteorder("=")
     return np.asarray(array, dtype=dtype, order="C")

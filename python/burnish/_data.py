@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from burnish import _core
 from burnish._arrays import UNNAMED, Array, Arrays, as_array, as_arrays, is_array
-from burnish._errors import InputError, Unsupported
+from burnish._errors import InputError
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = StrPath | ArrayLike | Mapping[str, Any] | Iterable[Any]
@@ -111,12 +111,7 @@ def _batches(data: Iterable[Any], paired: list[int]) -> Iterator[Arrays]:
                 f"batch {number} holds {contents}, but batch 0 holds {first}.\n"
                 "Give every batch the same arrays."
             )
-        for name, array in arrays.items():
-            if array.dtype.kind == "U":
-                raise Unsupported(
-                    f"batch {number} holds strings in '{name}', which an iterable cannot give.\n"
-                    "Leave them out, or give all the samples as one dict of arrays."
-                )
+        for array in arrays.values():
             if labels is not None and array.shape[:1] != (len(labels),):
                 raise InputError(
                     f"batch {number} has {len(labels)} labels for an array of shape "

@@ -72,7 +72,7 @@ def optimize(
         progress: Whether to show steps on stderr, by default only on a terminal; or
             `progress(step, done, total)`.
     """
-    options = {
+    options: dict[str, object] = {
         "max_drop": _share(max_drop),
         "metric": None if callable(metric) else metric,
         "metric_function": _metric_function(metric) if callable(metric) else None,

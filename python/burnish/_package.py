@@ -17,7 +17,6 @@ _NUMPY_NAMES = {
     "bf16": "bfloat16",
     "c64": "complex64",
     "c128": "complex128",
-    "string": "str",
 }
 
 

@@ -1,6 +1,5 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <array>
@@ -49,15 +48,9 @@ Tensor to_tensor(const std::string& name, nb::handle value) {
                           array.data(), std::make_shared<Array>(array));
     }
   }
-  const nb::object dtype = value.attr("dtype");
-  if (nb::cast<std::string>(dtype.attr("kind")) == "U") {
-    return Tensor::of_strings(
-        nb::cast<Shape>(value.attr("shape")),
-        nb::cast<std::vector<std::string>>(value.attr("ravel")().attr("tolist")()));
-  }
-  throw InputError(
-      strf("the array '{}' holds {}, which no model takes.\nConvert it to the type of its input.",
-           name, nb::str(dtype).c_str()));
+  throw InputError(strf(
+      "the array '{}' holds {}, not numbers.\nConvert it to its input's type, or leave it out.",
+      name, nb::str(nb::object(value.attr("dtype"))).c_str()));
 }
 
 template <typename... Access>
@@ -71,11 +64,6 @@ nb::object view_of(const Tensor& tensor, nb::dlpack::dtype dtype) {
 }
 
 nb::object to_array(const Tensor& tensor, bool writable) {
-  if (tensor.dtype() == DType::string) {
-    nb::list texts;
-    for (const std::string& text : tensor.strings()) texts.append(to_str(text));
-    return nb::module_::import_("numpy").attr("array")(texts, "O").attr("reshape")(tensor.shape());
-  }
   // NumPy has bfloat16 only through ml_dtypes, which DLPack does not reach.
   const bool bfloat = tensor.dtype() == DType::bf16;
   const auto* type =
