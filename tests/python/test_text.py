@@ -1,0 +1,132 @@
+"""Text files as samples."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+import burnish
+from burnish._text import read_text
+from support import QUICK_FLAGS, assert_close, embedding, reference
+
+WORDS = ["[UNK]", "the", "café", "is", "open", "[PAD]"]
+TEXT = "the café is open\nopen\n"
+TOKENS = [[1, 2, 3, 4], [4]]
+
+
+@pytest.fixture
+def side_files(tmp_path):
+    """A tokenizer that was saved with padding and truncation, as many on the hub are."""
+    tokenizer = Tokenizer(models.WordLevel({w: i for i, w in enumerate(WORDS)}, "[UNK]"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(" ", "removed")
+    tokenizer.enable_padding(length=8, pad_id=5)
+    tokenizer.enable_truncation(8)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    return {"tokenizer.json": tmp_path / "tokenizer.json"}
+
+
+@pytest.fixture
+def read(tmp_path, side_files):
+    def read(content, names=("input_ids",), length="length", file="lines.txt"):
+        (tmp_path / file).write_bytes(content if isinstance(content, bytes) else content.encode())
+        inputs = [(name, "i64", ("batch", length)) for name in names]
+        samples = read_text(tmp_path / file, side_files, inputs)
+        rows = [samples.get(index) for index in range(len(samples))]
+        return {name: [row[name].tolist() for row in rows] for name in rows[0]}
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TEXT,
+        TEXT.rstrip(),
+        TEXT.replace("\n", "\r\n"),
+        TEXT.replace("\n", "\r"),
+        "\n" + TEXT.replace("\n", " \t\n\n \n"),
+        TEXT + "\x1a",
+        *(
+            f"\ufeff{TEXT}".encode(name)
+            for name in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le")
+        ),
+    ],
+)
+def test_each_line_has_its_own_length_however_it_was_saved(read, content):
+    assert read(content) == {"input_ids": TOKENS}
+
+
+def test_only_line_ends_end_a_sample(read):
+    assert read("the \u2028 \x0c open") == {"input_ids": [[1, 0, 0, 4]]}
+
+
+def test_a_fixed_length_is_padded(read):
+    assert read(TEXT, ("attention_mask", "input_ids", "token_type_ids"), length=5) == {
+        "input_ids": [[1, 2, 3, 4, 5], [4, 5, 5, 5, 5]],
+        "attention_mask": [[1, 1, 1, 1, 0], [1, 0, 0, 0, 0]],
+        "token_type_ids": [[0] * 5] * 2,
+    }
+
+
+@pytest.mark.parametrize(
+    ("config", "limit"),
+    [
+        ({}, 8),
+        ({"max_position_embeddings": 12}, 12),
+        ({"max_position_embeddings": 12, "model_type": "roberta"}, 10),
+    ],
+)
+def test_long_lines_are_cut_with_a_warning(read, side_files, tmp_path, config, limit):
+    side_files["config.json"] = tmp_path / "config.json"
+    side_files["config.json"].write_text(json.dumps(config))
+    with pytest.warns(burnish.BurnishWarning, match=f"1 of 2 lines .* {limit} tokens.* line 3"):
+        assert read("open\n\n" + "the " * 20) == {"input_ids": [[4], [1] * limit]}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"open\r\n\r\nthe caf\xe9\r\n", "line 3 has the byte 0xe9, which is not UTF-8"),
+        ("open\nthe".encode("utf-16")[:-1], "line 2 has the byte"),
+        ("open".encode("utf-16-le"), "line 1 has a zero byte"),
+        (" \n\n", "has no text"),
+    ],
+)
+def test_bad_text(read, content, message):
+    with pytest.raises(burnish.InputError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize("file", ["a.csv", "a.TSV", "a.jsonl"])
+def test_tables_are_not_misread_as_lines(read, file):
+    with pytest.raises(burnish.Unsupported, match="one sample a line"):
+        read("sentence,label\nopen,1\n", file=file)
+
+
+def test_an_input_that_no_tokenizer_gives(read):
+    with pytest.raises(burnish.Unsupported, match="'pixel_values'"):
+        read(TEXT, ("input_ids", "pixel_values"))
+
+
+def test_a_damaged_tokenizer(read, side_files):
+    side_files["tokenizer.json"].write_text('{"model":')
+    with pytest.raises(burnish.InputError, match=r"tokenizer\.json cannot be read"):
+        read(TEXT)
+
+
+def test_the_tokenizer_beside_a_model_travels_in_its_package(cli, side_files):
+    source = embedding(length=5)
+    onnx.save(source, cli.folder / "net.onnx")
+    (cli.folder / "lines.txt").write_text(TEXT + "the " * 9, encoding="utf-8")
+    finished = cli("optimize", "net.onnx", "--data", "lines.txt", *QUICK_FLAGS).expect(0)
+    assert "warning: lines.txt: 1 of 3 lines had to be cut" in finished.err
+
+    side_files["tokenizer.json"].unlink()
+    cli("run", "net.burnish", "--data", "lines.txt", "-o", "out.npz").expect(0)
+    expected = reference(source, input_ids=np.array([[1, 2, 3, 4, 5], [4, 5, 5, 5, 5], [1] * 5]))
+    assert_close(np.load(cli.folder / "out.npz")["vectors"], expected)
+    cli.refuses(
+        "optimize", "net.onnx", "--data", "lines.txt", cause="tokenizer", next_step="tokenizer.json"
+    )
