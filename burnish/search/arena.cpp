@@ -221,16 +221,14 @@ std::optional<Estimate> Arena::run_race(std::vector<Id> ids, size_t rounds, doub
       return lap;
     });
   }
-  const double call = std::max(course_.call_seconds, 1e-6);
+  const double call = std::max(call_seconds(), 1e-6);
   const double count = std::max(std::ceil(kBurstSeconds / call), job_.data.shapes_vary() ? 2. : 1.);
   const double round = (count + 1) * call * static_cast<double>(ids.size());
   rounds = std::clamp(static_cast<size_t>(seconds / round), kLeastRounds, rounds);
   const auto laps = race(bursts, rounds, static_cast<size_t>(count), random_, job_.watch, step);
   if (failed) return std::nullopt;
 
-  if (!job_.data.shapes_vary() || rounds > kLeastRounds) {
-    row(kBaseline).seconds = median_with_interval(laps[0]).value;
-  }
+  row(kBaseline).seconds = median_with_interval(laps[0]).value;
   for (size_t i = 1; i < ids.size(); ++i) row(ids[i]).speedup = speedup(laps[0], laps[i]);
   return speedup(laps[ids.size() - 2], laps.back());
 }

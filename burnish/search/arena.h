@@ -35,6 +35,8 @@ class Arena {
   // Valid until the next add.
   Candidate& row(Id id) { return result_.candidates[id]; }
   bool in_running(Id id) const { return result_.candidates[id].outcome == Outcome::untested; }
+  // Of the baseline, as last measured.
+  double call_seconds() const { return result_.candidates[kBaseline].seconds.value_or(0); }
   // Its speed-up over the baseline, or zero if it has not been timed.
   double speed(Id id) const;
   void retire(Id id, Outcome outcome, const std::string& reason);

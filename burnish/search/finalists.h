@@ -19,7 +19,7 @@ struct Contender {
   std::function<void(Id)> inspect;
 };
 
-inline constexpr double kSafeMargin = 1.5;
+inline constexpr double kSafeMargin = 2.2;
 inline constexpr double kHopelessMargin = -1.5;
 
 // Nothing if the candidate is broken.

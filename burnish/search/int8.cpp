@@ -147,9 +147,9 @@ class Int8Search {
   // Whether a step that takes this long still leaves time to race and gate the finalists.
   bool has_time(double seconds) const {
     const Course& course = arena_.course();
-    const double gate = course.call_seconds * static_cast<double>(course.held_out.calls.size());
+    const double gate = arena_.call_seconds() * static_cast<double>(course.held_out.calls.size());
     return arena_.job().watch.remaining() >
-           seconds + 2 * gate + 0.1 * arena_.job().options.time_limit;
+           seconds + 1.5 * gate + 0.05 * arena_.job().options.time_limit;
   }
 
   // Returns it, if it is worth going on from.
@@ -172,7 +172,7 @@ class Int8Search {
   void make_safer(const Family& family) {
     const Course& course = arena_.course();
     const double rung_seconds =
-        course.call_seconds * static_cast<double>(course.steering.calls.size());
+        arena_.call_seconds() * static_cast<double>(course.steering.calls.size());
     if (!has_time(3 * rung_seconds)) return note_lack_of_time();
     QuantizePlan plan = family.plan;
     std::optional<Contender> last = family.whole;

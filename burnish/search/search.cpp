@@ -5,46 +5,16 @@
 #include "burnish/base/format.h"
 #include "burnish/measure/evaluator.h"
 #include "burnish/search/int8.h"
-#include "burnish/search/recipe.h"
+#include "burnish/search/lossless.h"
 #include "burnish/search/selection.h"
 
 namespace burnish {
 namespace {
 
-Id add_float(Arena& arena, const Recipe& recipe, const Runtime& runtime,
-             const std::string& precision) {
-  Settings settings = arena.course().settings;
-  settings.precision = precision;
-  return arena.add({recipe.name, runtime.name(), settings, precision == "f32", recipe.files});
-}
-
-// Returns the recipe that lossy candidates should start from.
-Recipe find_lossless(Arena& arena, const Recipe& cleaned) {
-  const Job& job = arena.job();
-  const Recipe original{"original", job.model, job.files};
-  Recipe sound = cleaned;
-  const auto enter = [&](const Recipe& recipe, const Runtime& runtime) {
-    if (recipe.files == job.files && &runtime == job.runtimes.front().get()) return kBaseline;
-    const Id id = add_float(arena, recipe, runtime, "f32");
-    if (arena.judge(id, arena.course().quick, "")) arena.time_roughly(id);
-    return id;
-  };
-
-  std::vector<Id> best;
-  for (const auto& runtime : arena.runtimes()) {
-    Id id = enter(sound, *runtime);
-    if (!arena.in_running(id) && sound.files != job.files) {
-      id = enter(original, *runtime);
-      if (runtime == job.runtimes.front()) sound = original;
-    }
-    best.push_back(tune_shapes(arena, id));
-  }
-  if (auto id = fastest(arena, best)) {
-    id = tune_threads(arena, *id);
-    if (challenges(arena, *id)) crown(arena, *id);
-  }
-  return sound;
-}
+// A lossless candidate with this speed-up is worth having early, in case the search is cut short.
+constexpr double kEarlyGain = 1.3;
+// Tuning seldom gains more than this.
+constexpr double kTuningGain = 1.4;
 
 bool allows_lossy(Arena& arena) {
   const Job& job = arena.job();
@@ -74,13 +44,30 @@ std::vector<Contender> narrow_float_contenders(Arena& arena, const Recipe& recip
   for (const auto& runtime : arena.runtimes()) {
     for (const std::string& precision : runtime->availability().precisions) {
       if (precision == "f32") continue;
-      if (auto contender = steer(arena, add_float(arena, recipe, *runtime, precision))) {
+      Settings settings = arena.course().settings;
+      settings.precision = precision;
+      const Id id = arena.add({recipe.name, runtime->name(), settings, false, recipe.files});
+      if (auto contender = steer(arena, id)) {
         contender->id = tune_shapes(arena, contender->id);
         contenders.push_back(*contender);
       }
     }
   }
   return contenders;
+}
+
+// The lossless candidates are tuned and gated first only where they might matter.
+void find_lossy(Arena& arena, LosslessField& lossless, Evaluator& evaluator) {
+  if (best_speed(arena, lossless) >= kEarlyGain) settle_lossless(arena, lossless);
+  std::vector<Contender> contenders = narrow_float_contenders(arena, lossless.recipe);
+  std::ranges::move(int8_contenders(arena, lossless.recipe.model, evaluator),
+                    std::back_inserter(contenders));
+  const bool close = std::ranges::any_of(contenders, [&](const Contender& contender) {
+    return contender.margin >= kHopelessMargin && arena.speed(contender.id) > 1 &&
+           arena.speed(contender.id) < kTuningGain * best_speed(arena, lossless);
+  });
+  if (close) settle_lossless(arena, lossless);
+  hold_final(arena, std::move(contenders));
 }
 
 void run_search(const Job& job, Result& result) {
@@ -91,13 +78,9 @@ void run_search(const Job& job, Result& result) {
       make_evaluator(job.runtimes.front(), course.settings.threads,
                      {calls.size(), [&](size_t i) { return job.data.feed(calls[i]); }});
 
-  const Recipe recipe = find_lossless(arena, cleaned_recipe(arena, *evaluator));
-  if (allows_lossy(arena)) {
-    std::vector<Contender> contenders = narrow_float_contenders(arena, recipe);
-    std::ranges::move(int8_contenders(arena, recipe.model, *evaluator),
-                      std::back_inserter(contenders));
-    hold_final(arena, std::move(contenders));
-  }
+  LosslessField lossless = screen_lossless(arena, cleaned_recipe(arena, *evaluator));
+  if (allows_lossy(arena)) find_lossy(arena, lossless, *evaluator);
+  if (arena.row(result.winner).lossless) settle_lossless(arena, lossless);
   ship_dynamic_twin(arena);
 
   const auto& allowed = job.options.runtimes;

@@ -10,8 +10,10 @@ namespace {
 // Beyond this ratio, a short race has already settled which of two is faster.
 constexpr double kClearLead = 1.2;
 
-bool clearly_slower(const Arena& arena, Id id, Id other) {
-  return arena.speed(id) * kClearLead < arena.speed(other);
+bool clearly_slower(Arena& arena, Id id, Id other) {
+  const auto& speedup = arena.row(id).speedup;
+  return speedup && speedup->value * kClearLead < arena.speed(other) &&
+         speedup->high < arena.speed(other);
 }
 
 bool may_win(Arena& arena, Id id) {

@@ -54,7 +54,7 @@ std::vector<double> Sensitivity::by_layer(const QuantizePlan& plan) {
   const auto count = static_cast<double>(layers.size());
   const double seconds = kShareOfTime * watch.remaining();
   const double load = 0.1 + static_cast<double>(arena_.row(kBaseline).bytes) / kLoadBytesPerSecond;
-  const double call = arena_.course().call_seconds;
+  const double call = arena_.call_seconds();
   const double calls =
       std::clamp((seconds / count - load) / call, kLeastLayerCalls, kMostLayerCalls);
   const auto groups =

@@ -83,6 +83,7 @@ std::vector<Layer> find_layers(const Graph& graph, const ValueShapes& shapes) {
     auto layer = match(node, index);
     if (!layer) continue;
     layer->node = i;
+    layer->input_rank = shapes.at(layer->input).size();
     layer->tag = strf("/int8.{}/", layers.size());
     layer->multiplications = multiplications(node, shapes).value_or(0);
     const int64_t activations =

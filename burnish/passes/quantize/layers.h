@@ -18,6 +18,7 @@ struct Layer {
   bool is_depthwise = false;
 
   std::string input;
+  size_t input_rank = 0;
   std::string weight;         // the constant, even if the layer reads it through a Transpose
   bool outputs_first = true;  // whether that constant's first axis counts the outputs
   std::string bias;           // a constant with a value per output, or empty

@@ -1,6 +1,8 @@
 #include "burnish/passes/quantize/placement.h"
 
+#include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "burnish/ir/index.h"
 
@@ -33,6 +35,20 @@ std::map<std::string, Placement> place_quantizers(const Graph& graph,
     const bool spared =
         index.is_output(layer.activated) && layer.multiplications < kShareWorthAnOutput * work;
     if (layer.is_conv && plan.quantize_outputs && !spared) place(layer.activated).for_all = true;
+  }
+
+  // A convolution can add its result onto a tensor in place, if that one is u8 too.
+  std::set<std::string> convolved;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    if (plan.layers[i] == Precision::static_int8 && layers[i].is_conv)
+      convolved.insert(layers[i].activated);
+  }
+  for (const Node& node : graph.nodes) {
+    const auto is_free = [&](const std::string& input) {
+      return convolved.contains(input) && index.sole_reader(input) && !placements.contains(input);
+    };
+    if (node.is("Add") && std::ranges::all_of(node.inputs, is_free))
+      place(node.inputs[1]).for_all = true;
   }
 
   // With one grid on both sides, a maximum is taken on u8 and loses nothing more.

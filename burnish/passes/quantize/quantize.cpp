@@ -180,7 +180,13 @@ class Quantizer::Rewrite {
   void write_layer(const Node& node, size_t i) {
     const Layer& layer = quantizer_.layers_[i];
     if (layer.is_conv) {
-      write_conv(node, i);
+      write_with_integer_bias(node, i);
+      return;
+    }
+    // ONNX Runtime would join the product and a float bias into a Gemm that it runs in float.
+    if (plan_.layers[i] == Precision::static_int8 && layer.input_rank == 2) {
+      const auto transposes = static_cast<int64_t>(layer.outputs_first);
+      write_with_integer_bias({"Gemm", {}, {layer.sum}, {{"transB", transposes}}}, i);
       return;
     }
     const Int8Weights& weights = weights_of(i);
@@ -227,7 +233,7 @@ class Quantizer::Rewrite {
 
   // The bias is an int32 on the grid of the products. Where it would not fit, the weights' scale
   // widens: such weights are too small to matter beside it.
-  void write_conv(Node node, size_t i) {
+  void write_with_integer_bias(Node node, size_t i) {
     const Layer& layer = quantizer_.layers_[i];
     const float input_scale = placements_.at(layer.input).grid.scale;
     Int8Weights weights = weights_of(i);
@@ -247,7 +253,8 @@ class Quantizer::Rewrite {
     }
     const std::string bias = build_.constant(layer.tag + "bias", vector_of(steps).cast(DType::i32));
     node.inputs = {rounded(layer.input),
-                   dequantize(layer, store(layer, weights.values), weights.scales, DType::i8, 0),
+                   dequantize(layer, store(layer, weights.values), weights.scales, DType::i8,
+                              layer.outputs_first ? 0 : 1),
                    dequantize(layer, bias, scales, DType::i32, 0)};
     node.name = name_for(layer);
     write_node(std::move(node));
