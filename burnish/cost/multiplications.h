@@ -2,14 +2,11 @@
 
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "burnish/ir/evaluator.h"
 
 namespace burnish {
-
-using ValueShapes = std::unordered_map<std::string, Shape>;
 
 // Whether the node is a convolution, a matrix product or a recurrent layer.
 bool is_product(const Node& node);

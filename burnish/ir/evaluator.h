@@ -9,6 +9,7 @@
 namespace burnish {
 
 using Types = std::unordered_map<std::string, ValueInfo>;
+using ValueShapes = std::unordered_map<std::string, Shape>;
 
 // What a pass may ask about a model, without knowing any runtime. An output that a pass adds needs
 // only its name. Every method throws RuntimeFailure if the runtime refuses the model.

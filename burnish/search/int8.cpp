@@ -6,6 +6,7 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/cost/multiplications.h"
 #include "burnish/search/recipe.h"
 #include "burnish/search/selection.h"
 #include "burnish/search/sensitivity.h"

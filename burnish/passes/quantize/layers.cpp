@@ -85,12 +85,14 @@ std::vector<Layer> find_layers(const Graph& graph, const ValueShapes& shapes) {
     layer->node = i;
     layer->input_rank = shapes.at(layer->input).size();
     layer->tag = strf("/int8.{}/", layers.size());
-    layer->multiplications = multiplications(node, shapes).value_or(0);
-    const int64_t activations =
-        element_count(shapes.at(node.inputs[0])) + element_count(shapes.at(node.outputs[0]));
-    layer->time_at_stake = layer->multiplications +
-                           kActivationCost * static_cast<double>(activations) +
-                           kWeightCost * static_cast<double>(index.constant(layer->weight)->size());
+    const Tensor& weight = *index.constant(layer->weight);
+    const auto weights = static_cast<double>(weight.size());
+    const auto channels = static_cast<double>(weight.shape()[layer->outputs_first ? 0 : 1]);
+    const auto read = static_cast<double>(element_count(shapes.at(layer->input)));
+    const auto written = static_cast<double>(element_count(shapes.at(node.outputs[0])));
+    layer->multiplications = written * weights / channels;
+    layer->time_at_stake =
+        layer->multiplications + kActivationCost * (read + written) + kWeightCost * weights;
     layers.push_back(std::move(*layer));
   }
   return layers;

@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "burnish/cost/multiplications.h"
-#include "burnish/ir/graph.h"
+#include "burnish/ir/evaluator.h"
 
 namespace burnish {
 
@@ -32,6 +31,7 @@ struct Layer {
   double time_at_stake = 0;
 };
 
+// `shapes` has those of every product's operands and result.
 std::vector<Layer> find_layers(const Graph& graph, const ValueShapes& shapes);
 
 }  // namespace burnish

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "burnish/backends/backends.h"
+#include "burnish/cost/multiplications.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/ir/text.h"
 #include "burnish/measure/evaluator.h"
