@@ -57,7 +57,7 @@ tidy: $(VENV)/.group-lint
 	$(BIN)/cmake -S . -B build/tidy -G Ninja --log-level=WARNING -DBURNISH_HEADERS=$(HEADERS) \
 	  -DBURNISH_TESTS=ON -DBURNISH_PYTHON=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 	@echo "clang-tidy: $(words $(TIDY_FILES)) files"
-	@printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -n 4 $(BIN)/clang-tidy -p build/tidy --quiet
+	@printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy -p build/tidy --quiet
 
 format: $(VENV)/.group-lint
 	@$(BIN)/clang-format -i $(CPP_FILES)
