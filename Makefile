@@ -88,7 +88,7 @@ BUILD_REQUIRES := import sys, tomllib; \
 $(VENV)/.dependencies: pyproject.toml | $(UV)
 	$(BIN)/python -c '$(BUILD_REQUIRES)' < pyproject.toml > $@.txt
 	$(UV) pip install --quiet -r $@.txt cmake ninja
-	$(UV) pip install --quiet --no-build-isolation -r pyproject.toml
+	$(UV) pip install --quiet --no-build-isolation --compile-bytecode -r pyproject.toml
 	$(UV) pip uninstall --quiet openvino-telemetry
 	@touch $@
 
