@@ -39,7 +39,7 @@ def serve(connection: Connection, log: Path) -> None:
                 held = [function(*arguments)]
             else:
                 reply = function(*held, *arguments)
-        except Exception as error:  # noqa: BLE001 (a tool may raise anything)
+        except Exception as error:
             traceback.print_exc()
             reply = StepFailed(" ".join(f"{type(error).__name__}: {error}".split())[:300])
         sys.stdout.flush()

@@ -1,6 +1,7 @@
 #include "burnish/api/data.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "burnish/base/format.h"
 #include "burnish/base/random.h"
@@ -145,6 +146,10 @@ Dataset random_dataset(const std::vector<ValueInfo>& inputs, OptimizeOptions& op
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (batched) shapes[i].erase(shapes[i].begin());
     arrays.push_back({inputs[i].name, inputs[i].dtype, fixed_dims(shapes[i])});
+  }
+  if (options.batch && std::cmp_not_equal(*options.batch, rows)) {
+    throw InputError(strf("the inputs' shapes give a batch of {}, not {}.\nLeave out --batch.",
+                          rows, *options.batch));
   }
   options.batch = static_cast<int>(rows);
   return {std::make_shared<RandomSamples>(arrays, kRandomCalls * rows, options.seed), inputs};

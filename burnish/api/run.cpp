@@ -2,45 +2,68 @@
 
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "burnish/api/data.h"
 #include "burnish/api/package.h"
 #include "burnish/api/workshop.h"
 #include "burnish/base/atomic.h"
+#include "burnish/base/format.h"
 #include "burnish/formats/arrays.h"
 #include "burnish/formats/spool.h"
+#include "burnish/measure/reference.h"
 
 namespace burnish {
 namespace {
 
-// Outputs in the order of the samples, which calls do not keep when shapes vary.
-class Reordered final : public Samples {
+// Outputs in the order of the samples, which calls do not keep when shapes vary. An output loses
+// its first axis if that was the batch in every call.
+class Results final : public Samples {
  public:
-  explicit Reordered(size_t count) : places_(count) {}
+  explicit Results(size_t count) : places_(count) {}
 
-  void put(size_t sample, const TensorMap& outputs) {
-    places_[sample] = spool_.size();
-    spool_.append(outputs);
+  void add(const Call& call, const TensorMap& outputs) {
+    std::vector<TensorMap> samples(call.samples.size());
+    for (const auto& [name, tensor] : outputs) {
+      if (tensor.rank() == 0 || std::cmp_not_equal(tensor.shape()[0], call.rows)) {
+        if (call.rows > 1) {
+          throw InputError(strf(
+              "the output '{}' ({}) has no row for each sample of a batch.\nRun with --batch 1.",
+              name, describe(tensor)));
+        }
+        unbatched_.insert(name);
+      }
+      const auto parts = split_samples(tensor, call);
+      for (size_t row = 0; row < samples.size(); ++row) samples[row][name] = parts[row];
+    }
+    for (size_t row = 0; row < samples.size(); ++row) {
+      places_[call.samples[row]] = spool_.size();
+      spool_.append(samples[row]);
+    }
   }
+
   size_t size() const override { return places_.size(); }
-  TensorMap get(size_t index) const override { return spool_.get(places_[index]); }
-  Shapes shapes(size_t index) const override { return spool_.shapes(places_[index]); }
+
+  TensorMap get(size_t index) const override {
+    TensorMap sample = spool_.get(places_[index]);
+    for (const auto& [name, shape] : shapes(index)) sample[name] = sample[name].reshaped(shape);
+    return sample;
+  }
+
+  Shapes shapes(size_t index) const override {
+    Shapes shapes = spool_.shapes(places_[index]);
+    for (auto& [name, shape] : shapes) {
+      if (!unbatched_.contains(name)) shape.erase(shape.begin());
+    }
+    return shapes;
+  }
 
  private:
   Spool spool_;
   std::vector<size_t> places_;
+  std::set<std::string> unbatched_;
 };
-
-Tensor part_for(const std::string& name, const Tensor& output, const Call& call, size_t row) {
-  if (output.rank() > 0 && std::cmp_equal(output.shape()[0], call.rows)) {
-    return output.rows(static_cast<int64_t>(row), 1)
-        .reshaped({output.shape().begin() + 1, output.shape().end()});
-  }
-  if (call.rows == 1) return output;
-  throw InputError("the output '" + name + "' (" + describe(output) +
-                   ") has no row for each sample of a batch.\nRun with --batch 1.");
-}
 
 }  // namespace
 
@@ -56,16 +79,10 @@ size_t run_to_file(const Package& package, const Data& data, std::optional<int> 
   std::vector<size_t> all(dataset.size());
   std::iota(all.begin(), all.end(), 0);
   const Calls calls = dataset.calls(all, dataset.batch(batch));
-  Reordered results(all.size());
+  Results results(all.size());
   try {
     watch_for(host).each("Running", calls.size(), [&](size_t i) {
-      const TensorMap outputs = package.run(dataset.feed(calls[i]));
-      for (size_t row = 0; row < calls[i].samples.size(); ++row) {
-        TensorMap sample;
-        for (const auto& [name, tensor] : outputs)
-          sample[name] = part_for(name, tensor, calls[i], row);
-        results.put(calls[i].samples[row], sample);
-      }
+      results.add(calls[i], package.run(dataset.feed(calls[i])));
     });
   } catch (const Stopped&) {
     throw RuntimeFailure("the run was interrupted, and nothing was written.");

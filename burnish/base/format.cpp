@@ -25,6 +25,12 @@ std::string quoted_list(const std::vector<std::string>& names) {
   return join(parts);
 }
 
+std::string first_line(std::string_view text) {
+  constexpr size_t kLongest = 240;
+  const std::string line(text.substr(0, text.find('\n')));
+  return line.size() > kLongest ? line.substr(0, kLongest) + "..." : line;
+}
+
 std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -22,6 +22,9 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 // 'a', 'b', 'c'; a long list is cut, with the count of the rest.
 std::string quoted_list(const std::vector<std::string>& names);
 
+// The first line of a message, cut if it is very long.
+std::string first_line(std::string_view text);
+
 // "1 sample", "2 samples".
 std::string counted(uint64_t count, std::string_view noun);
 

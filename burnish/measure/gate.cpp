@@ -106,7 +106,11 @@ Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
     }
     if (other.samples < kLeastSamplesForBound) continue;
     if (drop.low > rules_.budget) fail(strf("{}, the drop is {}", where, percent(drop.value)));
-    judgement.forecast.bound = std::max(judgement.forecast.bound, drop.low);
+    // So few labels would veto by chance.
+    const bool vetoed = !other.reading.veto.empty() && !other.reading.labelled_drop;
+    if (vetoed) fail(strf("{}, {}", where, other.reading.veto));
+    judgement.forecast.bound =
+        std::max(judgement.forecast.bound, vetoed ? other.reading.forecast.bound : drop.low);
   }
 
   if (main.outputs && judgement.fault.empty() && !rules_.verify(main.outputs, main.expected)) {

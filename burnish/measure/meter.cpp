@@ -15,6 +15,11 @@ constexpr double kUnseenFactor = 2;
 constexpr size_t kLeastSliceValues = 32;
 constexpr int64_t kMostSlices = 1 << 16;
 
+// A mask's fill value says nothing about the answers, and would drown all else in a sum.
+bool is_fill(double got, double want) {
+  return !std::isfinite(want) || (got == want && std::abs(want) >= 1e4);
+}
+
 Forecast forecast_smooth(const Estimate& drop) {
   return {drop.high, std::max((drop.high - drop.low) / 2.5, 0.02 * drop.value)};
 }
@@ -29,9 +34,9 @@ class ErrorMeter final : public Meter {
     std::vector<double> energies = expected.to_doubles();
     Loss loss{0, 0};
     for (size_t i = 0; i < errors.size(); ++i) {
-      const bool finite = std::isfinite(energies[i]);
-      errors[i] = finite ? (errors[i] - energies[i]) * (errors[i] - energies[i]) : 0;
-      energies[i] = finite ? energies[i] * energies[i] : 0;
+      const bool counts = !is_fill(errors[i], energies[i]);
+      errors[i] = counts ? (errors[i] - energies[i]) * (errors[i] - energies[i]) : 0;
+      energies[i] = counts ? energies[i] * energies[i] : 0;
       loss = {loss.value + errors[i], loss.weight + energies[i]};
     }
     if (losses_.empty()) start_slices(expected.shape());
@@ -121,21 +126,15 @@ class ChangeMeter final : public Meter {
       for (size_t i = 0; i < want.size(); ++i) changed += got[i] != want[i] ? 1 : 0;
       changed /= static_cast<double>(want.size());
     }
-    losses_.push_back({changed});
+    losses_.push_back(changed);
   }
 
   Reading read(double /*budget*/, size_t fresh) const override {
-    Reading reading{bounded_ratio(losses_, {1})};
-    double squares = 0;
-    for (const Loss& loss : losses_) squares += loss.value * loss.value;
-    reading.distance = reading.drop.value * reading.drop.value;
-    reading.forecast =
-        forecast_answers(reading.drop.value, squares / static_cast<double>(losses_.size()), fresh);
-    return reading;
+    return answers_reading(losses_, fresh);
   }
 
  private:
-  std::vector<Loss> losses_;
+  std::vector<double> losses_;
 };
 
 class CosineMeter final : public Meter {
@@ -147,7 +146,7 @@ class CosineMeter final : public Meter {
     double got_squares = 0;
     double want_squares = 0;
     for (size_t i = 0; i < want.size(); ++i) {
-      if (!std::isfinite(want[i])) continue;
+      if (is_fill(got[i], want[i])) continue;
       dot += got[i] * want[i];
       got_squares += got[i] * got[i];
       want_squares += want[i] * want[i];
@@ -172,6 +171,20 @@ class CosineMeter final : public Meter {
 std::unique_ptr<Meter> error_meter() { return std::make_unique<ErrorMeter>(); }
 std::unique_ptr<Meter> change_meter() { return std::make_unique<ChangeMeter>(); }
 std::unique_ptr<Meter> cosine_meter() { return std::make_unique<CosineMeter>(); }
+
+Reading answers_reading(const std::vector<double>& losses, size_t fresh) {
+  std::vector<Loss> terms;
+  double squares = 0;
+  for (double loss : losses) {
+    terms.push_back({loss});
+    squares += loss * loss;
+  }
+  Reading reading{bounded_ratio(terms, {1})};
+  const double mean_square = squares / static_cast<double>(losses.size());
+  reading.distance = mean_square;
+  reading.forecast = forecast_answers(reading.drop.value, mean_square, fresh);
+  return reading;
+}
 
 Reading smooth_reading(const std::vector<double>& losses) {
   std::vector<Loss> terms;

@@ -47,6 +47,8 @@ std::unique_ptr<Meter> change_meter();
 // One minus the cosine.
 std::unique_ptr<Meter> cosine_meter();
 
+// A reading for losses that count answers, and so are at most 1.
+Reading answers_reading(const std::vector<double>& losses, size_t fresh);
 // A reading for losses that vary smoothly, and so have no natural worst case.
 Reading smooth_reading(const std::vector<double>& losses);
 // The forecast for losses between 0 and 1 that have this mean and mean square.

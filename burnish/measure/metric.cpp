@@ -47,7 +47,7 @@ Scores fit_scores(const std::string& output, const Reference& reference, const C
   Scores scores = recognize_scores(output, examples);
   scores.temperature = temperature;
   ScoreFit fit(scores);
-  for (size_t i = 0; i < std::min(calls.size(), kFittedCalls); ++i) {
+  for (size_t i = 0; i < std::min(calls.size(), kFittedCalls) && !fit.is_full(); ++i) {
     const auto samples = samples_of(i);
     for (size_t k = 0; k < samples.size(); ++k) {
       fit.add(samples[k],
@@ -167,10 +167,13 @@ void Tally::add(const TensorMap& outputs, const TensorMap& expected, const Call&
 
 Reading Tally::read(double budget, size_t fresh) const {
   if (metric_.function) {
-    if (std::ranges::all_of(custom_losses_, [](double loss) { return std::isfinite(loss); })) {
-      return smooth_reading(custom_losses_);
+    if (!std::ranges::all_of(custom_losses_, [](double loss) { return std::isfinite(loss); })) {
+      return {{1, 1, 1}, 1, {1, 0}, "your metric is not finite"};
     }
-    return {{1, 1, 1}, 1, {1, 0}, "your metric is not finite"};
+    // A loss that is mostly zero counts answers, and the next one may be a total loss.
+    const auto zeros = static_cast<size_t>(std::ranges::count(custom_losses_, 0.0));
+    const bool counts = 2 * zeros > custom_losses_.size() && std::ranges::max(custom_losses_) <= 1;
+    return counts ? answers_reading(custom_losses_, fresh) : smooth_reading(custom_losses_);
   }
   Reading total;
   for (const auto& [name, meter] : meters_) {

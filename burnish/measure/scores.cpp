@@ -17,7 +17,8 @@ constexpr int kStepsPerDoubling = 8;
 constexpr int kColdestStep = -2 * kStepsPerDoubling;
 constexpr int kHottestStep = 4 * kStepsPerDoubling;
 constexpr size_t kLeastLabels = 30;
-constexpr size_t kFittedPositions = 16;  // of one sample
+constexpr size_t kMostWork = 100'000'000;  // exponentials
+constexpr size_t kFittedPositions = 16;    // of one sample
 // Below this the probabilities are nearly flat, and any change of answer would look free.
 constexpr double kLeastConfidence = 0.25;
 
@@ -61,13 +62,21 @@ size_t usual_class_axis(const Shape& shape) {
   return shape.size() <= 3 || only_last ? shape.size() - 1 : 1;
 }
 
+size_t axis_in(const Tensor& sample, const Scores& scores) {
+  return std::max(scores.axis + sample.rank(), scores.rank) - scores.rank;
+}
+
+// How far the top probability is along the way from chance to certainty.
+double confidence(const std::vector<double>& p) {
+  const double chance = 1 / static_cast<double>(p.size());
+  return (std::ranges::max(p) - chance) / (1 - chance);
+}
+
 size_t winner(const std::vector<double>& row) {
   return static_cast<size_t>(std::ranges::max_element(row) - row.begin());
 }
 
-}  // namespace
-
-Scores recognize_scores(const std::string& output, const std::vector<Tensor>& samples) {
+Scores kind_and_axis(const std::string& output, const std::vector<Tensor>& samples) {
   const Shape& shape = samples.front().shape();
   if (!is_float(samples.front().dtype())) return {output, ScoreKind::classes};
   const size_t axis = usual_class_axis(shape);
@@ -84,8 +93,16 @@ Scores recognize_scores(const std::string& output, const std::vector<Tensor>& sa
   return {output, unit ? ScoreKind::unnormalized : ScoreKind::logits, axis};
 }
 
+}  // namespace
+
+Scores recognize_scores(const std::string& output, const std::vector<Tensor>& samples) {
+  Scores scores = kind_and_axis(output, samples);
+  scores.rank = samples.front().rank();
+  return scores;
+}
+
 Rows logits_of(const Tensor& sample, const Scores& scores) {
-  Rows rows = rows_along(sample, scores.axis);
+  Rows rows = rows_along(sample, axis_in(sample, scores));
   for (auto& row : rows) {
     if (scores.kind == ScoreKind::probabilities) {
       for (double& value : row) value = std::log(std::max(value, 1e-45));
@@ -121,8 +138,9 @@ std::vector<double> softmax(const std::vector<double>& logits, double temperatur
 std::vector<int64_t> classes_of(const Tensor& label, const Tensor& sample, const Scores& scores) {
   const auto values = label.to_doubles();
   const bool scored = scores.kind != ScoreKind::classes;
+  const size_t axis = axis_in(sample, scores);
   const size_t width =
-      scored && scores.axis < sample.rank() ? static_cast<size_t>(sample.shape()[scores.axis]) : 1;
+      scored && axis < sample.rank() ? static_cast<size_t>(sample.shape()[axis]) : 1;
   const size_t positions = sample.size() / std::max<size_t>(width, 1);
   const size_t classes = std::max<size_t>(width, 2);
   if (positions == 1 && scored && values.size() == classes && is_distribution(values)) {
@@ -163,30 +181,32 @@ void ScoreFit::add(const Tensor& sample, const std::vector<int64_t>& label) {
   if (scores_.kind == ScoreKind::classes || scores_.kind == ScoreKind::unnormalized) return;
   const Rows rows = logits_of(sample, scores_);
   for (size_t i = 0; i < rows.size(); i += 1 + rows.size() / kFittedPositions) {
-    const bool labelled = !label.empty() && label[i] >= 0;
-    const double chance = 1 / static_cast<double>(rows[i].size());
+    unfitted_confidence_ += confidence(softmax(rows[i], scores_.temperature.value_or(1)));
+    ++positions_;
+    work_ += rows[i].size();
+    if (label.empty() || label[i] < 0) continue;
     for (size_t t = 0; t < temperatures_.size(); ++t) {
       const auto p = softmax(rows[i], temperatures_[t]);
-      confidence_[t] += (std::ranges::max(p) - chance) / (1 - chance);
-      if (labelled) surprise_[t] -= std::log(std::max(p[static_cast<size_t>(label[i])], 1e-300));
+      confidence_[t] += confidence(p);
+      surprise_[t] -= std::log(std::max(p[static_cast<size_t>(label[i])], 1e-300));
     }
-    ++positions_;
-    labelled_ += labelled ? 1 : 0;
+    ++labelled_;
+    work_ += rows[i].size() * temperatures_.size();
   }
 }
 
+bool ScoreFit::is_full() const { return work_ > kMostWork && positions_ >= kLeastLabels; }
+
 Scores ScoreFit::result() const {
   Scores scores = scores_;
-  if (positions_ == 0) return scores;
-  const auto nearest =
-      std::ranges::lower_bound(temperatures_, 0.99 * scores.temperature.value_or(1));
-  size_t step =
-      std::min(static_cast<size_t>(nearest - temperatures_.begin()), temperatures_.size() - 1);
-  if (labelled_ >= kLeastLabels) {
-    step = static_cast<size_t>(std::ranges::min_element(surprise_) - surprise_.begin());
-    scores.temperature = temperatures_[step];
+  if (labelled_ < kLeastLabels) {
+    scores.credible = positions_ > 0 &&
+                      unfitted_confidence_ >= kLeastConfidence * static_cast<double>(positions_);
+    return scores;
   }
-  scores.credible = confidence_[step] / static_cast<double>(positions_) >= kLeastConfidence;
+  const auto step = static_cast<size_t>(std::ranges::min_element(surprise_) - surprise_.begin());
+  scores.temperature = temperatures_[step];
+  scores.credible = confidence_[step] >= kLeastConfidence * static_cast<double>(labelled_);
   return scores;
 }
 

@@ -25,6 +25,8 @@ struct Scores {
   // Whether the softmax of the logits over the temperature can be trusted as probabilities.
   bool credible = false;
   std::optional<double> temperature;
+  // Of the outputs that `axis` was found in. A model that squeezes its batch axis has two ranks.
+  size_t rank = 2;
 };
 
 // Tells the kind and the axis from some of the source's outputs, a sample each.
@@ -47,13 +49,17 @@ class ScoreFit {
   explicit ScoreFit(Scores scores);
 
   void add(const Tensor& sample, const std::vector<int64_t>& label);
+  // Whether more samples would cost more time than they are worth.
+  bool is_full() const;
   Scores result() const;
 
  private:
   Scores scores_;
   std::vector<double> temperatures_;
   std::vector<double> surprise_;    // the labels' negative log-likelihood, by temperature
-  std::vector<double> confidence_;  // how far the top probability is above chance, likewise
+  std::vector<double> confidence_;  // likewise
+  double unfitted_confidence_ = 0;
+  size_t work_ = 0;
   size_t positions_ = 0;
   size_t labelled_ = 0;
 };

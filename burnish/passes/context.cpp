@@ -1,6 +1,7 @@
 #include "burnish/passes/context.h"
 
 #include "burnish/base/error.h"
+#include "burnish/base/format.h"
 
 namespace burnish {
 
@@ -35,7 +36,7 @@ void PassContext::infer() {
     }
   } catch (const RuntimeFailure& error) {
     inference_failed_ = true;
-    skipped.push_back("rules that need shapes: " + first_line(error));
+    skipped.push_back("rules that need shapes: " + first_line(error.what()));
   }
 }
 
@@ -60,11 +61,6 @@ void PassContext::replace_graph(Graph graph) {
 void PassContext::forget_index() {
   index_.reset();
   changed_since_inference_ = true;
-}
-
-std::string first_line(const std::exception& error) {
-  const std::string message = error.what();
-  return message.substr(0, message.find('\n'));
 }
 
 }  // namespace burnish

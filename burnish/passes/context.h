@@ -54,7 +54,4 @@ class PassContext {
   bool inference_failed_ = false;
 };
 
-// The first line of an error's message.
-std::string first_line(const std::exception& error);
-
 }  // namespace burnish

@@ -24,7 +24,7 @@ struct Settings {
 // A step that a runtime really executes.
 struct Kernel {
   std::string type;
-  std::vector<std::string> names;  // of the nodes and weights that it came from, maybe suffixed
+  std::vector<std::string> names;  // its own, then those of the constants that it reads
   bool integer = false;
 };
 

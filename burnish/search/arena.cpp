@@ -25,12 +25,6 @@ uint64_t bytes_of(const std::vector<fs::path>& files) {
   return bytes;
 }
 
-std::string first_line(const std::string& text) {
-  constexpr size_t kLongest = 200;
-  const std::string line = text.substr(0, text.find('\n'));
-  return line.size() > kLongest ? line.substr(0, kLongest) + "..." : line;
-}
-
 }  // namespace
 
 std::string title_of(const Candidate& candidate) {
@@ -114,6 +108,11 @@ Id Arena::add(Candidate candidate) {
   result_.candidates.push_back(std::move(candidate));
   entries_.emplace_back();
   return entries_.size() - 1;
+}
+
+void Arena::set_files(Id id, std::vector<fs::path> files) {
+  row(id).bytes = bytes_of(files);
+  row(id).files = std::move(files);
 }
 
 Id Arena::add_twin(Id id, const Settings& settings) {
@@ -224,7 +223,8 @@ std::optional<Estimate> Arena::run_race(std::vector<Id> ids, size_t rounds, doub
   const double call = std::max(call_seconds(), 1e-6);
   const double count = std::max(std::ceil(kBurstSeconds / call), job_.data.shapes_vary() ? 2. : 1.);
   const double round = (count + 1) * call * static_cast<double>(ids.size());
-  rounds = std::clamp(static_cast<size_t>(seconds / round), kLeastRounds, rounds);
+  rounds = std::max(kLeastRounds,
+                    static_cast<size_t>(std::min(seconds / round, static_cast<double>(rounds))));
   const auto laps = race(bursts, rounds, static_cast<size_t>(count), random_, job_.watch, step);
   if (failed) return std::nullopt;
 
@@ -239,9 +239,14 @@ void Arena::time_roughly(Id id) {
 
 bool Arena::beats(Id challenger, Id incumbent) {
   const double seconds = std::max(kFullRaceSeconds, 0.02 * job_.watch.remaining());
-  const auto ratio = run_race({incumbent, challenger}, kFullRounds, seconds,
-                              "Racing " + title_of(row(challenger)));
-  return ratio ? is_gain(*ratio) : in_running(challenger) && !in_running(incumbent);
+  const std::string step = "Racing " + title_of(row(challenger));
+  // The worker of a verified candidate may die without ending it, which leaves the race undecided.
+  for (int tries = 0; tries < 2 && in_running(challenger); ++tries) {
+    if (const auto ratio = run_race({incumbent, challenger}, kFullRounds, seconds, step))
+      return is_gain(*ratio);
+    if (!in_running(incumbent)) break;
+  }
+  return in_running(challenger);
 }
 
 }  // namespace burnish

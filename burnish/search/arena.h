@@ -30,6 +30,7 @@ class Arena {
   const Runtimes& runtimes() const { return runtimes_; }
 
   Id add(Candidate candidate);
+  void set_files(Id id, std::vector<fs::path> files);
   // The same model with other settings.
   Id add_twin(Id id, const Settings& settings);
   // Valid until the next add.

@@ -58,9 +58,9 @@ bool has_own_rounding(const Model& model) {
   return found;
 }
 
-// The baseline is the reference too, unless the runtime's own rewrites change the answers.
-std::shared_ptr<Session> reference_session(const Job& job, const Course& course, const Call& call,
-                                           Result& result) {
+// The baseline is the reference too. If the runtime's own rewrites change its answers, it must do
+// without them. Returns whether it was replaced.
+bool check_baseline(const Job& job, Course& course, const Call& call, Result& result) {
   const Tolerance tolerance{job.options.atol, job.options.rtol};
   const TensorMap inputs = job.data.feed(call);
   const TensorMap outputs = course.reference->outputs(call);
@@ -68,25 +68,27 @@ std::shared_ptr<Session> reference_session(const Job& job, const Course& course,
     result.notes.emplace_back(
         "The model gives different answers to the same input, so no candidate can match it. "
         "Export it in evaluation mode, without dropout or other random operators.");
-    return course.baseline;
+    return false;
   }
   course.baseline->pause();
-  if (has_own_rounding(job.model)) return course.baseline;
+  if (has_own_rounding(job.model)) return false;
+  Settings plain = course.settings;
+  plain.optimize = false;
+  std::string fault;
   try {
-    Settings plain = course.settings;
-    plain.optimize = false;
-    std::shared_ptr<Session> session = job.runtimes.front()->prepare(job.files.front(), plain);
-    const std::string fault = compare(outputs, session->run(inputs), tolerance).fault;
-    if (fault.empty()) return course.baseline;
-    result.notes.push_back(
-        strf("The original's answers change under {}'s own rewrites: {}. The "
-             "reference is the model without them.",
-             job.runtimes.front()->name(), fault));
-    return session;
+    const auto session = job.runtimes.front()->prepare(job.files.front(), plain);
+    fault = compare(outputs, session->run(inputs), tolerance).fault;
   } catch (const RuntimeFailure&) {
     // Some operators have a kernel only after the runtime's rewrites.
-    return course.baseline;
+    return false;
   }
+  if (fault.empty()) return false;
+  result.notes.push_back(strf(
+      "{}'s own rewrites change the original's answers ({}), so the baseline runs without them.",
+      job.runtimes.front()->name(), fault));
+  result.candidates.front().settings = plain;
+  course.baseline = open_source(job, plain);
+  return true;
 }
 
 // Loads and runs the source, and sets the workers' deadlines by how long that took.
@@ -100,9 +102,8 @@ void start_source(const Job& job, const Calls& calls, Course& course, Result& re
   job.limits->call_seconds = std::max(10.0, 100 * (job.watch.elapsed() - loaded));
   job.limits->prepare_seconds = std::max(30.0, 100 * (loaded - start));
 
-  if (auto session = reference_session(job, course, calls.front(), result);
-      session != course.baseline) {
-    course.reference = std::make_unique<Reference>(job.data, std::move(session), job.watch);
+  if (check_baseline(job, course, calls.front(), result)) {
+    course.reference = std::make_unique<Reference>(job.data, course.baseline, job.watch);
   }
   course.reference->compute(first_of(calls, kQuickCalls));
   course.timed = timed_calls(job.data, calls);

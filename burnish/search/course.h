@@ -10,7 +10,7 @@ namespace burnish {
 
 // What every candidate is put through: the source, the samples' split, the exams and the gate.
 struct Course {
-  Settings settings;                  // the baseline's
+  Settings settings;                  // that candidates start from
   std::shared_ptr<Session> baseline;  // with the timed calls staged
   double call_seconds = 0;            // roughly, of the baseline
   Calls timed;

@@ -16,6 +16,7 @@ constexpr double kRoughness = 1.1;
 }  // namespace
 
 std::optional<Contender> steer(Arena& arena, Id id) {
+  if (!arena.in_running(id)) return std::nullopt;
   const auto judgement = arena.judge(id, arena.course().steering, "Scoring");
   if (judgement) arena.time_roughly(id);
   if (!judgement || !arena.in_running(id)) return std::nullopt;

@@ -40,14 +40,17 @@ double integer_share(const std::vector<Kernel>& kernels, const std::vector<Layer
                      double total) {
   double sum = 0;
   for (const Layer& layer : layers) {
+    const auto tagged = [&](const std::string& name) {
+      return name.find(layer.tag) != std::string::npos;
+    };
     // OpenVINO renames the kernel that makes an output after that output.
-    const auto traces = [&](const std::string& name) {
-      return name.find(layer.tag) != std::string::npos ||
-             (name.find("/int8.") == std::string::npos &&
-              (name + "/").starts_with(layer.activated + "/"));
+    const auto renamed = [&](const std::string& name) {
+      return name.find("/int8.") == std::string::npos &&
+             (name + "/").starts_with(layer.activated + "/");
     };
     const bool integer = std::ranges::any_of(kernels, [&](const Kernel& kernel) {
-      return kernel.integer && std::ranges::any_of(kernel.names, traces);
+      return kernel.integer &&
+             (std::ranges::any_of(kernel.names, tagged) || renamed(kernel.names.at(0)));
     });
     if (integer) sum += layer.multiplications;
   }
@@ -69,7 +72,7 @@ class Int8Search {
     }
     std::ranges::stable_sort(families, std::greater(),
                              [&](const Family& family) { return arena_.speed(family.whole.id); });
-    if (!families.empty() && is_worthwhile(families.front().whole.id)) {
+    if (!families.empty() && has_time(0) && is_worthwhile(families.front().whole.id)) {
       families.front().whole.id = tune_threads(arena_, families.front().whole.id);
     }
     for (const Family& family : families) contenders_.push_back(family.whole);
@@ -97,10 +100,11 @@ class Int8Search {
       if (opset >= needed) return schemes.push_back(scheme);
       add_unbuilt(arena_, scheme.name, false, strf("needs opset {}, not {}", needed, opset));
     };
+    // Dynamic ranges hold a budget more often, so they go first in case time is short.
+    if (products >= least)
+      offer({"int8 dynamic", Precision::f32, Precision::dynamic_int8}, kDynamicOpset);
     offer({"int8 static", Precision::static_int8, Precision::static_int8}, kStaticOpset);
-    if (products < least) return schemes;
-    offer({"int8 dynamic", Precision::f32, Precision::dynamic_int8}, kDynamicOpset);
-    if (convolutions < least) return schemes;
+    if (products < least || convolutions < least) return schemes;
     offer({"int8 mixed", Precision::static_int8, Precision::dynamic_int8}, kStaticOpset);
     return schemes;
   }
@@ -116,12 +120,17 @@ class Int8Search {
     for (const std::string& precision : availability.precisions) {
       Settings settings = arena_.course().settings;
       settings.precision = precision;
+      const bool hopeful = std::ranges::any_of(families, [&](const Family& family) {
+        return family.whole.margin >= 0 && is_worthwhile(family.whole.id);
+      });
+      if (hopeful && !has_time(steering_seconds())) return note_lack_of_time();
       const Id id = add(scheme.name, plan, runtime.name(), settings);
+      if (!arena_.in_running(id)) continue;
       inspect_(id);
       if (!arena_.in_running(id)) continue;
       auto contender = steer(arena_, id);
       if (!contender) continue;
-      contender->id = tune_shapes(arena_, id);
+      if (has_time(0)) contender->id = tune_shapes(arena_, id);
       contender->inspect = inspect_;
       families.push_back({scheme.name, plan, *contender});
     }
@@ -129,12 +138,21 @@ class Int8Search {
 
   Id add(const std::string& name, const QuantizePlan& plan, const std::string& runtime,
          const Settings& settings, std::vector<std::string> float_layers = {}) {
-    return arena_.add({.name = name,
-                       .runtime = runtime,
-                       .settings = settings,
-                       .lossless = false,
-                       .files = store_recipe(arena_.job(), name, quantizer_.quantize(plan)).files,
-                       .float_layers = std::move(float_layers)});
+    const Id id = arena_.add({.name = name,
+                              .runtime = runtime,
+                              .settings = settings,
+                              .lossless = false,
+                              .float_layers = std::move(float_layers)});
+    try {
+      arena_.set_files(id, store_recipe(arena_.job(), name, quantizer_.quantize(plan)).files);
+    } catch (const Error& failure) {
+      arena_.retire(id, Outcome::failed, failure.what());
+    }
+    return id;
+  }
+
+  double steering_seconds() const {
+    return arena_.call_seconds() * static_cast<double>(arena_.course().steering.calls.size());
   }
 
   bool is_worthwhile(Id id, double margin = INFINITY) const {
@@ -172,8 +190,7 @@ class Int8Search {
 
   void make_safer(const Family& family) {
     const Course& course = arena_.course();
-    const double rung_seconds =
-        arena_.call_seconds() * static_cast<double>(course.steering.calls.size());
+    const double rung_seconds = steering_seconds();
     if (!has_time(3 * rung_seconds)) return note_lack_of_time();
     QuantizePlan plan = family.plan;
     std::optional<Contender> last = family.whole;
@@ -201,9 +218,7 @@ class Int8Search {
   }
 
   void note_lack_of_time() {
-    const std::string note =
-        "There was no time to try more int8 versions with some layers in float. Raise "
-        "--time-limit.";
+    const std::string note = "There was no time to try more int8 versions. Raise --time-limit.";
     auto& notes = arena_.result().notes;
     if (std::ranges::count(notes, note) == 0) notes.push_back(note);
   }

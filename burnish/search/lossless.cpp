@@ -22,9 +22,8 @@ LosslessField screen_lossless(Arena& arena, const Recipe& cleaned) {
   for (const auto& runtime : arena.runtimes()) {
     Id id = enter(field.recipe, *runtime);
     if (!arena.in_running(id) && field.recipe.files != job.files) {
-      const bool wrong = arena.row(id).outcome == Outcome::rejected;
       id = enter(original, *runtime);
-      if (wrong && runtime == job.runtimes.front()) field.recipe = original;
+      if (arena.in_running(id) && runtime == arena.runtimes().front()) field.recipe = original;
     }
     field.ids.push_back(id);
   }
@@ -40,9 +39,14 @@ double best_speed(const Arena& arena, const LosslessField& field) {
 void settle_lossless(Arena& arena, LosslessField& field) {
   if (std::exchange(field.settled, true)) return;
   for (Id& id : field.ids) id = tune_shapes(arena, id);
-  if (const auto id = fastest(arena, field.ids)) {
+  while (const auto id = fastest(arena, field.ids)) {
     const Id tuned = tune_threads(arena, *id);
-    if (challenges(arena, tuned)) crown(arena, tuned);
+    if (!challenges(arena, tuned) || crown(arena, tuned)) return;
+    // Those that lost to a wrong candidate get another turn.
+    std::erase(field.ids, *id);
+    for (Id other : field.ids) {
+      if (arena.row(other).outcome == Outcome::lost) arena.retire(other, Outcome::untested, "");
+    }
   }
 }
 

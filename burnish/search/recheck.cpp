@@ -52,6 +52,11 @@ Recheck recheck(const Job& job, const std::vector<Candidate>& candidates,
       arena.retire(id, Outcome::lost, "a fallback");
     }
   }
+  if (!served && !candidates.empty()) {
+    throw InputError(
+        "the winner takes only the shapes that it was timed on, and some samples have "
+        "others.\nVerify with samples like those that the package was made from.");
+  }
   if (min_speedup && check.failures.empty() && arena.speed(result.winner) < *min_speedup) {
     check.failures.push_back(strf("the speed-up is {:.2f}x, below the {:g}x asked for",
                                   arena.speed(result.winner), *min_speedup));

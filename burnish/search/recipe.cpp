@@ -31,9 +31,8 @@ Recipe cleaned_recipe(Arena& arena, Evaluator& evaluator) {
         converted = true;
       }
     } catch (const Unsupported& failure) {
-      const std::string message = failure.what();
       arena.result().notes.push_back(strf("The model keeps its opset ({}) and local functions: {}",
-                                          model.opset(), message.substr(0, message.find('\n'))));
+                                          model.opset(), first_line(failure.what())));
     }
     try {
       Simplified simplified = simplify(model, evaluator);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/measure/evaluator.h"
 #include "burnish/search/int8.h"
@@ -63,7 +64,7 @@ void find_lossy(Arena& arena, LosslessField& lossless, Evaluator& evaluator) {
   std::ranges::move(int8_contenders(arena, lossless.recipe.model, evaluator),
                     std::back_inserter(contenders));
   const bool close = std::ranges::any_of(contenders, [&](const Contender& contender) {
-    return contender.margin >= kHopelessMargin && arena.speed(contender.id) > 1 &&
+    return contender.margin >= kHopelessMargin &&
            arena.speed(contender.id) < kTuningGain * best_speed(arena, lossless);
   });
   if (close) settle_lossless(arena, lossless);
@@ -96,7 +97,13 @@ Result search(const Job& job) {
   try {
     run_search(job, result);
   } catch (const Stopped& stopped) {
+    if (result.batches_checked.empty())
+      throw RuntimeFailure(
+          "the job was interrupted before the model had been checked.\nNothing was written.");
     result.ended_early = stopped.what();
+  } catch (const RuntimeFailure& failure) {
+    if (result.winner == kBaseline) throw;
+    result.notes.push_back(strf("The search could not go on: {}", first_line(failure.what())));
   }
   conclude(job, result);
   return result;

@@ -128,7 +128,7 @@ class Folder {
     try {
       if (compute(ready)) return;
     } catch (const RuntimeFailure& error) {
-      refusal = first_line(error);
+      refusal = first_line(error.what());
     }
     if (++context_.failed_folds == kMaxFailures) {
       context_.skipped.push_back(strf("further constants: {} tries failed.", kMaxFailures));
