@@ -14,6 +14,7 @@ namespace {
 constexpr size_t kRivals = 4;
 constexpr size_t kMostContests = 1024;
 constexpr size_t kContestsPerSample = 8;
+constexpr size_t kLeastNeighbours = 12;
 // A rival that is further behind than this cannot matter, however much its logit moves.
 constexpr double kFarBehind = 30;
 
@@ -24,6 +25,18 @@ struct Contest {
   std::array<double, kRivals> shift{};  // how much the candidate shortened each lead
   size_t rivals = 0;
 };
+
+double loss_after(const Contest& contest, const Contest& moved_like, double direction) {
+  double least = 0;
+  double loss = 0;
+  for (size_t k = 0; k < contest.rivals; ++k) {
+    const double lead = contest.lead[k] - direction * moved_like.shift[k];
+    if (lead >= least) continue;
+    least = lead;
+    loss = contest.loss[k];
+  }
+  return loss;
+}
 
 class Top1Meter final : public Meter {
  public:
@@ -108,9 +121,10 @@ class Top1Meter final : public Meter {
     return contest;
   }
 
-  // Changed answers are too rare to steer by. Applying every sample's shifts to every sample's
-  // leads gives a smooth estimate of the same drop. Only the part of a shift that is not a plain
-  // scaling of the lead can change an answer.
+  // Changed answers are too rare to steer by. Applying the shifts of samples with a like lead to
+  // each sample, in both directions, gives a smooth estimate of the same drop. Samples near a
+  // boundary move far more than the rest, so the shifts cannot all be pooled. Only the part of a
+  // shift that is not a plain scaling of the lead can change an answer.
   void steer(Reading& reading, size_t fresh) const {
     double leads = 0;
     double along = 0;
@@ -122,25 +136,28 @@ class Top1Meter final : public Meter {
     }
     const double scaling = leads > 0 ? along / leads : 0;
 
+    std::vector<Contest> sorted = contests_;
+    std::ranges::sort(sorted, {}, [](const Contest& contest) { return contest.lead[0]; });
     double noise = 0;
+    for (Contest& contest : sorted) {
+      for (size_t k = 0; k < contest.rivals; ++k) {
+        contest.shift[k] -= scaling * contest.lead[k];
+        contest.lead[k] *= 1 - scaling;
+        noise += contest.shift[k] * contest.shift[k];
+      }
+    }
     double mean = 0;
     double mean_square = 0;
-    const auto pairs = static_cast<double>(contests_.size() * contests_.size());
-    for (const Contest& source : contests_) {
-      std::array<double, kRivals> shift{};
-      for (size_t k = 0; k < source.rivals; ++k) {
-        shift[k] = source.shift[k] - scaling * source.lead[k];
-        noise += shift[k] * shift[k];
-      }
-      for (const Contest& target : contests_) {
-        double least = 0;
-        double loss = 0;
-        for (size_t k = 0; k < target.rivals; ++k) {
-          const double lead = (1 - scaling) * target.lead[k] - shift[k];
-          if (lead < least) std::tie(least, loss) = std::pair(lead, target.loss[k]);
+    const size_t window = std::min(sorted.size(), std::max(kLeastNeighbours, sorted.size() / 16));
+    const auto trials = static_cast<double>(2 * window * sorted.size());
+    for (size_t i = 0; i < sorted.size(); ++i) {
+      const size_t first = std::min(i - std::min(i, window / 2), sorted.size() - window);
+      for (const Contest& neighbour : std::span(sorted).subspan(first, window)) {
+        for (double direction : {-1, 1}) {
+          const double loss = loss_after(sorted[i], neighbour, direction);
+          mean += loss / trials;
+          mean_square += loss * loss / trials;
         }
-        mean += loss / pairs;
-        mean_square += loss * loss / pairs;
       }
     }
     // The estimate gives way where the answers themselves show that it is too low.

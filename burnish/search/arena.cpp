@@ -6,7 +6,6 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/measure/bounds.h"
-#include "burnish/measure/race.h"
 
 namespace burnish {
 namespace {
@@ -28,7 +27,9 @@ uint64_t bytes_of(const std::vector<fs::path>& files) {
 }  // namespace
 
 std::string title_of(const Candidate& candidate) {
-  return strf("{} on {}", candidate.name, candidate.runtime);
+  const std::string& precision = candidate.settings.precision;
+  return strf("{} on {}{}", candidate.name, candidate.runtime,
+              precision == "f32" ? "" : " in " + precision);
 }
 
 Result result_for(const Job& job) {
@@ -175,7 +176,7 @@ Session& Arena::session(Id id, const std::vector<Id>& keep) {
   if (entry.session) return *entry.session;
   make_room(keep);
   const Candidate& candidate = row(id);
-  const std::string step = "Loading " + title_of(candidate);
+  const std::string step = "Trying " + title_of(candidate);
   job_.watch.each(step, 1, [&](size_t) {
     entry.session = runtime(candidate.runtime).prepare(candidate.files.front(), candidate.settings);
     entry.session->stage(feeds_of(job_.data, course_.timed));
@@ -229,12 +230,17 @@ std::optional<Estimate> Arena::run_race(std::vector<Id> ids, size_t rounds, doub
   if (failed) return std::nullopt;
 
   row(kBaseline).seconds = median_with_interval(laps[0]).value;
-  for (size_t i = 1; i < ids.size(); ++i) row(ids[i]).speedup = speedup(laps[0], laps[i]);
+  for (size_t i = 1; i < ids.size(); ++i) {
+    Entry& entry = entries_[ids[i]];
+    std::ranges::copy(laps[0], std::back_inserter(entry.baseline_laps));
+    std::ranges::copy(laps[i], std::back_inserter(entry.laps));
+    row(ids[i]).speedup = speedup(entry.baseline_laps, entry.laps);
+  }
   return speedup(laps[ids.size() - 2], laps.back());
 }
 
 void Arena::time_roughly(Id id) {
-  if (in_running(id)) run_race({id}, kLeastRounds, 0, "Timing " + title_of(row(id)));
+  if (in_running(id)) run_race({id}, kLeastRounds, 0, "Trying " + title_of(row(id)));
 }
 
 bool Arena::beats(Id challenger, Id incumbent) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "burnish/base/random.h"
+#include "burnish/measure/race.h"
 #include "burnish/search/course.h"
 
 namespace burnish {
@@ -55,6 +56,8 @@ class Arena {
   struct Entry {
     std::shared_ptr<Session> session;
     uint64_t last_use = 0;
+    Laps laps;  // of all its races
+    Laps baseline_laps;
   };
 
   Session& session(Id id, const std::vector<Id>& keep = {});

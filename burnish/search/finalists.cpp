@@ -10,6 +10,10 @@ namespace {
 
 // A candidate that is this sure to pass needs no safer one before it.
 constexpr double kCertainMargin = 3;
+// If the steering samples take this many seconds, a few of them first weed out what is far off.
+constexpr double kPreviewAbove = 15;
+constexpr size_t kPreviewCalls = 32;
+constexpr double kFarOff = 4;
 // Short races cannot tell apart speeds that are closer than this.
 constexpr double kRoughness = 1.1;
 
@@ -17,17 +21,27 @@ constexpr double kRoughness = 1.1;
 
 std::optional<Contender> steer(Arena& arena, Id id) {
   if (!arena.in_running(id)) return std::nullopt;
-  const auto judgement = arena.judge(id, arena.course().steering, "Scoring");
+  const double budget = arena.course().gate->rules().budget;
+  Exam exam = arena.course().steering;
+  const bool previewed =
+      exam.calls.size() > 2 * kPreviewCalls &&
+      arena.call_seconds() * static_cast<double>(exam.calls.size()) > kPreviewAbove;
+  if (previewed) exam = {{exam.calls.begin(), exam.calls.begin() + kPreviewCalls}};
+  auto judgement = arena.judge(id, exam, "Trying");
   if (judgement) arena.time_roughly(id);
   if (!judgement || !arena.in_running(id)) return std::nullopt;
+  if (previewed && judgement->forecast.bound < kFarOff * budget) {
+    judgement = arena.judge(id, arena.course().steering, "Trying");
+    if (!judgement) return std::nullopt;
+  }
   const auto [bound, spread] = judgement->forecast;
-  const double room = arena.course().gate->rules().budget - bound;
+  const double room = budget - bound;
   return Contender{
       id, bound, room / std::max(spread, 1e-12),
       judgement->fault.empty() ? "too near the budget to pass the gate" : judgement->fault};
 }
 
-void hold_final(Arena& arena, std::vector<Contender> contenders) {
+std::vector<Contender> pick_finalists(Arena& arena, std::vector<Contender> contenders) {
   std::erase_if(contenders, [&](const Contender& c) { return !arena.in_running(c.id); });
   std::ranges::stable_sort(contenders, {}, &Contender::bound);
   double certain_speed = 0;
@@ -50,6 +64,10 @@ void hold_final(Arena& arena, std::vector<Contender> contenders) {
     }
   }
 
+  return finalists;
+}
+
+void hold_final(Arena& arena, const std::vector<Contender>& finalists) {
   bool stopped = false;
   for (const Contender& finalist : finalists) {
     if (stopped) {

@@ -25,8 +25,11 @@ inline constexpr double kHopelessMargin = -1.5;
 // Nothing if the candidate is broken.
 std::optional<Contender> steer(Arena& arena, Id id);
 
-// Fixes the finalists, then gates them from the safest to the boldest and stops at the first that
-// fails. In that order, the chance that any bad one passes is no more than it is for one alone.
-void hold_final(Arena& arena, std::vector<Contender> contenders);
+// Those that may pass and may be the fastest to, from the safest to the boldest. The others lose.
+std::vector<Contender> pick_finalists(Arena& arena, std::vector<Contender> contenders);
+
+// Gates them in that order and stops at the first that fails, so the chance that any bad one
+// passes is no more than it is for one alone.
+void hold_final(Arena& arena, const std::vector<Contender>& finalists);
 
 }  // namespace burnish

@@ -6,7 +6,7 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
-#include "burnish/cost/multiplications.h"
+#include "burnish/search/calibration.h"
 #include "burnish/search/recipe.h"
 #include "burnish/search/selection.h"
 #include "burnish/search/sensitivity.h"
@@ -14,7 +14,6 @@
 namespace burnish {
 namespace {
 
-constexpr size_t kCalibrationSamples = 128;
 // A kind of int8 is tried if the layers that set it apart have this share of the work.
 constexpr double kLeastShare = 0.1;
 // A family is worked on if it is this much faster than what is already likely to pass.
@@ -35,35 +34,13 @@ struct Family {
   Contender whole;
 };
 
-// The share of the multiplications that the runtime's integer kernels can be traced to.
-double integer_share(const std::vector<Kernel>& kernels, const std::vector<Layer>& layers,
-                     double total) {
-  double sum = 0;
-  for (const Layer& layer : layers) {
-    const auto tagged = [&](const std::string& name) {
-      return name.find(layer.tag) != std::string::npos;
-    };
-    // OpenVINO renames the kernel that makes an output after that output.
-    const auto renamed = [&](const std::string& name) {
-      return name.find("/int8.") == std::string::npos &&
-             (name + "/").starts_with(layer.activated + "/");
-    };
-    const bool integer = std::ranges::any_of(kernels, [&](const Kernel& kernel) {
-      return kernel.integer &&
-             (std::ranges::any_of(kernel.names, tagged) || renamed(kernel.names.at(0)));
-    });
-    if (integer) sum += layer.multiplications;
-  }
-  return total > 0 ? sum / total : 0;
-}
-
 class Int8Search {
  public:
-  Int8Search(Arena& arena, Quantizer quantizer, double multiplications)
+  Int8Search(Arena& arena, Calibrated calibrated)
       : arena_(arena),
-        quantizer_(std::move(quantizer)),
+        quantizer_(std::move(calibrated.quantizer)),
         sensitivity_(arena, quantizer_),
-        multiplications_(multiplications) {}
+        inspect_(integer_share_check(arena, quantizer_.layers(), calibrated.multiplications)) {}
 
   std::vector<Contender> run() {
     std::vector<Family> families;
@@ -167,8 +144,7 @@ class Int8Search {
   bool has_time(double seconds) const {
     const Course& course = arena_.course();
     const double gate = arena_.call_seconds() * static_cast<double>(course.held_out.calls.size());
-    return arena_.job().watch.remaining() >
-           seconds + 1.5 * gate + 0.05 * arena_.job().options.time_limit;
+    return arena_.job().watch.remaining() > seconds + gate + 0.05 * arena_.job().options.time_limit;
   }
 
   // Returns it, if it is worth going on from.
@@ -226,60 +202,16 @@ class Int8Search {
   Arena& arena_;
   Quantizer quantizer_;
   Sensitivity sensitivity_;
-  double multiplications_;
+  std::function<void(Id)> inspect_;
   std::vector<Contender> contenders_;
-
-  // It outlives this object, so it holds copies.
-  std::function<void(Id)> inspect_ = [&arena = arena_, layers = quantizer_.layers(),
-                                      total = multiplications_](Id id) {
-    if (arena.row(id).integer_share) return;
-    arena.attempt(id, [&] {
-      Candidate& row = arena.row(id);
-      const auto kernels = arena.runtime(row.runtime)
-                               .kernels(row.files.front(), row.settings,
-                                        arena.job().data.feed(arena.course().timed.front()));
-      row.integer_share = integer_share(kernels, layers, total);
-      if (*row.integer_share == 0) arena.retire(id, Outcome::lost, "the runtime runs it in float");
-    });
-  };
 };
 
 }  // namespace
 
 std::vector<Contender> int8_contenders(Arena& arena, const Model& model, Evaluator& evaluator) {
-  Watch& watch = arena.job().watch;
-  auto& notes = arena.result().notes;
-  std::optional<Quantizer> quantizer;
-  ProductCount count;
-  try {
-    const ValueShapes shapes = product_shapes(model, evaluator);
-    std::vector<Layer> layers = find_layers(model.graph, shapes);
-    count = count_products(model.graph, shapes);
-    if (!count.uncounted.empty()) {
-      notes.push_back(
-          strf("These are neither quantized nor counted in the share of integer "
-               "multiplications: {}.",
-               join(count.uncounted)));
-    }
-    if (layers.empty()) {
-      notes.emplace_back(
-          "Nothing was quantized: the top graph has no Conv, MatMul or Gemm with constant float32 "
-          "weights.");
-      return {};
-    }
-    const size_t calls = std::min(arena.course().steering.calls.size(), kCalibrationSamples);
-    size_t done = 0;
-    watch.show("Calibrating", done, calls);
-    Calibration calibration = calibrate(model, layers, shapes, evaluator, calls, [&] {
-      watch.show("Calibrating", ++done, calls);
-      watch.check();
-    });
-    quantizer.emplace(model, std::move(layers), std::move(calibration));
-  } catch (const RuntimeFailure& failure) {
-    add_unbuilt(arena, "int8", false, failure.what());
-    return {};
-  }
-  return Int8Search(arena, std::move(*quantizer), count.multiplications).run();
+  auto calibrated = calibrate_model(arena, model, evaluator);
+  if (!calibrated) return {};
+  return Int8Search(arena, std::move(*calibrated)).run();
 }
 
 }  // namespace burnish

@@ -63,12 +63,12 @@ void find_lossy(Arena& arena, LosslessField& lossless, Evaluator& evaluator) {
   std::vector<Contender> contenders = narrow_float_contenders(arena, lossless.recipe);
   std::ranges::move(int8_contenders(arena, lossless.recipe.model, evaluator),
                     std::back_inserter(contenders));
-  const bool close = std::ranges::any_of(contenders, [&](const Contender& contender) {
-    return contender.margin >= kHopelessMargin &&
-           arena.speed(contender.id) < kTuningGain * best_speed(arena, lossless);
+  const std::vector<Contender> finalists = pick_finalists(arena, std::move(contenders));
+  const bool close = std::ranges::any_of(finalists, [&](const Contender& finalist) {
+    return arena.speed(finalist.id) < kTuningGain * best_speed(arena, lossless);
   });
   if (close) settle_lossless(arena, lossless);
-  hold_final(arena, std::move(contenders));
+  hold_final(arena, finalists);
 }
 
 void run_search(const Job& job, Result& result) {
@@ -82,6 +82,7 @@ void run_search(const Job& job, Result& result) {
   LosslessField lossless = screen_lossless(arena, cleaned_recipe(arena, *evaluator));
   if (allows_lossy(arena)) find_lossy(arena, lossless, *evaluator);
   if (arena.row(result.winner).lossless) settle_lossless(arena, lossless);
+  confirm_winner(arena);
   ship_dynamic_twin(arena);
 
   const auto& allowed = job.options.runtimes;

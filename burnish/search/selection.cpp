@@ -114,6 +114,16 @@ bool crown(Arena& arena, Id id) {
   return true;
 }
 
+void confirm_winner(Arena& arena) {
+  Result& result = arena.result();
+  const auto speedup = arena.row(result.winner).speedup;
+  if (result.winner == kBaseline || !may_win(arena, kBaseline) || (speedup && is_gain(*speedup)))
+    return;
+  lose_to(arena, result.winner, kBaseline);
+  result.winner = kBaseline;
+  result.shipped = {shipped_as(arena, kBaseline)};
+}
+
 void ship_dynamic_twin(Arena& arena) {
   Result& result = arena.result();
   const Candidate winner = arena.row(result.winner);

@@ -21,6 +21,10 @@ bool challenges(Arena& arena, Id id);
 // Gates the candidate on the held-out samples. If it passes, it is the winner.
 bool crown(Arena& arena, Id id);
 
+// One lucky race can crown a candidate. The original wins back if all of the winner's races
+// together show a tie.
+void confirm_winner(Arena& arena);
+
 // A winner with fixed shapes ships with its dynamic twin, so that other shapes are fast too.
 void ship_dynamic_twin(Arena& arena);
 

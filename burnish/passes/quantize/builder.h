@@ -10,7 +10,8 @@ namespace burnish {
 // Appends nodes and constants to a graph, under names that are free.
 class Builder {
  public:
-  explicit Builder(Graph& graph) : graph_(graph), names_(graph) {}
+  explicit Builder(Model& model)
+      : graph_(model.graph), opset_(model.opset()), names_(model.graph) {}
 
   std::string fresh(const std::string& hint) { return names_.fresh(hint); }
 
@@ -32,10 +33,22 @@ class Builder {
     return output;
   }
 
+  // The value as a matrix with a column for each position along its last axis.
+  std::string rows(const std::string& value, int64_t columns) {
+    return node("Reshape", {value, ints({-1, columns})});
+  }
+
+  // ReduceMin, ReduceMax or ReduceMean over the first axis.
+  std::string over_rows(const std::string& op, const std::string& matrix) {
+    if (opset_ >= 18) return node(op, {matrix, ints({0})});
+    return node(op, {matrix}, {{"axes", std::vector<int64_t>{0}}});
+  }
+
   void append(Node node) { graph_.nodes.push_back(std::move(node)); }
 
  private:
   Graph& graph_;
+  int64_t opset_;
   Names names_;
 };
 

@@ -35,11 +35,9 @@ ValueProbe probe_value(Builder& build, const std::string& value, const Shape& sh
 }
 
 // Gives rows of channel means.
-std::string probe_means(Builder& build, const Layer& layer, int64_t channels, int64_t opset) {
+std::string probe_means(Builder& build, const Layer& layer, int64_t channels) {
   if (layer.is_conv) return build.node("GlobalAveragePool", {layer.input});
-  const std::string rows = build.node("Reshape", {layer.input, build.ints({-1, channels})});
-  if (opset >= 18) return build.node("ReduceMean", {rows, build.ints({0})});
-  return build.node("ReduceMean", {rows}, {{"axes", std::vector<int64_t>{0}}});
+  return build.over_rows("ReduceMean", build.rows(layer.input, channels));
 }
 
 }  // namespace
@@ -48,7 +46,7 @@ Calibration calibrate(const Model& model, const std::vector<Layer>& layers,
                       const ValueShapes& shapes, Evaluator& evaluator, size_t calls,
                       const std::function<void()>& after_call) {
   Model probe = model;
-  Builder build(probe.graph);
+  Builder build(probe);
   Calibration calibration;
   std::map<std::string, ValueProbe> values;
   std::vector<std::string> means;
@@ -59,7 +57,7 @@ Calibration calibrate(const Model& model, const std::vector<Layer>& layers,
       values[layer.activated] = probe_value(build, layer.activated, shapes.at(layer.sum));
     }
     const int64_t channels = layer.is_conv ? shape.at(1) : shape.back();
-    means.push_back(probe_means(build, layer, channels, model.opset()));
+    means.push_back(probe_means(build, layer, channels));
     calibration.input_means.emplace_back(static_cast<size_t>(channels));
   }
   probe.graph.outputs.clear();

@@ -47,7 +47,7 @@ class Quantizer::Rewrite {
         plan_(plan),
         source_(quantizer.model_.graph),
         result_(quantizer.model_),
-        build_(result_.graph),
+        build_(result_),
         placements_(place_quantizers(source_, quantizer.layers_, quantizer.calibration_, plan)) {}
 
   Model run() && {

@@ -49,6 +49,12 @@ TEST(ErrorMeter, VetoesRuinedScoresBesideIntactBoxes) {
   EXPECT_GT(reading.forecast.bound, 0.01);
 }
 
+TEST(ErrorMeter, AMasksFillValueDoesNotDrownTheError) {
+  const auto meter = error_meter();
+  meter->add(row_of({-1e9, 1.5}), row_of({-1e9, 1}), {});
+  EXPECT_DOUBLE_EQ(meter->read(0.01, 1).drop.value, 0.5);
+}
+
 TEST(CosineMeter, IsPerSampleAndIgnoresLength) {
   const auto meter = cosine_meter();
   meter->add(row_of({200, 0}), row_of({100, 0}), {});
@@ -154,6 +160,11 @@ TEST(Top1, LabelsVetoChangesThatLookFree) {
   const Reading reading = meter->read(0.01, 400);
   EXPECT_LT(reading.drop.high, 0.01);
   EXPECT_EQ(reading.veto, "loses 10% on the labels");
+}
+
+TEST(Top1, FindsTheClassesOfAModelThatSqueezesItsBatch) {
+  const Scores scores = recognize_scores("y", {Tensor::of<float>({3}, {2, 5, -1})});
+  EXPECT_THAT(answers_of(row_of({2, 5, -1}), scores), testing::ElementsAre(1));
 }
 
 TEST(Top1, LabelsMayBeOneHotButNotOutOfRange) {

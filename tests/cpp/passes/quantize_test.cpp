@@ -10,7 +10,9 @@
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/ir/text.h"
 #include "burnish/measure/evaluator.h"
+#include "burnish/passes/quantize/smooth.h"
 #include "tests/cpp/support/models.h"
+#include "tests/cpp/support/rewrite.h"
 
 namespace burnish {
 namespace {
@@ -154,6 +156,32 @@ TEST_P(Int8, ATiedEmbeddingIsStoredOnce) {
                Tensor::of<int64_t>({1, 4}, {0, 5, 511, 7}), Precision::dynamic_int8);
   EXPECT_LT(outcome.error, 0.03);
   EXPECT_LT(weight_bytes(outcome.model.graph), 512 * 64 * 5 / 4);
+}
+
+TEST(Smoothing, ShrinksAnOutlierChannelAndKeepsTheAnswers) {
+  const Model model = parse_text(R"(
+    x = input f32[n,64]
+    w1 = random f32[64,32]
+    w2 = random f32[32,64]
+    a = MatMul(x, w1)
+    b = Gemm(x, w2) transB=1
+    y = Sum(a, b)
+    output y f32[n,32], x
+  )");
+  const auto smoothed = [&](float outlier) {
+    std::vector<float> values = normal_tensor({16, 64}, 1).to_floats();
+    for (size_t i = 5; i < values.size(); i += 64) values[i] *= outlier;
+    const auto feed = [&](size_t) { return TensorMap{{"x", Tensor::of({16, 64}, values)}}; };
+    const auto evaluator = make_evaluator(make_runtime("onnxruntime"), 1, {1, feed});
+    return smooth_outliers(model, find_layers(model.graph, product_shapes(model, *evaluator)),
+                           *evaluator, 1);
+  };
+  EXPECT_EQ(to_text(smoothed(1)), to_text(model));
+
+  const Model result = smoothed(100);
+  ASSERT_TRUE(result.graph.nodes.front().is("Mul"));
+  EXPECT_LT(result.graph.constants.at(result.graph.nodes.front().inputs[1]).to_floats()[5], 0.3);
+  expect_same_outputs(model, result);
 }
 
 TEST(Int8Weights, NoPairPassesSixteenBitsAndTheMeanIsKept) {

@@ -169,7 +169,8 @@ TEST_F(Search, Int8WinsWithinABudgetAndIsJudgedOnUnseenSamples) {
 
 TEST_F(Search, TheLayerThatLosesMostStaysFloat) {
   options.max_drop = 0.05;
-  // One channel of the second layer's input is huge, and its weights there are zero.
+  // One channel of the second layer's input is huge, and its weights there are zero. They have a
+  // second reader, so they cannot be smoothed.
   std::string outlier = "[1000";
   std::string mask = "[0";
   for (int i = 1; i < 64; ++i) {
@@ -188,11 +189,52 @@ TEST_F(Search, TheLayerThatLosesMostStaysFloat) {
     s = Add(t, outlier)
     b = MatMul(s, w2) @second
     y = MatMul(b, w3) @third
-    output y f32[n,16]
+    rows = ArgMax(x) axis=1
+    z = Gather(w2, rows) axis=1
+    output y f32[n,16], z f32
   )");
   const Candidate& winner = result.candidates[result.winner];
   EXPECT_THAT(winner.float_layers, testing::ElementsAre("second"));
   EXPECT_NEAR(winner.integer_share.value_or(0), 3.0 / 7, 1e-9);
+}
+
+TEST_F(Search, AFloatConvolutionBeforeAnIntegerOneIsNotCountedAsInteger) {
+  options.max_drop = 0.05;
+  // The first channel is huge, and the first layer ignores it.
+  std::vector<float> values = normal_tensor({120, 4, 4, 4}, 1).to_floats();
+  for (size_t i = 0; i < values.size(); ++i) values[i] *= i / 16 % 4 == 0 ? 1000 : 1;
+  samples = samples_of({{"x", Tensor::of({120, 4, 4, 4}, values)}});
+  const Result result = run(R"(
+    x = input f32[n,4,4,4]
+    r1 = random f32[16,4,1,1]
+    mask = const f32[4,1,1] [0,1,1,1]
+    w2 = random f32[12,16,1,1]
+    w1 = Mul(r1, mask)
+    a = Conv(x, w1) @first
+    y = Conv(a, w2) @second
+    output y f32[n,12,4,4]
+  )");
+  EXPECT_EQ(result.candidates[result.winner].integer_share, 0.75);
+}
+
+TEST_F(Search, TheRunnerUpWinsWhenTheFastestFailsOnOneHeldOutSample) {
+  int calls = 0;
+  runtimes.push_back(std::make_shared<Staged>("sound", 0.005));
+  runtimes.push_back(std::make_shared<Staged>("rarely wrong", 0.001, [&](TensorMap& outputs) {
+    if (++calls == 80) spoil(outputs);
+  }));
+  const Result result = run();
+  EXPECT_EQ(first_on(result, "rarely wrong").outcome, Outcome::rejected);
+  EXPECT_EQ(result.candidates[result.winner].runtime, "sound");
+}
+
+TEST_F(Search, AMetricFunctionThatSawNoChangeStillNeedsEnoughSamples) {
+  options.metric_function = [](const TensorMap&, const TensorMap&) { return 0.0; };
+  for (double budget : {0.01, 0.1}) {
+    options.max_drop = budget;
+    const Result result = run();
+    EXPECT_EQ(result.candidates[result.winner].lossless, budget < 0.1);
+  }
 }
 
 TEST_F(Search, TooFewSamplesStayLosslessAndSayHowManyWouldDo) {

@@ -1,0 +1,106 @@
+#include "burnish/search/calibration.h"
+
+#include <algorithm>
+
+#include "burnish/base/error.h"
+#include "burnish/base/format.h"
+#include "burnish/cost/multiplications.h"
+#include "burnish/passes/quantize/smooth.h"
+#include "burnish/search/recipe.h"
+
+namespace burnish {
+namespace {
+
+constexpr double kLeastCalls = 32;
+constexpr double kMostCalls = 128;
+constexpr double kShareOfTime = 0.04;
+constexpr size_t kSmoothingCalls = 32;
+// Matrix products are smoothed if they have this share of the work.
+constexpr double kLeastProductShare = 0.1;
+
+bool runs_in_integers(const Layer& layer, const Kernel& kernel) {
+  const auto tagged = [&](const std::string& name) {
+    return name.find(layer.tag) != std::string::npos;
+  };
+  // OpenVINO renames the kernel that makes an output after that output.
+  const std::string& own = kernel.names.at(0);
+  const bool renamed =
+      own.find("/int8.") == std::string::npos && (own + "/").starts_with(layer.activated + "/");
+  return kernel.integer && (renamed || std::ranges::any_of(kernel.names, tagged));
+}
+
+std::optional<Calibrated> calibrate_or_throw(Arena& arena, Model model, Evaluator& evaluator) {
+  Watch& watch = arena.job().watch;
+  auto& notes = arena.result().notes;
+  const double affordable =
+      std::clamp(kShareOfTime * watch.remaining() / arena.call_seconds(), kLeastCalls, kMostCalls);
+  const size_t calls =
+      std::min(arena.course().steering.calls.size(), static_cast<size_t>(affordable));
+
+  ValueShapes shapes = product_shapes(model, evaluator);
+  std::vector<Layer> layers = find_layers(model.graph, shapes);
+  const ProductCount count = count_products(model.graph, shapes);
+  if (!count.uncounted.empty()) {
+    notes.push_back(
+        strf("These are neither quantized nor counted in the share of integer multiplications: {}.",
+             join(count.uncounted)));
+  }
+  if (layers.empty()) {
+    notes.emplace_back(
+        "Nothing was quantized: the top graph has no Conv, MatMul or Gemm with constant float32 "
+        "weights.");
+    return std::nullopt;
+  }
+
+  double products = 0;
+  for (const Layer& layer : layers) products += layer.is_conv ? 0 : layer.multiplications;
+  if (products >= kLeastProductShare * count.multiplications) {
+    watch.each("Smoothing outliers", 1, [&](size_t) {
+      model = smooth_outliers(model, layers, evaluator, kSmoothingCalls);
+      shapes = product_shapes(model, evaluator);
+      layers = find_layers(model.graph, shapes);
+    });
+  }
+
+  size_t done = 0;
+  watch.show("Calibrating", done, calls);
+  Calibration calibration = calibrate(model, layers, shapes, evaluator, calls, [&] {
+    watch.show("Calibrating", ++done, calls);
+    watch.check();
+  });
+  return Calibrated{{std::move(model), std::move(layers), std::move(calibration)},
+                    count.multiplications};
+}
+
+}  // namespace
+
+std::optional<Calibrated> calibrate_model(Arena& arena, const Model& model, Evaluator& evaluator) {
+  try {
+    return calibrate_or_throw(arena, model, evaluator);
+  } catch (const RuntimeFailure& failure) {
+    add_unbuilt(arena, "int8", false, failure.what());
+    return std::nullopt;
+  }
+}
+
+std::function<void(Id)> integer_share_check(Arena& arena, std::vector<Layer> layers,
+                                            double multiplications) {
+  return [&arena, layers = std::move(layers), multiplications](Id id) {
+    if (arena.row(id).integer_share) return;
+    arena.attempt(id, [&] {
+      Candidate& row = arena.row(id);
+      const TensorMap inputs = arena.job().data.feed(arena.course().timed.front());
+      const auto kernels =
+          arena.runtime(row.runtime).kernels(row.files.front(), row.settings, inputs);
+      double sum = 0;
+      for (const Layer& layer : layers) {
+        const auto integer = [&](const Kernel& kernel) { return runs_in_integers(layer, kernel); };
+        if (std::ranges::any_of(kernels, integer)) sum += layer.multiplications;
+      }
+      row.integer_share = sum > 0 ? sum / multiplications : 0;
+      if (sum == 0) arena.retire(id, Outcome::lost, "the runtime runs it in float");
+    });
+  };
+}
+
+}  // namespace burnish

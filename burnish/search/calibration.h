@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "burnish/passes/quantize/quantize.h"
+#include "burnish/search/arena.h"
+
+namespace burnish {
+
+struct Calibrated {
+  Quantizer quantizer;
+  double multiplications = 0;  // of the whole model
+};
+
+// Nothing if the model cannot be quantized; a note or a row then says why.
+std::optional<Calibrated> calibrate_model(Arena& arena, const Model& model, Evaluator& evaluator);
+
+// A function that asks a candidate's runtime for its kernels, and records the share of the
+// multiplications in integer ones. A candidate that has none loses.
+std::function<void(Id)> integer_share_check(Arena& arena, std::vector<Layer> layers,
+                                            double multiplications);
+
+}  // namespace burnish
