@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "burnish/cost/bodies.h"
 #include "burnish/ir/index.h"
 
 namespace burnish {
@@ -74,10 +75,10 @@ std::optional<double> multiplications(const Node& node, const ValueShapes& shape
   return std::nullopt;
 }
 
-ProductCount count_products(const Graph& graph, const ValueShapes& shapes) {
-  ProductCount count;
+ProductCount count_products(const Model& model, const ValueShapes& shapes, Evaluator& evaluator) {
+  ProductCount count{multiplications_in_bodies(model, evaluator)};
   std::set<std::string> uncounted;
-  for (const Node& node : graph.nodes) {
+  for (const Node& node : model.graph.nodes) {
     if (is_product(node)) {
       const auto own = multiplications(node, shapes);
       count.multiplications += own.value_or(0);
@@ -86,7 +87,8 @@ ProductCount count_products(const Graph& graph, const ValueShapes& shapes) {
     for (const Graph* body : subgraphs(node)) {
       for_each_graph(*body, [&](const Graph& part) {
         for (const Node& inner : part.nodes) {
-          if (is_product(inner)) uncounted.insert(inner.op + " in " + node.op);
+          if (is_product(inner) && !is_counted_in_body(inner, node))
+            uncounted.insert(inner.op + " in " + node.op);
         }
       });
     }

@@ -19,9 +19,9 @@ std::optional<double> multiplications(const Node& node, const ValueShapes& shape
 
 struct ProductCount {
   double multiplications = 0;
-  std::vector<std::string> uncounted;  // the operators left out, such as "MatMul in Loop"
+  std::vector<std::string> uncounted;  // the operators left out, such as "MatMul in Scan"
 };
 
-ProductCount count_products(const Graph& graph, const ValueShapes& shapes);
+ProductCount count_products(const Model& model, const ValueShapes& shapes, Evaluator& evaluator);
 
 }  // namespace burnish

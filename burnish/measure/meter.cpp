@@ -182,7 +182,7 @@ Reading answers_reading(const std::vector<double>& losses, size_t fresh) {
   Reading reading{bounded_ratio(terms, {1})};
   const double mean_square = squares / static_cast<double>(losses.size());
   reading.distance = mean_square;
-  reading.forecast = forecast_answers(reading.drop.value, mean_square, fresh);
+  reading.forecast = forecast_answers(reading.drop.value, mean_square, losses.size(), fresh);
   return reading;
 }
 
@@ -200,11 +200,12 @@ Reading smooth_reading(const std::vector<double>& losses) {
 }
 
 // The bound's unseen sample adds 1/n to both the mean and the deviation, and 1.3 deviations reach
-// the 90th percentile of the skewed sum. The steering samples fix the mean to about a quarter.
-Forecast forecast_answers(double mean, double mean_square, size_t fresh) {
+// the 90th percentile of the skewed sum. Both the fresh samples and those seen are a draw.
+Forecast forecast_answers(double mean, double mean_square, size_t seen, size_t fresh) {
   const double unseen = 1 / static_cast<double>(fresh);
-  const double error = std::sqrt(std::max(0.0, mean_square - mean * mean) * unseen);
-  return {mean + unseen + 1.3 * std::hypot(error, unseen), std::hypot(1.2 * error, mean / 4)};
+  const double variance = std::max(0.0, mean_square - mean * mean);
+  return {mean + unseen + 1.3 * std::sqrt(variance * unseen + unseen * unseen),
+          1.2 * std::sqrt(variance * (unseen + 1 / static_cast<double>(seen)))};
 }
 
 }  // namespace burnish

@@ -51,7 +51,7 @@ std::unique_ptr<Meter> cosine_meter();
 Reading answers_reading(const std::vector<double>& losses, size_t fresh);
 // A reading for losses that vary smoothly, and so have no natural worst case.
 Reading smooth_reading(const std::vector<double>& losses);
-// The forecast for losses between 0 and 1 that have this mean and mean square.
-Forecast forecast_answers(double mean, double mean_square, size_t fresh);
+// The forecast for losses between 0 and 1 that had this mean and mean square on `seen` samples.
+Forecast forecast_answers(double mean, double mean_square, size_t seen, size_t fresh);
 
 }  // namespace burnish

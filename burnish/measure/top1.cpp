@@ -167,7 +167,7 @@ class Top1Meter final : public Meter {
       mean = seen;
     }
     reading.distance = leads > 0 ? noise / leads + 0.1 * scaling * scaling : mean * mean;
-    reading.forecast = forecast_answers(mean, mean_square, fresh);
+    reading.forecast = forecast_answers(mean, mean_square, losses_.size(), fresh);
   }
 
   Scores scores_;

@@ -39,7 +39,7 @@ std::optional<Calibrated> calibrate_or_throw(Arena& arena, Model model, Evaluato
 
   ValueShapes shapes = product_shapes(model, evaluator);
   std::vector<Layer> layers = find_layers(model.graph, shapes);
-  const ProductCount count = count_products(model.graph, shapes);
+  const ProductCount count = count_products(model, shapes, evaluator);
   if (!count.uncounted.empty()) {
     notes.push_back(
         strf("These are neither quantized nor counted in the share of integer multiplications: {}.",

@@ -183,7 +183,7 @@ class Int8Search {
     double left = std::accumulate(damage.begin(), damage.end(), 0.0);
     for (int rung = 0; last && rung < kMostRungs && order.size() > 1; ++rung) {
       if (!has_time(rung_seconds)) return note_lack_of_time();
-      const double target = left * std::clamp(course.gate->rules().budget / last->bound, 0.3, 0.72);
+      const double target = left * std::clamp(course.gate->rules().budget / last->bound, 0.3, 0.55);
       do {
         plan.layers[order.back()] = Precision::f32;
         left -= damage[order.back()];

@@ -95,4 +95,6 @@ def test_with_a_budget_int8_is_sound(cases, name, tmp_path):
         assert not int8
         assert any("Nothing was quantized" in note for note in report["notes"])
     else:
+        if name == "weight_shared_by_branches":
+            assert max(row["integer_share"] or 0 for row in int8) == pytest.approx(9 / 17)
         assert min(row["drop"]["value"] for row in int8 if row["integer_share"]) <= BUDGET

@@ -14,7 +14,7 @@ ProductCount count(const std::string& text, const Shape& input) {
   const Model model = parse_text(text);
   const auto feed = [&](size_t) { return TensorMap{{"x", normal_tensor(input, 1)}}; };
   const auto evaluator = make_evaluator(make_runtime("onnxruntime"), 1, {1, feed});
-  return count_products(model.graph, product_shapes(model, *evaluator));
+  return count_products(model, product_shapes(model, *evaluator), *evaluator);
 }
 
 TEST(Multiplications, CountGroupsStridesAndProductsOfActivations) {
@@ -30,15 +30,29 @@ TEST(Multiplications, CountGroupsStridesAndProductsOfActivations) {
   EXPECT_THAT(total.uncounted, testing::IsEmpty());
 }
 
-TEST(Multiplications, NameWhatTheyLeaveOut) {
+TEST(Multiplications, CountEachStepOfALoopAndOnlyTheBranchTaken) {
   const ProductCount total = count(R"(
-    x = input f32[2,2]
+    x = input f32[2,3]
+    w = random f32[3,3]
     yes = const bool[] 1
-    y = If(yes) then_branch={ a = MatMul(x, x); output a f32 } else_branch={ b = Neg(x); output b f32 }
+    steps = const i64[] 5
+    y = Loop(steps, yes, x) body={
+      i = input i64[]; going = input bool[]; v = input f32[2,3]
+      still = Identity(going)
+      next = If(going) then_branch={ a = Gemm(v, w); output a f32 } else_branch={ b = MatMul(v, w); c = MatMul(b, w); output c f32 }
+      output still bool[], next f32[2,3]
+    }
     output y
   )",
-                                   {2, 2});
-  EXPECT_THAT(total.uncounted, testing::ElementsAre("MatMul in If"));
+                                   {2, 3});
+  EXPECT_EQ(total.multiplications, 5 * 2 * 3 * 3);
+  EXPECT_THAT(total.uncounted, testing::IsEmpty());
+}
+
+TEST(Multiplications, NameWhatTheyLeaveOut) {
+  const ProductCount total =
+      count(R"(x = input f32[2,2]; y = Einsum(x, x) equation="ij,jk->ik"; output y)", {2, 2});
+  EXPECT_THAT(total.uncounted, testing::ElementsAre("Einsum"));
 }
 
 }  // namespace
