@@ -1,14 +1,18 @@
 """Text files as samples."""
 
 import json
+import os
+import subprocess
+import sys
+import threading
 
 import numpy as np
 import onnx
 import pytest
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 import burnish
-from burnish._text import read_text
+from burnish._readers import read_samples
 from support import QUICK_FLAGS, assert_close, embedding, reference
 
 WORDS = ["[UNK]", "the", "café", "is", "open", "[PAD]"]
@@ -28,11 +32,20 @@ def side_files(tmp_path):
 
 
 @pytest.fixture
+def configure(tmp_path, side_files):
+    def configure(name, **settings):
+        side_files[f"{name}.json"] = tmp_path / f"{name}.json"
+        side_files[f"{name}.json"].write_text(json.dumps(settings))
+
+    return configure
+
+
+@pytest.fixture
 def read(tmp_path, side_files):
     def read(content, names=("input_ids",), length="length", file="lines.txt"):
         (tmp_path / file).write_bytes(content if isinstance(content, bytes) else content.encode())
         inputs = [(name, "i64", ("batch", length)) for name in names]
-        samples = read_text(tmp_path / file, side_files, inputs)
+        samples = read_samples(tmp_path / file, side_files, inputs, [], "")
         rows = [samples.get(index) for index in range(len(samples))]
         return {name: [row[name].tolist() for row in rows] for name in rows[0]}
 
@@ -78,17 +91,53 @@ def test_a_fixed_length_is_padded(read):
         ({"max_position_embeddings": 12, "model_type": "roberta"}, 10),
     ],
 )
-def test_long_lines_are_cut_with_a_warning(read, side_files, tmp_path, config, limit):
-    side_files["config.json"] = tmp_path / "config.json"
-    side_files["config.json"].write_text(json.dumps(config))
+def test_long_lines_are_cut_with_a_warning(read, configure, config, limit):
+    configure("config", **config)
     with pytest.warns(burnish.BurnishWarning, match=f"1 of 2 lines .* {limit} tokens.* line 3"):
         assert read("open\n\n" + "the " * 20) == {"input_ids": [[4], [1] * limit]}
+
+
+def test_a_sentence_transformer_has_its_own_limit_and_case(read, configure):
+    configure("tokenizer_config", model_max_length=2)
+    configure("sentence_bert_config", max_seq_length=3, do_lower_case=True)
+    with pytest.warns(burnish.BurnishWarning, match="limit of 3 tokens"):
+        assert read("The CAFÉ is open") == {"input_ids": [[1, 2, 3]]}
+
+
+def test_the_users_length_cuts_without_a_warning(read, configure):
+    configure("tokenizer_config", model_max_length=2)
+    configure("preprocessing", max_length=3)
+    assert read(TEXT) == {"input_ids": [[1, 2, 3], [4]]}
+    assert read(TEXT, length=4) == {"input_ids": [[1, 2, 3, 5], [4, 5, 5, 5]]}
+    with pytest.raises(burnish.InputError, match="is 3, but the model takes at most 2 tokens"):
+        read(TEXT, length=2)
+
+
+def test_a_length_that_special_tokens_fill(read, configure, side_files):
+    tokenizer = Tokenizer.from_file(str(side_files["tokenizer.json"]))
+    tokenizer.post_processor = processors.BertProcessing(("[PAD]", 5), ("[UNK]", 0))
+    tokenizer.save(str(side_files["tokenizer.json"]))
+    configure("preprocessing", max_length=1)
+    with pytest.raises(burnish.InputError, match=r"no room .* 2 special tokens.\n.*--max-length"):
+        read(TEXT)
+
+
+def test_a_lone_integer_input_takes_the_tokens(read):
+    assert read(TEXT, ("words",)) == {"words": TOKENS}
+
+
+def test_lines_come_through_a_pipe(tmp_path, side_files):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[TEXT.encode()], daemon=True).start()
+    samples = read_samples(pipe, side_files, [("input_ids", "i64", None)], [], "")
+    assert [samples.get(index)["input_ids"].tolist() for index in (0, 1)] == TOKENS
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"open\r\n\r\nthe caf\xe9\r\n", "line 3 has the byte 0xe9, which is not UTF-8"),
+        pytest.param(b"open\n" * 3000 + b"\xff", "line 3001 has the byte 0xff", id="late"),
         ("open\nthe".encode("utf-16")[:-1], "line 2 has the byte"),
         ("open".encode("utf-16-le"), "line 1 has a zero byte"),
         (" \n\n", "has no text"),
@@ -99,10 +148,28 @@ def test_bad_text(read, content, message):
         read(content)
 
 
-@pytest.mark.parametrize("file", ["a.csv", "a.TSV", "a.jsonl"])
-def test_tables_are_not_misread_as_lines(read, file):
-    with pytest.raises(burnish.Unsupported, match="one sample a line"):
-        read("sentence,label\nopen,1\n", file=file)
+@pytest.mark.parametrize(
+    ("file", "step"), [("a.parquet", "as CSV"), ("a.ZIP", "Unpack"), ("a.pkl", "numpy.savez")]
+)
+def test_other_formats_are_not_misread_as_lines(read, file, step):
+    with pytest.raises(burnish.Unsupported, match=f"files are not read as samples.\n.*{step}"):
+        read(TEXT, file=file)
+
+
+def test_text_for_a_model_of_images(tmp_path, side_files):
+    with pytest.raises(burnish.Unsupported, match=r"read as text.* 'x'.\nGive a folder of images"):
+        read_samples(tmp_path / "a.txt", side_files, [("x", "f32", (1, 3, 8, 8))], [], "")
+
+
+def test_text_without_a_tokenizer(read, side_files):
+    side_files.clear()
+    with pytest.raises(burnish.InputError, match=r"needs a tokenizer.*\n.*--tokenizer"):
+        read(TEXT)
+
+
+def test_no_reader_imports_torch():
+    code = "import sys, burnish._readers.images, burnish._readers.text; print(*sys.modules)"
+    assert "torch" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
 
 def test_an_input_that_no_tokenizer_gives(read):

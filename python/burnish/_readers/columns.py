@@ -1,0 +1,147 @@
+"""Which columns of a table hold the text and the labels."""
+
+from itertools import islice
+
+from burnish._errors import InputError, warn
+from burnish._readers.classes import Classes
+from burnish._readers.names import fold, is_number, quoted, whole_number
+from burnish._readers.table import HEAD, Table
+
+# All folded. A name in the first set wins over any in the second.
+_TEXTS = (
+    {"text", "sentence"},
+    {"body", "comment", "commenttext", "content", "document", "message", "phrase", "prompt"}
+    | {"query", "question", "review", "reviewtext", "tweet", "utterance"},
+)
+_LABELS = (
+    {"label", "labels", "goldlabel"},
+    {"category", "class", "intent", "labelid", "labelname", "labeltext", "polarity", "sentiment"}
+    | {"target", "y"},
+)
+_PAIRS = (
+    *((f"{word}1", f"{word}2") for word in ("sentence", "text", "question")),
+    *((f"{word}a", f"{word}b") for word in ("sentence", "text")),
+    *(("question", second) for second in ("sentence", "context", "passage")),
+    ("premise", "hypothesis"),
+    ("query", "passage"),
+)
+USUAL_NAMES = set().union(*_TEXTS, *_LABELS, *_PAIRS)
+
+
+def choose_columns(
+    table: Table, text_columns: list[str], label_column: str, classes: Classes | None
+) -> tuple[list[int], int | None]:
+    """One text column or two, and the label's. Without classes no label is looked for."""
+    if len(text_columns) > 2:
+        raise InputError(
+            f"{len(text_columns)} text columns are given: {quoted(text_columns)}.\n"
+            "Give --text-column once, or twice for a pair."
+        )
+    head = [cells for _, cells in islice(table.rows(), HEAD)]
+    if not head:
+        raise InputError(f"{table.path}: the file has no text.\nWrite one sample a row.")
+    values = {c: [row[c] for row in head if row[c]] for c in range(len(table.names))}
+
+    label = _given(table, label_column, "--label-column") if label_column else None
+    texts = [_given(table, name, "--text-column") for name in text_columns]
+    if label in texts:
+        raise InputError(
+            f"{table.path}: {label_column!r} is given as both the text and the label.\n"
+            "Give --text-column and --label-column different columns."
+        )
+    texts = texts or _text_columns(table, {c: v for c, v in values.items() if c != label}, classes)
+    if label is None and classes:
+        label = _label_column(table, {c: v for c, v in values.items() if c not in texts}, classes)
+    return texts, label
+
+
+def _ambiguous(table: Table, columns: list[int], role: str, how: str) -> InputError:
+    by = "name" if any(table.names) else "number"
+    return InputError(
+        f"{table.path}: any of the columns {table.listed(columns)} could be the {role}.\n"
+        f"Give its {by} as {how}."
+    )
+
+
+def _given(table: Table, name: str, flag: str) -> int:
+    everything = list(range(len(table.names)))
+    found = [c for c in everything if table.names[c] == name] or [
+        c for c in everything if fold(table.names[c]) == fold(name)
+    ]
+    if len(found) > 1:
+        raise InputError(
+            f"{table.path}: columns {found[0] + 1} and {found[1] + 1} are both called {name!r}.\n"
+            f"Give {flag} the column's number."
+        )
+    if found:
+        return found[0]
+    if name.isdecimal() and int(name) - 1 in everything:
+        return int(name) - 1
+    names = f"one of {quoted(filter(None, table.names))}, or " * any(table.names)
+    raise InputError(
+        f"{table.path}: there is no column {name!r}{'' if names else ', and no header'}.\n"
+        f"Give {flag} {names}a number from 1 to {len(everything)}."
+    )
+
+
+def _by_name(table: Table, columns: list[int], tiers: tuple[set[str], ...]) -> list[int]:
+    found = ([c for c in columns if fold(table.names[c]) in names] for names in tiers)
+    return next(filter(None, found), [])
+
+
+def _text_columns(table: Table, values: dict[int, list[str]], classes: Classes | None) -> list[int]:
+    by_name = {fold(table.names[c]): c for c in values}
+    if pair := next((pair for pair in _PAIRS if by_name.keys() >= set(pair)), None):
+        return [by_name[name] for name in pair]
+    found = _by_name(table, list(values), _TEXTS)
+    if not found:
+        labels = _by_name(table, list(values), _LABELS)
+        found = [c for c, v in values.items() if c not in labels and not all(map(is_number, v))]
+        if classes and len(found) > 1:
+            found = [c for c in found if not all(map(classes.named, values[c]))] or found
+        found = [c for c in found if _is_prose(values[c])] or found
+    if len(found) > 1:
+        raise _ambiguous(table, found, "text", "--text-column, or two of them for a pair")
+    if not found:
+        columns = table.listed(list(values)) or "none"
+        raise InputError(
+            f"{table.path}: no column holds text; there are {columns}.\n"
+            "Give one as --text-column, or save numbers with numpy.savez and give that .npz."
+        )
+    return found
+
+
+def _is_prose(values: list[str]) -> bool:
+    return 4 * sum(" " in value and any(map(str.isalpha, value)) for value in values) > len(values)
+
+
+def _label_column(table: Table, values: dict[int, list[str]], classes: Classes) -> int | None:
+    found = _by_name(table, list(values), _LABELS)
+    if not found:
+        found = [c for c, v in values.items() if v and all(_names_class(x, classes) for x in v)]
+    if not found:
+        found = [c for c, v in values.items() if _could_be_labels(v, classes)]
+        if found and any(table.names):
+            warn(
+                f"{table.path}: no column is called 'label', so the samples are used without "
+                f"labels.\nIf they are in {table.listed(found)}, give --label-column."
+            )
+            return None
+    if len(found) > 1:
+        raise _ambiguous(table, found, "label", "--label-column")
+    return found[0] if found else None
+
+
+def _names_class(value: str, classes: Classes) -> bool:
+    return not is_number(value) and bool(classes.named(value))
+
+
+def _could_be_labels(values: list[str], classes: Classes) -> bool:
+    """Labels recur, or are class numbers that do not count the rows."""
+    numbers = [n for value in values if (n := whole_number(value)) is not None]
+    if len(set(values)) < len(values):
+        return len(numbers) == len(values) or all(value[0].isalpha() for value in values)
+    if not values or len(numbers) < len(values):
+        return False
+    counts_rows = len(numbers) > 2 and numbers == sorted(numbers)
+    return not counts_rows and all(0 <= n < (classes.count or 2) for n in numbers)

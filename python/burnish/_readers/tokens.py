@@ -1,0 +1,136 @@
+"""Text as a model's inputs, through its own tokenizer."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Encoding, Tokenizer
+
+from burnish._arrays import Arrays
+from burnish._config import read_config
+from burnish._errors import InputError, Unsupported, first_line
+from burnish._package import TensorInfo
+
+_Field = Callable[[Encoding], Sequence[int]]
+_FIELDS: dict[str, _Field] = {
+    "input_ids": lambda encoding: encoding.ids,
+    "attention_mask": lambda encoding: encoding.attention_mask,
+    "token_type_ids": lambda encoding: encoding.type_ids,
+    "position_ids": lambda encoding: range(len(encoding)),
+}
+# transformers writes 1e30 for a tokenizer without a limit.
+_NO_LIMIT = 10**9
+# These number their positions from the one after the padding token's.
+_OFFSET_POSITIONS = ("roberta", "xlm-roberta", "camembert", "mpnet", "longformer")
+
+
+class Encoder:
+    """Gives each sample its own length, unless the model fixes one."""
+
+    def __init__(
+        self, path: Path, side_files: Mapping[str, Path], inputs: Sequence[TensorInfo]
+    ) -> None:
+        self._fields = _fields(path, inputs)
+        self._tokenizer = _load_tokenizer(path, side_files)
+        self._lowers = read_config(side_files, "sentence_bert_config.json").get("do_lower_case")
+        self.asked: int | None = read_config(side_files, "preprocessing.json").get("max_length")
+        self.limit = _set_lengths(self._tokenizer, side_files, _fixed_length(inputs), self.asked)
+
+    def encode(self, texts: Sequence[str]) -> tuple[Arrays, bool]:
+        """A batch of one text or pair, and whether it was cut."""
+        special = self._tokenizer.num_special_tokens_to_add(len(texts) == 2)
+        if self.limit and self.limit <= special:
+            raise InputError(
+                f"a length of {self.limit} leaves no room for text beside the tokenizer's "
+                f"{special} special tokens.\nGive a greater --max-length."
+            )
+        first, *pair = (text.lower() if self._lowers else text for text in texts)
+        encoding = self._tokenizer.encode(first, pair[0] if pair else None)
+        arrays = {name: np.array([get(encoding)], np.int64) for name, get in self._fields.items()}
+        return arrays, bool(encoding.overflowing)
+
+
+def _fields(path: Path, inputs: Sequence[TensorInfo]) -> dict[str, _Field]:
+    if len(inputs) == 1 and inputs[0].dtype in ("int32", "int64"):
+        return {inputs[0].name: _FIELDS["input_ids"]}
+    if other := next((info for info in inputs if info.name not in _FIELDS), None):
+        takes_images = len(inputs) == 1 and len(other.shape or ()) == 4
+        raise Unsupported(
+            f"{path}: the file is read as text, but a tokenizer does not give the model's input "
+            f"'{other.name}'.\n"
+            + (
+                "Give a folder of images, or an .npz."
+                if takes_images
+                else "Save an array for each input with numpy.savez, and give that .npz."
+            )
+        )
+    return {info.name: _FIELDS[info.name] for info in inputs}
+
+
+def _load_tokenizer(path: Path, side_files: Mapping[str, Path]) -> Tokenizer:
+    if "tokenizer.json" not in side_files:
+        raise InputError(
+            f"{path}: text needs a tokenizer, and the model has none.\n"
+            "Give its tokenizer.json as --tokenizer, or give the samples as an .npz."
+        )
+    try:
+        return Tokenizer.from_buffer(side_files["tokenizer.json"].read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"the model's tokenizer.json cannot be read: {first_line(error)}.\n"
+            "Copy or download that file again."
+        ) from error
+
+
+def _fixed_length(infos: Sequence[TensorInfo]) -> int | None:
+    sizes = (info.shape[-1] for info in infos if info.shape)
+    return next((size for size in sizes if isinstance(size, int)), None)
+
+
+def _least(*limits: object) -> int | None:
+    return min((n for n in limits if isinstance(n, int) and 0 < n < _NO_LIMIT), default=None)
+
+
+def _positions(side_files: Mapping[str, Path]) -> int | None:
+    config = read_config(side_files, "config.json")
+    positions = _least(config.get("max_position_embeddings") or config.get("n_positions"))
+    return (
+        positions - 2 if positions and config.get("model_type") in _OFFSET_POSITIONS else positions
+    )
+
+
+def _padding_id(tokenizer: Tokenizer, side_files: Mapping[str, Path]) -> int:
+    ids = (
+        (tokenizer.padding or {}).get("pad_id"),
+        read_config(side_files, "config.json").get("pad_token_id"),
+        tokenizer.token_to_id("[PAD]"),
+        tokenizer.token_to_id("<pad>"),
+    )
+    return next((token for token in ids if isinstance(token, int)), 0)
+
+
+def _set_lengths(
+    tokenizer: Tokenizer, side_files: Mapping[str, Path], fixed: int | None, asked: int | None
+) -> int | None:
+    """Replace the padding and truncation that the file stored. Returns the greatest length."""
+    most = fixed or _positions(side_files)
+    if asked and most and asked > most:
+        raise InputError(
+            f"--max-length is {asked}, but the model takes at most {most} tokens.\n"
+            f"Give {most} or less."
+        )
+    usual = read_config(side_files, "sentence_bert_config.json").get("max_seq_length")
+    if not usual and not fixed:
+        usual = read_config(side_files, "tokenizer_config.json").get("model_max_length")
+    stored: int | None = (tokenizer.truncation or {}).get("max_length")
+    limit = asked or _least(most, usual) or stored
+    if limit:
+        tokenizer.enable_truncation(limit)
+    if fixed:
+        side = (tokenizer.padding or {}).get("direction", "right")
+        tokenizer.enable_padding(
+            direction=side, pad_id=_padding_id(tokenizer, side_files), length=fixed
+        )
+    else:
+        tokenizer.no_padding()
+    return limit
