@@ -1,0 +1,3 @@
+from burnish.navigator.experimental import jax
+
+__all__ = ["jax"]
