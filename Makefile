@@ -40,10 +40,10 @@ test-cpp: build
 	$(BIN)/cmake --build $(BUILD) --target burnish_tests
 	$(BUILD)/bin/burnish_tests --gtest_brief=1
 
-test-python: build $(VENV)/.group-test
+test-python: build $(VENV)/.group-test $(VENV)/.frameworks
 	$(BIN)/pytest
 
-lint: $(VENV)/.group-lint
+lint: $(VENV)/.group-lint $(VENV)/.frameworks
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -66,14 +66,15 @@ format: $(VENV)/.group-lint
 
 # The peers and their frameworks stay out of .venv. The wheel comes from the same build folder.
 BENCH_PYTHON := build/bench-venv/bin/python
+BENCH ?= peers
 bench: build
 	$(UV) build --quiet --wheel --no-build-isolation --clear --out-dir build/wheel \
 	  -C build-dir=$(BUILD)
 	$(UV) venv --quiet --allow-existing --python $(BIN)/python build/bench-venv
-	$(UV) pip install --python $(BENCH_PYTHON) --reinstall-package burnish \
+	$(UV) pip install --python $(BENCH_PYTHON) --compile-bytecode --reinstall-package burnish \
 	  -r benchmarks/requirements.txt build/wheel/*.whl
 	$(UV) pip uninstall --quiet --python $(BENCH_PYTHON) openvino-telemetry
-	$(BENCH_PYTHON) benchmarks/peers.py $(BENCH_ARGS)
+	$(BENCH_PYTHON) benchmarks/$(BENCH).py $(BENCH_ARGS)
 
 clean:
 	rm -rf build $(VENV)
@@ -89,6 +90,11 @@ $(VENV)/.dependencies: pyproject.toml | $(UV)
 	$(BIN)/python -c '$(BUILD_REQUIRES)' < pyproject.toml > $@.txt
 	$(UV) pip install --quiet -r $@.txt cmake ninja
 	$(UV) pip install --quiet --no-build-isolation --compile-bytecode -r pyproject.toml
+	$(UV) pip uninstall --quiet openvino-telemetry
+	@touch $@
+
+$(VENV)/.frameworks: $(VENV)/.dependencies
+	$(UV) pip install --quiet --no-build-isolation --compile-bytecode -r pyproject.toml --extra hub
 	$(UV) pip uninstall --quiet openvino-telemetry
 	@touch $@
 

@@ -45,7 +45,7 @@ class Package {
   std::shared_ptr<State> state_;
 };
 
-// `model` is an ONNX file, or "hf:owner/name".
+// `model` is an ONNX file, or what the host can fetch or import, such as "hf:owner/name".
 Package optimize(const std::string& model, const Data& data, const OptimizeOptions& options = {},
                  const Host& host = {});
 
@@ -61,6 +61,7 @@ struct VerifyOptions {
   std::optional<double> min_speedup;  // over the lossless model in plain ONNX Runtime
   MetricFunction metric_function;     // needed again if the package was made with one
   std::vector<int64_t> labels;
+  DataOptions data_options;  // in place of those that the package keeps
 };
 
 struct Verification {

@@ -48,15 +48,47 @@ void add_common(CLI::App& command, Context& context) {
   command.add_flag("-q,--quiet", context.quiet, "Show no progress");
 }
 
+void add_data_options(CLI::App& parent, DataOptions& options) {
+  CLI::App& command =
+      *parent.add_option_group("Images, text and tables", "The defaults are the model's own");
+  add_value(command, "--image-size", "224|HxW", "The size that the model takes",
+            [&](Text text) { options.image_size = parse_sizes("--image-size", text); });
+  command.add_option("--resize", options.resize, "The short side before the crop; 0 for no crop");
+  command
+      .add_option("--interpolation", options.interpolation, "nearest, bilinear, bicubic or lanczos")
+      ->type_name("NAME");
+  add_value(command, "--scale", "1/255", "Multiplies pixel values from 0 to 255", [&](Text text) {
+    const auto numbers = parse_numbers("--scale", text);
+    if (numbers.size() != 1)
+      throw InputError(strf("--scale '{}' is a list.\nGive one number.", text));
+    options.scale = numbers.front();
+  });
+  add_value(command, "--mean", "R,G,B", "Is subtracted after scaling",
+            [&](Text text) { options.mean = parse_numbers("--mean", text); });
+  add_value(command, "--std", "R,G,B", "Divides after that",
+            [&](Text text) { options.std = parse_numbers("--std", text); });
+  command.add_flag_callback("--bgr", [&] { options.bgr = true; }, "The model takes blue first");
+  add_path(command, "--classes", "A text file with the names of each class on a line",
+           options.classes);
+  add_path(command, "--tokenizer", "tokenizer.json, or its folder", options.tokenizer);
+  command.add_option("--max-length", options.max_length, "The most tokens of a text");
+  add_repeated(command, "--text-column", "NAME", "A table's column of text",
+               [&](Text text) { options.text_columns.push_back(text); });
+  command.add_option("--label-column", options.label_column, "A table's column of labels")
+      ->type_name("NAME");
+}
+
 CLI::App& add_optimize(CLI::App& app, OptimizeArgs& args) {
   CLI::App& command =
       *app.add_subcommand("optimize", "Find the fastest version of a model that is still right");
   OptimizeOptions& options = args.options;
-  command.add_option("MODEL", args.model, "An ONNX file, or hf:owner/name")
+  command
+      .add_option("MODEL", args.model,
+                  "An ONNX, .pt2, TorchScript or .nav file, file.py:factory, or hf:owner/name")
       ->type_name("")
       ->required();
   add_path(command, "--data",
-           "Samples: .npz, .npy, .safetensors, or text with one a line (default: random inputs)",
+           "Samples: arrays, a folder of images, text or a table (default: random inputs)",
            args.data);
   add_budget(command, "The loss that is allowed; without it nothing lossy can win",
              options.max_drop);
@@ -77,14 +109,16 @@ CLI::App& add_optimize(CLI::App& app, OptimizeArgs& args) {
                      strf("The relative tolerance of lossless (default: {})", options.rtol));
   command.add_option("--seed", options.seed,
                      strf("Of the split and of random inputs (default: {})", options.seed));
-  add_repeated(command, "--runtime", "NAME",
-               strf("A runtime that may win: {} (default: all)", join(runtime_names())),
-               [&](Text text) { options.runtimes.push_back(text); });
+  add_repeated(
+      command, "--runtime", "NAME",
+      strf("A runtime that may win: {}, or one of PyTorch's (default: all)", join(runtime_names())),
+      [&](Text text) { options.runtimes.push_back(text); });
   add_repeated(command, "--shape", "NAME=1x3x224x224", "The shape of a random input",
                [&](Text text) {
                  const auto [name, shape] = parse_named_shape("--shape", text);
                  options.shapes[name] = shape;
                });
+  add_data_options(command, options.data_options);
   return command;
 }
 
@@ -95,6 +129,7 @@ CLI::App& add_run(CLI::App& app, RunArgs& args) {
   add_path(command, "-o,--output", "The .npz to write", args.output)->required();
   command.add_option("--batch", args.batch, "Samples per call");
   command.add_option("--threads", args.load.threads, "Threads per call (default: as measured)");
+  add_data_options(command, args.data_options);
   return command;
 }
 
@@ -106,6 +141,7 @@ CLI::App& add_verify(CLI::App& app, VerifyArgs& args) {
   add_budget(command, "The loss that is allowed (default: the package's)", args.options.max_drop);
   add_value(command, "--min-speedup", "1.5", "The least speed-up that passes",
             [&](Text text) { args.options.min_speedup = parse_ratio("--min-speedup", text); });
+  add_data_options(command, args.options.data_options);
   return command;
 }
 

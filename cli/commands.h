@@ -37,6 +37,7 @@ struct RunArgs {
   fs::path data;
   fs::path output;
   std::optional<int> batch;
+  DataOptions data_options;
   LoadOptions load;
 };
 

@@ -1,3 +1,4 @@
+#include "burnish/api/package.h"
 #include "burnish/base/format.h"
 #include "burnish/package/folder.h"
 #include "burnish/report/printable.h"
@@ -31,10 +32,18 @@ int optimize_command(const OptimizeArgs& args, const Context& context) {
       return context.host.download(name);
     };
   }
+  if (host.import_model) {
+    host.import_model = [&](const std::string& model, const fs::path& folder) {
+      const OnInterrupt at_once(OnInterrupt::Action::end_process);
+      return context.host.import_model(model, folder);
+    };
+  }
 
   const OnInterrupt interrupt(OnInterrupt::Action::request_stop);
   const Package package = optimize(args.model, args.data, args.options, host);
   context.display.erase();
+  // Saving will refuse, but the table still tells which of the framework's runners is fastest.
+  if (package.state().variants.empty() && !context.json) print_result(package.summary());
   package.save(output);
   if (!context.quiet) print_status(strf("Saved {}\n", printable(output.string())));
   print_result(context.json ? package.report() : package.summary());

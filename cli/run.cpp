@@ -38,7 +38,8 @@ void check_output(const RunArgs& args) {
 int run_command(const RunArgs& args, const Context& context) {
   check_output(args);
   const Package package = load(args.package, args.load, context.host);
-  const size_t samples = run_to_file(package, args.data, args.batch, args.output, context.host);
+  const size_t samples =
+      run_to_file(package, args.data, args.data_options, args.batch, args.output, context.host);
 
   const auto arrays = names_of(package.outputs());
   const std::string output = args.output.string();

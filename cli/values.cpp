@@ -37,6 +37,18 @@ double hundredth(double value) {
   return parse_quantity(strf("{:.14e}", value / 100)).value().value;
 }
 
+std::optional<Shape> sizes_in(std::string_view text) {
+  Shape sizes;
+  const char* const end = text.data() + text.size();
+  for (const char* at = text.data();; ++at) {
+    const auto [next, error] = std::from_chars(at, end, sizes.emplace_back());
+    if (error != std::errc() || sizes.back() < 1) return std::nullopt;
+    if (next == end) return sizes;
+    if (*next != 'x' && *next != ',') return std::nullopt;
+    at = next;
+  }
+}
+
 }  // namespace
 
 double parse_share(std::string_view option, std::string_view text) {
@@ -70,26 +82,44 @@ double parse_ratio(std::string_view option, std::string_view text) {
   throw InputError(strf("{} '{}' is not a ratio above zero.\nWrite it as 1.5.", option, text));
 }
 
-std::pair<std::string, Shape> parse_named_shape(std::string_view option, std::string_view text) {
-  const auto refusal = [&] {
-    return InputError(strf(
-        "{} '{}' is not an input's name and sizes.\nWrite it as NAME=1x3x224x224.", option, text));
-  };
-  const size_t equals = text.rfind('=');
-  if (equals == 0 || equals == std::string_view::npos) throw refusal();
+Shape parse_sizes(std::string_view option, std::string_view text) {
+  if (const auto sizes = sizes_in(text)) return *sizes;
+  throw InputError(strf("{} '{}' is not a size.\nWrite it as 224 or 256x192.", option, text));
+}
 
-  Shape shape;
-  const char* const end = text.data() + text.size();
-  for (const char* at = text.data() + equals; at != end;) {
-    int64_t size = 0;
-    const auto [next, error] = std::from_chars(at + 1, end, size);
-    if (error != std::errc() || size < 1 || (next != end && *next != 'x' && *next != ',')) {
-      throw refusal();
+std::vector<double> parse_numbers(std::string_view option, std::string_view text) {
+  std::vector<double> numbers;
+  for (size_t at = 0; at <= text.size();) {
+    const size_t end = std::min(text.find(',', at), text.size());
+    const std::string_view part = trimmed(text.substr(at, end - at));
+    const bool negative = part.starts_with('-');
+    auto number = parse_quantity(part.substr(negative ? 1 : 0));
+    if (number && number->unit.starts_with('/')) {
+      const double numerator = number->value;
+      number = parse_quantity(number->unit.substr(1));
+      if (number) number->value = numerator / number->value;
     }
-    shape.push_back(size);
-    at = next;
+    if (!number || !number->unit.empty()) {
+      throw InputError(
+          strf("{} '{}' is not a number, or a list of them.\nWrite it as 0.5, 1/255 or "
+               "0.485,0.456,0.406.",
+               option, text));
+    }
+    numbers.push_back(negative ? -number->value : number->value);
+    at = end + 1;
   }
-  return {std::string(text.substr(0, equals)), shape};
+  return numbers;
+}
+
+std::pair<std::string, Shape> parse_named_shape(std::string_view option, std::string_view text) {
+  const size_t equals = text.rfind('=');
+  if (equals != 0 && equals != std::string_view::npos) {
+    if (const auto shape = sizes_in(text.substr(equals + 1))) {
+      return {std::string(text.substr(0, equals)), *shape};
+    }
+  }
+  throw InputError(strf("{} '{}' is not an input's name and sizes.\nWrite it as NAME=1x3x224x224.",
+                        option, text));
 }
 
 std::pair<std::string, std::filesystem::path> parse_library(std::string_view option,

@@ -20,6 +20,12 @@ double parse_duration(std::string_view option, std::string_view text);
 // "1.5" or "1.5x".
 double parse_ratio(std::string_view option, std::string_view text);
 
+// "224" or "256x192".
+Shape parse_sizes(std::string_view option, std::string_view text);
+
+// "0.5", "1/255" or "0.485,0.456,0.406".
+std::vector<double> parse_numbers(std::string_view option, std::string_view text);
+
 // "NAME=1x3x224x224".
 std::pair<std::string, Shape> parse_named_shape(std::string_view option, std::string_view text);
 

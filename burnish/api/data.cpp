@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "burnish/api/data_options.h"
+#include "burnish/api/package.h"
 #include "burnish/base/format.h"
 #include "burnish/base/random.h"
 #include "burnish/formats/arrays.h"
@@ -14,29 +16,28 @@ constexpr size_t kRandomCalls = 16;
 constexpr int64_t kUsualImageSize = 224;
 constexpr int64_t kUsualLength = 64;
 
-std::shared_ptr<const Samples> open_file(const fs::path& path, const std::vector<ValueInfo>& inputs,
-                                         const SideFiles& side_files, const Host& host,
-                                         std::vector<std::string>& skipped) {
-  File::open(path);
-  if (is_array_file(path)) {
-    std::vector<std::string> wanted = names_of(inputs);
+std::shared_ptr<const Samples> open_path(const fs::path& path, const Intake& intake,
+                                         const Host& host, std::vector<std::string>& skipped) {
+  std::error_code ignored;
+  const bool is_folder = fs::is_directory(path, ignored);
+  if (!is_folder) File::open(path);
+  if (!is_folder && is_array_file(path)) {
+    std::vector<std::string> wanted = names_of(intake.inputs);
+    wanted.insert(wanted.end(), intake.optional_inputs.begin(), intake.optional_inputs.end());
     wanted.emplace_back(kLabels);
     return open_samples(path, &wanted, &skipped);
   }
-  if (!side_files.contains("tokenizer.json")) {
-    throw InputError(
-        strf("{} is not a .npz, .npy or .safetensors file, and the model has no "
-             "tokenizer to read it as text.\nSave an array for each input ({}) with "
-             "numpy.savez, or put tokenizer.json beside the model.",
-             path.string(), quoted_list(names_of(inputs))));
-  }
-  if (!host.read_text) {
+  if (!host.read_samples) {
     throw Unsupported(
-        strf("reading text from {} needs the service read_text.\nUse the burnish "
-             "command that pip installs, or give tokens in an .npz.",
+        strf("{} is not a .npz, .npy or .safetensors file, and reading it needs the service "
+             "read_samples.\nUse the burnish command that pip installs, or give an .npz.",
              path.string()));
   }
-  return host.read_text(path, side_files, inputs);
+  return host.read_samples(path, intake.side_files, intake.inputs, intake.options);
+}
+
+std::vector<ValueInfo> settled(const Intake& intake, std::shared_ptr<const Samples> samples) {
+  return intake.settle ? intake.settle(std::move(samples)) : intake.inputs;
 }
 
 class RandomSamples final : public Samples {
@@ -95,17 +96,16 @@ Shape random_shape(const ValueInfo& input, const OptimizeOptions& options,
 
 }  // namespace
 
-Dataset open_dataset(const Data& data, const std::vector<ValueInfo>& inputs,
-                     const std::vector<int64_t>& labels, const SideFiles& side_files,
+Dataset open_dataset(const Data& data, const Intake& intake, const std::vector<int64_t>& labels,
                      const Host& host, std::vector<std::string>& notes) {
   std::vector<std::string> unused;
   std::shared_ptr<const Samples> samples;
   const auto* path = std::get_if<fs::path>(&data);
-  if (path) samples = open_file(*path, inputs, side_files, host, unused);
+  if (path) samples = open_path(*path, intake, host, unused);
   if (const auto* given = std::get_if<std::shared_ptr<const Samples>>(&data)) samples = *given;
   if (!samples) throw InputError("there are no samples.\nGive them with --data.");
   try {
-    Dataset dataset(samples, inputs, labels);
+    Dataset dataset(samples, settled(intake, samples), labels);
     unused.insert(unused.end(), dataset.unused().begin(), dataset.unused().end());
     if (!unused.empty()) {
       notes.push_back(strf("Not used, as neither an input nor 'labels': {}.", quoted_list(unused)));
@@ -119,8 +119,14 @@ Dataset open_dataset(const Data& data, const std::vector<ValueInfo>& inputs,
   }
 }
 
-Dataset random_dataset(const std::vector<ValueInfo>& inputs, OptimizeOptions& options,
+Intake intake_of(const Package& package, const DataOptions& options, ScratchFolder& scratch) {
+  return {package.inputs(), with_data_options(package.state().side_files, options, scratch),
+          options};
+}
+
+Dataset random_dataset(const Intake& intake, OptimizeOptions& options,
                        std::vector<std::string>& notes) {
+  const std::vector<ValueInfo>& inputs = intake.inputs;
   const auto names = names_of(inputs);
   for (const auto& [name, shape] : options.shapes) {
     const auto input = std::ranges::find(inputs, name, &ValueInfo::name);
@@ -152,7 +158,8 @@ Dataset random_dataset(const std::vector<ValueInfo>& inputs, OptimizeOptions& op
                           rows, *options.batch));
   }
   options.batch = static_cast<int>(rows);
-  return {std::make_shared<RandomSamples>(arrays, kRandomCalls * rows, options.seed), inputs};
+  const auto samples = std::make_shared<RandomSamples>(arrays, kRandomCalls * rows, options.seed);
+  return {samples, settled(intake, samples)};
 }
 
 }  // namespace burnish

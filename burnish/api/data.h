@@ -4,20 +4,33 @@
 #include <string>
 #include <vector>
 
+#include "burnish/base/file.h"
 #include "burnish/burnish.h"
 #include "burnish/measure/dataset.h"
 
 namespace burnish {
 
+// What samples are read for.
+struct Intake {
+  std::vector<ValueInfo> inputs;
+  SideFiles side_files;
+  DataOptions options;
+  // A framework's model shows its real inputs only once it has seen the samples.
+  std::vector<std::string> optional_inputs;
+  std::function<std::vector<ValueInfo>(std::shared_ptr<const Samples>)> settle;
+};
+
 // Opens the samples and binds them to the inputs. `data` must not be empty. What the user should
 // know, such as arrays that go unused, is added to `notes`.
-Dataset open_dataset(const Data& data, const std::vector<ValueInfo>& inputs,
-                     const std::vector<int64_t>& labels, const SideFiles& side_files,
+Dataset open_dataset(const Data& data, const Intake& intake, const std::vector<int64_t>& labels,
                      const Host& host, std::vector<std::string>& notes);
+
+// For a package: with its own side files, and the options in their place.
+Intake intake_of(const Package& package, const DataOptions& options, ScratchFolder& scratch);
 
 // Seeded inputs: normal floats, and integers of 0 or 1. `options.shapes` gives whole input shapes;
 // a dynamic size that it leaves open gets a usual value, and a note.
-Dataset random_dataset(const std::vector<ValueInfo>& inputs, OptimizeOptions& options,
+Dataset random_dataset(const Intake& intake, OptimizeOptions& options,
                        std::vector<std::string>& notes);
 
 }  // namespace burnish

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,22 +17,32 @@ namespace burnish {
 // Files that travel with a model, such as its tokenizer, by their usual names.
 using SideFiles = std::map<std::string, std::filesystem::path>;
 
-struct HubModel {
-  std::filesystem::path model;
+struct Framework;
+
+// A model that the host has fetched or unpacked.
+struct FoundModel {
+  std::filesystem::path model;  // an ONNX file
   SideFiles side_files;
-  std::string metric;  // the default for this kind of model, or empty
+  std::string metric;                          // the default for this kind of model, or empty
+  std::shared_ptr<const Samples> samples;      // that came with it
+  std::shared_ptr<const Framework> framework;  // in place of `model`; not promised
 };
 
 // What the program around Burnish provides. Every member may be left empty; a job that needs a
 // missing service says which. Services are called on the caller's thread.
 struct Host {
-  // Fetches the model that "hf:NAME" stands for.
-  std::function<HubModel(const std::string& name)> download;
-  // Tokenizes a text file, one sample a line.
-  std::function<std::shared_ptr<const Samples>(const std::filesystem::path& text,
-                                               const SideFiles& side_files,
-                                               const std::vector<ValueInfo>& inputs)>
-      read_text;
+  // Fetches the ONNX model that "hf:NAME" stands for.
+  std::function<FoundModel(const std::string& name)> download;
+  // Opens an archive, "file.py:factory" or "hf:NAME". It may write into the empty `folder`, which
+  // lasts as long as the job. It gives nothing for a hub model that `download` should fetch.
+  std::function<std::optional<FoundModel>(const std::string& model,
+                                          const std::filesystem::path& folder)>
+      import_model;
+  // Reads images, text or a table. All options but the columns are in the side files too.
+  std::function<std::shared_ptr<const Samples>(
+      const std::filesystem::path& path, const SideFiles& side_files,
+      const std::vector<ValueInfo>& inputs, const DataOptions& options)>
+      read_samples;
   // Writes the model with its local functions inlined, converted to `opset`.
   std::function<void(const std::filesystem::path& from, const std::filesystem::path& to,
                      int64_t opset)>

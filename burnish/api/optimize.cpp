@@ -1,8 +1,11 @@
+#include "burnish/api/optimize.h"
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "burnish/api/data.h"
+#include "burnish/api/data_options.h"
 #include "burnish/api/package.h"
 #include "burnish/api/source.h"
 #include "burnish/api/workshop.h"
@@ -25,7 +28,7 @@ constexpr double kLeastPatience = 20;
 void check_options(const OptimizeOptions& options, const Data& data) {
   check_budget(options.max_drop);
   if (!options.metric.empty()) check_metric_name(options.metric);
-  for (const std::string& name : options.runtimes) make_runtime(name);
+  check_data_options(options.data_options);
   if (!(options.atol >= 0 && options.rtol >= 0 && std::isfinite(options.atol + options.rtol))) {
     throw InputError(strf("the tolerances are {:g} (atol) and {:g} (rtol).\nGive 0 or more.",
                           options.atol, options.rtol));
@@ -84,19 +87,55 @@ void make_loadable(Source& source, Workshop& workshop, const Host& host,
            was, model.opset(), model.ir_version));
 }
 
-}  // namespace
+void check_runtimes(const std::vector<std::string>& names, const FrameworkModel* framework) {
+  std::vector<std::string> known = runtime_names();
+  if (framework) {
+    for (const FrameworkRunner& runner : framework->runners)
+      known.push_back(runner.runtime->name());
+  }
+  for (const std::string& name : names) {
+    if (std::ranges::count(known, name) > 0) continue;
+    throw InputError(strf("there is no runtime '{}' for this model.\nChoose from {}.", name,
+                          quoted_list(known)));
+  }
+}
 
-Package optimize(const std::string& model, const Data& data, const OptimizeOptions& given,
-                 const Host& host) {
-  check_options(given, data);
-  OptimizeOptions options = given;
-  std::vector<std::string> notes;
-  Source source = open_model(model, host, notes);
-  const std::vector<ValueInfo> inputs = source.model.graph.inputs;
-  const bool random = std::holds_alternative<std::monostate>(data);
-  const Dataset dataset =
-      random ? random_dataset(inputs, options, notes)
-             : open_dataset(data, inputs, options.labels, source.side_files, host, notes);
+Dataset dataset_for(const Source& source, const Data& data, OptimizeOptions& options,
+                    std::optional<FrameworkModel>& bound, const Host& host,
+                    std::vector<std::string>& notes) {
+  Intake intake{source.model.graph.inputs, source.side_files, options.data_options};
+  if (source.framework) {
+    intake.inputs = source.framework->inputs;
+    // A framework's model often takes other sizes than the one that it was trained at.
+    for (ValueInfo& input : intake.inputs) {
+      if (options.data_options.image_size.empty() || !input.shape || input.shape->size() != 4)
+        continue;
+      if (input.shape->at(1).is_fixed() && input.shape->at(1).size <= 3)
+        input.shape->at(2) = input.shape->at(3) = {};
+    }
+    intake.optional_inputs = source.framework->optional_inputs;
+    intake.settle = [&](std::shared_ptr<const Samples> samples) {
+      return bound.emplace(source.framework->bind(std::move(samples))).inputs;
+    };
+  }
+  if (std::holds_alternative<std::monostate>(data)) return random_dataset(intake, options, notes);
+  return open_dataset(data, intake, options.labels, host, notes);
+}
+
+Package optimize_source(Source source, Data data, OptimizeOptions options, const Host& host,
+                        ScratchFolder& scratch, std::vector<std::string> notes) {
+  source.side_files = with_data_options(source.side_files, options.data_options, scratch);
+  if (source.samples && std::holds_alternative<std::monostate>(data) && options.shapes.empty()) {
+    data = source.samples;
+  }
+  std::optional<FrameworkModel> bound;
+  const Dataset dataset = dataset_for(source, data, options, bound, host, notes);
+  const FrameworkModel* framework = bound ? &*bound : nullptr;
+  check_runtimes(options.runtimes, framework);
+  if (framework) {
+    source.model.graph.outputs = framework->outputs;
+    notes.insert(notes.end(), framework->notes.begin(), framework->notes.end());
+  }
   if (options.metric.empty()) options.metric = dataset.labelled() ? "top1" : source.metric;
   if (options.metric.empty()) options.metric = "error";
 
@@ -110,15 +149,16 @@ Package optimize(const std::string& model, const Data& data, const OptimizeOptio
   workshop.limits->call_seconds = std::max(kLeastPatience, options.time_limit / 10);
   workshop.limits->prepare_seconds = std::max(6 * kLeastPatience, options.time_limit);
   const auto poll = std::exchange(workshop.limits->poll, nullptr);
-  make_loadable(source, workshop, host, notes);
+  if (!framework) make_loadable(source, workshop, host, notes);
   workshop.limits->poll = poll;
 
   Result result = search(
       {.name = source.name,
        .files = source.files,
        .model = source.model,
+       .framework = framework,
        .data = dataset,
-       .random_inputs = random,
+       .random_inputs = std::holds_alternative<std::monostate>(data),
        .options = options,
        .runtimes = workshop.runtimes,
        .limits = workshop.limits,
@@ -127,7 +167,30 @@ Package optimize(const std::string& model, const Data& data, const OptimizeOptio
        .watch = workshop.watch,
        .scratch = workshop.scratch});
   result.notes.insert(result.notes.begin(), notes.begin(), notes.end());
-  return make_package(result, source.side_files, host);
+  return make_package(result, source.side_files, host, framework);
+}
+
+}  // namespace
+
+Package optimize(const std::string& model, const Data& data, const OptimizeOptions& options,
+                 const Host& host) {
+  check_options(options, data);
+  // Loading a framework's model takes long, and a mistyped path should not wait for that.
+  if (const auto* path = std::get_if<fs::path>(&data)) {
+    if (std::error_code ignored; !fs::is_directory(*path, ignored)) File::open(*path);
+  }
+  ScratchFolder scratch;
+  std::vector<std::string> notes;
+  Source source = open_model(model, host, scratch, notes);
+  return optimize_source(std::move(source), data, options, host, scratch, std::move(notes));
+}
+
+Package optimize(std::shared_ptr<const Framework> model, const Data& data,
+                 const OptimizeOptions& options, const Host& host) {
+  check_options(options, data);
+  ScratchFolder scratch;
+  return optimize_source({.name = model->name, .framework = std::move(model)}, data, options, host,
+                         scratch, {});
 }
 
 }  // namespace burnish

@@ -33,6 +33,7 @@ void open_variants(Package::State& state, std::optional<int> threads, int cores,
   state.inputs = component.inputs;
   state.outputs = component.outputs;
   state.report = manifest.report;
+  state.call = component.call;
   for (const auto& [name, path] : component.side_files) {
     state.side_files[name] = state.folder.path / path;
   }
@@ -157,7 +158,27 @@ TensorMap Package::run(const TensorMap& inputs) const {
            join(shapes), faults.empty() ? "" : "; " + faults));
 }
 
-void Package::save(const fs::path& folder) const { save_package(state_->folder, folder); }
+TensorMap run_variant(const Package& package, size_t index, const TensorMap& inputs) {
+  Package::State& state = package.state();
+  const LoadedVariant& variant = state.variants.at(index);
+  if (!variant.skipped.empty()) {
+    throw Unsupported(strf("{} is not used: {}.", title(variant), variant.skipped));
+  }
+  return session_of(variant, *state.slots[index]).run(checked_feed(variant.accepts, inputs));
+}
+
+void require_variants(const Package::State& state, std::string_view done) {
+  if (!state.variants.empty()) return;
+  throw Unsupported(
+      strf("the package cannot be {}, as it has no verified ONNX version: {}.\nChange that part of "
+           "the model and optimize it again, or use the package while it is in memory.",
+           done, printable(state.export_failure)));
+}
+
+void Package::save(const fs::path& folder) const {
+  require_variants(*state_, "saved");
+  save_package(state_->folder, folder);
+}
 
 const std::vector<ValueInfo>& Package::inputs() const { return state_->inputs; }
 
@@ -167,11 +188,28 @@ std::string Package::report() const { return state_->report; }
 
 std::string Package::summary() const { return report_text(Json::parse(state_->report)); }
 
-Package make_package(const Result& result, const SideFiles& side_files, const Host& host) {
+Package make_package(const Result& result, const SideFiles& side_files, const Host& host,
+                     const FrameworkModel* framework) {
   const auto in_worker = [&](const std::string& name) { return worker_for(name, host); };
   auto state = std::make_shared<Package::State>();
+  if (framework) {
+    state->call = framework->call;
+    const Candidate& winner = result.candidates[result.winner];
+    for (const FrameworkRunner& runner : framework->runners) {
+      if (runner.runtime->name() != winner.runtime) continue;
+      state->live = runner.runtime->prepare("", winner.settings);
+    }
+  }
+  if (result.shipped.empty()) {
+    state->inputs = result.inputs;
+    state->outputs = result.outputs;
+    state->report = json_text(report_json(result));
+    state->export_failure = result.export_failure;
+    return Package(std::move(state));
+  }
   const fs::path folder = fs::canonical(state->scratch.emplace().path()) / "package";
-  state->folder = build_package(result, folder, {.side_files = side_files, .runtime = in_worker});
+  state->folder = build_package(
+      result, folder, {.side_files = side_files, .call = state->call, .runtime = in_worker});
   open_variants(*state, std::nullopt, this_hardware().cores, host);
   return Package(std::move(state));
 }

@@ -9,7 +9,7 @@
 #include "burnish/base/file.h"
 #include "burnish/burnish.h"
 #include "burnish/package/folder.h"
-#include "burnish/runtime/runtime.h"
+#include "burnish/runtime/framework.h"
 #include "burnish/search/result.h"
 
 namespace burnish {
@@ -31,6 +31,11 @@ struct Package::State {
   std::vector<LoadedVariant> variants;
   SideFiles side_files;  // absolute
   std::string report;    // JSON
+  std::string call;      // JSON: how arguments map to inputs
+
+  // A framework's runner that won, for the framework's own package to take. It cannot be saved.
+  std::unique_ptr<Session> live;
+  std::string export_failure;  // why there is no variant, and so no folder
 
   // A variant's session is prepared by its first call.
   struct Slot {
@@ -43,6 +48,13 @@ struct Package::State {
 
 // Writes Result::shipped as a complete package in a scratch folder, so the candidates' files may go
 // afterwards. It runs each shipped variant once in a worker, for its probe.
-Package make_package(const Result& result, const SideFiles& side_files, const Host& host);
+Package make_package(const Result& result, const SideFiles& side_files, const Host& host,
+                     const FrameworkModel* framework = nullptr);
+
+// Throws Unsupported if the package has only a framework's runner, and so cannot be `done`.
+void require_variants(const Package::State& state, std::string_view done);
+
+// Runs that variant, whether or not Package::run would choose it.
+TensorMap run_variant(const Package& package, size_t index, const TensorMap& inputs);
 
 }  // namespace burnish

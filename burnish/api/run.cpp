@@ -67,12 +67,13 @@ class Results final : public Samples {
 
 }  // namespace
 
-size_t run_to_file(const Package& package, const Data& data, std::optional<int> batch,
-                   const fs::path& output, const Host& host) {
+size_t run_to_file(const Package& package, const Data& data, const DataOptions& options,
+                   std::optional<int> batch, const fs::path& output, const Host& host) {
   check_file_target(output);
   const Package::State& state = package.state();
   std::vector<std::string> notes;
-  const Dataset dataset = open_dataset(data, state.inputs, {}, state.side_files, host, notes);
+  ScratchFolder scratch;
+  const Dataset dataset = open_dataset(data, intake_of(package, options, scratch), {}, host, notes);
   for (const std::string& note : notes) warn(host, note);
   if (!batch) batch = nlohmann::json::parse(state.report).at("samples").at("batch");
 

@@ -4,6 +4,7 @@
 
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
+#include "burnish/formats/sniff.h"
 #include "burnish/ir/skeleton.h"
 
 namespace burnish {
@@ -11,18 +12,54 @@ namespace {
 
 constexpr std::string_view kHubPrefix = "hf:";
 
+bool has_preprocessing(const fs::path& folder) {
+  std::error_code ignored;
+  return fs::is_regular_file(folder / "tokenizer.json", ignored) ||
+         fs::is_regular_file(folder / "preprocessor_config.json", ignored);
+}
+
 // Hub exports keep the model in onnx/ and the tokenizer above it.
 SideFiles side_files_near(const fs::path& model) {
   fs::path folder = fs::absolute(model).parent_path();
-  if (!fs::exists(folder / "tokenizer.json") && folder.filename() == "onnx") {
-    folder = folder.parent_path();
-  }
-  if (!fs::is_regular_file(folder / "tokenizer.json")) return {};
+  if (!has_preprocessing(folder) && folder.filename() == "onnx") folder = folder.parent_path();
+  if (!has_preprocessing(folder)) return {};
   SideFiles files;
-  for (const char* name : {"tokenizer.json", "tokenizer_config.json", "config.json"}) {
+  for (const char* name : {"tokenizer.json", "tokenizer_config.json", "config.json",
+                           "preprocessor_config.json", "sentence_bert_config.json"}) {
     if (fs::is_regular_file(folder / name)) files[name] = folder / name;
   }
   return files;
+}
+
+// PyTorch's files and Navigator's are zip archives.
+bool needs_import(const std::string& model) {
+  std::error_code ignored;
+  if (fs::is_regular_file(model, ignored) && sniff(File::open(model)) == FileKind::zip) return true;
+  return model.ends_with(".py") ||
+         (model.find(".py:") != std::string::npos && !fs::exists(model, ignored));
+}
+
+FoundModel find_model(const std::string& model, const Host& host, ScratchFolder& scratch) {
+  const bool on_hub = model.starts_with(kHubPrefix);
+  if (!on_hub && !needs_import(model)) return {model, side_files_near(model)};
+  if (host.import_model) {
+    const fs::path folder = scratch.new_path("");
+    fs::create_directory(folder);
+    if (auto found = host.import_model(model, folder)) return std::move(*found);
+  }
+  if (!on_hub) {
+    throw Unsupported(
+        strf("{} is not an ONNX file, and opening it needs the service import_model.\nUse the "
+             "burnish command that pip installs, or export the model to ONNX.",
+             model));
+  }
+  if (!host.download) {
+    throw Unsupported(
+        strf("fetching {} needs the service download.\nUse the burnish command "
+             "that pip installs, or download the ONNX file and give its path.",
+             model));
+  }
+  return host.download(model.substr(kHubPrefix.size()));
 }
 
 void require_tensors(const Source& source) {
@@ -44,25 +81,16 @@ void require_tensors(const Source& source) {
 
 }  // namespace
 
-Source open_model(const std::string& model, const Host& host, std::vector<std::string>& notes) {
-  Source source{model};
-  fs::path path = model;
-  if (model.starts_with(kHubPrefix)) {
-    if (!host.download) {
-      throw Unsupported(
-          strf("fetching {} needs the service download.\nUse the burnish command "
-               "that pip installs, or download the ONNX file and give its path.",
-               model));
-    }
-    HubModel fetched = host.download(model.substr(kHubPrefix.size()));
-    path = fetched.model;
-    source.side_files = std::move(fetched.side_files);
-    source.metric = fetched.metric;
-  } else {
-    source.name = path.filename().string();
-    source.side_files = side_files_near(path);
-  }
-  source.model = read_onnx(path, &source.files);
+Source open_model(const std::string& model, const Host& host, ScratchFolder& scratch,
+                  std::vector<std::string>& notes) {
+  FoundModel found = find_model(model, host, scratch);
+  Source source{.name = model.starts_with(kHubPrefix) ? model : fs::path(model).filename().string(),
+                .side_files = std::move(found.side_files),
+                .metric = found.metric,
+                .samples = found.samples,
+                .framework = found.framework};
+  if (source.framework) return source;
+  source.model = read_onnx(found.model, &source.files);
 
   Graph& graph = source.model.graph;
   std::vector<std::string> defaults;

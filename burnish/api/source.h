@@ -6,6 +6,7 @@
 #include "burnish/base/file.h"
 #include "burnish/burnish.h"
 #include "burnish/ir/graph.h"
+#include "burnish/runtime/framework.h"
 
 namespace burnish {
 
@@ -14,11 +15,15 @@ struct Source {
   std::vector<fs::path> files;
   Model model;  // an input with a default has become a constant
   SideFiles side_files;
-  std::string metric;  // the hub's default, or empty
+  std::string metric;                          // the hub's default, or empty
+  std::shared_ptr<const Samples> samples;      // that came with the model
+  std::shared_ptr<const Framework> framework;  // in place of `files` and `model`
 };
 
-// Reads a file or "hf:owner/name". Throws for inputs and outputs that are not plain tensors.
-Source open_model(const std::string& model, const Host& host, std::vector<std::string>& notes);
+// Reads an ONNX file, or what the host can fetch or import. Throws for inputs and outputs that are
+// not plain tensors.
+Source open_model(const std::string& model, const Host& host, ScratchFolder& scratch,
+                  std::vector<std::string>& notes);
 
 // The model at another opset, with its local functions inlined, through the host's converter.
 Model convert_model(const Model& model, int64_t opset, const Host& host, ScratchFolder& scratch);

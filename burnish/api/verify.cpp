@@ -51,13 +51,15 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
         strf("the least speed-up is {:g}.\nGive a ratio such as 1.5.", *given.min_speedup));
   }
   const Package::State& state = package.state();
+  require_variants(state, "verified");
   const Json stored = Json::parse(state.report);
   OptimizeOptions options = options_of(stored, given);
   const int baseline_threads = stored.at("candidates").at(0).at("settings").at("threads");
   options.threads = std::min(baseline_threads, this_hardware().cores);
   std::vector<std::string> notes;
-  const Dataset dataset =
-      open_dataset(data, state.inputs, given.labels, state.side_files, host, notes);
+  ScratchFolder scratch;
+  const Dataset dataset = open_dataset(data, intake_of(package, given.data_options, scratch),
+                                       given.labels, host, notes);
 
   Workshop workshop(host);
   const LoadedVariant& lossless = state.variants.back();

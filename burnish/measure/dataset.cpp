@@ -1,6 +1,7 @@
 #include "burnish/measure/dataset.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
@@ -17,6 +18,29 @@ Shape with_batch(Shape shape, int64_t rows) {
 bool takes_batches_of(const ValueInfo& input, const Shape& sample) {
   if (!input.shape) return true;
   return !input.shape->empty() && accepts(input, with_batch(sample, input.shape->front().size));
+}
+
+Tensor resized(const Tensor& tensor, const Shape& shape) {
+  if (tensor.rank() != shape.size() || tensor.size() == 0) {
+    throw InputError(strf("{} cannot be resized to {}.", describe(tensor), to_string(shape)));
+  }
+  Tensor result = Tensor::uninitialized(tensor.dtype(), shape);
+  const size_t width = tensor.bytes().size() / tensor.size();
+  for (size_t i = 0; i < result.size(); ++i) {
+    size_t from = 0;
+    size_t stride = width;
+    size_t rest = i;
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      const auto had = static_cast<size_t>(tensor.shape()[axis]);
+      const auto has = static_cast<size_t>(shape[axis]);
+      from += rest % has % had * stride;
+      rest /= has;
+      stride *= had;
+    }
+    std::memcpy(static_cast<char*>(result.mutable_data()) + i * width, tensor.bytes().data() + from,
+                width);
+  }
+  return result;
 }
 
 [[noreturn]] void refuse_shape(const ValueInfo& input, const Shape& sample, size_t index) {
@@ -136,10 +160,11 @@ Calls Dataset::calls(const std::vector<size_t>& samples, size_t rows) const {
 
 Shapes Dataset::shapes(const Call& call) const {
   const auto& sample = shapes_[kinds_[call.samples.front()]];
-  Shapes shapes;
+  Shapes shapes = call.resized;
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    shapes[inputs_[i].name] =
-        batched_[i] ? with_batch(sample[i], static_cast<int64_t>(call.rows)) : sample[i];
+    shapes.try_emplace(inputs_[i].name, batched_[i]
+                                            ? with_batch(sample[i], static_cast<int64_t>(call.rows))
+                                            : sample[i]);
   }
   return shapes;
 }
@@ -155,6 +180,7 @@ TensorMap Dataset::feed(const Call& call) const {
     }
     feed[inputs_[i].name] = batched_[i] ? stack(rows) : rows.front();
   }
+  for (const auto& [name, shape] : call.resized) feed.at(name) = resized(feed.at(name), shape);
   return feed;
 }
 

@@ -11,15 +11,17 @@
 
 namespace burnish {
 
+using Shapes = std::map<std::string, Shape>;
+
 // The samples of one call. If there are fewer than `rows`, they repeat to fill the batch.
 struct Call {
   std::vector<size_t> samples;
   size_t rows = 1;
+  Shapes resized;  // by input; its tensor is cropped or repeated to that shape
 
   auto operator<=>(const Call&) const = default;
 };
 using Calls = std::vector<Call>;
-using Shapes = std::map<std::string, Shape>;
 
 size_t sample_count(const Calls& calls);
 
@@ -31,6 +33,7 @@ class Dataset {
           std::vector<int64_t> labels = {});
 
   size_t size() const { return kinds_.size(); }
+  const std::shared_ptr<const Samples>& samples() const { return samples_; }
   const std::vector<ValueInfo>& inputs() const { return inputs_; }
   // Arrays that are neither an input nor the labels.
   const std::vector<std::string>& unused() const { return unused_; }

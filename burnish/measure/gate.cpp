@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "burnish/base/error.h"
 #include "burnish/base/format.h"
 
 namespace burnish {
@@ -63,10 +64,13 @@ Gate::Sitting Gate::sit(Session& candidate, const Calls& calls, bool lossless,
 Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
                       const std::string& step) {
   candidate.pause();
-  for (const Calls* calls : {&exam.calls, &exam.other_batch, &exam.extremes}) {
+  for (const Calls* calls :
+       {&exam.calls, &exam.other_batch, &exam.extremes, &exam.unseen, &exam.verified}) {
     reference_.compute(*calls);
   }
-  const Sitting main = sit(candidate, exam.calls, lossless, step, exam.held_out && rules_.verify);
+  const bool asks_user = exam.held_out && rules_.verify;
+  const Sitting main =
+      sit(candidate, exam.calls, lossless, step, asks_user && exam.verified.empty());
   const Reading& reading = main.reading;
   Judgement judgement{{main.samples, exam.held_out, std::nullopt, main.worst.largest,
                        reading.changed_answers, reading.labelled_drop, reading.source_accuracy},
@@ -90,11 +94,18 @@ Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
   if (!exam.other_batch.empty()) {
     others.emplace_back(strf("at batch {}", exam.other_batch.front().rows), exam.other_batch);
   }
-  for (const Call& call : exam.extremes) {
+  Calls singles = exam.extremes;
+  if (lossless) singles.insert(singles.end(), exam.unseen.begin(), exam.unseen.end());
+  for (const Call& call : singles) {
     others.emplace_back("at " + describe_shapes(reference_.data().shapes(call)), Calls{call});
   }
   for (const auto& [where, calls] : others) {
-    const Sitting other = sit(candidate, calls, lossless, "", false);
+    Sitting other;
+    try {
+      other = sit(candidate, calls, lossless, "", false);
+    } catch (const RuntimeFailure& failure) {
+      throw RuntimeFailure(strf("{}, {}", where, failure.what()));
+    }
     const Estimate& drop = other.reading.drop;
     const bool outlier =
         drop.value > rules_.budget && other.worst.rms > kOutlierFactor * main.worst.rms;
@@ -113,7 +124,10 @@ Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
         std::max(judgement.forecast.bound, vetoed ? other.reading.forecast.bound : drop.low);
   }
 
-  if (main.outputs && judgement.fault.empty() && !rules_.verify(main.outputs, main.expected)) {
+  if (!asks_user || !judgement.fault.empty()) return judgement;
+  const Sitting shown = main.outputs ? main : sit(candidate, exam.verified, lossless, "", true);
+  fail(shown.worst.fault);
+  if (judgement.fault.empty() && !rules_.verify(shown.outputs, shown.expected)) {
     fail("your verify function rejects it");
   }
   return judgement;

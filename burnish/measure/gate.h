@@ -22,6 +22,8 @@ struct Exam {
   Calls other_batch;  // some of the same samples, at another batch size
   Calls extremes;     // the smallest and the largest shapes
   bool held_out = false;
+  Calls unseen;    // shapes that no sample has; their values suit only a lossless candidate
+  Calls verified;  // what the user's `verify` sees, if not `calls`
 };
 
 struct Judgement {

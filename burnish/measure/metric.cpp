@@ -1,6 +1,7 @@
 #include "burnish/measure/metric.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "burnish/base/error.h"
@@ -14,6 +15,7 @@ namespace {
 constexpr size_t kRecognizedCalls = 32;
 constexpr size_t kFittedCalls = 2000;
 constexpr size_t kLeastSmoothSamples = 24;
+constexpr double kLeastLabelsToDoubt = 20;
 
 // An output with the usual name, else the first float one, else the first.
 std::string scores_output(const std::vector<ValueInfo>& outputs, const TensorMap& example) {
@@ -122,6 +124,40 @@ void check_labels(const Metric& metric, const Reference& reference, const Call& 
     const Tensor label = data.label(sample);
     if (label.shape() == usual) classes_of(label, example, *metric.scores);
   }
+}
+
+std::string doubt_labels(const Metric& metric, const Reference& reference, const Calls& calls) {
+  if (!metric.scores || !reference.data().labelled()) return "";
+  const Scores& scores = *metric.scores;
+  double labelled = 0;
+  double correct = 0;
+  double classes = 2;
+  for (size_t i = 0; i < std::min(calls.size(), kFittedCalls); ++i) {
+    const auto samples = split_samples(reference.outputs(calls[i]).at(scores.output), calls[i]);
+    if (i == 0 && scores.kind != ScoreKind::classes && samples[0].size() > 0) {
+      classes = static_cast<double>(logits_of(samples[0], scores).front().size());
+    }
+    for (size_t k = 0; k < samples.size(); ++k) {
+      const auto label =
+          label_of(reference.data(), calls[i], k, samples.size(), samples[k], scores);
+      const auto answers = answers_of(samples[k], scores);
+      for (size_t at = 0; at < label.size(); ++at) {
+        labelled += label[at] >= 0 ? 1 : 0;
+        correct += label[at] == answers[at] ? 1 : 0;
+        classes = std::max(classes, static_cast<double>(label[at] + 1));
+      }
+    }
+  }
+  if (labelled < kLeastLabelsToDoubt) return "";
+  // Near is two standard errors, kept between a tenth and a quarter of the way to certainty.
+  const double chance = 1 / classes;
+  const double near = std::clamp(2 * std::sqrt(chance * (1 - chance) / labelled), (1 - chance) / 10,
+                                 (1 - chance) / 4);
+  if (correct / labelled > chance + near) return "";
+  return strf(
+      "The source itself is right on only {} of the labels, where chance is {}: the labels "
+      "or the preprocessing look wrong.",
+      percent(correct / labelled), percent(chance));
 }
 
 size_t samples_needed(const Metric& metric, double budget) {

@@ -34,6 +34,9 @@ Metric plan_metric(const std::string& name, const std::vector<ValueInfo>& output
 void check_labels(const Metric& metric, const Reference& reference, const Call& computed,
                   const std::vector<size_t>& samples);
 
+// A sentence if the source itself scores near chance on the labels of these calls; else empty.
+std::string doubt_labels(const Metric& metric, const Reference& reference, const Calls& calls);
+
 // The least number of held-out samples with which a candidate could pass.
 size_t samples_needed(const Metric& metric, double budget);
 

@@ -76,6 +76,7 @@ Component component_of(const Result& result, const BuildOptions& options, Store&
     throw InternalError("a package must end with a lossless variant.");
   }
   Component component{.name = "model", .inputs = result.inputs, .outputs = result.outputs};
+  if (!options.call.empty()) component.call = options.call;
   for (const auto& [name, file] : options.side_files) {
     component.side_files[name] = store.add_copy(file, plain_extension(name));
   }

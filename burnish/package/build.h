@@ -13,6 +13,7 @@ namespace burnish {
 
 struct BuildOptions {
   std::map<std::string, fs::path> side_files;
+  std::string call;  // JSON: how arguments map to inputs, if not by name
   // The runtime of a name, which runs the probes.
   std::function<std::shared_ptr<Runtime>(const std::string& name)> runtime;
   // Weights that were external stay external above this many bytes.

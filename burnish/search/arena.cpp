@@ -11,6 +11,7 @@ namespace burnish {
 namespace {
 
 constexpr double kBurstSeconds = 0.02;
+constexpr double kMostBurstCalls = 400;
 constexpr size_t kLeastRounds = 7;  // the fewest that give a 95% interval with room to spare
 constexpr size_t kFullRounds = 31;
 constexpr double kFullRaceSeconds = 4;
@@ -45,14 +46,20 @@ Result result_for(const Job& job) {
   result.seed = options.seed;
   result.batch = static_cast<int>(job.data.batch(options.batch));
   result.hardware = this_hardware();
+  const int threads = job.framework ? job.framework->threads : result.hardware.cores;
   result.candidates.push_back({.name = "original",
-                               .runtime = job.runtimes.front()->name(),
-                               .settings = {options.threads.value_or(result.hardware.cores)},
+                               .runtime = job.source_runtime().name(),
+                               .settings = {options.threads.value_or(threads)},
                                .files = job.files,
                                .bytes = bytes_of(job.files),
                                .verified = true});
-  result.shipped = {{kBaseline, result.inputs}};
+  if (!job.framework) result.shipped = {{kBaseline, result.inputs}};
   return result;
+}
+
+bool may_win(const Job& job, const std::string& runtime) {
+  const auto& allowed = job.options.runtimes;
+  return allowed.empty() || std::ranges::count(allowed, runtime) > 0;
 }
 
 void conclude(const Job& job, Result& result) {
@@ -69,26 +76,29 @@ void conclude(const Job& job, Result& result) {
       const bool slower = row.speedup && best && row.speedup->value < best->value;
       if (slower) row.outcome = Outcome::lost;
       if (row.reason.empty() || slower) row.reason = slower ? "slower" : result.ended_early;
+      if (row.verified) row.outcome = Outcome::lost;
     }
   }
   result.elapsed = job.watch.elapsed();
 }
 
-Arena::Arena(const Job& job, const Course& course, Result& result)
+Arena::Arena(const Job& job, Course& course, Result& result)
     : job_(job),
       course_(course),
       result_(result),
       entries_{{course.baseline}},
       random_(job.options.seed),
-      memory_cap_(std::min(available_memory() / 2,
-                           std::max(kLeastMemoryCap, kModelsInMemory * row(kBaseline).bytes))) {
+      most_memory_(available_memory() / 2),
+      largest_model_(row(kBaseline).bytes) {
   row(kBaseline).seconds = course.call_seconds;
   row(kBaseline).speedup = {1, 1, 1};
-  const auto& allowed = job.options.runtimes;
+  if (job.framework) {
+    result.runtime_versions[row(kBaseline).runtime] = job.source_runtime().availability().version;
+  }
   for (const auto& runtime : job.runtimes) {
     const Availability availability = runtime->availability();
     if (availability.available) result.runtime_versions[runtime->name()] = availability.version;
-    if (!allowed.empty() && std::ranges::count(allowed, runtime->name()) == 0) continue;
+    if (!may_win(job, runtime->name())) continue;
     if (availability.available) {
       runtimes_.push_back(runtime);
     } else {
@@ -101,11 +111,17 @@ Runtime& Arena::runtime(const std::string& name) const {
   for (const auto& runtime : job_.runtimes) {
     if (runtime->name() == name) return *runtime;
   }
+  if (job_.framework) {
+    for (const FrameworkRunner& runner : job_.framework->runners) {
+      if (runner.runtime->name() == name) return *runner.runtime;
+    }
+  }
   throw RuntimeFailure(strf("this version of Burnish has no runtime '{}'.", name));
 }
 
 Id Arena::add(Candidate candidate) {
   candidate.bytes = bytes_of(candidate.files);
+  largest_model_ = std::max(largest_model_, candidate.bytes);
   result_.candidates.push_back(std::move(candidate));
   entries_.emplace_back();
   return entries_.size() - 1;
@@ -154,6 +170,8 @@ bool Arena::attempt(Id id, const std::function<void()>& work) {
 }
 
 void Arena::make_room(const std::vector<Id>& keep) {
+  const uint64_t cap =
+      std::min(most_memory_, std::max(kLeastMemoryCap, kModelsInMemory * largest_model_));
   while (true) {
     uint64_t held = 0;
     std::optional<Id> oldest;
@@ -165,7 +183,7 @@ void Arena::make_room(const std::vector<Id>& keep) {
       if (id == kBaseline || std::ranges::count(keep, id) > 0) continue;
       if (!oldest || entries_[id].last_use < entries_[*oldest].last_use) oldest = id;
     }
-    if (!oldest || held + largest_session_ <= memory_cap_) return;
+    if (!oldest || held + largest_session_ <= cap) return;
     entries_[*oldest].session.reset();
   }
 }
@@ -178,13 +196,22 @@ Session& Arena::session(Id id, const std::vector<Id>& keep) {
   const Candidate& candidate = row(id);
   const std::string step = "Trying " + title_of(candidate);
   job_.watch.each(step, 1, [&](size_t) {
-    entry.session = runtime(candidate.runtime).prepare(candidate.files.front(), candidate.settings);
+    const fs::path model = candidate.files.empty() ? "" : candidate.files.front();
+    entry.session = runtime(candidate.runtime).prepare(model, candidate.settings);
     entry.session->stage(feeds_of(job_.data, course_.timed));
     // A runtime may compile kernels for each shape that it meets.
-    entry.session->time(0, job_.data.shapes_vary() ? course_.timed.size() : 1);
+    entry.call_seconds = entry.session->time(0, job_.data.shapes_vary() ? course_.timed.size() : 1);
     entry.session->pause();
   });
   return *entry.session;
+}
+
+void Arena::check_also(const Calls& calls) {
+  for (Exam* exam : {&course_.quick, &course_.held_out}) {
+    for (const Call& call : calls) {
+      if (std::ranges::count(exam->unseen, call) == 0) exam->unseen.push_back(call);
+    }
+  }
 }
 
 std::optional<Judgement> Arena::judge(Id id, const Exam& exam, const std::string& step) {
@@ -212,17 +239,21 @@ std::optional<Estimate> Arena::run_race(std::vector<Id> ids, size_t rounds, doub
   bool failed = false;
   for (Id id : ids) {
     if (!attempt(id, [&] { session(id, ids); })) return std::nullopt;
-    bursts.emplace_back([&, id](size_t first, size_t count) {
+    const double added = job_.framework && id != kBaseline ? job_.framework->call_seconds : 0;
+    bursts.emplace_back([&, id, added](size_t first, size_t count) {
       double lap = NAN;
       failed = failed || !attempt(id, [&] {
-                 lap = session(id).time(first, count);
+                 lap = session(id).time(first, count) + added;
                  session(id).pause();
                });
       return lap;
     });
   }
   const double call = std::max(call_seconds(), 1e-6);
-  const double count = std::max(std::ceil(kBurstSeconds / call), job_.data.shapes_vary() ? 2. : 1.);
+  double slowest = call;
+  for (Id id : ids) slowest = std::max(slowest, entries_[id].call_seconds);
+  const double count = std::clamp(std::ceil(kBurstSeconds / slowest),
+                                  job_.data.shapes_vary() ? 2. : 1., kMostBurstCalls);
   const double round = (count + 1) * call * static_cast<double>(ids.size());
   rounds = std::max(kLeastRounds,
                     static_cast<size_t>(std::min(seconds / round, static_cast<double>(rounds))));

@@ -18,16 +18,19 @@ Result result_for(const Job& job);
 // Ends it: times from the speed-ups, and a reason in each row that lacks one.
 void conclude(const Job& job, Result& result);
 
+// Whether the user allows a winner on this runtime.
+bool may_win(const Job& job, const std::string& runtime);
+
 // Where candidates are run, judged and timed. A runtime's failure ends that candidate only.
 class Arena {
  public:
-  Arena(const Job& job, const Course& course, Result& result);
+  Arena(const Job& job, Course& course, Result& result);
 
   const Job& job() const { return job_; }
   const Course& course() const { return course_; }
   Result& result() { return result_; }
   Runtime& runtime(const std::string& name) const;
-  // The runtimes that work here and may win.
+  // The ONNX runtimes that work here and may win.
   const Runtimes& runtimes() const { return runtimes_; }
 
   Id add(Candidate candidate);
@@ -45,6 +48,8 @@ class Arena {
   // Returns whether `work` ended without a RuntimeFailure.
   bool attempt(Id id, const std::function<void()>& work);
 
+  // From now on, lossless candidates must be right on these calls too.
+  void check_also(const Calls& calls);
   // Records the evidence. A candidate that is broken, or fails on held-out samples, is rejected.
   std::optional<Judgement> judge(Id id, const Exam& exam, const std::string& step);
   // A short race against the baseline.
@@ -56,7 +61,8 @@ class Arena {
   struct Entry {
     std::shared_ptr<Session> session;
     uint64_t last_use = 0;
-    Laps laps;  // of all its races
+    double call_seconds = 0;  // of its first calls
+    Laps laps;                // of all its races
     Laps baseline_laps;
   };
 
@@ -66,13 +72,14 @@ class Arena {
                                    const std::string& step);
 
   const Job& job_;
-  const Course& course_;
+  Course& course_;
   Result& result_;
   Runtimes runtimes_;
   std::deque<Entry> entries_;
   Random random_;
   uint64_t uses_ = 0;
-  uint64_t memory_cap_;
+  uint64_t most_memory_;
+  uint64_t largest_model_;
   uint64_t largest_session_ = 0;
 };
 

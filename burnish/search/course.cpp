@@ -71,7 +71,7 @@ bool check_baseline(const Job& job, Course& course, const Call& call, Result& re
     return false;
   }
   course.baseline->pause();
-  if (has_own_rounding(job.model)) return false;
+  if (job.framework || has_own_rounding(job.model)) return false;
   Settings plain = course.settings;
   plain.optimize = false;
   std::string fault;
@@ -94,13 +94,14 @@ bool check_baseline(const Job& job, Course& course, const Call& call, Result& re
 // Loads and runs the source, and sets the workers' deadlines by how long that took.
 void start_source(const Job& job, const Calls& calls, Course& course, Result& result) {
   const double start = job.watch.elapsed();
-  course.baseline = open_source(job, course.settings);
+  course.baseline = open_source(job, result.candidates.front().settings);
   const double loaded = job.watch.elapsed();
   course.reference = std::make_unique<Reference>(job.data, course.baseline, job.watch);
   course.reference->compute({calls.front()});
   course.reference->compute(extremes_of(job.data, calls));
   job.limits->call_seconds = std::max(10.0, 100 * (job.watch.elapsed() - loaded));
-  job.limits->prepare_seconds = std::max(30.0, 100 * (loaded - start));
+  // A framework's model was loaded before the job began.
+  if (!job.framework) job.limits->prepare_seconds = std::max(30.0, 100 * (loaded - start));
 
   if (check_baseline(job, course, calls.front(), result)) {
     course.reference = std::make_unique<Reference>(job.data, course.baseline, job.watch);
@@ -143,6 +144,26 @@ void split_samples(const std::vector<size_t>& order, Split split, size_t afforda
                          order.begin() + static_cast<ptrdiff_t>(used));
 }
 
+Calls consecutive_calls(const Dataset& data, const std::vector<size_t>& sizes) {
+  const size_t total = std::accumulate(sizes.begin(), sizes.end(), size_t{0});
+  if (!sizes.empty() && (total != data.size() || std::ranges::count(sizes, 0) > 0)) {
+    throw InputError(
+        strf("verify_batches counts {} of {} samples, or has an empty call.\nGive each sample a "
+             "place in one call.",
+             total, data.size()));
+  }
+  Calls calls;
+  size_t next = 0;
+  for (size_t size : sizes) {
+    std::vector<size_t> samples(size);
+    std::iota(samples.begin(), samples.end(), next);
+    next += size;
+    const size_t rows = data.has_dynamic_batch() ? size : data.batch(std::nullopt);
+    std::ranges::move(data.calls(samples, rows), std::back_inserter(calls));
+  }
+  return calls;
+}
+
 Metric metric_for(const Job& job, const Course& course, const Calls& calls) {
   if (job.options.metric_function)
     return {.name = "custom", .function = job.options.metric_function};
@@ -161,7 +182,8 @@ std::vector<TensorMap> feeds_of(const Dataset& data, const Calls& calls) {
 Exam restricted_to(const Exam& exam, const Shapes& fixed_shapes, const Dataset& data) {
   Exam kept = exam;
   if (fixed_shapes.empty()) return kept;
-  for (Calls* calls : {&kept.calls, &kept.other_batch, &kept.extremes}) {
+  for (Calls* calls :
+       {&kept.calls, &kept.other_batch, &kept.extremes, &kept.unseen, &kept.verified}) {
     std::erase_if(*calls, [&](const Call& call) { return data.shapes(call) != fixed_shapes; });
   }
   return kept;
@@ -175,7 +197,7 @@ Course lay_course(const Job& job, Split split, Result& result) {
   std::iota(order.begin(), order.end(), 0);
   Random(options.seed).shuffle(order);
 
-  Course course{result.candidates.front().settings};
+  Course course{{options.threads.value_or(result.hardware.cores)}};
   const Calls all = data.calls(order, batch);
   result.typical_shapes = data.shapes(all.front());
   start_source(job, all, course, result);
@@ -200,6 +222,7 @@ Course lay_course(const Job& job, Split split, Result& result) {
   course.held_out = exam_of(result.held_out, kOtherBatchSamples);
   course.held_out.extremes = extremes_of(data, all);
   course.held_out.held_out = true;
+  course.held_out.verified = consecutive_calls(data, options.verify_batches);
 
   Calls used = course.steering.calls;
   used.insert(used.end(), course.held_out.calls.begin(), course.held_out.calls.end());
@@ -210,6 +233,9 @@ Course lay_course(const Job& job, Split split, Result& result) {
                   result.held_out.size(),
                   options.verify};
   result.metric_detail = describe(rules.metric);
+  if (std::string doubt = doubt_labels(rules.metric, *course.reference, used); !doubt.empty()) {
+    result.notes.push_back(std::move(doubt));
+  }
   if (rules.metric.scores) result.temperature = rules.metric.scores->temperature;
   course.gate = std::make_unique<Gate>(*course.reference, job.watch, std::move(rules));
   return course;

@@ -9,6 +9,7 @@
 #include "burnish/ir/graph.h"
 #include "burnish/measure/dataset.h"
 #include "burnish/measure/watch.h"
+#include "burnish/runtime/framework.h"
 #include "burnish/runtime/proxy.h"
 #include "burnish/search/options.h"
 
@@ -19,12 +20,14 @@ struct Job {
   std::string name;
   std::vector<fs::path> files;  // the source as the user has it: the model, then its data
   Model model;
+  // If the source lives in a framework, there are no files, and `model` has only its outputs.
+  const FrameworkModel* framework = nullptr;
   const Dataset& data;
   bool random_inputs = false;
   OptimizeOptions options;            // with the metric named
   std::optional<double> temperature;  // for top1, if there are no labels to fit it to
 
-  // The first gives the reference outputs and the baseline, and evaluates graphs for the passes.
+  // The first evaluates graphs for the passes, and runs a source that is an ONNX file.
   Runtimes runtimes;
   // The workers' deadlines, which the search tightens once it knows how long the source takes.
   std::shared_ptr<WorkerLimits> limits = std::make_shared<WorkerLimits>();
@@ -33,6 +36,11 @@ struct Job {
 
   Watch& watch;
   ScratchFolder& scratch;  // receives the candidates' files
+
+  // It gives the reference outputs and the baseline.
+  Runtime& source_runtime() const {
+    return framework ? *framework->runners.front().runtime : *runtimes.front();
+  }
 };
 
 }  // namespace burnish

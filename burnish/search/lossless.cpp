@@ -7,11 +7,12 @@
 
 namespace burnish {
 
-LosslessField screen_lossless(Arena& arena, const Recipe& cleaned) {
+LosslessField screen_lossless(Arena& arena, const Recipe& original, const Recipe& cleaned) {
   const Job& job = arena.job();
-  const Recipe original{"original", job.model, job.files};
   const auto enter = [&](const Recipe& recipe, const Runtime& runtime) {
-    if (recipe.files == job.files && &runtime == job.runtimes.front().get()) return kBaseline;
+    if (recipe.files == original.files && &runtime == job.runtimes.front().get()) {
+      return arena.result().winner;
+    }
     const Id id =
         arena.add({recipe.name, runtime.name(), arena.course().settings, true, recipe.files});
     if (arena.judge(id, arena.course().quick, "")) arena.time_roughly(id);
@@ -21,7 +22,7 @@ LosslessField screen_lossless(Arena& arena, const Recipe& cleaned) {
   LosslessField field{cleaned};
   for (const auto& runtime : arena.runtimes()) {
     Id id = enter(field.recipe, *runtime);
-    if (!arena.in_running(id) && field.recipe.files != job.files) {
+    if (!arena.in_running(id) && field.recipe.files != original.files) {
       id = enter(original, *runtime);
       if (arena.in_running(id) && runtime == arena.runtimes().front()) field.recipe = original;
     }

@@ -12,8 +12,9 @@ struct LosslessField {
   bool settled = false;
 };
 
-// Checks and roughly times the float32 model in each runtime.
-LosslessField screen_lossless(Arena& arena, const Recipe& cleaned);
+// Checks and roughly times the float32 model in each runtime. The winner so far is `original` in
+// the first of them.
+LosslessField screen_lossless(Arena& arena, const Recipe& original, const Recipe& cleaned);
 
 // The speed-up of the fastest of them, before tuning.
 double best_speed(const Arena& arena, const LosslessField& field);

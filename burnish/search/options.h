@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <optional>
@@ -16,6 +17,23 @@ using MetricFunction = std::function<double(const TensorMap& outputs, const Tens
 // Whether a candidate is acceptable, from its outputs and the source's, an item per call.
 using VerifyFunction = std::function<bool(std::shared_ptr<const Samples> outputs,
                                           std::shared_ptr<const Samples> expected)>;
+
+// How images, text and tables become samples. What is left empty comes from the model's own files.
+struct DataOptions {
+  std::vector<int64_t> image_size;  // the side, or the height and the width
+  std::optional<int> resize;        // the short side before the centre crop; 0 for no crop
+  std::optional<double> scale;      // of pixel values from 0 to 255
+  std::vector<double> mean;         // after scaling, for all channels or for each
+  std::vector<double> std;
+  std::string interpolation;  // "nearest", "bilinear", "bicubic" or "lanczos"
+  std::optional<bool> bgr;
+  std::filesystem::path classes;  // a text file with the names of each class on a line
+
+  std::filesystem::path tokenizer;  // tokenizer.json, or its folder
+  std::optional<int> max_length;    // in tokens
+  std::vector<std::string> text_columns;
+  std::string label_column;
+};
 
 struct OptimizeOptions {
   // The budget, as a share: 0.01 is 1%. Without one, nothing lossy can win.
@@ -36,6 +54,10 @@ struct OptimizeOptions {
   uint64_t seed = 0;
   std::vector<std::string> runtimes;    // that may win; empty for all that work here
   std::map<std::string, Shape> shapes;  // of random inputs, when there are no samples
+  DataOptions data_options;
+  // If not empty, `verify` sees all the samples in order, in calls of these sizes, in place of the
+  // held-out ones.
+  std::vector<size_t> verify_batches;
 };
 
 // A long step's state. A step ends with done == total.

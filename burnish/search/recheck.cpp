@@ -31,7 +31,7 @@ Recheck recheck(const Job& job, const std::vector<Candidate>& candidates,
   Recheck check{result_for(job)};
   Result& result = check.result;
   result.candidates.front().name = "lossless model";
-  const Course course = lay_course(job, Split::hold_out_all, result);
+  Course course = lay_course(job, Split::hold_out_all, result);
   if (!std::ranges::all_of(candidates, &Candidate::lossless)) require_enough_samples(course);
   Arena arena(job, course, result);
 

@@ -13,15 +13,17 @@ Recipe store_recipe(const Job& job, std::string name, Model model) {
   return {std::move(name), std::move(model), std::move(files)};
 }
 
-void add_unbuilt(Arena& arena, const std::string& name, bool lossless, const std::string& reason) {
-  arena.retire(arena.add({.name = name, .lossless = lossless}), Outcome::failed, reason);
+Id add_unbuilt(Arena& arena, const std::string& name, bool lossless, const std::string& reason) {
+  const Id id = arena.add({.name = name, .lossless = lossless});
+  arena.retire(id, Outcome::failed, reason);
+  return id;
 }
 
-Recipe cleaned_recipe(Arena& arena, Evaluator& evaluator) {
+Recipe cleaned_recipe(Arena& arena, const Recipe& source, Evaluator& evaluator) {
   const Job& job = arena.job();
-  Recipe recipe{"original", job.model, job.files};
+  Recipe recipe = source;
   job.watch.each("Cleaning the graph", 1, [&](size_t) {
-    Model model = job.model;
+    Model model = source.model;
     const int64_t opset =
         job.options.max_drop ? std::max(model.opset(), kStaticOpset) : model.opset();
     bool converted = false;

@@ -19,10 +19,10 @@ struct Recipe {
 Recipe store_recipe(const Job& job, std::string name, Model model);
 
 // A row for a recipe that could not be built.
-void add_unbuilt(Arena& arena, const std::string& name, bool lossless, const std::string& reason);
+Id add_unbuilt(Arena& arena, const std::string& name, bool lossless, const std::string& reason);
 
 // The source after the exact rewrites, at an opset that int8 can use if the host can convert it.
 // It is the source itself if nothing applies.
-Recipe cleaned_recipe(Arena& arena, Evaluator& evaluator);
+Recipe cleaned_recipe(Arena& arena, const Recipe& source, Evaluator& evaluator);
 
 }  // namespace burnish

@@ -52,8 +52,10 @@ struct Result {
 
   std::vector<Candidate> candidates;  // the baseline first
   size_t winner = 0;
-  // In order of preference: the winner first, and a lossless one that takes every shape last.
+  // In order of preference: the winner first, and a lossless one that takes every shape last. A
+  // framework's runner has no files and is never among them, so there may be none.
   std::vector<Shipped> shipped;
+  std::string export_failure;                   // why there is none
   std::map<std::string, Shape> typical_shapes;  // of one timed call
 
   std::optional<double> max_drop;

@@ -5,6 +5,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/measure/evaluator.h"
+#include "burnish/search/framework.h"
 #include "burnish/search/int8.h"
 #include "burnish/search/lossless.h"
 #include "burnish/search/selection.h"
@@ -71,23 +72,32 @@ void find_lossy(Arena& arena, LosslessField& lossless, Evaluator& evaluator) {
   hold_final(arena, finalists);
 }
 
-void run_search(const Job& job, Result& result) {
-  const Course course = lay_course(job, Split::steer_and_hold_out, result);
-  Arena arena(job, course, result);
-  const Calls& calls = course.steering.calls;
+void search_onnx(Arena& arena, const Recipe& original) {
+  const Job& job = arena.job();
+  const Calls& calls = arena.course().steering.calls;
   const auto evaluator =
-      make_evaluator(job.runtimes.front(), course.settings.threads,
+      make_evaluator(job.runtimes.front(), arena.course().settings.threads,
                      {calls.size(), [&](size_t i) { return job.data.feed(calls[i]); }});
 
-  LosslessField lossless = screen_lossless(arena, cleaned_recipe(arena, *evaluator));
+  LosslessField lossless =
+      screen_lossless(arena, original, cleaned_recipe(arena, original, *evaluator));
   if (allows_lossy(arena)) find_lossy(arena, lossless, *evaluator);
-  if (arena.row(result.winner).lossless) settle_lossless(arena, lossless);
-  confirm_winner(arena);
+  if (arena.row(arena.result().winner).lossless) settle_lossless(arena, lossless);
+  confirm_winner(job, arena.result());
   ship_dynamic_twin(arena);
+}
 
-  const auto& allowed = job.options.runtimes;
-  if (!allowed.empty() && std::ranges::count(allowed, arena.row(result.winner).runtime) == 0) {
-    result.notes.push_back(strf("No candidate on {} passed the gate.", join(allowed, " or ")));
+void run_search(const Job& job, Result& result) {
+  Course course = lay_course(job, Split::steer_and_hold_out, result);
+  Arena arena(job, course, result);
+  const auto original =
+      job.framework ? verified_export(arena) : Recipe{"original", job.model, job.files};
+  if (original && !arena.runtimes().empty()) search_onnx(arena, *original);
+  if (job.framework) race_runners(arena);
+
+  if (!may_win(job, arena.row(result.winner).runtime)) {
+    result.notes.push_back(
+        strf("No candidate on {} passed the gate.", join(job.options.runtimes, " or ")));
   }
 }
 
@@ -106,6 +116,8 @@ Result search(const Job& job) {
     if (result.winner == kBaseline) throw;
     result.notes.push_back(strf("The search could not go on: {}", first_line(failure.what())));
   }
+  confirm_winner(job, result);
+  if (job.framework) note_what_is_saved(result);
   conclude(job, result);
   return result;
 }

@@ -9,6 +9,7 @@ namespace {
 
 // Beyond this ratio, a short race has already settled which of two is faster.
 constexpr double kClearLead = 1.2;
+constexpr const char* kNotAskedFor = "not among the runtimes asked for";
 
 bool clearly_slower(Arena& arena, Id id, Id other) {
   const auto& speedup = arena.row(id).speedup;
@@ -16,17 +17,14 @@ bool clearly_slower(Arena& arena, Id id, Id other) {
          speedup->high < arena.speed(other);
 }
 
-bool may_win(Arena& arena, Id id) {
-  return std::ranges::any_of(arena.runtimes(), [&](const auto& runtime) {
-    return runtime->name() == arena.row(id).runtime;
-  });
+const char* why_it_lost(const Candidate& candidate, double to_speed) {
+  const bool tie = candidate.speedup && candidate.speedup->high >= to_speed;
+  return tie ? "no faster than a more faithful row" : "slower";
 }
 
 void lose_to(Arena& arena, Id id, Id other) {
   if (!arena.in_running(id)) return;
-  const auto& speedup = arena.row(id).speedup;
-  const bool tie = speedup && speedup->high >= arena.speed(other);
-  arena.retire(id, Outcome::lost, tie ? "no faster than a more faithful row" : "slower");
+  arena.retire(id, Outcome::lost, why_it_lost(arena.row(id), arena.speed(other)));
 }
 
 Id try_settings(Arena& arena, Id id, const Settings& settings) {
@@ -39,10 +37,10 @@ Id try_settings(Arena& arena, Id id, const Settings& settings) {
   return fastest(arena, {id, twin}).value_or(id);
 }
 
-Shipped shipped_as(Arena& arena, Id id) {
-  Shipped shipped{id, arena.result().inputs};
+Shipped shipped_as(const Result& result, Id id) {
+  Shipped shipped{id, result.inputs};
   for (ValueInfo& input : shipped.accepts) {
-    const Shapes& fixed = arena.row(id).settings.fixed_shapes;
+    const Shapes& fixed = result.candidates[id].settings.fixed_shapes;
     if (fixed.contains(input.name)) input.shape = fixed_dims(fixed.at(input.name));
   }
   return shipped;
@@ -59,7 +57,7 @@ std::optional<Id> fastest(Arena& arena, const std::vector<Id>& ids) {
       lose_to(arena, id, *best);
       continue;
     }
-    if (best && *best != kBaseline && arena.in_running(*best)) {
+    if (best && *best != arena.result().winner && arena.in_running(*best)) {
       arena.retire(*best, Outcome::lost, "slower");
     }
     best = id;
@@ -73,6 +71,9 @@ Id tune_shapes(Arena& arena, Id id) {
   if (!dynamic || arena.job().data.shapes_vary() || !arena.in_running(id)) return id;
   Settings settings = arena.row(id).settings;
   settings.fixed_shapes = arena.result().typical_shapes;
+  const Exam& exam = arena.course().held_out;
+  if (restricted_to(exam, settings.fixed_shapes, arena.job().data).verified != exam.verified)
+    return id;
   return try_settings(arena, id, settings);
 }
 
@@ -91,9 +92,9 @@ Id tune_threads(Arena& arena, Id id) {
 bool challenges(Arena& arena, Id id) {
   const Id winner = arena.result().winner;
   if (!arena.in_running(id) || id == winner) return false;
-  if (!may_win(arena, winner)) {
+  if (!may_win(arena.job(), arena.row(winner).runtime)) {
     arena.beats(id, winner);
-    arena.row(winner).reason = "not among the runtimes asked for";
+    arena.row(winner).reason = kNotAskedFor;
     return arena.in_running(id);
   }
   if (!clearly_slower(arena, id, winner) && arena.beats(id, winner)) return true;
@@ -105,28 +106,31 @@ bool crown(Arena& arena, Id id) {
   if (!arena.judge(id, arena.course().held_out, "Gating")) return false;
   Result& result = arena.result();
   result.winner = id;
+  const Candidate& winner = arena.row(id);
+  if (winner.files.empty()) return true;
+  std::vector<Shipped> shipped = {shipped_as(result, id)};
   // The last one is lossless and takes every shape.
-  const Shipped fallback = result.shipped.back();
-  result.shipped = {shipped_as(arena, id)};
-  if (!arena.row(id).lossless || !arena.row(id).settings.fixed_shapes.empty()) {
-    result.shipped.push_back(fallback);
+  if (!winner.lossless || !winner.settings.fixed_shapes.empty()) {
+    shipped.push_back(result.shipped.back());
   }
+  result.shipped = std::move(shipped);
   return true;
 }
 
-void confirm_winner(Arena& arena) {
-  Result& result = arena.result();
-  const auto speedup = arena.row(result.winner).speedup;
-  if (result.winner == kBaseline || !may_win(arena, kBaseline) || (speedup && is_gain(*speedup)))
-    return;
-  lose_to(arena, result.winner, kBaseline);
+void confirm_winner(const Job& job, Result& result) {
+  Candidate& winner = result.candidates[result.winner];
+  if (result.winner == kBaseline || !may_win(job, result.candidates[kBaseline].runtime)) return;
+  if (may_win(job, winner.runtime) && winner.speedup && is_gain(*winner.speedup)) return;
+  winner.outcome = Outcome::lost;
+  winner.reason = may_win(job, winner.runtime) ? why_it_lost(winner, 1) : kNotAskedFor;
   result.winner = kBaseline;
-  result.shipped = {shipped_as(arena, kBaseline)};
+  if (!job.framework) result.shipped = {shipped_as(result, kBaseline)};
 }
 
 void ship_dynamic_twin(Arena& arena) {
   Result& result = arena.result();
-  const Candidate winner = arena.row(result.winner);
+  const Id first = result.shipped.front().candidate;
+  const Candidate winner = arena.row(first);
   if (winner.settings.fixed_shapes.empty()) return;
   const auto found = std::ranges::find_if(result.candidates, [&](const Candidate& row) {
     return row.files == winner.files && row.runtime == winner.runtime &&
@@ -136,7 +140,7 @@ void ship_dynamic_twin(Arena& arena) {
   if (found == result.candidates.end()) {
     Settings settings = winner.settings;
     settings.fixed_shapes.clear();
-    twin = arena.add_twin(result.winner, settings);
+    twin = arena.add_twin(first, settings);
     arena.time_roughly(twin);
   }
   const Id fallback = result.shipped.back().candidate;
@@ -144,7 +148,7 @@ void ship_dynamic_twin(Arena& arena) {
   if (!arena.judge(twin, arena.course().held_out, "Gating")) return;
   arena.retire(twin, Outcome::lost, "slower; serves the other shapes");
   if (winner.lossless) result.shipped.pop_back();
-  result.shipped.insert(result.shipped.begin() + 1, shipped_as(arena, twin));
+  result.shipped.insert(result.shipped.begin() + 1, shipped_as(result, twin));
 }
 
 }  // namespace burnish

@@ -23,7 +23,7 @@ bool crown(Arena& arena, Id id);
 
 // One lucky race can crown a candidate. The original wins back if all of the winner's races
 // together show a tie.
-void confirm_winner(Arena& arena);
+void confirm_winner(const Job& job, Result& result);
 
 // A winner with fixed shapes ships with its dynamic twin, so that other shapes are fast too.
 void ship_dynamic_twin(Arena& arena);

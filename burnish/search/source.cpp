@@ -27,7 +27,8 @@ class SourceSession final : public Session {
 
  private:
   void open() {
-    session_ = job_.runtimes.front()->prepare(job_.files.front(), settings_);
+    session_ =
+        job_.source_runtime().prepare(job_.files.empty() ? "" : job_.files.front(), settings_);
     if (!calls_.empty()) session_->stage(calls_);
   }
 

@@ -6,7 +6,7 @@
 
 namespace burnish {
 
-// The source in the first runtime. The job cannot go on without it, so a worker that dies is
+// The source in its runtime. The job cannot go on without it, so a worker that dies is
 // started again, once. Throws InputError if the runtime refuses the model.
 std::shared_ptr<Session> open_source(const Job& job, const Settings& settings);
 

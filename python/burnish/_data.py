@@ -1,8 +1,9 @@
 """Samples and labels, from the forms that callers have them in."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sized
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,17 +18,61 @@ Data: TypeAlias = StrPath | ArrayLike | Mapping[str, Any] | Iterable[Any]
 _BY_NAME = "Inputs are matched by name: give a dict of arrays"
 
 
-def read_data(
-    data: Data | None, labels: ArrayLike | None
-) -> tuple[_core.Samples | StrPath | None, list[int] | None]:
-    """The samples and the labels, as the engine takes them."""
-    classes = None if labels is None else _classes(labels)
-    if data is None or isinstance(data, str | os.PathLike):
-        return data, classes
+@dataclass(frozen=True, kw_only=True)
+class DataOptions:
+    """How images, text and tables become samples. None leaves it to the model's own files."""
+
+    image_size: int | tuple[int, int] | None = None
+    """The side, or the height and the width."""
+    resize: int | None = None
+    """The short side before the centre crop; 0 for no crop."""
+    interpolation: str | None = None
+    scale: float | None = None
+    """Multiplies pixel values from 0 to 255."""
+    mean: float | Sequence[float] | None = None
+    std: float | Sequence[float] | None = None
+    bgr: bool | None = None
+    classes: StrPath | None = None
+    """A text file with the names of each class on a line."""
+    tokenizer: StrPath | None = None
+    """tokenizer.json, or its folder."""
+    max_length: int | None = None
+    text_column: str | Sequence[str] | None = None
+    """Two are a pair of sentences."""
+    label_column: str | None = None
+
+
+@dataclass(frozen=True)
+class Spooled:
+    """Samples and labels, as the engine takes them."""
+
+    samples: _core.Samples | StrPath | None
+    labels: list[int] | None = None
+    batch_sizes: list[int] | None = None
+
+
+def data_options(options: DataOptions | None) -> dict[str, object]:
+    if not isinstance(options, DataOptions | None):
+        raise InputError(
+            f"data_options is of type {type(options).__name__}.\nGive a burnish.DataOptions."
+        )
+    given = dict(vars(options or DataOptions()))
+    for name in ("image_size", "mean", "std", "text_column"):
+        given[name] = [given[name]] if np.isscalar(given[name]) else given[name]
+    return given
+
+
+def is_path(data: object) -> TypeGuard[StrPath]:
+    return isinstance(data, str | os.PathLike)
+
+
+def read_data(data: Data | None) -> Spooled:
+    if data is None or is_path(data):
+        return Spooled(data)
     if isinstance(data, Mapping):
-        return _core.samples_of(as_arrays(data)), classes
+        return Spooled(_core.samples_of(as_arrays(data)))
     if is_array(data):
-        return _core.samples_of({UNNAMED: as_array(data, UNNAMED)}), classes
+        return Spooled(_core.samples_of({UNNAMED: as_array(data, UNNAMED)}))
     if isinstance(data, tuple) and len(data) > 1 and any(map(is_array, data)):
         raise InputError(
             f"the data is a tuple of {len(data)} items without names.\n"
@@ -40,12 +85,13 @@ def read_data(
         )
 
     paired: list[int] = []
-    samples = _core.spool(_batches(data, paired))
+    sizes: list[int] = []
+    samples = _core.spool(_batches(data, paired, sizes))
     if len(samples) == 0:
         raise InputError(
             "the data gave no batches.\nAn iterator can be read only once: give a fresh one."
         )
-    return samples, classes or paired or None
+    return Spooled(samples, paired or None, sizes)
 
 
 def _are_classes(array: Array) -> bool:
@@ -54,7 +100,7 @@ def _are_classes(array: Array) -> bool:
     return bool(np.all((array == np.floor(array)) & (np.abs(array) < 2.0**63)))
 
 
-def _classes(labels: Any) -> list[int]:
+def read_labels(labels: Any) -> list[int]:
     array = as_array(labels, "labels")
     if array.size == 0 or not _are_classes(array):
         raise InputError(
@@ -70,7 +116,7 @@ def _split(batch: Any, number: int) -> tuple[Arrays, list[int] | None]:
     labels = None
     if isinstance(batch, tuple | list) and batch and _is_inputs(batch[0]):
         if len(batch) == 2 and _are_classes(second := as_array(batch[1], "labels")):
-            labels = _classes(second)
+            labels = read_labels(second)
         elif len(batch) != 1:
             raise InputError(
                 f"batch {number} is {len(batch)} items without names, and not (inputs, labels) "
@@ -99,8 +145,8 @@ def _contents(arrays: Arrays, labels: Sized | None) -> str:
     return names if labels is None else f"{names} and labels"
 
 
-def _batches(data: Iterable[Any], paired: list[int]) -> Iterator[Arrays]:
-    """Each batch's inputs. The labels of pairs are appended to `paired`."""
+def _batches(data: Iterable[Any], paired: list[int], sizes: list[int]) -> Iterator[Arrays]:
+    """Each batch's inputs. A pair's labels are appended to `paired`, and each size to `sizes`."""
     first = None
     for number, batch in enumerate(data):
         arrays, labels = _split(batch, number)
@@ -119,3 +165,4 @@ def _batches(data: Iterable[Any], paired: list[int]) -> Iterator[Arrays]:
                 )
         paired.extend(labels or [])
         yield arrays
+        sizes.append(len(next(iter(arrays.values()))))

@@ -12,6 +12,10 @@ class InputError(Error, ValueError):
     """The model, the samples or an option is wrong."""
 
 
+class UnseenCall(InputError):
+    """A package was called with another structure, constants or shapes than it was made for."""
+
+
 class Unsupported(Error):
     """The input is valid, but Burnish or this installation cannot handle it."""
 
@@ -28,11 +32,15 @@ class BurnishWarning(UserWarning):
     """The job goes on, but perhaps not as the caller expects."""
 
 
+def _is_ours(module: object) -> bool:
+    return str(module).partition(".")[0] == __package__
+
+
 def warn(message: str) -> None:
     """Warn at the nearest caller outside this package."""
     level = 1
     frame = inspect.currentframe()
-    while frame is not None and frame.f_globals.get("__package__") == __package__:
+    while frame is not None and _is_ours(frame.f_globals.get("__name__")):
         frame = frame.f_back
         level += 1
     warnings.warn(message, BurnishWarning, stacklevel=level)

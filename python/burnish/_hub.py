@@ -1,15 +1,16 @@
-"""ONNX models from the Hugging Face hub."""
+"""Files from the Hugging Face hub."""
 
+import importlib.util
 import os
 import posixpath
 import re
-from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
 
 from burnish import _onnx
 from burnish._config import default_metric, read_config
 from burnish._errors import Error, InputError, RuntimeFailure, Unsupported, first_line, warn
+from burnish._framework import FoundModel
 
 # The hub's client reads this when it is imported.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -19,15 +20,15 @@ from huggingface_hub import errors
 
 _USUAL_FILES = ("onnx/model.onnx", "model.onnx")
 _SIDE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_PREPROCESSING = ("preprocessor_config.json", "sentence_bert_config.json")
+_WEIGHTS = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
 _NARROWED = re.compile(r"quant|int[48]|fp16|bf16|bnb4|[_-]q[48]", re.IGNORECASE)
 _REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
-
-
-@dataclass(frozen=True)
-class HubModel:
-    model: Path
-    side_files: dict[str, Path]
-    metric: str
 
 
 def _is_refusal(error: BaseException | None) -> bool:
@@ -114,8 +115,8 @@ def _choose(repository: _Repository) -> tuple[str, Path]:
         return floats[0], repository.require(floats[0])
     if not files:
         raise Unsupported(
-            f"no ONNX file was found in '{repository.name}'.\nName one as "
-            f"hf:{repository.name}/PATH.onnx, use a repository of ONNX exports, or export it."
+            f"no ONNX file was found in '{repository.name}'.\nTo optimize its PyTorch model, run "
+            f"`pip install 'burnish[hub]'`; or name a file as hf:{repository.name}/PATH.onnx."
         )
     choices = floats or files
     raise InputError(
@@ -130,7 +131,7 @@ def _stays_inside(file: str) -> bool:
 
 def _side_files(repository: _Repository, folder: str) -> dict[str, Path]:
     found = {}
-    for name in _SIDE_FILES:
+    for name in (*_SIDE_FILES, *_PREPROCESSING):
         places = dict.fromkeys([name, posixpath.join(folder, name)])
         if path := next(filter(None, map(repository.fetch, places)), None):
             found[name] = path
@@ -142,7 +143,7 @@ def _side_files(repository: _Repository, folder: str) -> dict[str, Path]:
     return found
 
 
-def download(name: str) -> HubModel:
+def download(name: str) -> FoundModel:
     """Fetch "owner/name" or "owner/name/path/in/repo.onnx", with all that the model needs."""
     parts = name.strip("/").split("/")
     if len(parts) < 2 or not all(parts) or not _stays_inside(name):
@@ -160,4 +161,34 @@ def download(name: str) -> HubModel:
         repository.require(posixpath.normpath(posixpath.join(folder, location)))
 
     side_files = _side_files(repository, folder)
-    return HubModel(model, side_files, default_metric(read_config(side_files, "config.json")))
+    if len(parts) == 2 and "sentence_bert_config.json" in side_files:
+        warn(
+            f"using the ONNX file of '{repository.name}', which may end before the pooling. For "
+            "the whole model, run `pip install 'burnish[hub]'`."
+        )
+    return FoundModel(model, side_files, default_metric(read_config(side_files, "config.json")))
+
+
+def _library(repository: _Repository, config: dict[str, object]) -> str | None:
+    if "architecture" in config:
+        return "timm"
+    if "model_type" not in config:
+        return None
+    is_embedder = default_metric(config) == "cosine" and repository.fetch("modules.json")
+    return "sentence_transformers" if is_embedder else "transformers"
+
+
+def find_pytorch(name: str) -> tuple[str, dict[str, Path]] | None:
+    """The installed library that loads the repository's weights, and its side files."""
+    parts = name.strip("/").split("/")
+    if len(parts) != 2 or not all(parts) or not importlib.util.find_spec("torch"):
+        return None
+    repository = _Repository("/".join(parts))
+    config = repository.fetch("config.json")
+    library = config and _library(repository, read_config({"config.json": config}, "config.json"))
+    if not library or not importlib.util.find_spec(library):
+        return None
+    if not any(map(repository.fetch, _WEIGHTS)):
+        return None
+    names = ("config.json", *_PREPROCESSING, "config_sentence_transformers.json")
+    return library, {name: path for name in names if (path := repository.fetch(name))}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,22 +14,37 @@ from numpy.typing import ArrayLike
 
 from burnish import _core
 from burnish._arrays import Arrays
-from burnish._data import Data, StrPath, read_data
+from burnish._calls import Call
+from burnish._data import Data, DataOptions, Spooled, StrPath, is_path, read_data, read_labels
+from burnish._data import data_options as given_data_options
 from burnish._errors import InputError, warn
 from burnish._interrupt import StopRequest
 from burnish._package import Package, load
 
 if TYPE_CHECKING:
     import onnx
+    import torch
+
+    from burnish._torch.model import TorchModel
 
 MetricFunction: TypeAlias = Callable[[Arrays, Arrays], SupportsFloat]
 VerifyFunction: TypeAlias = Callable[[Sequence[Arrays], Sequence[Arrays]], bool | np.bool_]
 ProgressFunction: TypeAlias = Callable[[str, int, int], object]
 
 
+@dataclass(frozen=True)
+class PerBatch:
+    """A verify function that sees every batch of the data, whole and in order."""
+
+    check: VerifyFunction
+
+    def __call__(self, outputs: Sequence[Arrays], expected: Sequence[Arrays]) -> bool | np.bool_:
+        return self.check(outputs, expected)
+
+
 def optimize(
-    model: StrPath | onnx.ModelProto,
-    data: Data | None = None,
+    model: StrPath | onnx.ModelProto | torch.nn.Module | TorchModel,
+    data: Data | Call | None = None,
     labels: ArrayLike | None = None,
     *,
     max_drop: float | str | None = None,
@@ -44,6 +58,8 @@ def optimize(
     seed: int | None = None,
     runtimes: str | Sequence[str] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
+    dynamic_axes: Mapping[str, Sequence[int]] | None = None,
+    data_options: DataOptions | None = None,
     progress: bool | ProgressFunction | None = None,
 ) -> Package:
     """Find the fastest version of a model that still gives the right answers on this machine.
@@ -51,10 +67,12 @@ def optimize(
     Ctrl-C ends the search, and the best verified result is returned with a warning.
 
     Args:
-        model: An ONNX file, "hf:owner/name", or an `onnx.ModelProto`.
-        data: A file, an array, a dict of arrays by input name, or an iterable of batches: arrays,
-            dicts, or (inputs, labels) pairs. The first axis counts samples. Without data, inputs
-            are random and only lossless candidates are tried.
+        model: A `torch.nn.Module`, an `onnx.ModelProto`, or what the command line takes: a file,
+            "file.py:factory" or "hf:owner/name".
+        data: A file or folder, an array, a dict of arrays by input name, or an iterable of batches:
+            arrays, dicts, or (inputs, labels) pairs. For a module, a batch is its arguments, as
+            a DataLoader gives them. The first axis counts samples. Without data, inputs are
+            random and only lossless candidates are tried.
         labels: A class number per sample, in place of any that `data` holds.
         max_drop: The loss that is allowed, as 0.01 or "1%". Without it nothing lossy can win.
         metric: "error", "top1", "cosine", or `metric(outputs, expected)`, which gives one call's
@@ -69,6 +87,9 @@ def optimize(
         seed: Of the split of the samples, and of random inputs.
         runtimes: The runtimes that may win.
         shapes: The shapes of random inputs, by name.
+        dynamic_axes: A module's axes that should be dynamic though the samples do not vary in
+            them, by input name.
+        data_options: How images, text and tables are read.
         progress: Whether to show steps on stderr, by default only on a terminal; or
             `progress(step, done, total)`.
     """
@@ -86,11 +107,15 @@ def optimize(
         "runtimes": [runtimes] if isinstance(runtimes, str) else runtimes,
         "shapes": shapes,
         "progress": progress,
+        **given_data_options(data_options),
     }
-    with _model_file(model) as source:
-        samples, options["labels"] = read_data(data, labels)
+    classes = None if labels is None else read_labels(labels)
+    with _open_source(model, data, dynamic_axes) as (source, spooled):
+        options["labels"] = classes or spooled.labels
+        options["verify_batches"] = spooled.batch_sizes if isinstance(verify, PerBatch) else None
         with StopRequest() as stop:
-            package = Package(_core.optimize(source, samples, options | {"stop_requested": stop}))
+            options["stop_requested"] = stop
+            package = Package(_core.optimize(source, spooled.samples, options))
     if stop.requested:
         warn("the search was interrupted; this is the best result that was verified by then.")
     return package
@@ -120,6 +145,7 @@ def verify(
     max_drop: float | str | None = None,
     min_speedup: float | None = None,
     metric: MetricFunction | None = None,
+    data_options: DataOptions | None = None,
     progress: bool | ProgressFunction | None = None,
 ) -> Verification:
     """Run the gate and the race again, on this machine and all of these samples.
@@ -131,6 +157,7 @@ def verify(
         max_drop: In place of the package's budget.
         min_speedup: The least speed-up that passes, over the lossless model in ONNX Runtime.
         metric: The function that the package was made with, if it was made with one.
+        data_options: In place of those that the package keeps.
         progress: As for `optimize`.
     """
     options = {
@@ -140,11 +167,19 @@ def verify(
         "progress": progress,
         # Python raises a pending KeyboardInterrupt whenever the engine calls this.
         "stop_requested": lambda: False,
+        **given_data_options(data_options),
     }
     if not isinstance(package, Package):
         package = load(package)
-    samples, labelled = read_data(data, labels)
-    passed, report, summary = _core.verify(package._core, samples, options | {"labels": labelled})
+    classes = None if labels is None else read_labels(labels)
+    if package._call["kind"] == "torch" and "torch" in sys.modules and not is_path(data):
+        from burnish._torch.spool import spool_for_package
+
+        spooled = spool_for_package(package._call, data)
+    else:
+        spooled = read_data(data)
+    options["labels"] = classes or spooled.labels
+    passed, report, summary = _core.verify(package._core, spooled.samples, options)
     return Verification(passed, json.loads(report), summary.rstrip("\n"))
 
 
@@ -156,22 +191,44 @@ def _seconds(time_limit: float | str | None) -> float | None:
     return None if time_limit is None else _core.parse_duration("time_limit", str(time_limit))
 
 
+def _as_torch_model(model: object, dynamic_axes: Mapping[str, Sequence[int]] | None) -> Any:
+    # Whoever holds a module has imported torch.
+    if "torch" not in sys.modules or is_path(model):
+        return None
+    import torch
+
+    from burnish._torch.model import ExportOptions, TorchModel
+
+    if isinstance(model, torch.export.ExportedProgram):
+        model = model.module()
+    if isinstance(model, torch.nn.Module):
+        return TorchModel(model, ExportOptions(dynamic_axes=dynamic_axes))
+    return model if isinstance(model, TorchModel) else None
+
+
 @contextmanager
-def _model_file(model: StrPath | onnx.ModelProto) -> Iterator[StrPath]:
-    if isinstance(model, str | os.PathLike):
-        yield model
+def _open_source(
+    model: object, data: Any, dynamic_axes: Mapping[str, Sequence[int]] | None
+) -> Iterator[tuple[Any, Spooled]]:
+    """What the engine takes for the model, and its samples."""
+    if module := _as_torch_model(model, dynamic_axes):
+        yield module, Spooled(data) if data is None or is_path(data) else module.read(data)
         return
-    # Whoever holds a ModelProto has imported onnx.
+    if dynamic_axes:
+        raise InputError("dynamic_axes is for a torch.nn.Module.\nLeave it out.")
+    if is_path(model):
+        yield model, read_data(data)
+        return
     if "onnx" not in sys.modules or not isinstance(model, sys.modules["onnx"].ModelProto):
         raise InputError(
             f"the model is of type {type(model).__name__}.\n"
-            'Give the path of an ONNX file, "hf:owner/name", or an onnx.ModelProto.'
+            'Give a torch.nn.Module, a path, "hf:owner/name", or an onnx.ModelProto.'
         )
     from burnish import _onnx
 
     scratch = _core.ScratchFolder()
     try:
-        yield _onnx.save(model, scratch.path)
+        yield _onnx.save(model, scratch.path), read_data(data)
     finally:
         del scratch
 

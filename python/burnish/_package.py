@@ -1,14 +1,16 @@
 """The result of optimizing, ready to run."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from burnish import _core
 from burnish._arrays import Arrays, as_arrays
 from burnish._data import StrPath
-from burnish._errors import InputError
+from burnish._dropin import DropIn
+from burnish._errors import InputError, Unsupported, warn
+from burnish._framework import Runner
 
 _NUMPY_NAMES = {
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
@@ -43,6 +45,10 @@ def tensor_infos(values: "list[_core._ValueInfo]") -> tuple[TensorInfo, ...]:
     )
 
 
+def _run_live(core: _core.Package, runner: Runner) -> Callable[[Arrays], Arrays]:
+    return lambda arrays: runner.run(core.checked(arrays), None)
+
+
 class Package:
     """The verified versions of a model, with their evidence. Safe to call from several threads.
 
@@ -54,6 +60,13 @@ class Package:
         self._inputs = tensor_infos(core.inputs())
         self._outputs = tensor_infos(core.outputs())
         self._input_names = [info.name for info in self._inputs]
+        self._call = json.loads(core.call())
+        self._fingerprint: str | None = self._call.get("weights")
+        self._live = core.take_live()
+        self._run = _run_live(core, self._live) if self._live else core.run
+        self._drop_in = None
+        if self._call["kind"] == "torch":
+            self._drop_in = DropIn(self._call, core.inputs(), self._run, self._live)
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -78,11 +91,21 @@ class Package:
                 f"run() takes a dict, but was given {type(inputs).__name__}.\n"
                 f"Key the arrays by {self._input_names}, or call the package itself."
             )
-        outputs = self._core.run(as_arrays(inputs))
+        outputs = self._run(as_arrays(inputs))
         return {info.name: outputs[info.name] for info in self._outputs}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Run with inputs in the model's order or by keyword; give one array, or a tuple."""
+        """Call it as the source was called, for the same kind of result.
+
+        An ONNX model takes its inputs in order or by keyword, and gives one array or a tuple.
+        """
+        if self._drop_in:
+            return self._drop_in(args, kwargs)
+        if self._call["kind"] != "named":
+            raise Unsupported(
+                f"this version cannot call a package as a {self._call['kind']} model.\n"
+                "Upgrade Burnish, or use run()."
+            )
         if len(args) > len(self._input_names):
             raise InputError(
                 f"the call has {len(args)} arguments, but the model's inputs are "
@@ -99,6 +122,12 @@ class Package:
     def save(self, folder: StrPath) -> None:
         """Write a folder. It replaces a package or an empty folder, and nothing else."""
         self._core.save(folder)
+        if self._live:
+            name, runtime, *_ = self._core.variants()[0]
+            warn(
+                f"the winner, on {self._live.name}, needs the module in memory. The saved package "
+                f"holds the best ONNX version: '{name}' on {runtime}."
+            )
 
     def __str__(self) -> str:
         return self._core.summary().rstrip("\n")

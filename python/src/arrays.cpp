@@ -1,5 +1,8 @@
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <array>
@@ -87,6 +90,53 @@ SampleSource spool(const nb::iterable& batches) {
   return {spooled};
 }
 
+// Samples of one shape that Python makes when they are first asked for.
+class LazySamples final : public Samples {
+ public:
+  using Shapes = std::map<std::string, Shape>;
+
+  LazySamples(size_t count, nb::object make, Shapes shapes, std::vector<int64_t> labels)
+      : make_(hold(std::move(make))),
+        shapes_(std::move(shapes)),
+        labels_(std::move(labels)),
+        places_(count, kUnmade) {
+    if (!labels_.empty()) shapes_[kLabels] = {};
+  }
+
+  size_t size() const override { return places_.size(); }
+  Shapes shapes(size_t /*index*/) const override { return shapes_; }
+
+  TensorMap get(size_t index) const override {
+    if (places_.at(index) == kUnmade) {
+      made_.append(in_python([&] { return to_tensors(nb::cast<nb::dict>((*make_)(index))); }));
+      places_[index] = made_.size() - 1;
+    }
+    TensorMap sample = made_.get(places_[index]);
+    if (!labels_.empty()) sample[kLabels] = array(index, kLabels);
+    return sample;
+  }
+
+  Tensor array(size_t index, const std::string& name) const override {
+    if (name == kLabels && !labels_.empty()) return Tensor::scalar(labels_.at(index));
+    return get(index).at(name);
+  }
+
+ private:
+  static constexpr size_t kUnmade = SIZE_MAX;
+
+  Held make_;
+  Shapes shapes_;
+  std::vector<int64_t> labels_;
+  mutable std::vector<size_t> places_;
+  mutable Spool made_;
+};
+
+SampleSource lazy_samples(size_t count, nb::object make, LazySamples::Shapes shapes,
+                          const std::optional<std::vector<int64_t>>& labels) {
+  return {std::make_shared<LazySamples>(count, std::move(make), std::move(shapes),
+                                        labels.value_or(std::vector<int64_t>()))};
+}
+
 }  // namespace
 
 TensorMap to_tensors(const nb::dict& arrays) {
@@ -107,12 +157,16 @@ nb::dict to_arrays(const TensorMap& tensors, bool writable) {
 void bind_arrays(nb::module_& module) {
   nb::class_<SampleSource>(module, "Samples")
       .def("__len__", [](const SampleSource& source) { return source.samples->size(); })
+      .def("shapes",
+           [](const SampleSource& source, size_t index) { return source.samples->shapes(index); })
       .def("get", [](const SampleSource& source, size_t index) {
         return to_arrays(source.samples->get(index), /*writable=*/false);
       });
   module.def("samples_of",
              [](const nb::dict& arrays) { return SampleSource{samples_of(to_tensors(arrays))}; });
   module.def("spool", spool);
+  module.def("lazy_samples", lazy_samples, nb::arg("count"), nb::arg("get"), nb::arg("shapes"),
+             nb::arg("labels").none());
 }
 
 }  // namespace burnish::python

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "burnish/burnish.h"
+#include "burnish/runtime/framework.h"
 
 // The private module burnish._core. Its stub, _core.pyi, says what each binding takes. Functions
 // here need the GIL; the callbacks that they make take it themselves.
@@ -19,6 +20,10 @@ namespace nb = nanobind;
 struct SampleSource {
   std::shared_ptr<const Samples> samples;
 };
+
+// A Python object that may be dropped without the GIL.
+using Held = std::shared_ptr<const nb::object>;
+Held hold(nb::object object);
 
 void bind_arrays(nb::module_& module);
 void bind_package(nb::module_& module);
@@ -33,11 +38,30 @@ nb::dict to_arrays(const TensorMap& tensors, bool writable);
 // A list of (name, type, shape).
 nb::list to_tuples(const std::vector<ValueInfo>& infos);
 
+std::vector<ValueInfo> to_infos(nb::handle tuples);
+
+// From a burnish._framework.Framework.
+std::shared_ptr<const Framework> to_framework(nb::handle framework);
+// The Python object behind a session of a framework's runner.
+nb::object runner_of(const Session& session);
+
 // Invalid UTF-8 is replaced.
 nb::str to_str(std::string_view text);
 
 // Throws the C++ twin of one of Burnish's Python errors, and returns for any other.
 void throw_if_ours(const nb::python_error& error);
+
+// Runs Python code on behalf of the engine, from any thread.
+template <typename Call>
+auto in_python(const Call& call) {
+  const nb::gil_scoped_acquire acquired;
+  try {
+    return call();
+  } catch (const nb::python_error& error) {
+    throw_if_ours(error);
+    throw;
+  }
+}
 
 // The services that the Python package provides, without progress and stop_requested.
 Host python_host();

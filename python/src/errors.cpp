@@ -42,6 +42,13 @@ void throw_if_ours(const nb::python_error& error) {
   throw_if<RuntimeFailure>("RuntimeFailure", error);
 }
 
+Held hold(nb::object object) {
+  return {new nb::object(std::move(object)), [](const nb::object* held) {
+            const nb::gil_scoped_acquire acquired;
+            delete held;
+          }};
+}
+
 nb::str to_str(std::string_view text) {
   PyObject* decoded =
       PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace");

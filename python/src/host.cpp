@@ -11,28 +11,42 @@ namespace {
 // Gives `call` a function of a private module, imported on first use.
 template <typename Call>
 auto with_service(const char* module, const char* function, const Call& call) {
-  const nb::gil_scoped_acquire acquired;
-  try {
-    return call(nb::object(nb::module_::import_(module).attr(function)));
-  } catch (const nb::python_error& error) {
-    throw_if_ours(error);
-    throw;
-  }
+  return in_python([&] { return call(nb::object(nb::module_::import_(module).attr(function))); });
 }
 
-HubModel download(const std::string& name) {
-  return with_service("burnish._hub", "download", [&](const nb::object& service) {
-    const nb::object found = service(to_str(name));
-    return HubModel{nb::cast<fs::path>(found.attr("model")),
-                    nb::cast<SideFiles>(found.attr("side_files")),
-                    nb::cast<std::string>(found.attr("metric"))};
+FoundModel to_found(const nb::object& found) {
+  FoundModel model{.side_files = nb::cast<SideFiles>(found.attr("side_files")),
+                   .metric = nb::cast<std::string>(found.attr("metric"))};
+  if (const nb::object samples = found.attr("samples"); !samples.is_none()) {
+    model.samples = nb::cast<SampleSource>(samples).samples;
+  }
+  const nb::object source = found.attr("model");
+  if (!nb::try_cast(source, model.model)) model.framework = to_framework(source);
+  return model;
+}
+
+FoundModel download(const std::string& name) {
+  return with_service("burnish._hub", "download",
+                      [&](const nb::object& service) { return to_found(service(to_str(name))); });
+}
+
+std::optional<FoundModel> import_model(const std::string& model, const fs::path& folder) {
+  return with_service("burnish._import", "import_model", [&](const nb::object& service) {
+    const nb::object name = nb::steal(PyUnicode_DecodeFSDefault(model.c_str()));
+    const nb::object found = service(name, folder);
+    return found.is_none() ? std::nullopt : std::optional(to_found(found));
   });
 }
 
-std::shared_ptr<const Samples> read_text(const fs::path& text, const SideFiles& side_files,
-                                         const std::vector<ValueInfo>& inputs) {
-  return with_service("burnish._text", "read_text", [&](const nb::object& service) {
-    return nb::cast<SampleSource>(service(text, side_files, to_tuples(inputs))).samples;
+std::shared_ptr<const Samples> read_samples(const fs::path& path, const SideFiles& side_files,
+                                            const std::vector<ValueInfo>& inputs,
+                                            const DataOptions& options) {
+  return with_service("burnish._readers", "read_samples", [&](const nb::object& service) {
+    nb::list columns;
+    for (const std::string& column : options.text_columns) columns.append(to_str(column));
+    return nb::cast<SampleSource>(
+               service(path, side_files, to_tuples(inputs), columns, to_str(options.label_column)))
+        .samples;
   });
 }
 
@@ -49,7 +63,10 @@ void warn(const std::string& message) {
 }  // namespace
 
 Host python_host() {
-  Host host{.download = download, .read_text = read_text, .convert_onnx = convert_onnx};
+  Host host{.download = download,
+            .import_model = import_model,
+            .read_samples = read_samples,
+            .convert_onnx = convert_onnx};
   host.warn = warn;
   host.libraries = with_service("burnish._libraries", "find", [](const nb::object& service) {
     return nb::cast<decltype(Host::libraries)>(service());

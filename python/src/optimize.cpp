@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "burnish/api/optimize.h"
 #include "burnish/base/file.h"
 #include "burnish/base/format.h"
 #include "cli/output.h"
@@ -22,6 +23,23 @@ void take(const nb::dict& given, const char* name, std::string_view kind, T& fie
   if (value.is_none() || nb::try_cast(value, field)) return;
   throw InputError(strf("{}={} is not {}.\nGive one, or None for the default.", name,
                         nb::repr(value).c_str(), kind));
+}
+
+DataOptions data_options(const nb::dict& given) {
+  DataOptions options;
+  take(given, "image_size", "a size, or a height and a width", options.image_size);
+  take(given, "resize", "a whole number", options.resize);
+  take(given, "scale", "a number", options.scale);
+  take(given, "mean", "a number, or one for each channel", options.mean);
+  take(given, "std", "a number, or one for each channel", options.std);
+  take(given, "interpolation", "a name", options.interpolation);
+  take(given, "bgr", "True or False", options.bgr);
+  take(given, "classes", "a path", options.classes);
+  take(given, "tokenizer", "a path", options.tokenizer);
+  take(given, "max_length", "a whole number", options.max_length);
+  take(given, "text_column", "a name, or two", options.text_columns);
+  take(given, "label_column", "a name", options.label_column);
+  return options;
 }
 
 MetricFunction metric_function(nb::handle function) {
@@ -71,7 +89,7 @@ Host job_host(nb::handle progress, nb::handle stop_requested) {
   return host;
 }
 
-Package optimize_model(const fs::path& model, nb::handle samples, const nb::dict& given) {
+Package optimize_model(nb::handle model, nb::handle samples, const nb::dict& given) {
   OptimizeOptions options;
   take(given, "max_drop", "a share", options.max_drop);
   take(given, "metric", "a name or a function", options.metric);
@@ -85,12 +103,16 @@ Package optimize_model(const fs::path& model, nb::handle samples, const nb::dict
   take(given, "runtimes", "a list of names", options.runtimes);
   take(given, "shapes", "a dict from names to sizes", options.shapes);
   options.metric_function = metric_function(given["metric_function"]);
+  take(given, "verify_batches", "a list of sizes", options.verify_batches);
+  options.data_options = data_options(given);
   options.verify = verify_function(given["verify"]);
 
   const Data data = to_data(samples);
   const Host host = job_host(given["progress"], given["stop_requested"]);
+  fs::path path;
+  const auto framework = nb::try_cast(model, path) ? nullptr : to_framework(model);
   const nb::gil_scoped_release released;
-  return optimize(model, data, options, host);
+  return framework ? optimize(framework, data, options, host) : optimize(path, data, options, host);
 }
 
 nb::tuple verify_package(const Package& package, nb::handle samples, const nb::dict& given) {
@@ -99,6 +121,7 @@ nb::tuple verify_package(const Package& package, nb::handle samples, const nb::d
   take(given, "min_speedup", "a number", options.min_speedup);
   take(given, "labels", "a list of classes", options.labels);
   options.metric_function = metric_function(given["metric_function"]);
+  options.data_options = data_options(given);
 
   const Data data = to_data(samples);
   const Host host = job_host(given["progress"], given["stop_requested"]);

@@ -1,7 +1,9 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 
-#include "burnish/base/file.h"
+#include "burnish/api/package.h"
+#include "burnish/runtime/feed.h"
 #include "python/src/bindings.h"
 
 namespace burnish::python {
@@ -32,6 +34,35 @@ nb::dict run(const Package& package, const nb::dict& arrays) {
   return to_arrays(outputs, /*writable=*/true);
 }
 
+nb::dict run_one(const Package& package, size_t index, const nb::dict& arrays) {
+  const TensorMap inputs = to_tensors(arrays);
+  TensorMap outputs;
+  {
+    const nb::gil_scoped_release released;
+    outputs = run_variant(package, index, inputs);
+  }
+  return to_arrays(outputs, /*writable=*/true);
+}
+
+nb::list variants(const Package& package) {
+  nb::list tuples;
+  for (const LoadedVariant& variant : package.state().variants) {
+    tuples.append(nb::make_tuple(to_str(variant.name), to_str(variant.runtime), variant.lossless,
+                                 variant.model, variant.skipped.empty()));
+  }
+  return tuples;
+}
+
+// Python must own the runner: its collector cannot see a cycle that passes through the engine.
+nb::object take_live(const Package& package) {
+  const std::unique_ptr<Session> live = std::move(package.state().live);
+  return live ? runner_of(*live) : nb::none();
+}
+
+nb::dict checked(const Package& package, const nb::dict& arrays) {
+  return to_arrays(checked_feed(package.inputs(), to_tensors(arrays)), /*writable=*/false);
+}
+
 Package load_package(const fs::path& folder, std::optional<int> threads) {
   const Host host = python_host();
   const nb::gil_scoped_release released;
@@ -49,9 +80,32 @@ nb::list to_tuples(const std::vector<ValueInfo>& infos) {
   return tuples;
 }
 
+std::vector<ValueInfo> to_infos(nb::handle tuples) {
+  std::vector<ValueInfo> infos;
+  for (const nb::handle tuple : tuples) {
+    ValueInfo& info = infos.emplace_back(ValueInfo{nb::cast<std::string>(tuple[0])});
+    info.dtype = parse_dtype(nb::cast<std::string>(tuple[1])).value_or(DType::undefined);
+    const nb::object shape = tuple[2];
+    if (shape.is_none()) continue;
+    std::vector<Dim> dims;
+    for (const nb::handle size : shape) {
+      Dim& dim = dims.emplace_back();
+      if (nb::isinstance<nb::str>(size)) dim.name = nb::cast<std::string>(size);
+      if (nb::isinstance<nb::int_>(size)) dim.size = nb::cast<int64_t>(size);
+    }
+    info.shape = std::move(dims);
+  }
+  return infos;
+}
+
 void bind_package(nb::module_& module) {
   nb::class_<Package>(module, "Package")
       .def("run", run)
+      .def("run_variant", run_one)
+      .def("variants", variants)
+      .def("take_live", take_live)
+      .def("checked", checked)
+      .def("call", [](const Package& package) { return to_str(package.state().call); })
       .def("save", &Package::save, nb::call_guard<nb::gil_scoped_release>())
       .def("inputs", [](const Package& package) { return to_tuples(package.inputs()); })
       .def("outputs", [](const Package& package) { return to_tuples(package.outputs()); })

@@ -81,7 +81,9 @@ def test_doctor(cli):
     diagnosis = cli("doctor", "--json").expect(0).json()
     assert diagnosis["ready"]
     assert diagnosis["hardware"]["cores"] >= 1
-    assert diagnosis["services"] == {"download": True, "read_text": True, "convert_onnx": True}
+    assert diagnosis["services"] == dict.fromkeys(
+        ["download", "import_model", "read_samples", "convert_onnx"], True
+    )
     assert diagnosis["notices"] == []
     text = cli("doctor").expect(0).out
     for name, library in _libraries.find().items():

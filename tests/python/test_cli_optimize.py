@@ -151,14 +151,14 @@ def test_second_ctrl_c_ends_at_once(cli):
     # The service stands in for a step that does not poll.
     script = """if True:
         import signal, sys
-        from burnish import __main__, _text
+        from burnish import __main__, _readers
 
-        def read_text(*_):
+        def read_samples(*_):
             signal.raise_signal(signal.SIGINT)
             print("survived one", flush=True)
             signal.raise_signal(signal.SIGINT)
 
-        _text.read_text = read_text
+        _readers.read_samples = read_samples
         sys.exit(__main__.main())
     """
     onnx.save(embedding(), cli.folder / "net.onnx")

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "burnish/burnish.h"
+#include "burnish/runtime/framework.h"
+
+namespace burnish {
+
+// For a model that the caller holds in memory.
+Package optimize(std::shared_ptr<const Framework> model, const Data& data,
+                 const OptimizeOptions& options, const Host& host);
+
+}  // namespace burnish

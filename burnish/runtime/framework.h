@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "burnish/ir/samples.h"
+#include "burnish/runtime/runtime.h"
+
+// A model that lives in a framework, in the caller's process.
+
+namespace burnish {
+
+// A way for the framework to run the model. Its runtime needs no file.
+struct FrameworkRunner {
+  std::shared_ptr<Runtime> runtime;
+  // Estimates for one that is slow to build; zero for the others.
+  double build_seconds = 0;
+  double most_gain = 0;  // over the baseline
+};
+
+struct Export {
+  std::filesystem::path model;
+  // Input shapes that the export never saw, and may be wrong at. The source need not take them.
+  std::vector<std::map<std::string, Shape>> unseen_shapes;
+};
+
+struct Exporter {
+  std::string name;
+  // Writes ONNX into an empty folder. Throws Unsupported with the reason.
+  std::function<Export(const std::filesystem::path& folder)> write;
+};
+
+// The model, once the samples have shown how it is called.
+struct FrameworkModel {
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+  std::string call;         // JSON: how arguments map to inputs
+  int threads = 1;          // that the framework uses now
+  double call_seconds = 0;  // that a package adds to a call, to convert tensors
+
+  std::vector<FrameworkRunner> runners;  // the first is the reference and the baseline
+  std::vector<Exporter> exporters;       // in order of preference
+  std::vector<std::string> notes;
+};
+
+struct Framework {
+  std::string name;
+  std::vector<ValueInfo> inputs;  // as far as they are known without samples
+  std::vector<std::string> optional_inputs;
+  std::function<FrameworkModel(std::shared_ptr<const Samples>)> bind;
+};
+
+}  // namespace burnish

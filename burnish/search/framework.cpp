@@ -1,0 +1,152 @@
+#include "burnish/search/framework.h"
+
+#include <algorithm>
+
+#include "burnish/base/error.h"
+#include "burnish/base/format.h"
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/search/selection.h"
+
+namespace burnish {
+namespace {
+
+// A runner is built only if that takes less time than this many calls of the baseline.
+constexpr double kPaybackCalls = 50'000;
+
+// An exporter drops unused inputs, and names dynamic axes after its own symbols.
+Model with_source_interface(Model model, const FrameworkModel& source) {
+  Graph& graph = model.graph;
+  std::map<std::string, std::string> names;
+  for (const ValueInfo& input : graph.inputs) {
+    const auto own = std::ranges::find(source.inputs, input.name, &ValueInfo::name);
+    if (own == source.inputs.end() || own->dtype != input.dtype) {
+      throw Unsupported(strf("the export has the input '{}' ({}), which the source lacks.",
+                             input.name, describe(input)));
+    }
+    if (!input.shape || !own->shape || input.shape->size() != own->shape->size()) continue;
+    for (size_t axis = 0; axis < own->shape->size(); ++axis) {
+      const std::string& name = (*input.shape)[axis].name;
+      if (!name.empty()) names[name] = (*own->shape)[axis].name;
+    }
+  }
+  if (names_of(graph.outputs) != names_of(source.outputs)) {
+    throw Unsupported(strf("the export has the outputs {}, not {}.",
+                           quoted_list(names_of(graph.outputs)),
+                           quoted_list(names_of(source.outputs))));
+  }
+  for (ValueInfo& output : graph.outputs) {
+    if (!output.shape) continue;
+    for (Dim& dim : *output.shape) dim.name = names[dim.name];
+  }
+  graph.inputs = source.inputs;
+  return model;
+}
+
+Calls calls_at(Arena& arena, const std::vector<Shapes>& shapes) {
+  Calls calls;
+  for (const Shapes& resized : shapes) {
+    Call call = arena.course().timed.front();
+    call.resized = resized;
+    try {
+      arena.course().reference->compute({call});
+      calls.push_back(call);
+    } catch (const InputError&) {
+      // No version owes an answer where the source has none.
+      continue;
+    }
+  }
+  return calls;
+}
+
+std::optional<Recipe> try_export(Arena& arena, const Exporter& exporter, Id& id) {
+  const Job& job = arena.job();
+  const fs::path folder = job.scratch.new_path("");
+  fs::create_directory(folder);
+  Export exported;
+  Recipe recipe;
+  try {
+    job.watch.each("Exporting to ONNX", 1, [&](size_t) { exported = exporter.write(folder); });
+    recipe = store_recipe(job, exporter.name,
+                          with_source_interface(read_onnx(exported.model), *job.framework));
+  } catch (const Error& failure) {
+    id = add_unbuilt(arena, exporter.name, true, failure.what());
+    return std::nullopt;
+  }
+  recipe.model = read_onnx(recipe.files.front());
+  fs::remove_all(folder);
+
+  arena.check_also(calls_at(arena, exported.unseen_shapes));
+  id = arena.add(
+      {recipe.name, job.runtimes.front()->name(), arena.course().settings, true, recipe.files});
+  if (arena.judge(id, arena.course().quick, "")) arena.time_roughly(id);
+  if (!arena.in_running(id) || !crown(arena, id)) return std::nullopt;
+  arena.result().outputs = recipe.model.graph.outputs;
+  return recipe;
+}
+
+// Empty if the runner is worth building.
+std::string objection_to(Arena& arena, const FrameworkRunner& runner) {
+  const Job& job = arena.job();
+  if (runner.build_seconds == 0 || !job.options.runtimes.empty()) return "";
+  const std::string cost = strf("compiling takes about {:g} s", runner.build_seconds);
+  if (arena.speed(arena.result().winner) > runner.most_gain) {
+    return strf("not tried: {}, and seldom gains over {:g}x", cost, runner.most_gain);
+  }
+  if (runner.build_seconds > kPaybackCalls * arena.call_seconds()) {
+    return strf("not tried: {}, too long for so small a model", cost);
+  }
+  if (2 * runner.build_seconds > job.watch.remaining()) {
+    return strf("not tried: {}, and time is short", cost);
+  }
+  return "";
+}
+
+}  // namespace
+
+std::optional<Recipe> verified_export(Arena& arena) {
+  const Job& job = arena.job();
+  // Without an export there is nothing to save, so only the user may cut it short.
+  job.watch.set_limit(INFINITY);
+  std::optional<Recipe> recipe;
+  std::vector<std::string> reasons;
+  for (const Exporter& exporter : job.framework->exporters) {
+    Id id = kBaseline;
+    recipe = try_export(arena, exporter, id);
+    if (recipe) break;
+    std::string reason = arena.row(id).reason;
+    if (reason.ends_with('.')) reason.pop_back();
+    reasons.push_back(strf("'{}': {}", exporter.name, reason));
+  }
+  job.watch.set_limit(job.options.time_limit);
+  if (!recipe) arena.result().export_failure = join(reasons, "; ");
+  return recipe;
+}
+
+void race_runners(Arena& arena) {
+  const auto& runners = arena.job().framework->runners;
+  for (const FrameworkRunner& runner : std::span(runners).subspan(1)) {
+    if (!may_win(arena.job(), runner.runtime->name())) continue;
+    const Id id = arena.add({"original", runner.runtime->name(), arena.row(kBaseline).settings});
+    arena.row(id).reason = objection_to(arena, runner);
+    if (!arena.row(id).reason.empty()) continue;
+    if (arena.judge(id, arena.course().quick, "Trying")) arena.time_roughly(id);
+    if (challenges(arena, id)) crown(arena, id);
+  }
+}
+
+void note_what_is_saved(Result& result) {
+  if (result.shipped.empty()) {
+    if (result.export_failure.empty()) result.export_failure = "the search ended before it had one";
+    result.notes.push_back(strf("There is no verified ONNX version, so none can be saved: {}.",
+                                result.export_failure));
+    return;
+  }
+  if (result.shipped.front().candidate == result.winner) return;
+  const Candidate& saved = result.candidates[result.shipped.front().candidate];
+  result.notes.push_back(
+      strf("The winner needs the model in {}. A saved package holds the best ONNX version, {}{}.",
+           result.candidates.front().runtime, title_of(saved),
+           saved.speedup ? strf(", at {:.2f}x the original's speed", saved.speedup->value) : ""));
+}
+
+}  // namespace burnish

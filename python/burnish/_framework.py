@@ -1,0 +1,79 @@
+"""What the engine asks of a model that lives in a framework."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+from burnish import _core
+from burnish._arrays import Arrays
+
+Shapes: TypeAlias = dict[str, tuple[int, ...]]
+# A name, a type such as "f32", and the sizes if the rank is known. A dynamic one is a name or None.
+ValueInfo: TypeAlias = tuple[str, str, tuple[int | str | None, ...] | None]
+
+
+class Runner(Protocol):
+    """A way to run the model. It raises RuntimeFailure if it cannot."""
+
+    name: str
+    version: str
+    # Estimates for one that is slow to build; zero for the others.
+    build_seconds: float
+    most_gain: float
+
+    def build(self, threads: int) -> None:
+        """Only the first call does work."""
+
+    def run(self, arrays: Arrays, threads: int | None) -> Arrays: ...
+
+    def stage(self, arrays: Arrays) -> object:
+        """The call in the framework's own form."""
+
+    def time(self, staged: Sequence[Any], first: int, count: int, threads: int) -> float:
+        """Mean seconds of `count` calls from `first` on, after one to warm up."""
+
+    def serve(self, tensors: dict[str, Any]) -> dict[str, Any]:
+        """A package's call, on the framework's own tensors."""
+
+
+@dataclass(frozen=True)
+class Export:
+    model: Path
+    unseen_shapes: list[Shapes]
+
+
+@dataclass(frozen=True)
+class Exporter:
+    name: str
+    write: Callable[[Path], Export]
+
+
+@dataclass(frozen=True)
+class Bound:
+    """The twin of the engine's FrameworkModel."""
+
+    inputs: list[ValueInfo]
+    outputs: list[ValueInfo]
+    call: str
+    threads: int
+    call_seconds: float
+    runners: Sequence[Runner]
+    exporters: list[Exporter]
+    notes: list[str]
+
+
+class Framework(Protocol):
+    name: str
+    inputs: list[ValueInfo]
+    optional_inputs: list[str]
+
+    def bind(self, samples: _core.Samples) -> Bound: ...
+
+
+@dataclass(frozen=True)
+class FoundModel:
+    model: Path | Framework
+    side_files: dict[str, Path] = field(default_factory=dict)
+    metric: str = ""
+    samples: _core.Samples | None = None

@@ -1,0 +1,93 @@
+"""Models that are not plain ONNX files. PyTorch is imported only once it is surely needed."""
+
+import contextlib
+import importlib.util
+import json
+import sys
+import zipfile
+from pathlib import Path
+
+from burnish._errors import InputError, Unsupported, first_line
+from burnish._framework import FoundModel
+
+
+def require(libraries: list[str], subject: str, extra: str) -> None:
+    if missing := [name for name in libraries if not importlib.util.find_spec(name)]:
+        raise Unsupported(
+            f"{subject} needs {' and '.join(missing)}, which this Python lacks.\n"
+            f"Run `pip install 'burnish[{extra}]'`."
+        )
+
+
+def _entries(path: Path) -> set[str]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return set(archive.namelist())
+    except (zipfile.BadZipFile, OSError) as error:
+        raise InputError(
+            f"{path} starts as a zip archive, but cannot be read: {first_line(error)}.\n"
+            "Copy or download that file again."
+        ) from error
+
+
+def _open_archive(path: Path, folder: Path) -> FoundModel:
+    entries = _entries(path)
+    if "status.yaml" in entries or path.suffix == ".nav":
+        from burnish.navigator._archive import read_source
+
+        model, samples = read_source(path, folder)
+        return FoundModel(model, samples=samples)
+
+    # PyTorch puts everything under one folder, named after the file.
+    inner = {entry.partition("/")[2] for entry in entries}
+    is_exported = "archive_format" in inner or "serialized_exported_program.json" in entries
+    if is_exported or "constants.pkl" in inner:
+        require(["torch"], str(path), "torch")
+        from burnish._torch import files
+
+        return FoundModel(files.open_pt2(path) if is_exported else files.open_torchscript(path))
+    if "data.pkl" in inner:
+        raise InputError(
+            f"{path} is a checkpoint from torch.save, which lacks the model's code.\n"
+            "Write a function that builds the module and loads it, and give file.py:function."
+        )
+    raise InputError(
+        f"{path} is a zip archive, but not a .pt2, TorchScript or .nav file.\n"
+        "Give one of those, or an ONNX file."
+    )
+
+
+def _open_hub(name: str, folder: Path) -> FoundModel | None:
+    from burnish import _hub
+
+    found = _hub.find_pytorch(name)
+    if found is None:
+        return None
+    from burnish._torch import hub
+
+    library, side_files = found
+    config = json.loads(side_files["config.json"].read_bytes())
+    return hub.open_model(library, name.strip("/"), config, side_files, folder)
+
+
+def import_model(model: str, folder: Path) -> FoundModel | None:
+    # What a model's own code prints must not mix with the result.
+    with contextlib.redirect_stdout(sys.stderr):
+        if model.startswith("hf:"):
+            return _open_hub(model.removeprefix("hf:"), folder)
+        if not model.endswith(".py") and Path(model).is_file():
+            return _open_archive(Path(model), folder)
+
+        file, separator, factory = model.rpartition(".py:")
+        if not separator or not factory:
+            raise InputError(
+                f"{model} does not name a function.\n"
+                f"Write {model.rstrip(':')}:NAME, for a function that returns the module."
+            )
+        path = Path(f"{file}.py")
+        if not path.is_file():
+            raise InputError(f"{path} does not exist.\nCheck the path.")
+        require(["torch"], model, "torch")
+        from burnish._torch import files
+
+        return FoundModel(files.open_factory(path, factory))

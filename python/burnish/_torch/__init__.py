@@ -1,0 +1,1 @@
+"""PyTorch modules as sources. Importing anything here imports torch."""

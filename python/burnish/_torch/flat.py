@@ -1,0 +1,121 @@
+"""A module seen as a function from named tensors to named tensors."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from burnish._arrays import Arrays
+from burnish._calls import Arguments
+from burnish._errors import RuntimeFailure, first_line
+from burnish._torch.tensors import Tensors, to_arrays, to_tensors
+from burnish._trees import Mismatch, Tree, leaves
+
+# Rows that do not depend on each other still differ by the order of their sums.
+_ROW_TOLERANCE = 1e-2
+
+
+@contextlib.contextmanager
+def true_float32(threads: int | None = None) -> Iterator[None]:
+    """No gradients and no silent narrowing. All is restored afterwards."""
+    backends: Any = torch.backends.mkldnn
+    kinds = [getattr(backends, name, None) for name in ("matmul", "conv", "rnn")]
+    narrowed = {kind: kind.fp32_precision for kind in kinds if kind is not None}
+    narrowed = {kind: was for kind, was in narrowed.items() if was not in ("none", "ieee")}
+    usual = torch.get_num_threads()
+    try:
+        for kind in narrowed:
+            kind.fp32_precision = "ieee"
+        if threads not in (None, usual):
+            torch.set_num_threads(threads)
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):
+            yield
+    finally:
+        for kind, was in narrowed.items():
+            kind.fp32_precision = was
+        if threads not in (None, usual):
+            torch.set_num_threads(usual)
+
+
+def reason_of(error: BaseException) -> str:
+    if isinstance(error, Mismatch):
+        return f"its result varies: {error.sentence('the result')}"
+    lines = str(error).strip().splitlines()
+    if "TorchScript" in "".join(lines[:1]) and len(lines) > 1:
+        return lines[-1].rstrip(".")  # after a traceback of the script
+    return f"{type(error).__name__}: {first_line(error)}"
+
+
+@contextlib.contextmanager
+def as_runtime_failure() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # A module's own code may raise anything.
+        raise RuntimeFailure(f"{reason_of(error)}.") from error
+
+
+class Flat(torch.nn.Module):
+    """Tensors in and out by position, as tracers and exporters need them."""
+
+    def __init__(
+        self, model: torch.nn.Module, arguments: Arguments, inputs: list[str], result: Tree
+    ) -> None:
+        super().__init__()
+        self.training = False
+        self.model = model
+        self.arguments = arguments
+        self.input_names = inputs
+        self.result = result
+        self.output_names = [leaf.name for leaf in leaves(result)]
+
+    def with_model(self, model: torch.nn.Module) -> "Flat":
+        return Flat(model, self.arguments, self.input_names, self.result)
+
+    def named(self, tensors: Mapping[str, Any]) -> Tensors:
+        call = self.arguments.build(tensors)
+        outputs: Tensors = {}
+        self.result.extract(self.model(*call.args, **call.kwargs), outputs)
+        return outputs
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return tuple(self.named(dict(zip(self.input_names, tensors, strict=True))).values())
+
+    def attempt(self, arrays: Arrays) -> Arrays | None:
+        """The outputs, or None if the module refuses these inputs."""
+        try:
+            with true_float32():
+                return to_arrays(self.named(to_tensors(arrays)))
+        except Exception:
+            return None
+
+    def takes_batches(self, arrays: Arrays) -> bool:
+        """Whether the first axis counts samples: any number go, and none depends on another."""
+        rows = {len(array) for array in arrays.values() if array.ndim > 0}
+        if len(rows) != 1 or 0 in rows:
+            return False
+        last = min(rows.pop(), 2) - 1
+
+        def pick(places: list[int]) -> Arrays | None:
+            return self.attempt({n: a[places] if a.ndim else a for n, a in arrays.items()})
+
+        together, alone = pick([0, last, last]), pick([last])
+        if together is None or alone is None:
+            return False
+        # An output may lack the batch axis, or have it elsewhere, as an LSTM's state does.
+        pairs = [
+            (many[2:], alone[name])
+            for name, many in together.items()
+            if many.shape[:1] == (3,) and many[2:].shape == alone[name].shape
+        ]
+        return bool(pairs or not _is_sequence_model(self.model)) and all(map(_are_close, pairs))
+
+
+def _is_sequence_model(model: torch.nn.Module) -> bool:
+    return any(getattr(part, "batch_first", True) is False for part in model.modules())
+
+
+def _are_close(pair: tuple[Any, Any]) -> bool:
+    first, second = (np.nan_to_num(np.abs(array).astype(np.float64)) for array in pair)
+    return bool(np.abs(first - second).max(initial=0) <= _ROW_TOLERANCE * second.max(initial=0))

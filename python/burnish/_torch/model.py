@@ -1,0 +1,278 @@
+"""A PyTorch module as the engine's source."""
+
+import dataclasses
+import itertools
+import json
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from burnish import _core, _trees
+from burnish._arrays import UNNAMED, Array, Arrays
+from burnish._calls import Arguments, Call, Namer, Parameters
+from burnish._data import Spooled
+from burnish._dropin import DropIn
+from burnish._errors import InputError, Unsupported
+from burnish._framework import Bound, ValueInfo
+from burnish._torch import axes, weights
+from burnish._torch.export import Graphs
+from burnish._torch.flat import Flat, reason_of, true_float32
+from burnish._torch.items import Item, Reader, classes_in, readers_for
+from burnish._torch.runners import runners_of
+from burnish._torch.spool import first_of, spool_calls
+from burnish._torch.tensors import to_array, to_arrays, to_tensors, type_name
+
+Names = Sequence[str] | Callable[[int], str] | None
+
+_EXPORT_BATCH = 2
+_OVERHEAD_CALLS = 50
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    input_names: Names = None
+    output_names: Names = None
+    batched: bool | None = None
+    """Whether the first axis counts samples. None finds out."""
+    dynamic_axes: Mapping[str, Iterable[int]] | None = None
+    opset: int | None = None
+
+
+class TorchModel:
+    """`inputs` says what is known without samples. There, a named axis is meant to be dynamic."""
+
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        options: ExportOptions | None = None,
+        *,
+        name: str = "",
+        owned: bool = False,
+        inputs: list[ValueInfo] | None = None,
+    ) -> None:
+        self.name = name or getattr(module, "original_name", None) or type(module).__name__
+        self._options = options or ExportOptions()
+        if any(tensor.is_meta for tensor in module.parameters()):
+            raise InputError(
+                f"{self.name} has weights on the meta device.\nLoad its weights, then optimize it."
+            )
+        self._fingerprint = weights.fingerprint(module)
+        self._narrow = weights.narrow_type(module)
+        self._module, self._notes = weights.working_copy(module, owned)
+        self._is_double = any(p.dtype == torch.float64 for p in self._module.parameters())
+        self._parameters = Parameters.of(self._module)
+        self._flat: Flat | None = None
+        self._whole: bool | None = None
+
+        named = self._parameters.named
+        required = self._parameters.required or named[:1] or ["input"]
+        self.inputs = inputs or [(name, "f32", None) for name in required]
+        self.optional_inputs = list(named)
+
+    def _array(self, value: Any, name: str) -> Array:
+        """In the type that the module takes. NumPy makes float64 of everything."""
+        array = to_array(value, name)
+        is_loose = array.dtype == np.float64 and not isinstance(value, torch.Tensor)
+        if array.dtype == np.float16 or (is_loose and not self._is_double):
+            return array.astype(np.float32)
+        return array
+
+    def _flatten(self, call: Call) -> tuple[Flat, Arrays]:
+        """Runs the call once, to learn the structure of its result."""
+        inputs = Namer(self._options.input_names)
+        arguments = Arguments.of(self._parameters, call, inputs)
+        inputs.check_count("input")
+        if not inputs.tensors:
+            raise InputError(
+                "the samples hold no tensor.\n"
+                'Give tensors; a tokenizer returns them with return_tensors="pt".'
+            )
+        arrays = {name: self._array(tensor, name) for name, tensor in inputs.tensors.items()}
+        call = arguments.build(to_tensors(arrays))
+        try:
+            with true_float32():
+                result = self._module(*call.args, **call.kwargs)
+        except Exception as error:  # A module's own code may raise anything.
+            found = ", ".join(f"'{n}' {a.dtype}{list(a.shape)}" for n, a in arrays.items())
+            raise InputError(
+                f"{self.name} fails on the first sample ({found}): {reason_of(error)}.\n"
+                "Give batches as the module takes them, with their batch axis."
+            ) from error
+
+        outputs = Namer(self._options.output_names, list(arrays))
+
+        def leaf(path: _trees.Path, tensor: Any) -> _trees.Leaf:
+            is_float = isinstance(tensor, torch.Tensor) and tensor.is_floating_point()
+            return dataclasses.replace(outputs(path, tensor), dtype=self._narrow * is_float)
+
+        tree = _trees.tree_of(result, leaf)
+        outputs.check_count("output")
+        if not outputs.tensors:
+            raise Unsupported(f"{self.name} returns no tensor.\nWrap it in a module that does.")
+        return Flat(self._module, arguments, list(arrays), tree), arrays
+
+    def _choose_reader(self, first: Any) -> tuple[Reader, Flat, Arrays]:
+        errors = []
+        for reader in readers_for(self._parameters, first):
+            try:
+                return reader, *self._flatten(reader(first).call)
+            except (InputError, Unsupported) as error:
+                errors.append(error)
+        raise errors[0]
+
+    def take_example(
+        self, example: Any, dynamic: Mapping[int, Mapping[int, str]] | None = None
+    ) -> None:
+        """Learn how the module is called. `dynamic` names axes, by each tensor's id."""
+        reader, self._flat, arrays = self._choose_reader(example)
+        call = reader(example).call
+        tensors = self._flat.arguments.extract(call.args, call.kwargs)
+        batched = dynamic is None and self._flat.takes_batches(arrays)
+        self.optional_inputs = []
+        self.inputs = []
+        for name, array in arrays.items():
+            named = {0: axes.BATCH} if batched else (dynamic or {}).get(id(tensors[name]), {})
+            shape = tuple(named.get(axis, size) for axis, size in enumerate(array.shape))
+            self.inputs.append((name, type_name(array.dtype), shape))
+
+    def read(self, data: Any) -> Spooled:
+        """Spool the caller's batches."""
+        first, items = first_of(data)
+        reader, flat, arrays = self._choose_reader(first)
+        batched = self._options.batched is not False and flat.takes_batches(arrays)
+        if not batched and self._options.batched is not False:
+            self._notes.append(
+                "The first axis does not count independent samples, so each item of the data is "
+                "one sample, and only axes that vary in the data are dynamic."
+            )
+        self._flat, self._whole = flat, not batched
+        self.inputs = [(name, type_name(a.dtype), (None,) * a.ndim) for name, a in arrays.items()]
+        self._note_unused(reader(first), batched)
+        return spool_calls(map(reader, items), flat.arguments, self._array, whole=not batched)
+
+    def _note_unused(self, item: Item, batched: bool) -> None:
+        if item.dropped:
+            self._notes.append(f"Not used, as the module takes no such: {', '.join(item.dropped)}.")
+        if item.target is not None and not (batched and classes_in(item.target)):
+            self._notes.append("The targets are not a class number per sample, and are not used.")
+
+    def _keys(self, samples: _core.Samples) -> dict[str, str]:
+        """For each input, its array among the samples."""
+        found = list(samples.shapes(0))
+        names = self._flat.input_names if self._flat else [name for name, _, _ in self.inputs]
+        if UNNAMED in found and len(names) == 1:
+            return {names[0]: UNNAMED}
+        given = [name for name in self.optional_inputs if name in found and name != "labels"]
+        # A module with only optional parameters needs just some of them.
+        if not self._flat:
+            needed = [n for n in names if n in self._parameters.required or not given]
+            names = list(dict.fromkeys([*given, *needed]))
+        if missing := [name for name in names if name not in found]:
+            raise InputError(
+                f"there is no array for the module's argument '{missing[0]}'; found {found}.\n"
+                f"Name each array after its argument: {names}."
+            )
+        return {name: name for name in names}
+
+    def _call_by_name(self, arrays: Arrays) -> Call:
+        leading = self._parameters.names_for(1) if self._parameters.named else list(arrays)
+        by_position = list(itertools.takewhile(arrays.__contains__, leading))
+        rest = {name: array for name, array in arrays.items() if name not in by_position}
+        return Call(*[arrays[name] for name in by_position], **rest)
+
+    def _example(self, sample: Arrays) -> tuple[Flat, Arrays, axes.Dims]:
+        """One call made of the sample, and the batch axis of each input that has one."""
+        declared = {name: shape for name, _, shape in self.inputs if shape is not None}
+        # These have no batch axis: a sample is the whole tensor.
+        plain = [n for n, shape in declared.items() if n in sample and len(shape) == sample[n].ndim]
+        fixed = [
+            s[0] for n, s in declared.items() if s and n not in plain and isinstance(s[0], int)
+        ]
+
+        def call_of(rows: int) -> Arrays:
+            return {n: a if n in plain else np.stack([a] * rows) for n, a in sample.items()}
+
+        batch: int | str = fixed[0] if fixed else 1
+        flat = self._flat or self._flatten(self._call_by_name(call_of(int(batch))))[0]
+        example = call_of(int(batch))
+        if not fixed and len(plain) < len(sample):
+            if self._whole is False or flat.takes_batches(example):
+                batch, example = axes.BATCH, call_of(_EXPORT_BATCH)
+            else:
+                self._notes.append("The module's samples depend on their batch, so it stays at 1.")
+        return flat, example, {name: [] if name in plain else [batch] for name in sample}
+
+    def _dims(self, flat: Flat, example: Arrays, dims: axes.Dims) -> axes.Dims:
+        """With the axes that are dynamic by declaration or custom, if the module agrees."""
+        hinted = {name: list(sizes) for name, sizes in dims.items()}
+        for name, _, shape in self.inputs:
+            if shape and name in hinted and len(shape) == len(hinted[name]):
+                for axis, size in enumerate(shape):
+                    if isinstance(size, str) and size != axes.BATCH:
+                        hinted[name][axis] = size
+        tokens = [n for n in axes.TOKEN_INPUTS if n in dims and len(dims[n]) == 2]
+        if "input_ids" in tokens and len({example[name].shape for name in tokens}) == 1:
+            for name in tokens:
+                hinted[name][1] = axes.TOKENS
+        trials = axes.unseen_shapes(hinted, example)[1:]
+        if hinted != dims and any(flat.attempt(axes.resized(example, s)) for s in trials):
+            dims = hinted
+        return axes.with_wanted(dims, self._options.dynamic_axes or {})
+
+    def bind(self, samples: _core.Samples) -> Bound:
+        keys = self._keys(samples)
+        seen = axes.distinct_shapes(samples, keys)
+        stored = samples.get(axes.typical(seen))
+        sample = {name: stored[key] for name, key in keys.items()}
+        if self._whole is None:
+            sample = {name: self._array(array, name) for name, array in sample.items()}
+        flat, example, dims = self._example(sample)
+        batched = any(dims.values())
+        for name, sizes in axes.varying_dims(seen.values()).items():
+            dims[name] += [
+                size if isinstance(size, int) else f"{name}_{len(dims[name]) + axis}"
+                for axis, size in enumerate(sizes)
+            ]
+        dims = self._dims(flat, example, dims)
+        inputs: list[ValueInfo] = [
+            (name, type_name(array.dtype), tuple(dims[name])) for name, array in example.items()
+        ]
+
+        graphs = Graphs(flat, dims, example, self._options.opset)
+        runners = runners_of(graphs)
+        try:
+            with true_float32():
+                outputs = to_arrays(flat.named(to_tensors(example)))
+        except Exception as error:
+            raise InputError(
+                f"{self.name} fails on a sample: {reason_of(error)}.\n"
+                "Check that the samples have the shapes and types that it was made for."
+            ) from error
+        call = {"kind": "torch", "weights": self._fingerprint, **flat.arguments.to_json()}
+        call["batched"] = batched
+        call["result"] = _trees.to_json(flat.result)
+        return Bound(
+            inputs,
+            [(name, type_name(a.dtype), (None,) * a.ndim) for name, a in outputs.items()],
+            json.dumps(call),
+            torch.get_num_threads(),
+            _call_seconds(DropIn(call, inputs, lambda _: dict(outputs)), flat, example),
+            runners,
+            graphs.exporters(),
+            self._notes,
+        )
+
+
+def _call_seconds(package: DropIn, flat: Flat, example: Arrays) -> float:
+    """What converting the arguments and the result costs. It can decide a tiny model's race."""
+    call = flat.arguments.build(to_tensors(example))
+    laps = []
+    for _ in range(_OVERHEAD_CALLS):
+        start = time.perf_counter()
+        package(call.args, call.kwargs)
+        laps.append(time.perf_counter() - start)
+    return min(laps)

@@ -1,0 +1,143 @@
+"""PyTorch's own ways to run a module."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from burnish._arrays import Arrays
+from burnish._calls import Call
+from burnish._errors import RuntimeFailure, Unsupported
+from burnish._torch.export import Graphs
+from burnish._torch.flat import Flat, as_runtime_failure, true_float32
+from burnish._torch.jit import jit
+from burnish._torch.quiet import quietly
+from burnish._torch.tensors import Tensors, to_arrays, to_tensors
+
+Function = Callable[..., Any]
+
+# Inductor builds C++ for the timed shape, and again for dynamic ones.
+_COMPILE_SECONDS = 60.0
+_COMPILE_GAIN = 2.5
+
+
+class FlatRunner:
+    """A function that takes and gives tensors in Flat's order."""
+
+    version = str(torch.__version__)
+
+    def __init__(
+        self,
+        name: str,
+        flat: Flat,
+        types: dict[str, torch.dtype],
+        make: Callable[[], Function],
+        build_seconds: float = 0,
+        most_gain: float = 0,
+    ) -> None:
+        self.name = name
+        self.build_seconds = build_seconds
+        self.most_gain = most_gain
+        self._flat = flat
+        self._types = types
+        self._make = make
+        self._built: Function | None = None
+
+    def build(self, threads: int) -> None:
+        try:
+            with quietly(), true_float32(threads):
+                self._built = self._built or self._make()
+        except Unsupported as error:
+            raise RuntimeFailure(str(error)) from error
+        except Exception:
+            with as_runtime_failure():
+                raise
+
+    def _call(self, tensors: Tensors) -> Call:
+        return Call(*[tensors[name] for name in self._flat.input_names])
+
+    def _function(self) -> Function:
+        assert self._built is not None
+        return self._built
+
+    def _outputs(self, tensors: Tensors) -> Tensors:
+        outputs = self._function()(*self._call(tensors).args)
+        return dict(zip(self._flat.output_names, outputs, strict=True))
+
+    def run(self, arrays: Arrays, threads: int | None) -> Arrays:
+        with as_runtime_failure(), true_float32(threads):
+            return to_arrays(self._outputs(to_tensors(arrays)))
+
+    def stage(self, arrays: Arrays) -> Call:
+        return self._call(to_tensors(arrays))
+
+    def time(self, staged: Sequence[Call], first: int, count: int, threads: int) -> float:
+        function = self._function()
+        calls = [staged[(first + step) % len(staged)] for step in range(-1, count)]
+        with as_runtime_failure(), true_float32(threads):
+            function(*calls[0].args, **calls[0].kwargs)
+            start = time.perf_counter()
+            for call in calls[1:]:
+                function(*call.args, **call.kwargs)
+            return (time.perf_counter() - start) / count
+
+    def serve(self, tensors: dict[str, Any]) -> Tensors:
+        for name, dtype in self._types.items():
+            tensor = tensors[name]
+            if tensor.dtype != dtype or not getattr(tensor, "is_cpu", False):
+                tensors[name] = torch.as_tensor(tensor, dtype=dtype, device="cpu")
+        with torch.no_grad():
+            return self._outputs(tensors)
+
+
+class Eager(FlatRunner):
+    """The module itself, timed as its owner calls it."""
+
+    def _call(self, tensors: Tensors) -> Call:
+        return self._flat.arguments.build(tensors)
+
+    def _outputs(self, tensors: Tensors) -> Tensors:
+        return self._flat.named(tensors)
+
+
+def _warm(function: Function, graphs: Graphs, calls: int) -> Function:
+    for _ in range(calls):
+        function(*graphs.example())
+    return function
+
+
+def _torchscript(graphs: Graphs) -> Function:
+    frozen = jit("optimize_for_inference")(jit("freeze")(graphs.trace().eval()))
+    # Its executor profiles the first calls, and then rewrites the graph.
+    return _warm(frozen, graphs, 3)
+
+
+def _compiled(graphs: Graphs) -> Function:
+    if not shutil.which(os.environ.get("CXX", "g++")):
+        raise Unsupported("it needs a C++ compiler: install g++, or set CXX.")
+    return _warm(torch.compile(graphs.flat), graphs, 1)
+
+
+def runners_of(graphs: Graphs) -> list[FlatRunner]:
+    flat = graphs.flat
+    types = {name: t.dtype for name, t in zip(flat.input_names, graphs.example(), strict=True)}
+    runners = [
+        Eager("torch", flat, types, lambda: flat.model),
+        FlatRunner("torchscript", flat, types, lambda: _torchscript(graphs)),
+    ]
+    if not graphs.is_script():
+        runners += [
+            FlatRunner("torch.export", flat, types, lambda: graphs.program().module()),
+            FlatRunner(
+                "torch.compile",
+                flat,
+                types,
+                lambda: _compiled(graphs),
+                _COMPILE_SECONDS,
+                _COMPILE_GAIN,
+            ),
+        ]
+    return runners

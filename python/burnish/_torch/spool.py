@@ -1,0 +1,80 @@
+"""Batches of a module's arguments, as the engine's samples."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from burnish import _core
+from burnish._arrays import Array, Arrays
+from burnish._calls import Arguments, Call, Parameters
+from burnish._data import Spooled
+from burnish._errors import InputError
+from burnish._torch.items import Item, classes_in, items_of, readers_for
+from burnish._torch.tensors import to_array
+from burnish._trees import Mismatch
+
+
+def first_of(data: Any) -> tuple[Any, Iterator[Any]]:
+    """The first item, and all of them."""
+    items = iter(items_of(data))
+    for first in items:
+        return first, itertools.chain([first], items)
+    raise InputError(
+        "the data gave no batches.\nAn iterator can be read only once: give a fresh one."
+    )
+
+
+def _tensors(arguments: Arguments, call: Call, number: int) -> dict[str, Any]:
+    try:
+        return arguments.extract(call.args, call.kwargs)
+    except Mismatch as mismatch:
+        raise InputError(
+            f"batch {number} is another kind of call: "
+            f"{mismatch.sentence('the number of arguments')}.\n"
+            "Give batches of one structure and the same constants; make a tensor of what varies."
+        ) from None
+
+
+def spool_calls(
+    items: Iterable[Item], arguments: Arguments, convert: Callable[[Any, str], Array], whole: bool
+) -> Spooled:
+    """With `whole`, an item is one sample. Otherwise a scalar is repeated for each of its rows."""
+    labels: list[int] = []
+    sizes: list[int] = []
+
+    def batches() -> Iterator[Arrays]:
+        for number, item in enumerate(items):
+            tensors = _tensors(arguments, item.call, number)
+            arrays = {name: convert(tensor, name) for name, tensor in tensors.items()}
+            if whole:
+                arrays = {name: array[np.newaxis] for name, array in arrays.items()}
+            else:
+                labels.extend(classes_in(item.target) or [])
+            sizes.append(max((len(array) for array in arrays.values() if array.ndim), default=1))
+            yield {name: a if a.ndim else np.full(sizes[-1], a) for name, a in arrays.items()}
+
+    return Spooled(_core.spool(batches()), labels or None, sizes)
+
+
+def spool_for_package(call: Mapping[str, Any], data: Any) -> Spooled:
+    """Reads the data as it was read for the package's source."""
+    arguments = Arguments.from_json(call)
+    required = [
+        name for name, tree in arguments.trees.items() if tree != arguments.defaults.get(name)
+    ]
+    parameters = Parameters(
+        arguments.positional, [*arguments.trees, *arguments.defaults], required, {}
+    )
+    first, items = first_of(data)
+
+    def fits(item: Item) -> bool:
+        try:
+            return bool(arguments.extract(item.call.args, item.call.kwargs))
+        except Mismatch:
+            return False
+
+    readers = readers_for(parameters, first)
+    reader = next((reader for reader in readers if fits(reader(first))), readers[0])
+    return spool_calls(map(reader, items), arguments, to_array, whole=not call["batched"])

@@ -1,0 +1,35 @@
+"""Tensors to arrays and back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from burnish._arrays import Array, Arrays, as_array
+
+Tensors = dict[str, torch.Tensor]
+
+NARROW = (torch.float16, torch.bfloat16)
+
+
+def type_name(dtype: Any) -> str:
+    """The engine's name for a NumPy type."""
+    dtype = np.dtype(dtype)
+    return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
+
+
+def to_array(value: Any, name: str) -> Array:
+    """16-bit floats are widened, as the module's are."""
+    if isinstance(value, torch.Tensor):
+        value = (value.float() if value.dtype in NARROW else value).numpy(force=True)
+    return as_array(value, name)
+
+
+def to_tensors(arrays: Mapping[str, Array]) -> Tensors:
+    """Copies, since a module may write into its arguments."""
+    return {name: torch.from_numpy(np.array(array)) for name, array in arrays.items()}
+
+
+def to_arrays(tensors: Mapping[str, Any]) -> Arrays:
+    return {name: to_array(tensor, name) for name, tensor in tensors.items()}

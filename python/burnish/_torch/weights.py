@@ -1,0 +1,91 @@
+"""A module's weights: a private copy to work on, and their fingerprint."""
+
+import copy
+import hashlib
+import itertools
+from typing import Any
+
+import torch
+
+from burnish._torch.tensors import NARROW
+
+
+def _state(module: torch.nn.Module) -> list[tuple[str, torch.Tensor]]:
+    return list(itertools.chain(module.named_parameters(), module.named_buffers()))
+
+
+def _unwrapped(module: torch.nn.Module) -> torch.nn.Module:
+    """Without what torch.compile and DataParallel put around it."""
+    if isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
+        return _unwrapped(module.module)
+    inner = module._modules.get("_orig_mod") if hasattr(module._modules, "get") else None
+    return module if inner is None else _unwrapped(inner)
+
+
+def fingerprint(module: torch.nn.Module) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in _state(_unwrapped(module)):
+        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        plain = tensor.dequantize() if tensor.is_quantized else tensor.detach().to_dense()
+        digest.update(plain.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()[:32]
+
+
+def _copy_structure(module: torch.nn.Module, copies: dict[int, Any]) -> torch.nn.Module:
+    """For a module that holds something that cannot be copied, such as a lock: that is shared."""
+    if id(module) not in copies:
+        twin = copies[id(module)] = object.__new__(type(module))
+        for key, value in vars(module).items():
+            vars(twin)[key] = copy.copy(value) if isinstance(value, dict | set) else value
+        for table in (twin._parameters, twin._buffers):
+            table.update({key: copies.get(id(tensor)) for key, tensor in table.items()})
+        for key, child in module._modules.items():
+            twin._modules[key] = None if child is None else _copy_structure(child, copies)
+    result: torch.nn.Module = copies[id(module)]
+    return result
+
+
+def _copy(module: torch.nn.Module) -> torch.nn.Module:
+    if isinstance(module, torch.jit.ScriptModule):
+        return copy.deepcopy(module)
+    # Made here so that they go straight to the processor. deepcopy also refuses the computed
+    # tensors that weight_norm and pruning keep as attributes.
+    tensors: dict[int, Any] = {}
+    for _, tensor in _state(module):
+        twin = tensor.detach().to("cpu", copy=True)
+        is_parameter = isinstance(tensor, torch.nn.Parameter)
+        tensors[id(tensor)] = torch.nn.Parameter(twin, False) if is_parameter else twin
+    for value in (value for part in module.modules() for value in vars(part).values()):
+        if isinstance(value, torch.Tensor) and id(value) not in tensors:
+            tensors[id(value)] = value.detach().to("cpu", copy=True)
+    try:
+        return copy.deepcopy(module, dict(tensors))
+    except (TypeError, RuntimeError, copy.Error):
+        return _copy_structure(module, tensors)
+
+
+def working_copy(module: torch.nn.Module, owned: bool) -> tuple[torch.nn.Module, list[str]]:
+    """The module in evaluation mode, on the processor, in at least float32; and what changed."""
+    module = _unwrapped(module)
+    tensors = [tensor for _, tensor in _state(module)]
+    notes = []
+    if any(not tensor.is_cpu for tensor in tensors):
+        notes.append("The module is on another device, and was measured on the processor.")
+    if not owned:
+        module = _copy(module)
+    module = module.cpu()
+    if narrow := narrow_type(module):
+        notes.append(f"The module's weights are {narrow}; the reference runs them in float32.")
+        module = module.float()
+    try:
+        module.eval()
+    except NotImplementedError:
+        # An exported program keeps the mode that it was exported in.
+        module.training = False
+    return module, notes
+
+
+def narrow_type(module: torch.nn.Module) -> str:
+    """The name of the 16-bit type of its parameters, if they have one."""
+    narrow = (tensor.dtype for tensor in module.parameters() if tensor.dtype in NARROW)
+    return str(next(narrow, "")).removeprefix("torch.")

@@ -1,0 +1,147 @@
+// The protocols of burnish._framework, as the engine's types.
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <chrono>
+#include <ctime>
+#include <thread>
+
+#include "python/src/bindings.h"
+
+namespace burnish::python {
+namespace {
+
+template <typename T>
+T field(nb::handle object, const char* name) {
+  return nb::cast<T>(object.attr(name));
+}
+
+class RunnerSession final : public Session {
+ public:
+  RunnerSession(Held runner, int threads) : runner_(std::move(runner)), threads_(threads) {}
+
+  const nb::object& runner() const { return *runner_; }
+
+  TensorMap run(const TensorMap& inputs) override {
+    return in_python([&] {
+      return to_tensors(
+          nb::cast<nb::dict>(runner_->attr("run")(to_arrays(inputs, false), threads_)));
+    });
+  }
+
+  void stage(std::vector<TensorMap> calls) override {
+    in_python([&] {
+      nb::list staged;
+      for (const TensorMap& call : calls) {
+        staged.append(runner_->attr("stage")(to_arrays(call, false)));
+      }
+      staged_ = hold(staged);
+    });
+  }
+
+  double time(size_t first, size_t count) override {
+    return in_python(
+        [&] { return nb::cast<double>(runner_->attr("time")(*staged_, first, count, threads_)); });
+  }
+
+  // A framework's threads spin after a call, and cannot be stopped as a worker is. If the process
+  // never falls idle, the busy threads are the caller's own, and waiting is given up.
+  void pause() override {
+    constexpr int kMostNaps = 150;
+    constexpr int kMostMisses = 3;
+    constexpr std::clock_t kIdle = CLOCKS_PER_SEC / 2500;
+    if (threads_ == 1 || misses_ >= kMostMisses) return;
+    for (int naps = 0; naps < kMostNaps; ++naps) {
+      const std::clock_t before = std::clock();
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      if (std::clock() - before > kIdle) continue;
+      misses_ = 0;
+      return;
+    }
+    ++misses_;
+  }
+
+ private:
+  Held runner_;
+  int threads_;
+  Held staged_;
+  int misses_ = 0;
+};
+
+class RunnerRuntime final : public Runtime {
+ public:
+  explicit RunnerRuntime(nb::handle runner)
+      : runner_(hold(nb::borrow(runner))),
+        name_(field<std::string>(runner, "name")),
+        version_(field<std::string>(runner, "version")) {}
+
+  std::string name() const override { return name_; }
+  Availability availability() override { return {.available = true, .version = version_}; }
+
+  std::unique_ptr<Session> prepare(const std::filesystem::path& /*model*/,
+                                   const Settings& settings) override {
+    in_python([&] { runner_->attr("build")(settings.threads); });
+    return std::make_unique<RunnerSession>(runner_, settings.threads);
+  }
+
+  std::vector<Kernel> kernels(const std::filesystem::path& /*model*/, const Settings& /*settings*/,
+                              const TensorMap& /*inputs*/) override {
+    return {};
+  }
+
+ private:
+  Held runner_;
+  std::string name_;
+  std::string version_;
+};
+
+Exporter to_exporter(nb::handle exporter) {
+  return {field<std::string>(exporter, "name"),
+          [write = hold(exporter.attr("write"))](const std::filesystem::path& folder) {
+            return in_python([&] {
+              const nb::object written = (*write)(folder);
+              return Export{field<std::filesystem::path>(written, "model"),
+                            field<decltype(Export::unseen_shapes)>(written, "unseen_shapes")};
+            });
+          }};
+}
+
+FrameworkModel to_model(nb::handle bound) {
+  FrameworkModel model{.inputs = to_infos(bound.attr("inputs")),
+                       .outputs = to_infos(bound.attr("outputs")),
+                       .call = field<std::string>(bound, "call"),
+                       .threads = field<int>(bound, "threads"),
+                       .call_seconds = field<double>(bound, "call_seconds"),
+                       .notes = field<std::vector<std::string>>(bound, "notes")};
+  for (const nb::handle runner : bound.attr("runners")) {
+    model.runners.push_back({std::make_shared<RunnerRuntime>(runner),
+                             field<double>(runner, "build_seconds"),
+                             field<double>(runner, "most_gain")});
+  }
+  for (const nb::handle exporter : bound.attr("exporters")) {
+    model.exporters.push_back(to_exporter(exporter));
+  }
+  return model;
+}
+
+}  // namespace
+
+std::shared_ptr<const Framework> to_framework(nb::handle framework) {
+  return std::make_shared<Framework>(
+      Framework{field<std::string>(framework, "name"), to_infos(framework.attr("inputs")),
+                field<std::vector<std::string>>(framework, "optional_inputs"),
+                [held = hold(nb::borrow(framework))](std::shared_ptr<const Samples> samples) {
+                  return in_python([&] {
+                    return to_model(held->attr("bind")(SampleSource{std::move(samples)}));
+                  });
+                }});
+}
+
+nb::object runner_of(const Session& session) {
+  return dynamic_cast<const RunnerSession&>(session).runner();
+}
+
+}  // namespace burnish::python
