@@ -16,15 +16,28 @@ RUNNERS = {
     "torch.compile": (Format.TORCH, "TorchCompileCPU"),
     "torchscript": (Format.TORCHSCRIPT, "TorchScriptCPU"),
     "torch.export": (Format.TORCH_EXPORTEDPROGRAM, "TorchExportedProgramCPU"),
+    "jax": (Format.JAX, "Jax"),
+    "tensorflow": (Format.TENSORFLOW, "TensorFlowCPU"),
     "onnxruntime": (Format.ONNX, "OnnxCPU"),
     "openvino": (Format.ONNX, "OpenVINOCPU"),
 }
-ALL_RUNTIMES = tuple(RUNNERS)
 ONNX_RUNTIMES = ("onnxruntime", "openvino")
+TORCH_RUNTIMES = ("torch", "torch.compile", "torchscript", "torch.export", *ONNX_RUNTIMES)
+JAX_RUNTIMES = ("jax", *ONNX_RUNTIMES)
+TENSORFLOW_RUNTIMES = ("tensorflow", *ONNX_RUNTIMES)
+# The runtimes that run a model as its owner has it, each named as its format's key.
+SOURCES = ("torch", "jax", "tensorflow")
+# Other names for a format or a runner above.
+_ALIASES = {"TF_SAVEDMODEL": "TENSORFLOW", "TensorFlowSavedModelCPU": "TensorFlowCPU"}
+_ALIASES |= {Format.TF_SAVEDMODEL.value: Format.TENSORFLOW.value}
 # Each of Navigator's other runners has one of these in its name.
 _FOREIGN = ("CUDA", "TensorRT", "TensorFlow", "Jax", "Python")
 
 ON_THE_PROCESSOR = "Models run on the processor."
+
+
+def usual_name(name: str) -> str:
+    return _ALIASES.get(name, name)
 
 
 def report_unused(option: str, instead: str) -> None:
@@ -55,7 +68,7 @@ def runtimes_for(formats: Formats, runners: Runners, offered: tuple[str, ...]) -
         names = [member(Format, "target_formats", each).name for each in given]
         named = _select("target_formats", names, {r: RUNNERS[r][0].name for r in offered})
         # As in Navigator, the source is always among the formats.
-        chosen.append([r for r in offered if r in named or (named and r == "torch")])
+        chosen.append([r for r in offered if r in named or (named and r in SOURCES)])
     if runners:
         names = [_runner_name(each) for each in _listed(runners)]
         chosen.append(_select("runners", names, {r: RUNNERS[r][1] for r in offered}))
@@ -83,6 +96,7 @@ def _runner_name(runner: Any) -> str:
 
 
 def _select(option: str, names: list[str], offered: dict[str, str]) -> list[str]:
+    names = [usual_name(name) if usual_name(name) in offered.values() else name for name in names]
     runtimes = [runtime for runtime, name in offered.items() if name in names]
     if unused := [name for name in dict.fromkeys(names) if name not in offered.values()]:
         others = ", ".join(dict.fromkeys(offered.values()))

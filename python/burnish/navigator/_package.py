@@ -7,12 +7,11 @@ from functools import cached_property
 
 import burnish
 from burnish._errors import InputError
-from burnish.navigator._names import RUNNERS, check_device, member
+from burnish.navigator._names import RUNNERS, SOURCES, check_device, member, usual_name
 from burnish.navigator._runner import Choice, Runner, choices_of
 from burnish.navigator._settings import Settings
 from burnish.navigator._source import Source
 from burnish.navigator.configuration import (
-    Format,
     MaxThroughputWithLatencyBudgetStrategy,
     MinLatencyStrategy,
     RuntimeSearchStrategy,
@@ -67,11 +66,11 @@ class Package:
     def _find(self, strategy: RuntimeSearchStrategy, include_source: bool) -> Choice | str:
         """A version, or why there is none."""
         if isinstance(strategy, SelectedRuntimeStrategy):
-            if strategy.model_key == Format.TORCH.value and not include_source:
+            if usual_name(strategy.model_key) in SOURCES and not include_source:
                 return "include_source is false"
-            return self._selected(strategy.model_key, strategy.runner_name)
+            return self._selected(usual_name(strategy.model_key), usual_name(strategy.runner_name))
         choices = choices_of(self.result)
-        choices = [c for c in choices if include_source or c.model_key != Format.TORCH.value]
+        choices = [c for c in choices if include_source or c.model_key not in SOURCES]
         if not choices:
             return "only the source passed the gate, and include_source is false"
         if isinstance(strategy, MaxThroughputWithLatencyBudgetStrategy):

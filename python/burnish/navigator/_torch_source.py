@@ -12,13 +12,13 @@ from burnish._calls import Call
 from burnish._errors import InputError
 from burnish._kind import Kind
 from burnish._torch.model import ExportOptions, TorchModel
-from burnish.navigator._names import ALL_RUNTIMES, report_unused
+from burnish.navigator._names import TORCH_RUNTIMES, report_unused
 from burnish.navigator._samples import as_batch, feed_of
 from burnish.navigator._settings import Settings
 
 
 class TorchSource:
-    runtimes: tuple[str, ...] = ALL_RUNTIMES
+    runtimes: tuple[str, ...] = TORCH_RUNTIMES
 
     def __init__(
         self,

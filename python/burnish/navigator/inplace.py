@@ -16,7 +16,7 @@ from burnish._errors import Error, InputError, first_line, warn
 from burnish._kind import Kind
 from burnish._parts import Parts, optimize_parts, remove_saved
 from burnish.navigator._module import Module, module, wrapped_parts
-from burnish.navigator._names import ALL_RUNTIMES, Formats, Runners, check_device, report_unused
+from burnish.navigator._names import TORCH_RUNTIMES, Formats, Runners, check_device, report_unused
 from burnish.navigator._package import listed_strategies
 from burnish.navigator._profile import ProfilingResults, check_timer, measure
 from burnish.navigator._samples import chosen_items
@@ -87,7 +87,7 @@ inplace_config = InplaceConfig()
 
 def _settings_of(config: OptimizeConfig, options: dict[str, Any]) -> Settings:
     return read_settings(
-        ALL_RUNTIMES,
+        TORCH_RUNTIMES,
         batching=config.batching,
         target_formats=config.target_formats,
         target_device=config.target_device,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from burnish._data import StrPath
-from burnish.navigator._names import ALL_RUNTIMES, Formats, Runners
+from burnish.navigator._names import TORCH_RUNTIMES, Formats, Runners
 from burnish.navigator._package import Package, optimized
 from burnish.navigator._samples import chosen_items
 from burnish.navigator._settings import read_settings
@@ -40,7 +40,7 @@ def optimize(
     from burnish.navigator._torch_source import TorchSource
 
     settings = read_settings(
-        ALL_RUNTIMES,
+        TORCH_RUNTIMES,
         batching=batching,
         target_formats=target_formats,
         target_device=target_device,
