@@ -56,10 +56,11 @@ class DropIn:
         if torch is None or not isinstance(first, torch.Tensor):
             return self._result.build(self._run_arrays(tensors))
 
+        outputs = {}
         if self._live:
             self._check_shapes(tensors)
             outputs = self._live.serve(tensors)
-        else:
+        if not outputs:
             outputs = self._run_arrays(tensors)
             for name, array in outputs.items():
                 outputs[name] = torch.from_numpy(array)

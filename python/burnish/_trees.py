@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import dataclasses
 import enum
+import functools
 import importlib
 import math
 import sys
@@ -153,13 +154,42 @@ class Outputs(dict[Any, Any]):
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+    declared = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+    return declared | getattr(value, "__dict__", {})
 
 
-def _maker(cls: type) -> Callable[..., Any] | None:
-    if dataclasses.is_dataclass(cls) or hasattr(cls, "_fields"):
-        return lambda items: cls(**items)
-    return cls if cls in (collections.OrderedDict, Outputs) else None
+def _tuple_fields(cls: type) -> tuple[str, ...]:
+    """Of a named tuple, or of a result such as torch.topk's."""
+    return getattr(cls, "__match_args__", ()) if issubclass(cls, tuple) else ()
+
+
+def _with_attributes(cls: type, items: dict[str, Any]) -> Any:
+    made: Any = object.__new__(cls)
+    for name, value in items.items():
+        object.__setattr__(made, name, value)
+    return made
+
+
+def _with_items(cls: Any, items: dict[Key, Any]) -> Any:
+    made = cls.__new__(cls)
+    made.update(items)
+    return made
+
+
+def _maker(cls: Any) -> Callable[..., Any] | None:
+    """Avoids constructors, which may change the values a second time."""
+    if _tuple_fields(cls):
+        make = getattr(cls, "_make", cls)
+        return lambda items: make(list(items.values()))
+    if issubclass(cls, collections.UserDict):
+        return lambda items: cls(items)
+    if "__dataclass_fields__" in dir(cls):
+        if issubclass(cls, Mapping):  # The results of transformers set their keys themselves.
+            return lambda items: cls(**items)
+        return functools.partial(_with_attributes, cls)
+    if issubclass(cls, dict) and cls is not dict:
+        return functools.partial(_with_items, cls)
+    return None
 
 
 def tree_of(value: Any, leaf: Callable[[Path, Any], Leaf], path: Path = ()) -> Tree:
@@ -171,8 +201,8 @@ def tree_of(value: Any, leaf: Callable[[Path, Any], Leaf], path: Path = ()) -> T
     items: dict[Any, Any]
     if isinstance(value, Mapping) and all(isinstance(key, str | int) for key in value):
         kind, items = "dict", dict(value)
-    elif isinstance(value, tuple) and hasattr(value, "_fields"):
-        kind, items = "namedtuple", dict(zip(value._fields, value, strict=True))
+    elif names := _tuple_fields(type(value)):
+        kind, items = "namedtuple", dict(zip(names, value, strict=True))
     elif isinstance(value, tuple | list):
         kind, items = "tuple" if isinstance(value, tuple) else "list", dict(enumerate(value))
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -191,12 +221,16 @@ def tree_of(value: Any, leaf: Callable[[Path, Any], Leaf], path: Path = ()) -> T
     return Branch(kind, tuple((key, children[key]) for key in items), name, make)
 
 
-def leaves(tree: Tree) -> Iterator[Leaf]:
-    if isinstance(tree, Leaf):
-        yield tree
-    elif isinstance(tree, Branch):
+def walk(tree: Tree) -> Iterator[Leaf | Constant]:
+    if isinstance(tree, Branch):
         for _, child in tree.children:
-            yield from leaves(child)
+            yield from walk(child)
+    else:
+        yield tree
+
+
+def leaves(tree: Tree) -> list[Leaf]:
+    return [node for node in walk(tree) if isinstance(node, Leaf)]
 
 
 def to_json(tree: Tree) -> dict[str, Any]:

@@ -23,7 +23,7 @@ _OPSET = 20
 _MOST_CHECKED_ELEMENTS = 2**24
 _MOST_CHECKED_SIZE = 4096
 _READS = {"__bool__", "__float__", "__index__", "__int__", "allclose", "equal", "item", "tolist"}
-_READS |= {"__array__", "numpy"}
+_READS |= {"__array__", "__contains__", "is_nonzero", "numpy"}
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 

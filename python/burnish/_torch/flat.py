@@ -117,5 +117,6 @@ def _is_sequence_model(model: torch.nn.Module) -> bool:
 
 
 def _are_close(pair: tuple[Any, Any]) -> bool:
-    first, second = (np.nan_to_num(np.abs(array).astype(np.float64)) for array in pair)
-    return bool(np.abs(first - second).max(initial=0) <= _ROW_TOLERANCE * second.max(initial=0))
+    first, second = (np.nan_to_num(array.real.astype(np.float64)) for array in pair)
+    scale = np.abs(second).max(initial=0)
+    return bool(np.abs(first - second).max(initial=0) <= _ROW_TOLERANCE * scale)

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import json
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,21 +12,20 @@ import numpy as np
 import torch
 
 from burnish import _core, _trees
-from burnish._arrays import UNNAMED, Array, Arrays
-from burnish._calls import Arguments, Call, Namer, Parameters
+from burnish._arrays import UNNAMED, Arrays
+from burnish._calls import Call
 from burnish._data import Spooled
 from burnish._dropin import DropIn
-from burnish._errors import InputError, Unsupported
+from burnish._errors import InputError
 from burnish._framework import Bound, ValueInfo
-from burnish._torch import axes, weights
+from burnish._torch import axes
 from burnish._torch.export import Graphs
 from burnish._torch.flat import Flat, reason_of, true_float32
-from burnish._torch.items import Item, Reader, classes_in, readers_for
+from burnish._torch.labels import doubt_labels
 from burnish._torch.runners import runners_of
+from burnish._torch.source import Names, Source
 from burnish._torch.spool import first_of, spool_calls
-from burnish._torch.tensors import to_array, to_arrays, to_tensors, type_name
-
-Names = Sequence[str] | Callable[[int], str] | None
+from burnish._torch.tensors import to_arrays, to_tensors, type_name
 
 _EXPORT_BATCH = 2
 _OVERHEAD_CALLS = 50
@@ -54,17 +53,13 @@ class TorchModel:
         owned: bool = False,
         inputs: list[ValueInfo] | None = None,
     ) -> None:
-        self.name = name or getattr(module, "original_name", None) or type(module).__name__
         self._options = options or ExportOptions()
-        if any(tensor.is_meta for tensor in module.parameters()):
-            raise InputError(
-                f"{self.name} has weights on the meta device.\nLoad its weights, then optimize it."
-            )
-        self._fingerprint = weights.fingerprint(module)
-        self._narrow = weights.narrow_type(module)
-        self._module, self._notes = weights.working_copy(module, owned)
-        self._is_double = any(p.dtype == torch.float64 for p in self._module.parameters())
-        self._parameters = Parameters.of(self._module)
+        self._source = Source(
+            module, name, owned, self._options.input_names, self._options.output_names
+        )
+        self.name = self._source.name
+        self._parameters = self._source.parameters
+        self._notes = list(self._source.notes)
         self._flat: Flat | None = None
         self._whole: bool | None = None
 
@@ -73,62 +68,11 @@ class TorchModel:
         self.inputs = inputs or [(name, "f32", None) for name in required]
         self.optional_inputs = list(named)
 
-    def _array(self, value: Any, name: str) -> Array:
-        """In the type that the module takes. NumPy makes float64 of everything."""
-        array = to_array(value, name)
-        is_loose = array.dtype == np.float64 and not isinstance(value, torch.Tensor)
-        if array.dtype == np.float16 or (is_loose and not self._is_double):
-            return array.astype(np.float32)
-        return array
-
-    def _flatten(self, call: Call) -> tuple[Flat, Arrays]:
-        """Runs the call once, to learn the structure of its result."""
-        inputs = Namer(self._options.input_names)
-        arguments = Arguments.of(self._parameters, call, inputs)
-        inputs.check_count("input")
-        if not inputs.tensors:
-            raise InputError(
-                "the samples hold no tensor.\n"
-                'Give tensors; a tokenizer returns them with return_tensors="pt".'
-            )
-        arrays = {name: self._array(tensor, name) for name, tensor in inputs.tensors.items()}
-        call = arguments.build(to_tensors(arrays))
-        try:
-            with true_float32():
-                result = self._module(*call.args, **call.kwargs)
-        except Exception as error:  # A module's own code may raise anything.
-            found = ", ".join(f"'{n}' {a.dtype}{list(a.shape)}" for n, a in arrays.items())
-            raise InputError(
-                f"{self.name} fails on the first sample ({found}): {reason_of(error)}.\n"
-                "Give batches as the module takes them, with their batch axis."
-            ) from error
-
-        outputs = Namer(self._options.output_names, list(arrays))
-
-        def leaf(path: _trees.Path, tensor: Any) -> _trees.Leaf:
-            is_float = isinstance(tensor, torch.Tensor) and tensor.is_floating_point()
-            return dataclasses.replace(outputs(path, tensor), dtype=self._narrow * is_float)
-
-        tree = _trees.tree_of(result, leaf)
-        outputs.check_count("output")
-        if not outputs.tensors:
-            raise Unsupported(f"{self.name} returns no tensor.\nWrap it in a module that does.")
-        return Flat(self._module, arguments, list(arrays), tree), arrays
-
-    def _choose_reader(self, first: Any) -> tuple[Reader, Flat, Arrays]:
-        errors = []
-        for reader in readers_for(self._parameters, first):
-            try:
-                return reader, *self._flatten(reader(first).call)
-            except (InputError, Unsupported) as error:
-                errors.append(error)
-        raise errors[0]
-
     def take_example(
         self, example: Any, dynamic: Mapping[int, Mapping[int, str]] | None = None
     ) -> None:
         """Learn how the module is called. `dynamic` names axes, by each tensor's id."""
-        reader, self._flat, arrays = self._choose_reader(example)
+        reader, self._flat, arrays = self._source.choose_reader(example)
         call = reader(example).call
         tensors = self._flat.arguments.extract(call.args, call.kwargs)
         batched = dynamic is None and self._flat.takes_batches(arrays)
@@ -142,7 +86,7 @@ class TorchModel:
     def read(self, data: Any) -> Spooled:
         """Spool the caller's batches."""
         first, items = first_of(data)
-        reader, flat, arrays = self._choose_reader(first)
+        reader, flat, arrays = self._source.choose_reader(first)
         batched = self._options.batched is not False and flat.takes_batches(arrays)
         if not batched and self._options.batched is not False:
             self._notes.append(
@@ -151,14 +95,16 @@ class TorchModel:
             )
         self._flat, self._whole = flat, not batched
         self.inputs = [(name, type_name(a.dtype), (None,) * a.ndim) for name, a in arrays.items()]
-        self._note_unused(reader(first), batched)
-        return spool_calls(map(reader, items), flat.arguments, self._array, whole=not batched)
-
-    def _note_unused(self, item: Item, batched: bool) -> None:
+        item = reader(first)
         if item.dropped:
             self._notes.append(f"Not used, as the module takes no such: {', '.join(item.dropped)}.")
-        if item.target is not None and not (batched and classes_in(item.target)):
-            self._notes.append("The targets are not a class number per sample, and are not used.")
+        spooled = spool_calls(
+            map(reader, items), flat.arguments, self._source.array, whole=not batched
+        )
+        if item.target is not None and (doubt := doubt_labels(flat, spooled)):
+            self._notes.append(doubt)
+            return dataclasses.replace(spooled, labels=None)
+        return spooled
 
     def _keys(self, samples: _core.Samples) -> dict[str, str]:
         """For each input, its array among the samples."""
@@ -197,7 +143,7 @@ class TorchModel:
             return {n: a if n in plain else np.stack([a] * rows) for n, a in sample.items()}
 
         batch: int | str = fixed[0] if fixed else 1
-        flat = self._flat or self._flatten(self._call_by_name(call_of(int(batch))))[0]
+        flat = self._flat or self._source.flatten(self._call_by_name(call_of(int(batch))))[0]
         example = call_of(int(batch))
         if not fixed and len(plain) < len(sample):
             if self._whole is False or flat.takes_batches(example):
@@ -229,7 +175,7 @@ class TorchModel:
         stored = samples.get(axes.typical(seen))
         sample = {name: stored[key] for name, key in keys.items()}
         if self._whole is None:
-            sample = {name: self._array(array, name) for name, array in sample.items()}
+            sample = {name: self._source.array(array, name) for name, array in sample.items()}
         flat, example, dims = self._example(sample)
         batched = any(dims.values())
         for name, sizes in axes.varying_dims(seen.values()).items():
@@ -252,7 +198,7 @@ class TorchModel:
                 f"{self.name} fails on a sample: {reason_of(error)}.\n"
                 "Check that the samples have the shapes and types that it was made for."
             ) from error
-        call = {"kind": "torch", "weights": self._fingerprint, **flat.arguments.to_json()}
+        call = {"kind": "torch", "weights": self._source.fingerprint, **flat.arguments.to_json()}
         call["batched"] = batched
         call["result"] = _trees.to_json(flat.result)
         return Bound(

@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 
-_STDOUT = 1
+_STDOUT_AND_STDERR = (1, 2)
 
 
 @contextlib.contextmanager
@@ -28,15 +28,17 @@ def quietly() -> Iterator[None]:
 
 @contextlib.contextmanager
 def without_native_output() -> Iterator[None]:
-    """When the tracing exporter fails, it prints the whole graph from C++."""
-    if sys.__stdout__:
-        sys.__stdout__.flush()
-    kept = os.dup(_STDOUT)
+    """The tracing exporter warns from C++, and prints the whole graph when it fails."""
+    for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
+        stream.flush()
+    kept = {descriptor: os.dup(descriptor) for descriptor in _STDOUT_AND_STDERR}
     sink = os.open(os.devnull, os.O_WRONLY)
     try:
-        os.dup2(sink, _STDOUT)
+        for descriptor in kept:
+            os.dup2(sink, descriptor)
         yield
     finally:
-        os.dup2(kept, _STDOUT)
-        os.close(kept)
+        for descriptor, original in kept.items():
+            os.dup2(original, descriptor)
+            os.close(original)
         os.close(sink)

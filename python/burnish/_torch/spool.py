@@ -11,8 +11,8 @@ from burnish._arrays import Array, Arrays
 from burnish._calls import Arguments, Call, Parameters
 from burnish._data import Spooled
 from burnish._errors import InputError
+from burnish._torch.arrays import to_array
 from burnish._torch.items import Item, classes_in, items_of, readers_for
-from burnish._torch.tensors import to_array
 from burnish._trees import Mismatch
 
 
@@ -52,8 +52,9 @@ def spool_calls(
                 arrays = {name: array[np.newaxis] for name, array in arrays.items()}
             else:
                 labels.extend(classes_in(item.target) or [])
-            sizes.append(max((len(array) for array in arrays.values() if array.ndim), default=1))
-            yield {name: a if a.ndim else np.full(sizes[-1], a) for name, a in arrays.items()}
+            if rows := max((len(array) for array in arrays.values() if array.ndim), default=1):
+                sizes.append(rows)
+                yield {name: a if a.ndim else np.full(rows, a) for name, a in arrays.items()}
 
     return Spooled(_core.spool(batches()), labels or None, sizes)
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from burnish._arrays import Array, Arrays, as_array
+from burnish._arrays import Array, Arrays
+from burnish._torch.arrays import to_array
 
 Tensors = dict[str, torch.Tensor]
 
@@ -17,13 +18,6 @@ def type_name(dtype: Any) -> str:
     """The engine's name for a NumPy type."""
     dtype = np.dtype(dtype)
     return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
-
-
-def to_array(value: Any, name: str) -> Array:
-    """16-bit floats are widened, as the module's are."""
-    if isinstance(value, torch.Tensor):
-        value = (value.float() if value.dtype in NARROW else value).numpy(force=True)
-    return as_array(value, name)
 
 
 def to_tensors(arrays: Mapping[str, Array]) -> Tensors:

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import itertools
+import types
 from typing import Any
 
 import torch
@@ -45,6 +46,29 @@ def _copy_structure(module: torch.nn.Module, copies: dict[int, Any]) -> torch.nn
     return result
 
 
+def _rebound(value: Any, copies: dict[int, Any]) -> Any:
+    """A copy shares its functions, so `lambda x: self.norm(x)` would still run the original."""
+    if isinstance(value, types.MethodType) and id(value.__self__) in copies:
+        return types.MethodType(value.__func__, copies[id(value.__self__)])
+    if not isinstance(value, types.FunctionType) or not value.__closure__:
+        return value
+
+    def cell_for(cell: types.CellType) -> types.CellType:
+        try:
+            held = cell.cell_contents
+        except ValueError:  # It is empty.
+            return cell
+        if isinstance(held, types.MethodType):
+            return types.CellType(_rebound(held, copies))
+        return types.CellType(copies[id(held)]) if id(held) in copies else cell
+
+    cells = tuple(map(cell_for, value.__closure__))
+    twin = types.FunctionType(value.__code__, value.__globals__, None, value.__defaults__, cells)
+    twin.__kwdefaults__ = value.__kwdefaults__
+    vars(twin).update(vars(value))
+    return twin
+
+
 def _copy(module: torch.nn.Module) -> torch.nn.Module:
     if isinstance(module, torch.jit.ScriptModule):
         return copy.deepcopy(module)
@@ -58,10 +82,17 @@ def _copy(module: torch.nn.Module) -> torch.nn.Module:
     for value in (value for part in module.modules() for value in vars(part).values()):
         if isinstance(value, torch.Tensor) and id(value) not in tensors:
             tensors[id(value)] = value.detach().to("cpu", copy=True)
+    copies = dict(tensors)
     try:
-        return copy.deepcopy(module, dict(tensors))
+        result = copy.deepcopy(module, copies)
     except (TypeError, RuntimeError, copy.Error):
-        return _copy_structure(module, tensors)
+        copies = tensors
+        result = _copy_structure(module, copies)
+    for part in result.modules():
+        tables: list[dict[Any, Any]] = [vars(part), part._forward_pre_hooks, part._forward_hooks]
+        for table in tables:
+            table.update({key: _rebound(value, copies) for key, value in table.items()})
+    return result
 
 
 def working_copy(module: torch.nn.Module, owned: bool) -> tuple[torch.nn.Module, list[str]]:

@@ -1,0 +1,53 @@
+"""Whether a loader's targets are the module's classes. An autoencoder's loader has some too."""
+
+import numpy as np
+
+from burnish import _core
+from burnish._arrays import Array, Arrays
+from burnish._data import Spooled
+from burnish._torch.flat import Flat
+
+_MOST_TRIED = 32
+_LEAST_RIGHT = 0.25
+
+
+def _class_count(output: Array) -> int:
+    """Zero unless one sample's output is a row of scores. A lone score tells two classes apart."""
+    is_row = output.dtype.kind == "f" and output.ndim > 0 and output.size in output.shape
+    return max(output.size, 2) if is_row else 0
+
+
+def _answers(outputs: Arrays, most: int) -> set[int]:
+    """Of each output that could name the class `most`."""
+    classes = {int(a.item()) for a in outputs.values() if a.size == 1 and a.dtype.kind != "f"}
+    return classes | {int(a.argmax()) for a in outputs.values() if _class_count(a) > most}
+
+
+def _are_classes(flat: Flat, samples: _core.Samples, labels: list[int]) -> bool:
+    def outputs(index: int) -> Arrays:
+        return flat.attempt({n: a[np.newaxis] for n, a in samples.get(index).items()}) or {}
+
+    most = max(labels)
+    if max(most + 1, 2) in map(_class_count, outputs(0).values()):
+        return True
+    # A wider output is an embedding, or the scores of more classes than the data has.
+    known = [index for index, label in enumerate(labels[: len(samples)]) if label >= 0]
+    tried = known[:: len(known) // _MOST_TRIED + 1]
+    right = 0
+    for index in tried:
+        right += labels[index] in _answers(outputs(index), most)
+        if right > _LEAST_RIGHT * len(tried):
+            return True
+    return False
+
+
+def doubt_labels(flat: Flat, spooled: Spooled) -> str:
+    """Why the targets cannot serve as labels; empty if they can."""
+    if not spooled.labels or not isinstance(spooled.samples, _core.Samples):
+        return "The targets are not a class number per sample, and are not used."
+    if _are_classes(flat, spooled.samples, spooled.labels):
+        return ""
+    return (
+        f"The targets, {min(spooled.labels)} to {max(spooled.labels)}, are not the classes of any "
+        "output, and are not used. For a classifier, check their numbering and the preprocessing."
+    )

@@ -1,0 +1,106 @@
+"""The working copy of a module, and what one call shows of its arguments and its result."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from burnish import _trees
+from burnish._arrays import Array, Arrays
+from burnish._calls import Arguments, Call, Namer, Parameters
+from burnish._errors import InputError, Unsupported
+from burnish._torch import weights
+from burnish._torch.arrays import to_array
+from burnish._torch.flat import Flat, reason_of, true_float32
+from burnish._torch.items import Reader, readers_for
+from burnish._torch.tensors import to_tensors
+
+Names = Sequence[str] | Callable[[int], str] | None
+
+
+class Source:
+    """A module that is `owned` is nobody else's, and needs no copy."""
+
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        name: str,
+        owned: bool,
+        input_names: Names,
+        output_names: Names,
+    ) -> None:
+        self.name = name or getattr(module, "original_name", None) or type(module).__name__
+        if any(tensor.is_meta for tensor in module.parameters()):
+            raise InputError(
+                f"{self.name} has weights on the meta device.\nLoad its weights, then optimize it."
+            )
+        self.fingerprint = weights.fingerprint(module)
+        self._narrow = weights.narrow_type(module)
+        self._module, self.notes = weights.working_copy(module, owned)
+        self._is_double = any(p.dtype == torch.float64 for p in self._module.parameters())
+        self.parameters = Parameters.of(self._module)
+        self._input_names = input_names
+        self._output_names = output_names
+
+    def array(self, value: Any, name: str) -> Array:
+        """In the type that the module takes. NumPy makes float64 of everything."""
+        array = to_array(value, name)
+        is_loose = array.dtype == np.float64 and not isinstance(value, torch.Tensor)
+        if array.dtype == np.float16 or (is_loose and not self._is_double):
+            return array.astype(np.float32)
+        return array
+
+    def flatten(self, call: Call) -> tuple[Flat, Arrays]:
+        """Runs the call once, to learn the structure of its result."""
+        inputs = Namer(self._input_names)
+        arguments = Arguments.of(self.parameters, call, inputs)
+        inputs.check_count("input")
+        if not inputs.tensors:
+            raise InputError(
+                "the samples hold no tensor.\n"
+                'Give tensors; a tokenizer returns them with return_tensors="pt".'
+            )
+        arrays = {name: self.array(tensor, name) for name, tensor in inputs.tensors.items()}
+        call = arguments.build(to_tensors(arrays))
+        try:
+            with true_float32():
+                result = self._module(*call.args, **call.kwargs)
+        except Exception as error:  # A module's own code may raise anything.
+            found = ", ".join(f"'{n}' {a.dtype}{list(a.shape)}" for n, a in arrays.items())
+            raise InputError(
+                f"{self.name} fails on the first sample ({found}): {reason_of(error)}.\n"
+                "Give batches as the module takes them, with their batch axis."
+            ) from error
+        tree = self._result_tree(result, list(arrays))
+        return Flat(self._module, arguments, list(arrays), tree), arrays
+
+    def _result_tree(self, result: Any, input_names: list[str]) -> _trees.Tree:
+        outputs = Namer(self._output_names, input_names)
+
+        def leaf(path: _trees.Path, tensor: Any) -> _trees.Leaf:
+            is_float = isinstance(tensor, torch.Tensor) and tensor.is_floating_point()
+            return dataclasses.replace(outputs(path, tensor), dtype=self._narrow * is_float)
+
+        tree = _trees.tree_of(result, leaf)
+        outputs.check_count("output")
+        if not outputs.tensors:
+            raise Unsupported(f"{self.name} returns no tensor.\nWrap it in a module that does.")
+        for node in _trees.walk(tree):
+            if isinstance(node, _trees.Constant) and not node.is_plain():
+                raise Unsupported(
+                    f"{self.name} returns {node.text}, which a package cannot hold.\n"
+                    "Wrap it in a module that leaves that out."
+                )
+        return tree
+
+    def choose_reader(self, first: Any) -> tuple[Reader, Flat, Arrays]:
+        """The first way to read this item of the data that the module accepts."""
+        errors = []
+        for reader in readers_for(self.parameters, first):
+            try:
+                return reader, *self.flatten(reader(first).call)
+            except (InputError, Unsupported) as error:
+                errors.append(error)
+        raise errors[0]
