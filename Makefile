@@ -43,7 +43,7 @@ test-cpp: build
 test-python: build $(VENV)/.group-test $(VENV)/.frameworks
 	$(BIN)/pytest
 
-lint: $(VENV)/.group-lint $(VENV)/.frameworks
+lint: $(VENV)/.group-lint $(VENV)/.group-test $(VENV)/.frameworks
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -94,7 +94,7 @@ $(VENV)/.dependencies: pyproject.toml | $(UV)
 	@touch $@
 
 $(VENV)/.frameworks: $(VENV)/.dependencies
-	$(UV) pip install --quiet --no-build-isolation --compile-bytecode -r pyproject.toml --extra hub
+	$(UV) pip install --quiet --no-build-isolation --compile-bytecode -r pyproject.toml --all-extras
 	$(UV) pip uninstall --quiet openvino-telemetry
 	@touch $@
 

@@ -84,7 +84,8 @@ CLI::App& add_optimize(CLI::App& app, OptimizeArgs& args) {
   OptimizeOptions& options = args.options;
   command
       .add_option("MODEL", args.model,
-                  "An ONNX, .pt2, TorchScript or .nav file, file.py:factory, or hf:owner/name")
+                  "An ONNX, .pt2, TorchScript, .mlir, .keras or .nav file, a SavedModel, "
+                  "file.py:factory, or hf:owner/name")
       ->type_name("")
       ->required();
   add_path(command, "--data",
@@ -111,7 +112,7 @@ CLI::App& add_optimize(CLI::App& app, OptimizeArgs& args) {
                      strf("Of the split and of random inputs (default: {})", options.seed));
   add_repeated(
       command, "--runtime", "NAME",
-      strf("A runtime that may win: {}, or one of PyTorch's (default: all)", join(runtime_names())),
+      strf("A runtime that may win: {}, or the framework's (default: all)", join(runtime_names())),
       [&](Text text) { options.runtimes.push_back(text); });
   add_repeated(command, "--shape", "NAME=1x3x224x224", "The shape of a random input",
                [&](Text text) {
@@ -147,7 +148,8 @@ CLI::App& add_verify(CLI::App& app, VerifyArgs& args) {
 
 CLI::App& add_show(CLI::App& app, ShowArgs& args) {
   CLI::App& command = *app.add_subcommand("show", "Describe a model or a package");
-  command.add_option("MODEL", args.subject, "An ONNX file, hf:owner/name, or a package")
+  command
+      .add_option("MODEL", args.subject, "An ONNX file, hf:owner/name, a SavedModel or a package")
       ->type_name("")
       ->required();
   command.add_flag("--graph", args.graph, "Print the graph as text; of a package, the winner's");

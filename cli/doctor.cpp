@@ -81,7 +81,8 @@ Diagnosis diagnose(const Host& host) {
   }
   diagnosis.services = {
       {"download", "models named hf:owner/name", static_cast<bool>(host.download)},
-      {"import_model", "PyTorch models and .nav files", static_cast<bool>(host.import_model)},
+      {"import_model", "the frameworks' models, and .nav files",
+       static_cast<bool>(host.import_model)},
       {"read_samples", "images, text and tables as samples", static_cast<bool>(host.read_samples)},
       {"convert_onnx", "old opsets and local functions", static_cast<bool>(host.convert_onnx)},
   };

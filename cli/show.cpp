@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "burnish/api/source.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/ir/text.h"
@@ -139,10 +140,27 @@ void print_graph(const fs::path& model, bool json) {
   print_result(json ? json_text({{"kind", "graph"}, {"text", text}}) : text);
 }
 
+void print_saved_model(const ShowArgs& args, const Context& context) {
+  if (args.graph) {
+    throw Unsupported(
+        strf("{} is a SavedModel, and --graph prints ONNX.\nOptimize it, and show the package.",
+             args.subject));
+  }
+  if (!context.host.describe_saved_model) {
+    throw Unsupported(
+        strf("showing {} needs the service describe_saved_model.\nUse the `burnish` command that "
+             "pip installs.",
+             args.subject));
+  }
+  print_result(context.host.describe_saved_model(args.subject, context.json));
+}
+
 }  // namespace
 
 int show_command(const ShowArgs& args, const Context& context) {
-  if (std::error_code ignored; fs::is_directory(args.subject, ignored)) {
+  if (is_saved_model(args.subject)) {
+    print_saved_model(args, context);
+  } else if (std::error_code ignored; fs::is_directory(args.subject, ignored)) {
     const PackageFolder package = read_package(args.subject);
     const Manifest& manifest = package.manifest;
     if (args.graph) {

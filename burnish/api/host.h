@@ -33,11 +33,14 @@ struct FoundModel {
 struct Host {
   // Fetches the ONNX model that "hf:NAME" stands for.
   std::function<FoundModel(const std::string& name)> download;
-  // Opens an archive, "file.py:factory" or "hf:NAME". It may write into the empty `folder`, which
-  // lasts as long as the job. It gives nothing for a hub model that `download` should fetch.
+  // Opens an archive, a SavedModel, StableHLO, "file.py:factory" or "hf:NAME". It may write into
+  // the empty `folder`, which lasts as long as the job. It gives nothing for a model that the
+  // engine or `download` should open.
   std::function<std::optional<FoundModel>(const std::string& model,
                                           const std::filesystem::path& folder)>
       import_model;
+  // What `burnish show` prints for a TensorFlow SavedModel.
+  std::function<std::string(const std::filesystem::path& folder, bool json)> describe_saved_model;
   // Reads images, text or a table. All options but the columns are in the side files too.
   std::function<std::shared_ptr<const Samples>(
       const std::filesystem::path& path, const SideFiles& side_files,

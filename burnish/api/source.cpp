@@ -5,6 +5,7 @@
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/formats/sniff.h"
+#include "burnish/formats/xla/stablehlo.h"
 #include "burnish/ir/skeleton.h"
 
 namespace burnish {
@@ -31,21 +32,49 @@ SideFiles side_files_near(const fs::path& model) {
   return files;
 }
 
-// PyTorch's files and Navigator's are zip archives.
+bool is_mlir(const std::string& model) {
+  const fs::path extension = fs::path(model).extension();
+  return extension == ".mlir" || extension == ".MLIR";
+}
+
+fs::path import_mlir(const fs::path& path, ScratchFolder& scratch) {
+  const std::string text = read_file(path);
+  refuse_failed_download(sniff(text), path.string());
+  fs::path target = scratch.new_path(".onnx");
+  try {
+    const StableHloInterface interface = stablehlo_interface(text);
+    std::vector<StableHloArgument> arguments;
+    for (const ValueInfo& input : interface.inputs) arguments.push_back({input});
+    write_onnx(import_stablehlo(text, arguments, names_of(interface.outputs)), target);
+  } catch (const InputError& error) {
+    throw InputError(strf("{}: {}", path.string(), error.what()));
+  }
+  return target;
+}
+
+// PyTorch's files, Keras's and Navigator's are zip archives.
 bool needs_import(const std::string& model) {
   std::error_code ignored;
   if (fs::is_regular_file(model, ignored) && sniff(File::open(model)) == FileKind::zip) return true;
-  return model.ends_with(".py") ||
+  return is_mlir(model) || is_saved_model(model) || model.ends_with(".py") ||
          (model.find(".py:") != std::string::npos && !fs::exists(model, ignored));
 }
 
-FoundModel find_model(const std::string& model, const Host& host, ScratchFolder& scratch) {
+FoundModel find_model(const std::string& model, const Host& host, ScratchFolder& scratch,
+                      std::vector<std::string>& notes) {
   const bool on_hub = model.starts_with(kHubPrefix);
   if (!on_hub && !needs_import(model)) return {model, side_files_near(model)};
+  if (!on_hub && is_mlir(model)) File::open(model);
   if (host.import_model) {
     const fs::path folder = scratch.new_path("");
     fs::create_directory(folder);
     if (auto found = host.import_model(model, folder)) return std::move(*found);
+  }
+  if (!on_hub && is_mlir(model)) {
+    notes.emplace_back(
+        "Without JAX, \"original\" is the file's translation to ONNX, which nothing has checked. "
+        "Install JAX to have XLA as the reference.");
+    return {import_mlir(model, scratch)};
   }
   if (!on_hub) {
     throw Unsupported(
@@ -81,9 +110,18 @@ void require_tensors(const Source& source) {
 
 }  // namespace
 
+bool is_saved_model(const fs::path& folder) {
+  std::error_code ignored;
+  if (fs::is_regular_file(folder / "saved_model.pb", ignored)) return true;
+  for (const auto& version : fs::directory_iterator(folder, ignored)) {
+    if (fs::is_regular_file(version.path() / "saved_model.pb", ignored)) return true;
+  }
+  return false;
+}
+
 Source open_model(const std::string& model, const Host& host, ScratchFolder& scratch,
                   std::vector<std::string>& notes) {
-  FoundModel found = find_model(model, host, scratch);
+  FoundModel found = find_model(model, host, scratch, notes);
   Source source{.name = model.starts_with(kHubPrefix) ? model : fs::path(model).filename().string(),
                 .side_files = std::move(found.side_files),
                 .metric = found.metric,

@@ -20,6 +20,9 @@ struct Source {
   std::shared_ptr<const Framework> framework;  // in place of `files` and `model`
 };
 
+// Whether it holds a TensorFlow SavedModel, itself or in a folder for each version.
+bool is_saved_model(const fs::path& folder);
+
 // Reads an ONNX file, or what the host can fetch or import. Throws for inputs and outputs that are
 // not plain tensors.
 Source open_model(const std::string& model, const Host& host, ScratchFolder& scratch,

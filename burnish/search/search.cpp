@@ -94,11 +94,6 @@ void run_search(const Job& job, Result& result) {
       job.framework ? verified_export(arena) : Recipe{"original", job.model, job.files};
   if (original && !arena.runtimes().empty()) search_onnx(arena, *original);
   if (job.framework) race_runners(arena);
-
-  if (!may_win(job, arena.row(result.winner).runtime)) {
-    result.notes.push_back(
-        strf("No candidate on {} passed the gate.", join(job.options.runtimes, " or ")));
-  }
 }
 
 }  // namespace
@@ -117,6 +112,10 @@ Result search(const Job& job) {
     result.notes.push_back(strf("The search could not go on: {}", first_line(failure.what())));
   }
   confirm_winner(job, result);
+  if (result.ended_early.empty() && !may_win(job, result.candidates[result.winner].runtime)) {
+    result.notes.push_back(
+        strf("No candidate on {} passed the gate.", join(job.options.runtimes, " or ")));
+  }
   if (job.framework) note_what_is_saved(result);
   conclude(job, result);
   return result;

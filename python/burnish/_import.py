@@ -30,6 +30,21 @@ def _entries(path: Path) -> set[str]:
         ) from error
 
 
+def _open_tensorflow(path: Path) -> FoundModel:
+    require(["tensorflow", "tf2onnx"], str(path), "tensorflow")
+    from burnish._tensorflow import open_path
+
+    return FoundModel(open_path(path))
+
+
+def _open_mlir(path: Path) -> FoundModel | None:
+    if not importlib.util.find_spec("jax"):
+        return None
+    from burnish._jax import open_mlir
+
+    return FoundModel(open_mlir(path))
+
+
 def _open_archive(path: Path, folder: Path) -> FoundModel:
     entries = _entries(path)
     if "status.yaml" in entries or path.suffix == ".nav":
@@ -37,6 +52,9 @@ def _open_archive(path: Path, folder: Path) -> FoundModel:
 
         model, samples = read_source(path, folder)
         return FoundModel(model, samples=samples)
+
+    if {"config.json", "metadata.json"} <= entries:
+        return _open_tensorflow(path)
 
     # PyTorch puts everything under one folder, named after the file.
     inner = {entry.partition("/")[2] for entry in entries}
@@ -75,6 +93,10 @@ def import_model(model: str, folder: Path) -> FoundModel | None:
     with contextlib.redirect_stdout(sys.stderr):
         if model.startswith("hf:"):
             return _open_hub(model.removeprefix("hf:"), folder)
+        if Path(model).is_dir():
+            return _open_tensorflow(Path(model))
+        if model.lower().endswith(".mlir"):
+            return _open_mlir(Path(model))
         if not model.endswith(".py") and Path(model).is_file():
             return _open_archive(Path(model), folder)
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias, overload
+from typing import Any, SupportsFloat, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,17 +14,12 @@ from numpy.typing import ArrayLike
 from burnish import _core
 from burnish._arrays import Arrays
 from burnish._calls import Call
-from burnish._data import Data, DataOptions, Spooled, StrPath, is_path, read_data, read_labels
+from burnish._data import Data, DataOptions, StrPath, is_path, read_data, read_labels
 from burnish._data import data_options as given_data_options
 from burnish._errors import InputError, warn
 from burnish._interrupt import StopRequest
 from burnish._package import Package, load
-
-if TYPE_CHECKING:
-    import onnx
-    import torch
-
-    from burnish._torch.model import TorchModel
+from burnish._source import open_source
 
 MetricFunction: TypeAlias = Callable[[Arrays, Arrays], SupportsFloat]
 VerifyFunction: TypeAlias = Callable[[Sequence[Arrays], Sequence[Arrays]], bool | np.bool_]
@@ -43,10 +37,11 @@ class PerBatch:
 
 
 def optimize(
-    model: StrPath | onnx.ModelProto | torch.nn.Module | TorchModel,
+    model: object,
     data: Data | Call | None = None,
     labels: ArrayLike | None = None,
     *,
+    params: Any = None,
     max_drop: float | str | None = None,
     metric: str | MetricFunction | None = None,
     verify: VerifyFunction | None = None,
@@ -67,13 +62,14 @@ def optimize(
     Ctrl-C ends the search, and the best verified result is returned with a warning.
 
     Args:
-        model: A `torch.nn.Module`, an `onnx.ModelProto`, or what the command line takes: a file,
-            "file.py:factory" or "hf:owner/name".
+        model: A PyTorch, Flax, Keras or TensorFlow model, a JAX function, an `onnx.ModelProto`,
+            or what the command line takes: a file, "file.py:factory" or "hf:owner/name".
         data: A file or folder, an array, a dict of arrays by input name, or an iterable of batches:
             arrays, dicts, or (inputs, labels) pairs. For a module, a batch is its arguments, as
             a DataLoader gives them. The first axis counts samples. Without data, inputs are
             random and only lossless candidates are tried.
         labels: A class number per sample, in place of any that `data` holds.
+        params: The weights of a JAX function, or the variables of a Flax module.
         max_drop: The loss that is allowed, as 0.01 or "1%". Without it nothing lossy can win.
         metric: "error", "top1", "cosine", or `metric(outputs, expected)`, which gives one call's
             loss from the candidate's outputs and the source's.
@@ -110,7 +106,7 @@ def optimize(
         **given_data_options(data_options),
     }
     classes = None if labels is None else read_labels(labels)
-    with _open_source(model, data, dynamic_axes) as (source, spooled):
+    with open_source(model, data, params, dynamic_axes) as (source, spooled):
         options["labels"] = classes or spooled.labels
         options["verify_batches"] = spooled.batch_sizes if isinstance(verify, PerBatch) else None
         with StopRequest() as stop:
@@ -189,48 +185,6 @@ def _share(max_drop: float | str | None) -> float | None:
 
 def _seconds(time_limit: float | str | None) -> float | None:
     return None if time_limit is None else _core.parse_duration("time_limit", str(time_limit))
-
-
-def _as_torch_model(model: object, dynamic_axes: Mapping[str, Sequence[int]] | None) -> Any:
-    # Whoever holds a module has imported torch.
-    if "torch" not in sys.modules or is_path(model):
-        return None
-    import torch
-
-    from burnish._torch.model import ExportOptions, TorchModel
-
-    if isinstance(model, torch.export.ExportedProgram):
-        model = model.module()
-    if isinstance(model, torch.nn.Module):
-        return TorchModel(model, ExportOptions(dynamic_axes=dynamic_axes))
-    return model if isinstance(model, TorchModel) else None
-
-
-@contextmanager
-def _open_source(
-    model: object, data: Any, dynamic_axes: Mapping[str, Sequence[int]] | None
-) -> Iterator[tuple[Any, Spooled]]:
-    """What the engine takes for the model, and its samples."""
-    if module := _as_torch_model(model, dynamic_axes):
-        yield module, Spooled(data) if data is None or is_path(data) else module.read(data)
-        return
-    if dynamic_axes:
-        raise InputError("dynamic_axes is for a torch.nn.Module.\nLeave it out.")
-    if is_path(model):
-        yield model, read_data(data)
-        return
-    if "onnx" not in sys.modules or not isinstance(model, sys.modules["onnx"].ModelProto):
-        raise InputError(
-            f"the model is of type {type(model).__name__}.\n"
-            'Give a torch.nn.Module, a path, "hf:owner/name", or an onnx.ModelProto.'
-        )
-    from burnish import _onnx
-
-    scratch = _core.ScratchFolder()
-    try:
-        yield _onnx.save(model, scratch.path), read_data(data)
-    finally:
-        del scratch
 
 
 def _require_function(name: str, function: object) -> None:

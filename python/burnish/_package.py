@@ -64,9 +64,13 @@ class Package:
         self._fingerprint: str | None = self._call.get("weights")
         self._live = core.take_live()
         self._run = _run_live(core, self._live) if self._live else core.run
-        self._drop_in = None
+        self._drop_in: Callable[[Any, Any], Any] | None = None
         if self._call["kind"] == "torch":
             self._drop_in = DropIn(self._call, core.inputs(), self._run, self._live)
+        elif self._call["kind"] == "pytree":
+            from burnish._pytree_call import PytreeCall
+
+            self._drop_in = PytreeCall(self._call, core.inputs(), self._run, self._live)
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:

@@ -50,6 +50,12 @@ std::shared_ptr<const Samples> read_samples(const fs::path& path, const SideFile
   });
 }
 
+std::string describe_saved_model(const fs::path& folder, bool json) {
+  return with_service("burnish._saved_model", "describe", [&](const nb::object& service) {
+    return nb::cast<std::string>(service(folder, json));
+  });
+}
+
 void convert_onnx(const fs::path& from, const fs::path& to, int64_t opset) {
   with_service("burnish._onnx", "convert",
                [&](const nb::object& service) { service(from, to, opset); });
@@ -65,6 +71,7 @@ void warn(const std::string& message) {
 Host python_host() {
   Host host{.download = download,
             .import_model = import_model,
+            .describe_saved_model = describe_saved_model,
             .read_samples = read_samples,
             .convert_onnx = convert_onnx};
   host.warn = warn;

@@ -41,6 +41,11 @@ def test_a_pt2_file_keeps_its_dynamic_axes(tmp_path):
     assert_same(package(x, scale=scale), Scaled()(x, scale))
 
 
+def test_an_exported_program_needs_no_data():
+    program = torch.export.export(dense(4, 2), (randn(2, 4),))
+    assert_same(burnish.optimize(program, **QUICK)(randn(2, 4)), dense(4, 2)(randn(2, 4)))
+
+
 def test_a_pt2_file_with_fixed_shapes_takes_samples_by_name(tmp_path):
     save_program(tmp_path / "net.pt2", dynamic=False)
     data = {"scale": randn(8, 1, 3).double().numpy(), "x": randn(8, 5, 4).numpy()}

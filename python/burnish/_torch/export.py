@@ -40,15 +40,17 @@ def _cause(error: BaseException) -> str:
     return _COLOUR.sub("", reason_of(error))[:300]
 
 
-class _ValueWatch(torch.overrides.TorchFunctionMode):
+class _Watch(torch.overrides.TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.read = False
+        self.steps = 0
 
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         self.read |= getattr(func, "__name__", "") in _READS
+        self.steps += 1
         return func(*args, **(kwargs or {}))
 
 
@@ -85,15 +87,18 @@ class Graphs:
             raise Unsupported(f"{self._program}.")
         return self._program
 
-    def _reads_values(self) -> bool:
-        with true_float32(), _ValueWatch() as watch:
+    @functools.cached_property
+    def watched(self) -> _Watch:
+        """How many steps the module takes, and whether its code reads a tensor's values."""
+        watch = _Watch()
+        with true_float32(), watch:
             self.flat(*self.example())
-        return bool(watch.read)
+        return watch
 
     @functools.cached_property
     def _traceable(self) -> Flat | str:
         """A trace keeps only the branch that the example took, so such a module is scripted."""
-        if self.is_script() or not isinstance(self._program, str) or not self._reads_values():
+        if self.is_script() or not isinstance(self._program, str) or not self.watched.read:
             return self.flat
         try:
             with quietly():

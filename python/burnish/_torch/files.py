@@ -13,7 +13,7 @@ from burnish._errors import InputError
 from burnish._torch.axes import BATCH
 from burnish._torch.flat import reason_of
 from burnish._torch.jit import jit
-from burnish._torch.model import TorchModel
+from burnish._torch.model import ExportOptions, TorchModel
 from burnish._torch.quiet import quietly
 
 
@@ -56,10 +56,20 @@ def open_pt2(path: Path) -> TorchModel:
     try:
         with quietly(), path.open("rb") as file:
             program = torch.export.load(file)
-            module = program.module()
     except Exception as error:
         raise _unreadable(path, error) from error
-    model = TorchModel(module, name=path.name, owned=True)
+    return open_program(program, name=path.name, owned=True)
+
+
+def open_program(
+    program: torch.export.ExportedProgram,
+    options: ExportOptions | None = None,
+    *,
+    name: str,
+    owned: bool,
+) -> TorchModel:
+    with quietly():
+        model = TorchModel(program.module(), options, name=name, owned=owned)
     if program.example_inputs:
         args, kwargs = program.example_inputs
         call = Call(*args, **kwargs)

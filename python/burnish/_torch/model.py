@@ -188,8 +188,6 @@ class TorchModel:
             (name, type_name(array.dtype), tuple(dims[name])) for name, array in example.items()
         ]
 
-        graphs = Graphs(flat, dims, example, self._options.opset)
-        runners = runners_of(graphs)
         try:
             with true_float32():
                 outputs = to_arrays(flat.named(to_tensors(example)))
@@ -198,6 +196,7 @@ class TorchModel:
                 f"{self.name} fails on a sample: {reason_of(error)}.\n"
                 "Check that the samples have the shapes and types that it was made for."
             ) from error
+        graphs = Graphs(flat, dims, example, self._options.opset)
         call = {"kind": "torch", "weights": self._source.fingerprint, **flat.arguments.to_json()}
         call["batched"] = batched
         call["result"] = _trees.to_json(flat.result)
@@ -207,7 +206,7 @@ class TorchModel:
             json.dumps(call),
             torch.get_num_threads(),
             _call_seconds(DropIn(call, inputs, lambda _: dict(outputs)), flat, example),
-            runners,
+            runners_of(graphs),
             graphs.exporters(),
             self._notes,
         )

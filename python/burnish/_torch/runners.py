@@ -20,7 +20,8 @@ from burnish._torch.tensors import Tensors, to_arrays, to_tensors
 Function = Callable[..., Any]
 
 # Inductor builds C++ for the timed shape, and again for dynamic ones.
-_COMPILE_SECONDS = 60.0
+_COMPILE_SECONDS = 40
+_COMPILE_SECONDS_PER_STEP = 0.15
 _COMPILE_GAIN = 2.5
 
 
@@ -103,22 +104,18 @@ class Eager(FlatRunner):
         return self._flat.named(tensors)
 
 
-def _warm(function: Function, graphs: Graphs, calls: int) -> Function:
-    for _ in range(calls):
-        function(*graphs.example())
-    return function
-
-
 def _torchscript(graphs: Graphs) -> Function:
-    frozen = jit("optimize_for_inference")(jit("freeze")(graphs.trace().eval()))
+    frozen: Function = jit("optimize_for_inference")(jit("freeze")(graphs.trace().eval()))
     # Its executor profiles the first calls, and then rewrites the graph.
-    return _warm(frozen, graphs, 3)
+    for _ in range(3):
+        frozen(*graphs.example())
+    return frozen
 
 
 def _compiled(graphs: Graphs) -> Function:
     if not shutil.which(os.environ.get("CXX", "g++")):
         raise Unsupported("it needs a C++ compiler: install g++, or set CXX.")
-    return _warm(torch.compile(graphs.flat), graphs, 1)
+    return torch.compile(graphs.flat)
 
 
 def runners_of(graphs: Graphs) -> list[FlatRunner]:
@@ -136,7 +133,7 @@ def runners_of(graphs: Graphs) -> list[FlatRunner]:
                 flat,
                 types,
                 lambda: _compiled(graphs),
-                _COMPILE_SECONDS,
+                round(_COMPILE_SECONDS + _COMPILE_SECONDS_PER_STEP * graphs.watched.steps, -1),
                 _COMPILE_GAIN,
             ),
         ]

@@ -1,0 +1,82 @@
+"""The model that a caller hands over. Whoever holds one has imported its framework."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+from burnish import _core
+from burnish._data import Spooled, is_path, read_data
+from burnish._errors import InputError
+from burnish._framework import Framework
+
+DynamicAxes: TypeAlias = Mapping[str, Sequence[int]] | None
+
+
+@runtime_checkable
+class Source(Framework, Protocol):
+    def read(self, data: Any) -> Spooled:
+        """Spool the caller's batches."""
+
+
+def _is_a(model: object, library: str, *path: str) -> bool:
+    cls: Any = sys.modules.get(library)
+    for name in path:
+        cls = getattr(cls, name, None)
+    return isinstance(cls, type) and isinstance(model, cls)
+
+
+def _in_framework(model: Any, params: Any, dynamic_axes: DynamicAxes) -> Source | None:
+    source: Source | None = None
+    # Keras on PyTorch makes modules too.
+    if _is_a(model, "keras", "Model") or _is_a(
+        model, "tensorflow", "__internal__", "tracking", "Trackable"
+    ):
+        from burnish._tensorflow import open_object
+
+        source = open_object(model, dynamic_axes)
+    elif _is_a(model, "torch", "nn", "Module"):
+        from burnish._torch.model import ExportOptions, TorchModel
+
+        source = TorchModel(model, ExportOptions(dynamic_axes=dynamic_axes))
+    elif _is_a(model, "torch", "export", "ExportedProgram"):
+        from burnish._torch.files import open_program
+        from burnish._torch.model import ExportOptions
+
+        options = ExportOptions(dynamic_axes=dynamic_axes)
+        source = open_program(model, options, name="ExportedProgram", owned=False)
+    elif callable(model) and "jax" in sys.modules:
+        from burnish._jax import open_function
+
+        return open_function(model, params, dynamic_axes)
+    elif isinstance(model, Source):
+        source = model
+    elif dynamic_axes:
+        raise InputError("dynamic_axes is for a model in a framework.\nLeave it out.")
+    if params is not None:
+        raise InputError("params is for a JAX function or a Flax module.\nLeave it out.")
+    return source
+
+
+@contextmanager
+def open_source(
+    model: Any, data: Any, params: Any, dynamic_axes: DynamicAxes
+) -> Iterator[tuple[Any, Spooled]]:
+    """What the engine takes for the model, and its samples."""
+    if source := _in_framework(model, params, dynamic_axes):
+        yield source, Spooled(data) if data is None or is_path(data) else source.read(data)
+    elif is_path(model):
+        yield model, read_data(data)
+    elif _is_a(model, "onnx", "ModelProto"):
+        from burnish import _onnx
+
+        scratch = _core.ScratchFolder()
+        try:
+            yield _onnx.save(model, scratch.path), read_data(data)
+        finally:
+            del scratch
+    else:
+        raise InputError(
+            f"the model is of type {type(model).__name__}.\n"
+            'Give a PyTorch, JAX or Keras model, a path, "hf:owner/name", or an onnx.ModelProto.'
+        )
