@@ -6,6 +6,7 @@ from typing import Any
 
 from burnish._arrays import Arrays
 from burnish._dropin import DropIn
+from burnish._errors import InputError
 from burnish._framework import Runner, ValueInfo
 
 
@@ -36,6 +37,11 @@ class PytreeCall(DropIn):
         return outputs
 
     def _run_jax(self, jax: Any, first: Any, tensors: dict[str, Any]) -> dict[str, Any]:
+        if any(isinstance(tensor, jax.core.Tracer) for tensor in tensors.values()):
+            raise InputError(
+                "the package was called under jax.jit, jax.grad or another transformation.\n"
+                "Call it outside, with arrays that have values."
+            )
         if self._jitted:
             self._check_shapes(tensors)
             outputs = self._jitted.serve(tensors)
@@ -43,6 +49,6 @@ class PytreeCall(DropIn):
             outputs = {n: jax.device_put(a) for n, a in super()._run_arrays(tensors).items()}
         for leaf in self._narrowed:
             outputs[leaf.name] = outputs[leaf.name].astype(leaf.dtype)
-        if getattr(first, "committed", False):
+        if first.committed:
             outputs = jax.device_put(outputs, min(first.devices(), key=lambda device: device.id))
         return outputs

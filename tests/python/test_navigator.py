@@ -147,17 +147,9 @@ def test_bad_options(model, options, message):
         nav.onnx.optimize(**{"model": model, "dataloader": ITEMS} | options)
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        nav.tensorflow.optimize,
-        nav.experimental.jax.optimize,
-        nav.triton.model_repository.add_model_from_package,
-    ],
-)
-def test_what_is_not_there_yet_says_so(call):
+def test_what_is_not_there_yet_says_so():
     with pytest.raises(burnish.Unsupported, match=r"Burnish cannot .* yet\.\n"):
-        call(model=None, dataloader=[])
+        nav.triton.model_repository.add_model_from_package(model=None, dataloader=[])
 
 
 def test_sample_count_keeps_later_extremes():

@@ -75,7 +75,7 @@ class Runner:
     """Runs one verified version. It is always active, and safe to call from several threads."""
 
     def __init__(self, choice: Choice, return_type: TensorType) -> None:
-        if return_type not in (TensorType.NUMPY, TensorType.TORCH):
+        if return_type is TensorType.TENSORFLOW:
             raise Unsupported(
                 f"a runner cannot return {return_type.name} tensors yet.\n"
                 "Use TensorType.NUMPY, and convert its arrays."
@@ -93,6 +93,10 @@ class Runner:
         outputs = self._choice.run(as_arrays(feed_dict))
         if self.return_type is TensorType.NUMPY:
             return {name: outputs[name] for name in self.output_metadata}
+        if self.return_type is TensorType.JAX:
+            import jax
+
+            return {name: jax.device_put(outputs[name]) for name in self.output_metadata}
         import torch
 
         return {name: torch.from_numpy(outputs[name]) for name in self.output_metadata}

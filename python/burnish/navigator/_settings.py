@@ -75,7 +75,7 @@ def read_settings(
     if optimization_profile is not None:
         _read_profile(optimization_profile, batching, settings)
     for config in custom_configs or ():
-        _read_config(config, "torch" in offered, settings)
+        _read_config(config, offered, settings)
     return settings
 
 
@@ -122,7 +122,7 @@ def _read_profile(profile: OptimizationProfile, batching: bool, settings: Settin
         )
 
 
-def _read_config(config: CustomConfig, exports: bool, settings: Settings) -> None:
+def _read_config(config: CustomConfig, offered: tuple[str, ...], settings: Settings) -> None:
     if not isinstance(config, CustomConfig):
         raise InputError(
             f"custom_configs has an item of type {type(config).__name__}.\n"
@@ -134,8 +134,10 @@ def _read_config(config: CustomConfig, exports: bool, settings: Settings) -> Non
         if value is not None and not (name in _ALWAYS and value == _ALWAYS[name])
     }
     axes: list[tuple[str, Iterable[int]]] = []
-    if exports and isinstance(config, OnnxConfig):
+    exports = "torch" in offered or "jax" in offered
+    if "torch" in offered and isinstance(config, OnnxConfig):
         settings.opset = given.pop("opset", settings.opset)
+    if exports and isinstance(config, OnnxConfig):
         axes.extend(given.pop("dynamic_axes", {}).items())
     if exports and isinstance(config, TensorRTConfig):
         for profile in [*given.pop("trt_profiles", ()), given.pop("trt_profile", {})]:

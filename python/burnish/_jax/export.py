@@ -1,0 +1,144 @@
+"""A model's StableHLO with symbolic sizes, and its import."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from burnish import _core
+from burnish._arrays import Array, Arrays
+from burnish._errors import Unsupported
+from burnish._framework import Export, Shapes, ValueInfo
+from burnish._jax.arrays import true_float32, type_name
+from burnish._jax.flat import Flat, reason_of
+from burnish._torch.axes import BATCH, Dims, shapes_at, unseen_shapes
+
+_MOST_CHECKED_ELEMENTS = 2**24
+_LONGEST_AXIS = 2**16
+
+
+def write_onnx(
+    folder: Path,
+    text: str,
+    arguments: Sequence[ValueInfo | tuple[str, Array]],
+    outputs: Sequence[str],
+    unseen: Iterable[Shapes],
+) -> Export:
+    path = folder / "model.onnx"
+    _core.import_stablehlo(text, arguments, outputs, path)
+    return Export(
+        path, [s for s in unseen if sum(map(math.prod, s.values())) < _MOST_CHECKED_ELEMENTS]
+    )
+
+
+def _dynamic(dims: Dims) -> list[str]:
+    return list(dict.fromkeys(d for sizes in dims.values() for d in sizes if isinstance(d, str)))
+
+
+def _tied(dims: Dims, seen: Sequence[Shapes]) -> Dims:
+    """Dynamic axes that are equally long in every sample get one name."""
+    names: dict[tuple[int, ...], str] = {}
+
+    def tie(name: str, back: int) -> int | str:
+        dim = dims[name][back]
+        if isinstance(dim, int) or dim == BATCH:
+            return dim
+        # A sample lacks the batch axis, so axes count from the end.
+        return names.setdefault(tuple(shapes[name][back] for shapes in seen), dim)
+
+    return {name: [tie(name, back) for back in range(-len(s), 0)] for name, s in dims.items()}
+
+
+def _longest(flat: Flat, dims: Dims, example: Arrays, axis: str) -> int | None:
+    """The largest size that the model takes, as a table of positions sets one."""
+
+    def takes(length: int) -> bool:
+        try:
+            flat.trace(shapes_at(dims, example, lambda dim, size: length if dim == axis else size))
+        except Exception:
+            return False
+        return True
+
+    if takes(_LONGEST_AXIS):
+        return None
+    low: int = next(example[n].shape[s.index(axis)] for n, s in dims.items() if axis in s)
+    high = _LONGEST_AXIS
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if takes(middle) else (low, middle)
+    return low
+
+
+def _attempts(
+    flat: Flat, dims: Dims, example: Arrays, seen: Sequence[Shapes]
+) -> Iterator[tuple[Dims, dict[str, int]]]:
+    """Axes and their limits, each narrower than the last."""
+    yield dims, {}
+    if (tied := _tied(dims, seen)) != dims:
+        yield tied, {}
+    limits = {axis: _longest(flat, tied, example, axis) for axis in _dynamic(tied) if axis != BATCH}
+    if any(limits.values()):
+        yield tied, {axis: limit for axis, limit in limits.items() if limit}
+
+
+def _export(flat: Flat, dims: Dims, limits: dict[str, int]) -> Any:
+    # An axis is named after its input, which need not be an identifier.
+    names = {
+        axis: axis if axis.isascii() and axis.isidentifier() else f"size_{number}"
+        for number, axis in enumerate(_dynamic(dims))
+    }
+    scope = jax.export.SymbolicScope([f"{names[axis]} <= {most}" for axis, most in limits.items()])
+    sizes = {axis: jax.export.symbolic_shape(name, scope=scope)[0] for axis, name in names.items()}
+    shapes = {n: [sizes[d] if isinstance(d, str) else d for d in each] for n, each in dims.items()}
+    with true_float32(flat.x64):
+        return jax.export.export(flat.jitted, platforms=["cpu"])(
+            flat.weights.arrays, *flat.specs(shapes)
+        )
+
+
+@dataclass(frozen=True)
+class Module:
+    flat: Flat
+    dims: Dims
+    example: Arrays
+    exported: Any = None
+    failure: str = ""
+
+    def inputs(self) -> list[ValueInfo]:
+        types = self.flat.input_types
+        return [(name, type_name(dtype), tuple(self.dims[name])) for name, dtype in types.items()]
+
+    def write(self, folder: Path) -> Export:
+        if self.failure:
+            raise Unsupported(f"{self.failure}.")
+        flat = self.flat
+        names = flat.weights.names([*flat.input_types, *flat.output_names])
+        arguments: list[ValueInfo | tuple[str, Array]] = [
+            (name, np.asarray(array, order="C"))
+            for name, array in zip(names, flat.weights.arrays, strict=True)
+        ]
+        arguments += self.inputs()
+        kept = [arguments[place] for place in self.exported.module_kept_var_idx]
+        unseen = unseen_shapes(self.dims, self.example)
+        return write_onnx(folder, self.exported.mlir_module(), kept, flat.output_names, unseen)
+
+
+def module_of(flat: Flat, dims: Dims, example: Arrays, seen: Sequence[Shapes]) -> Module:
+    reason = ""
+    for axes, limits in _attempts(flat, dims, example, seen):
+        try:
+            return Module(flat, axes, example, _export(flat, axes, limits))
+        except Exception as error:  # A model's own code may raise anything.
+            reason = reason_of(error)
+    try:
+        _export(flat, {name: list(array.shape) for name, array in example.items()}, {})
+    except Exception as error:
+        return Module(flat, dims, example, failure=f"JAX cannot export it: {reason_of(error)}")
+    symbolic = " and ".join(_dynamic(dims))
+    return Module(
+        flat, dims, example, failure=f"JAX cannot export it with a symbolic {symbolic}: {reason}"
+    )

@@ -1,0 +1,114 @@
+"""A model seen as a jitted function from weights and named arrays to named arrays."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from burnish import _trees
+from burnish._arrays import Arrays
+from burnish._calls import Arguments, Namer
+from burnish._errors import Unsupported, first_line
+from burnish._jax.arrays import NARROW, has_x64, true_float32, wide
+from burnish._jax.functions import Function
+from burnish._jax.weights import Weights
+
+# Rows that do not depend on each other still differ by the order of their sums.
+_ROW_TOLERANCE = 1e-2
+
+
+def reason_of(error: BaseException) -> str:
+    if isinstance(error, _trees.Mismatch):
+        return f"its result varies: {error.sentence('the result')}"
+    return f"{type(error).__name__}: {first_line(error)}"[:300]
+
+
+class Flat:
+    """`jitted(weights, *inputs)` gives a tuple. 16-bit floats go in and come out as float32."""
+
+    def __init__(
+        self,
+        function: Function,
+        weights: Weights,
+        arguments: Arguments,
+        types: Mapping[str, np.dtype[Any]],
+        outputs: Namer,
+    ) -> None:
+        self.weights = weights
+        self.arguments = arguments
+        self.input_types = {name: wide(dtype) for name, dtype in types.items()}
+        self.x64 = has_x64()
+        self.result: _trees.Tree | None = None
+        self._namer = outputs
+
+        def flat(arrays: Sequence[Any], *inputs: Any) -> tuple[Any, ...]:
+            named = {name: x.astype(types[name]) for name, x in zip(types, inputs, strict=True)}
+            result = function.apply(weights.params(arrays), arguments.build(named))
+            self.result = self.result or self._structure_of(result)
+            found: dict[str, Any] = {}
+            self.result.extract(result, found)
+            return tuple(array.astype(wide(array.dtype)) for array in found.values())
+
+        self.jitted: Any = jax.jit(flat, keep_unused=True)
+
+    def _structure_of(self, result: Any) -> _trees.Tree:
+        def leaf(path: _trees.Path, array: Any) -> _trees.Leaf:
+            if jax.numpy.issubdtype(array.dtype, jax.dtypes.extended):
+                raise Unsupported(
+                    f"'{_trees.dotted(path) or 'the result'}' has the type {array.dtype}.\n"
+                    "Return jax.random.key_data(key) in place of a key."
+                )
+            narrow = array.dtype.name if array.dtype.name in NARROW else ""
+            return dataclasses.replace(self._namer(path, None), dtype=narrow)
+
+        return _trees.tree_of(result, leaf)
+
+    @property
+    def output_names(self) -> list[str]:
+        return [leaf.name for leaf in _trees.leaves(self.result)] if self.result else []
+
+    def specs(self, shapes: Mapping[str, Sequence[Any]]) -> list[jax.ShapeDtypeStruct]:
+        spec: Any = jax.ShapeDtypeStruct
+        return [spec(shapes[n], dtype) for n, dtype in self.input_types.items()]
+
+    def trace(self, shapes: Mapping[str, Sequence[Any]]) -> dict[str, jax.ShapeDtypeStruct]:
+        """The outputs' shapes and types. It raises whatever the model's code does."""
+        with true_float32(self.x64):
+            outputs = self.jitted.eval_shape(self.weights.arrays, *self.specs(shapes))
+        return dict(zip(self.output_names, outputs, strict=True))
+
+    def attempt(self, arrays: Arrays) -> Arrays | None:
+        """The outputs, or None if the model refuses these inputs."""
+        try:
+            with true_float32(self.x64):
+                outputs = self.jitted(self.weights.arrays, *[arrays[n] for n in self.input_types])
+                return dict(zip(self.output_names, map(np.asarray, outputs), strict=True))
+        except Exception:
+            return None
+
+    def takes_batches(self, arrays: Arrays) -> bool:
+        """Whether the first axis counts samples: any number go, and none depends on another."""
+        rows = {len(array) for array in arrays.values() if array.ndim > 0}
+        if len(rows) != 1 or 0 in rows:
+            return False
+        last = min(rows.pop(), 2) - 1
+
+        def pick(places: list[int]) -> Arrays | None:
+            return self.attempt({n: a[places] if a.ndim else a for n, a in arrays.items()})
+
+        together, alone = pick([0, last, last]), pick([last])
+        if together is None or alone is None:
+            return False
+        pairs = [
+            (many[2:], one)
+            for many, one in zip(together.values(), alone.values(), strict=True)
+            if many.shape[:1] == (3,) and many[2:].shape == one.shape
+        ]
+        return bool(pairs) and all(map(_are_close, pairs))
+
+
+def _are_close(pair: tuple[Any, Any]) -> bool:
+    first, second = (np.nan_to_num(np.abs(array).astype(np.float64)) for array in pair)
+    return bool(np.abs(first - second).max(initial=0) <= _ROW_TOLERANCE * second.max(initial=0))
