@@ -52,6 +52,14 @@ void check_options(const OptimizeOptions& options, const Data& data) {
   }
 }
 
+// Runtimes refuse weights behind a link out of the model's folder, as the hub's cache has them.
+void copy_linked_weights(Source& source, ScratchFolder& scratch) {
+  const auto is_link = [](const fs::path& file) { return fs::is_symlink(file); };
+  if (source.files.size() > 1 && std::ranges::any_of(source.files, is_link)) {
+    source.files = write_onnx(source.model, scratch.new_path(".onnx"));
+  }
+}
+
 // The onnx package writes versions that ONNX Runtime does not read yet, and used to write ones that
 // it reads no more. Such a source is replaced by its conversion.
 void make_loadable(Source& source, Workshop& workshop, const Host& host,
@@ -149,6 +157,7 @@ Package optimize_source(Source source, Data data, OptimizeOptions options, const
   workshop.limits->call_seconds = std::max(kLeastPatience, options.time_limit / 10);
   workshop.limits->prepare_seconds = std::max(6 * kLeastPatience, options.time_limit);
   const auto poll = std::exchange(workshop.limits->poll, nullptr);
+  copy_linked_weights(source, workshop.scratch);
   if (!framework) make_loadable(source, workshop, host, notes);
   workshop.limits->poll = poll;
 

@@ -99,7 +99,7 @@ def test_external_data_and_the_metric_come_along(cli, hub, samples, tmp_path_fac
     ("name", "cause", "next_step"),
     [
         ("hf:o/absent", "the hub has no model 'o/absent'", "Check the name"),
-        ("hf:o/torch", "no ONNX file was found in 'o/torch'", "export it"),
+        ("hf:o/torch", "no ONNX file was found in 'o/torch'", "burnish[hub]"),
         ("hf:o/torch/a.onnx", "no file 'a.onnx'", "Check both names"),
         ("hf:o/parts", "decoder.onnx, encoder.onnx", "hf:o/parts/decoder.onnx"),
         ("hf:resnet", "does not name a hub model", "hf:owner/name"),

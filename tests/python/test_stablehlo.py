@@ -176,7 +176,7 @@ def test_every_operation_that_is_claimed_has_a_case():
     [
         (lambda x: lax.population_count(x.astype(int)), "'popcnt'"),
         (lambda x: lax.cumprod(x, 1), "'reduce_window' with a product"),
-        (lambda x: jnp.fft.fft(x).real, "on values that are not real numbers"),
+        (lambda x: jnp.fft.fft(x).real, "'(convert|fft)'"),
     ],
 )
 def test_a_missing_operation_is_named_with_its_source_line(function, cause, tmp_path):

@@ -48,6 +48,7 @@ std::span<const Lowering> shape_lowerings();
 std::span<const Lowering> indexing_lowerings();
 std::span<const Lowering> product_lowerings();
 std::span<const Lowering> reduction_lowerings();
+std::span<const Lowering> sorting_lowerings();
 std::span<const Lowering> control_lowerings();
 
 // 16-bit floats are computed in float32.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "burnish/base/error.h"
 #include "burnish/base/format.h"
 
 namespace burnish::xla {
@@ -58,15 +59,26 @@ std::string_view Op::symbol(std::string_view key) const {
   return name.starts_with('"') ? inside(name) : name;
 }
 
+const Function& Module::main() const {
+  const auto found = functions.find("main");
+  if (found != functions.end()) return found->second;
+  throw InputError(
+      "the text has no function @main.\nGive the StableHLO text that jax.export makes.");
+}
+
 std::string_view Module::name_at(std::string_view location) const {
   location = resolved(*this, location);
   if (!location.starts_with('"')) return {};
   return location.substr(after_group(location, 0)).starts_with(':') ? "" : inside(location);
 }
 
-std::string Module::place_of(const Op& op) const {
-  const auto line = std::ranges::count(text.substr(0, op.offset), '\n') + 1;
-  const std::string source = source_line(*this, op.location);
+std::string Module::place_of(const std::vector<const Op*>& calls) const {
+  const auto line = std::ranges::count(text.substr(0, calls.back()->offset), '\n') + 1;
+  // The functions of JAX's own library have no source lines.
+  std::string source;
+  for (auto op = calls.rbegin(); op != calls.rend() && source.empty(); ++op) {
+    source = source_line(*this, (*op)->location);
+  }
   return source.empty() ? strf("line {} of the StableHLO", line)
                         : strf("{} (line {} of the StableHLO)", source, line);
 }

@@ -56,10 +56,11 @@ struct Module {
   std::map<std::string_view, Function> functions;
   std::map<std::string_view, std::string_view> locations;  // by alias
 
+  const Function& main() const;
   // The name in a location: "jit(f)/Dense_0/dot_general".
   std::string_view name_at(std::string_view location) const;
-  // "model.py:12 (line 40 of the StableHLO)"
-  std::string place_of(const Op& op) const;
+  // Of the last operation, which those before it call: "model.py:12 (line 40 of the StableHLO)".
+  std::string place_of(const std::vector<const Op*>& calls) const;
 };
 
 // Throws InputError with the line.

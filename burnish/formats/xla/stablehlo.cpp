@@ -7,6 +7,7 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/formats/xla/interface.h"
 #include "burnish/formats/xla/lower.h"
 #include "burnish/ir/validate.h"
 
@@ -22,18 +23,12 @@ constexpr size_t kMostSteps = 5'000'000;
 
 std::map<std::string_view, Lowering> all_lowerings() {
   std::map<std::string_view, Lowering> all;
-  for (const auto family : {elementwise_lowerings(), shape_lowerings(), indexing_lowerings(),
-                            product_lowerings(), reduction_lowerings(), control_lowerings()}) {
+  for (const auto family :
+       {elementwise_lowerings(), shape_lowerings(), indexing_lowerings(), product_lowerings(),
+        reduction_lowerings(), sorting_lowerings(), control_lowerings()}) {
     for (const Lowering& lowering : family) all[lowering.name] = lowering;
   }
   return all;
-}
-
-const Function& main_of(const Module& module) {
-  const auto found = module.functions.find("main");
-  if (found != module.functions.end()) return found->second;
-  throw InputError(
-      "the text has no function @main.\nGive the StableHLO text that jax.export makes.");
 }
 
 void add_operands(const Op& op, std::set<std::string_view>& read) {
@@ -128,7 +123,8 @@ class Importer {
     const auto found = lowerings_.find(name);
     if (found == lowerings_.end()) throw Unsupported("");
     if (++steps_ > kMostSteps) throw Unsupported("in a model that unfolds so far");
-    if (std::ranges::count(op.types, DType::undefined, &Type::dtype) > 0) {
+    const bool calls = name == "call" || name == "composite";
+    if (!calls && std::ranges::count(op.types, DType::undefined, &Type::dtype) > 0) {
       throw Unsupported("on values that are not real numbers of 8 to 64 bits");
     }
     const std::string_view label = module_.name_at(op.location);
@@ -145,10 +141,13 @@ class Importer {
     const auto damaged = [&](std::string_view cause) {
       return Placed<InputError>(
           strf("the operation '{}' at {} is malformed: {}.\nExport the model again.", name,
-               module_.place_of(op), cause));
+               module_.place_of(calls_), cause));
     };
+    calls_.push_back(&op);
     try {
-      return lower(op, name);
+      Values results = lower(op, name);
+      calls_.pop_back();
+      return results;
     } catch (const Placed<Unsupported>&) {
       throw;
     } catch (const Placed<InputError>&) {
@@ -157,7 +156,7 @@ class Importer {
       throw Placed<Unsupported>(
           strf("the operation '{}'{}{} at {} has no ONNX translation.\nWrite that step another "
                "way, or keep it outside the model.",
-               name, *form.what() ? " " : "", form.what(), module_.place_of(op)));
+               name, *form.what() ? " " : "", form.what(), module_.place_of(calls_)));
     } catch (const InputError& cause) {
       throw damaged(cause.what());
     } catch (const std::out_of_range&) {
@@ -170,17 +169,9 @@ class Importer {
   Builder builder_;
   Idioms idioms_{builder_};
   std::vector<std::map<std::string, Value>> scopes_;
+  std::vector<const Op*> calls_;
   size_t steps_ = 0;
 };
-
-ValueInfo info_of(std::string name, const Type& type) {
-  if (type.dtype == DType::undefined) {
-    throw Unsupported(
-        strf("'{}' is not a tensor of real numbers of 8 to 64 bits.\nExport the model without it.",
-             name));
-  }
-  return {std::move(name), computed_type(type.dtype), fixed_dims(type.shape)};
-}
 
 // Inputs whose axes have one name share the tensor that holds its size.
 Value argument_value(Builder& builder, const StableHloArgument& given, const Type& type,
@@ -221,31 +212,6 @@ ValueInfo output_of(const std::string& name, const Value& value,
   return {name, value.dtype, dims};
 }
 
-// "result['logits'][0]" gives "logits.0".
-std::string plain_name(std::string_view path) {
-  if (path.starts_with("result")) path.remove_prefix(std::string_view("result").size());
-  std::string name;
-  for (char letter : path) {
-    if (letter == '[' || letter == '.') name += name.empty() ? "" : ".";
-    if (std::string_view("[].'\\").find(letter) == std::string_view::npos) name += letter;
-  }
-  return name;
-}
-
-// jax.export names the arguments only in the function that @main calls, after the symbols' sizes.
-std::vector<std::string_view> argument_names(const Module& module) {
-  const auto& own = main_of(module).body.arguments;
-  const auto inner = module.functions.find("_wrapped_jax_export_main");
-  const bool wraps =
-      inner != module.functions.end() && inner->second.body.arguments.size() >= own.size();
-  std::vector<std::string_view> names;
-  for (const Argument& argument :
-       std::span(wraps ? inner->second.body.arguments : own).last(own.size())) {
-    names.push_back(module.name_at(argument.location));
-  }
-  return names;
-}
-
 }  // namespace
 
 DType Step::dtype(size_t result) const { return computed_type(op.types.at(result).dtype); }
@@ -267,42 +233,10 @@ const Region& Step::function(std::string_view name) const {
 
 }  // namespace xla
 
-StableHloInterface stablehlo_interface(std::string_view text) {
-  const xla::Module module = xla::parse_module(text);
-  const xla::Function& main = xla::main_of(module);
-  std::set<std::string> taken = {"", "labels"};
-  const auto declare = [&](std::string name, const std::string& usual, const xla::Type& type) {
-    if (taken.contains(name)) name = usual;
-    while (!taken.insert(name).second) name += '_';
-    ValueInfo info = xla::info_of(name, type);
-    for (size_t axis = 0; axis < type.shape.size(); ++axis) {
-      if (type.shape[axis] < 0)
-        (*info.shape)[axis].name = axis == 0 ? "batch" : strf("{}_{}", name, axis);
-    }
-    return info;
-  };
-  StableHloInterface interface;
-  for (std::string_view name : xla::argument_names(module)) {
-    const size_t i = interface.inputs.size();
-    interface.inputs.push_back(
-        declare(xla::plain_name(name), strf("arg{}", i), main.body.arguments[i].type));
-  }
-  for (std::string_view result : main.results) {
-    const size_t key = result.find("jax.result_info");
-    const std::string name =
-        key == std::string_view::npos ? "" : xla::plain_name(xla::inside(result.substr(key)));
-    const bool is_word = !name.empty() && (name[0] < '0' || name[0] > '9');
-    const std::string usual =
-        main.results.size() == 1 ? "output" : strf("output.{}", interface.outputs.size());
-    interface.outputs.push_back(declare(is_word ? name : "", usual, xla::parse_type(result)));
-  }
-  return interface;
-}
-
 Model import_stablehlo(std::string_view text, const std::vector<StableHloArgument>& arguments,
                        const std::vector<std::string>& outputs) {
   const xla::Module module = xla::parse_module(text);
-  const xla::Function& main = xla::main_of(module);
+  const xla::Function& main = module.main();
   if (arguments.size() != main.body.arguments.size() || outputs.size() != main.results.size()) {
     throw InputError(strf("@main has {} and {}, not {} and {}.\nName each of them.",
                           counted(main.body.arguments.size(), "argument"),
