@@ -26,7 +26,8 @@ _LEAVES = {
 def describe(report: dict[str, Any]) -> str:
     row = report["candidates"][report["shipped"][0]]
     share = f", {row['integer_share']:.0%} integer" if row["integer_share"] else ""
-    return f"{row['name']} on {row['runtime']}{share}"
+    early = " (the search ended early)" if report["ended_early"] else ""
+    return f"{row['name']} on {row['runtime']}{share}{early}"
 
 
 def check(name: str, seed: int, threads: int) -> dict[str, str]:

@@ -168,7 +168,8 @@ def verify(
     if not isinstance(package, Package):
         package = load(package)
     classes = None if labels is None else read_labels(labels)
-    if package._call["kind"] == "torch" and "torch" in sys.modules and not is_path(data):
+    kind = package._call["kind"]
+    if not is_path(data) and (kind == "pytree" or (kind == "torch" and "torch" in sys.modules)):
         from burnish._torch.spool import spool_for_package
 
         spooled = spool_for_package(package._call, data)

@@ -79,6 +79,15 @@ def test_results_are_arrays_of_the_callers_library(folder):
         jax.jit(package)(x)
 
 
+def test_verify_reads_the_same_batches(folder):
+    assert burnish.verify(folder, [burnish.Call(x=X.astype(np.float64) + n) for n in range(3)])
+
+
+def test_targets_that_are_no_outputs_classes_are_not_labels():
+    package = burnish.optimize(jnp.tanh, (X, 20 + np.arange(6)), **QUICK)
+    assert "The targets, 20 to 25, are not the classes of any output" in notes_of(package)
+
+
 def test_a_package_runs_without_jax(folder, cli):
     script = (
         "import sys; sys.modules['jax'] = None; import burnish, numpy as np;"

@@ -4,7 +4,7 @@ import itertools
 import json
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -25,7 +25,8 @@ from burnish._jax.weights import Weights
 from burnish._jax.xla import WIDENED, Program, has_narrow_floats
 from burnish._pytree_call import PytreeCall
 from burnish._torch import axes
-from burnish._torch.items import Item, Reader, classes_in, readers_for
+from burnish._torch.items import Reader, readers_for
+from burnish._torch.labels import doubt_labels
 from burnish._torch.spool import first_of, spool_calls
 
 Names = Sequence[str] | Callable[[int], str] | None
@@ -119,14 +120,14 @@ class JaxModel:
                 "The first axis does not count independent samples, so each item of the data is "
                 "one sample, and only axes that vary in the data are dynamic."
             )
-        self._note_unused(reader(first))
-        return spool_calls(map(reader, items), flat.arguments, to_array, whole=not self._batched)
-
-    def _note_unused(self, item: Item) -> None:
+        item = reader(first)
         if item.dropped:
             self._notes.append(f"Not used, as the model takes no such: {', '.join(item.dropped)}.")
-        if item.target is not None and not (self._batched and classes_in(item.target)):
-            self._notes.append("The targets are not a class number per sample, and are not used.")
+        spooled = spool_calls(map(reader, items), flat.arguments, to_array, not self._batched)
+        if item.target is not None and (doubt := doubt_labels(flat.attempt, spooled)):
+            self._notes.append(doubt)
+            return replace(spooled, labels=None)
+        return spooled
 
     def _keys(self, samples: _core.Samples) -> dict[str, str]:
         """For each input, its array among the samples."""

@@ -1,11 +1,15 @@
 """Whether a loader's targets are the module's classes. An autoencoder's loader has some too."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from burnish import _core
 from burnish._arrays import Array, Arrays
 from burnish._data import Spooled
-from burnish._torch.flat import Flat
+
+# A call's outputs, or None if the model refuses it.
+Attempt = Callable[[Arrays], Arrays | None]
 
 _MOST_TRIED = 32
 _LEAST_RIGHT = 0.25
@@ -23,9 +27,9 @@ def _answers(outputs: Arrays, most: int) -> set[int]:
     return classes | {int(a.argmax()) for a in outputs.values() if _class_count(a) > most}
 
 
-def _are_classes(flat: Flat, samples: _core.Samples, labels: list[int]) -> bool:
+def _are_classes(attempt: Attempt, samples: _core.Samples, labels: list[int]) -> bool:
     def outputs(index: int) -> Arrays:
-        return flat.attempt({n: a[np.newaxis] for n, a in samples.get(index).items()}) or {}
+        return attempt({n: a[np.newaxis] for n, a in samples.get(index).items()}) or {}
 
     most = max(labels)
     if max(most + 1, 2) in map(_class_count, outputs(0).values()):
@@ -41,11 +45,11 @@ def _are_classes(flat: Flat, samples: _core.Samples, labels: list[int]) -> bool:
     return False
 
 
-def doubt_labels(flat: Flat, spooled: Spooled) -> str:
+def doubt_labels(attempt: Attempt, spooled: Spooled) -> str:
     """Why the targets cannot serve as labels; empty if they can."""
     if not spooled.labels or not isinstance(spooled.samples, _core.Samples):
         return "The targets are not a class number per sample, and are not used."
-    if _are_classes(flat, spooled.samples, spooled.labels):
+    if _are_classes(attempt, spooled.samples, spooled.labels):
         return ""
     return (
         f"The targets, {min(spooled.labels)} to {max(spooled.labels)}, are not the classes of any "

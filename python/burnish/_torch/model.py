@@ -101,7 +101,7 @@ class TorchModel:
         spooled = spool_calls(
             map(reader, items), flat.arguments, self._source.array, whole=not batched
         )
-        if item.target is not None and (doubt := doubt_labels(flat, spooled)):
+        if item.target is not None and (doubt := doubt_labels(flat.attempt, spooled)):
             self._notes.append(doubt)
             return dataclasses.replace(spooled, labels=None)
         return spooled
