@@ -113,7 +113,7 @@ std::string report_text(const Json& report) {
   std::string text = strf("{} on {}\n{}\n\n{}{}\n", view.source, view.processor, view.job,
                           table_of(view), legend_lines(view.legend));
   for (const std::string& note : view.notes) text += strf("Note: {}\n", note);
-  if (!view.notes.empty()) text += "\n";
+  if (!view.notes.empty()) text += '\n';
   text += view.verdict + "\n";
   if (!view.next_step.empty()) text += view.next_step + "\n";
   return text;
