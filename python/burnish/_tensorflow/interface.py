@@ -1,0 +1,32 @@
+"""What a model says of itself before it has seen a sample."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from burnish._calls import Arguments, Parameters
+from burnish._framework import ValueInfo
+
+
+@dataclass(frozen=True)
+class Interface:
+    name: str
+    version: str
+    threads: int
+    parameters: Parameters
+    arguments: Arguments | None
+    """None, with no inputs, for a model that declares none: a subclass or a tf.Module."""
+    inputs: list[ValueInfo]
+    is_keras: bool = False
+    is_double: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def type_name(dtype: np.dtype[Any]) -> str:
+    """The engine's name for a NumPy type."""
+    return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
+
+
+def numpy_type(name: str) -> np.dtype[Any]:
+    return np.dtype(name if name == "bool" else f"{name[0]}{int(name[1:]) // 8}")
