@@ -41,7 +41,7 @@ test-cpp: build
 	$(BUILD)/bin/burnish_tests --gtest_brief=1
 
 test-python: build $(VENV)/.group-test $(VENV)/.frameworks
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.group-lint $(VENV)/.group-test $(VENV)/.frameworks
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)

@@ -27,7 +27,7 @@ def describe(report: dict[str, Any]) -> str:
     row = report["candidates"][report["shipped"][0]]
     share = f", {row['integer_share']:.0%} integer" if row["integer_share"] else ""
     early = " (the search ended early)" if report["ended_early"] else ""
-    return f"{row['name']} on {row['runtime']}{share}{early}"
+    return f"{row['name']} on {row['runtime']} in {row['settings']['precision']}{share}{early}"
 
 
 def check(name: str, seed: int, threads: int) -> dict[str, str]:

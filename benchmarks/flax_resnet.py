@@ -40,7 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--time-limit", default="210s", help="of each search (default: 210s)")
+    parser.add_argument("--time-limit", help="of each search (default: Burnish's own)")
     parser.add_argument("--reuse", action="store_true", help="keep the PyTorch model's packages")
     return parser.parse_args()
 

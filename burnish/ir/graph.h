@@ -50,7 +50,7 @@ struct Node {
     return found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
   }
   template <typename T>
-  T get(std::string_view key, std::type_identity_t<T> fallback) const {
+  T get(std::string_view key, const std::type_identity_t<T>& fallback) const {
     const T* value = find<T>(key);
     return value ? *value : fallback;
   }

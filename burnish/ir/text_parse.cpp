@@ -18,9 +18,9 @@ constexpr int64_t kMaxGeneratedElements = int64_t{1} << 26;
 template <typename T>
 std::optional<T> to_number(std::string_view word) {
   T value{};
-  const char* end = word.data() + word.size();
-  const auto [stop, error] = std::from_chars(word.data(), end, value);
-  return error == std::errc{} && stop == end ? std::optional(value) : std::nullopt;
+  const auto [stop, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+  return error == std::errc{} && stop == word.data() + word.size() ? std::optional(value)
+                                                                   : std::nullopt;
 }
 
 uint64_t seed_of(std::string_view name) {

@@ -7,7 +7,9 @@ namespace burnish {
 namespace {
 
 std::string title(const Candidate& candidate) {
-  return strf("'{}' on {}", candidate.name, candidate.runtime);
+  const std::string& precision = candidate.settings.precision;
+  return strf("'{}' on {}{}", candidate.name, candidate.runtime,
+              precision == "f32" ? "" : " in " + precision);
 }
 
 std::string speed_clause(const Result& result, const Candidate& candidate,

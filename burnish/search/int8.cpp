@@ -128,8 +128,13 @@ class Int8Search {
     return id;
   }
 
+  // A framework's baseline may be far slower than any candidate, so the winner sets the pace.
+  double call_seconds() const {
+    return arena_.call_seconds() / std::max(1.0, arena_.speed(arena_.result().winner));
+  }
+
   double steering_seconds() const {
-    return arena_.call_seconds() * static_cast<double>(arena_.course().steering.calls.size());
+    return call_seconds() * static_cast<double>(arena_.course().steering.calls.size());
   }
 
   bool is_worthwhile(Id id, double margin = INFINITY) const {
@@ -143,7 +148,7 @@ class Int8Search {
   // Whether a step that takes this long still leaves time to race and gate the finalists.
   bool has_time(double seconds) const {
     const Course& course = arena_.course();
-    const double gate = arena_.call_seconds() * static_cast<double>(course.held_out.calls.size());
+    const double gate = call_seconds() * static_cast<double>(course.held_out.calls.size());
     return arena_.job().watch.remaining() > seconds + gate + 0.05 * arena_.job().options.time_limit;
   }
 

@@ -5,12 +5,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
+import numpy as np
+from numpy.typing import DTypeLike
+
 from burnish import _core
 from burnish._arrays import Arrays
 
 Shapes: TypeAlias = dict[str, tuple[int, ...]]
 # A name, a type such as "f32", and the sizes if the rank is known. A dynamic one is a name or None.
 ValueInfo: TypeAlias = tuple[str, str, tuple[int | str | None, ...] | None]
+
+
+def type_name(dtype: DTypeLike) -> str:
+    """The engine's name for a NumPy type."""
+    dtype = np.dtype(dtype)
+    return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
 
 
 class Runner(Protocol):

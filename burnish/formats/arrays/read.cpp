@@ -52,7 +52,7 @@ class StoredSamples final : public Samples {
 };
 
 ListedArray list_npy(const std::shared_ptr<const File>& file) {
-  const FileRange bytes{file, 0, file->size()};
+  FileRange bytes{file, 0, file->size()};
   return {"",
           [bytes] {
             return parse_npy_header(bytes.head(kNpyHeadSize), bytes.size, bytes.file->path(), "");

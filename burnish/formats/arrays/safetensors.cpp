@@ -88,7 +88,7 @@ ListedArray list_entry(const std::string& name, const Json& entry, const FileRan
     refuse(*data.file, strf("'{}' ends at byte {}, but the file has only {}", name,
                             data.offset + end, data.offset + data.size));
   }
-  const FileRange bytes{data.file, data.offset + begin, end - begin};
+  FileRange bytes{data.file, data.offset + begin, end - begin};
   return {name,
           [=, type = type->get<std::string>()] { return layout_of(type, *shape, bytes, name); },
           [bytes] { return bytes; }};

@@ -30,7 +30,7 @@ std::vector<fs::path> write_onnx(const Model& model, const fs::path& path,
 // as external data that all of them share. It keeps no tensor alive.
 class SharedWeightsWriter {
  public:
-  explicit SharedWeightsWriter(fs::path folder);
+  explicit SharedWeightsWriter(const fs::path& folder);
   SharedWeightsWriter(const SharedWeightsWriter&) = delete;
   SharedWeightsWriter& operator=(const SharedWeightsWriter&) = delete;
   ~SharedWeightsWriter();

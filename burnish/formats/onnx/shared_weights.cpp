@@ -27,7 +27,7 @@ struct SharedWeightsWriter::State {
   }
 };
 
-SharedWeightsWriter::SharedWeightsWriter(fs::path folder) {
+SharedWeightsWriter::SharedWeightsWriter(const fs::path& folder) {
   // The folder may hold the files of an earlier writer.
   for (int index = 0; !state_; ++index) {
     const fs::path path = folder / strf("shared{}.data", index);

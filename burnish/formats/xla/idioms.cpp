@@ -94,7 +94,7 @@ Idioms::Found Idioms::mean(const std::string& sum, const std::string& count) {
   if (!node || !counts_.contains(sum) || static_cast<double>(counts_[sum]) != *number) {
     return std::nullopt;
   }
-  const std::string name = builder_.add("ReduceMean", node->inputs);
+  std::string name = builder_.add("ReduceMean", node->inputs);
   counts_[name] = int64_t{counts_[sum]};
   return name;
 }
@@ -160,7 +160,7 @@ Idioms::Found Idioms::affine_norm(const std::string& op, const std::string& norm
     std::ranges::transform(scale, values->to_floats(), scale.begin(), std::multiplies());
     inputs[1] = builder_.constant(Tensor::of(values->shape(), scale), vector);
   }
-  const std::string name = builder_.add(node->op, inputs, node->attributes);
+  std::string name = builder_.add(node->op, inputs, node->attributes);
   counts_[name] = values->shape()[0];
   return name;
 }

@@ -223,7 +223,7 @@ Value pooled(Step& step, Value value, const Window& window, const Ints& moving, 
   for (int64_t axis = 0; axis < value.rank(); ++axis) {
     if (!window.moves(axis)) sizes.at(at(axis)) = value.size(axis);
   }
-  const Value result(
+  Value result(
       builder.add(sums ? "AveragePool" : "MaxPool", {filled(builder, value, order)}, attributes),
       value.dtype, sizes, order);
   if (!sums) return result;

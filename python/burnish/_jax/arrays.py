@@ -31,12 +31,6 @@ def true_float32(x64: bool) -> Iterator[None]:
         yield
 
 
-def type_name(dtype: Any) -> str:
-    """The engine's name for a NumPy type."""
-    dtype = np.dtype(dtype)
-    return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
-
-
 def wide(dtype: Any) -> np.dtype[Any]:
     return np.dtype("float32" if np.dtype(dtype).name in NARROW else dtype)
 

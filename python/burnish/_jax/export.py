@@ -12,8 +12,8 @@ import numpy as np
 from burnish import _core
 from burnish._arrays import Array, Arrays
 from burnish._errors import Unsupported
-from burnish._framework import Export, Shapes, ValueInfo
-from burnish._jax.arrays import true_float32, type_name
+from burnish._framework import Export, Shapes, ValueInfo, type_name
+from burnish._jax.arrays import true_float32
 from burnish._jax.flat import Flat, reason_of
 from burnish._torch.axes import BATCH, Dims, shapes_at, unseen_shapes
 

@@ -15,8 +15,8 @@ from burnish._arrays import UNNAMED, Arrays
 from burnish._calls import Arguments, Call, Namer, Parameters
 from burnish._data import Spooled
 from burnish._errors import InputError, RuntimeFailure, Unsupported
-from burnish._framework import Bound, Exporter, ValueInfo
-from burnish._jax.arrays import own_type, to_array, true_float32, type_name
+from burnish._framework import Bound, Exporter, ValueInfo, type_name
+from burnish._jax.arrays import own_type, to_array, true_float32
 from burnish._jax.export import module_of
 from burnish._jax.flat import Flat, reason_of
 from burnish._jax.functions import Function, function_of

@@ -23,10 +23,5 @@ class Interface:
     notes: tuple[str, ...] = ()
 
 
-def type_name(dtype: np.dtype[Any]) -> str:
-    """The engine's name for a NumPy type."""
-    return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
-
-
 def numpy_type(name: str) -> np.dtype[Any]:
     return np.dtype(name if name == "bool" else f"{name[0]}{int(name[1:]) // 8}")

@@ -12,10 +12,10 @@ import tensorflow as tf
 
 from burnish._calls import Arguments, Call, Namer, Parameters
 from burnish._errors import InputError, Unsupported
-from burnish._framework import ValueInfo
+from burnish._framework import ValueInfo, type_name
 from burnish._saved_model.contents import operations, serving_graph
 from burnish._saved_model.layout import DEFAULT_SIGNATURE, newest
-from burnish._tensorflow.interface import Interface, type_name
+from burnish._tensorflow.interface import Interface
 from burnish._tensorflow.messages import printable, reason_of
 from burnish._tensorflow.program import Program, number_type
 from burnish._trees import Constant, Leaf, Tree

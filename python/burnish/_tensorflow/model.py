@@ -16,11 +16,11 @@ from burnish._arrays import Array, Arrays, as_array
 from burnish._calls import Arguments, Call, Namer
 from burnish._data import Spooled
 from burnish._errors import InputError, RuntimeFailure, first_line
-from burnish._framework import Bound, Export, Exporter, ValueInfo
+from burnish._framework import Bound, Export, Exporter, ValueInfo, type_name
 from burnish._pytree_call import PytreeCall
 from burnish._tensorflow import shapes
 from burnish._tensorflow.hosts import Host
-from burnish._tensorflow.interface import numpy_type, type_name
+from burnish._tensorflow.interface import numpy_type
 from burnish._tensorflow.items import classes_in, first_of, read_item
 from burnish._tensorflow.runner import TensorFlowRunner
 from burnish._torch import axes

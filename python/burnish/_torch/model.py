@@ -17,7 +17,7 @@ from burnish._calls import Call
 from burnish._data import Spooled
 from burnish._dropin import DropIn
 from burnish._errors import InputError
-from burnish._framework import Bound, ValueInfo
+from burnish._framework import Bound, ValueInfo, type_name
 from burnish._torch import axes
 from burnish._torch.export import Graphs
 from burnish._torch.flat import Flat, reason_of, true_float32
@@ -25,7 +25,7 @@ from burnish._torch.labels import doubt_labels
 from burnish._torch.runners import runners_of
 from burnish._torch.source import Names, Source
 from burnish._torch.spool import first_of, spool_calls
-from burnish._torch.tensors import to_arrays, to_tensors, type_name
+from burnish._torch.tensors import to_arrays, to_tensors
 
 _EXPORT_BATCH = 2
 _OVERHEAD_CALLS = 50

@@ -14,12 +14,6 @@ Tensors = dict[str, torch.Tensor]
 NARROW = (torch.float16, torch.bfloat16)
 
 
-def type_name(dtype: Any) -> str:
-    """The engine's name for a NumPy type."""
-    dtype = np.dtype(dtype)
-    return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
-
-
 def to_tensors(arrays: Mapping[str, Array]) -> Tensors:
     """Copies, since a module may write into its arguments."""
     return {name: torch.from_numpy(np.array(array)) for name, array in arrays.items()}

@@ -1,4 +1,4 @@
-#include <random>
+#include "burnish/base/random.h"
 
 #include "burnish/base/error.h"
 #include "tests/cpp/formats/onnx_bytes.h"
@@ -48,10 +48,11 @@ TEST_F(OnnxErrors, EveryCutIsCalledTruncated) {
 }
 
 TEST_F(OnnxErrors, DamagedBytesAreRefusedOrStillWritable) {
-  std::mt19937 random(1);
+  Random random(1);
   for (int trial = 0; trial < 500; ++trial) {
     std::string bytes = branching_model();
-    bytes[random() % bytes.size()] = static_cast<char>(random());
+    const size_t place = random.below(bytes.size());
+    bytes[place] = static_cast<char>(random.next());
     Model damaged;
     try {
       damaged = read(bytes);

@@ -6,7 +6,7 @@ namespace burnish {
 namespace {
 
 // Normalizes `a`, which has 12 channels, into `y`.
-const std::string kNorm = R"(
+constexpr const char* kNorm = R"(
   gamma = random f32[12]; beta = random f32[12]; mean = random f32[12]
   variance = random f32[12] mean=1 scale=0.2
   y = BatchNormalization(a, gamma, beta, mean, variance) epsilon=0.1
@@ -86,25 +86,27 @@ TEST(FuseScaleShift, NeedsAFiniteConstantAlongTheChannels) {
   }
 }
 
-const std::string kConv = "x = input f32[n,2,5,5]; w = random f32[3,2,3,3]; output y;";
+std::string around(const std::string& nodes) {
+  return "x = input f32[n,2,5,5]; w = random f32[3,2,3,3]; output y;" + nodes;
+}
 
 TEST(FusePad, AddsToTheConvolutionsOwnPadding) {
-  expect_rewrite("fuse-pad", kConv + R"(
+  expect_rewrite("fuse-pad", around(R"(
     p = const i64[8] [0,0,1,2,0,0,3,4]; zero = const f32[] 0
     a = Pad(x, p, zero); y = Conv(a, w) pads=[1,0,0,1] strides=[2,2]
-  )",
-                 kConv + "y = Conv(x, w) pads=[2,2,3,5] strides=[2,2]");
+  )"),
+                 around("y = Conv(x, w) pads=[2,2,3,5] strides=[2,2]"));
 }
 
 TEST(FusePad, ReadsEveryOpsetsForm) {
   const std::string conv = R"(; y = Conv(a, w) auto_pad="VALID")";
   const std::string fused = "y = Conv(x, w) pads=[0,1,0,2]";
-  expect_rewrite("fuse-pad", kConv + "opset 10; a = Pad(x) pads=[0,0,0,1,0,0,0,2]" + conv,
-                 kConv + "opset 10;" + fused);
+  expect_rewrite("fuse-pad", around("opset 10; a = Pad(x) pads=[0,0,0,1,0,0,0,2]") + conv,
+                 around("opset 10;") + fused);
   expect_rewrite(
       "fuse-pad",
-      kConv + "opset 18; p = const i64[2] [1,2]; k = const i64[1] -1; a = Pad(x, p, _, k)" + conv,
-      kConv + "opset 18;" + fused);
+      around("opset 18; p = const i64[2] [1,2]; k = const i64[1] -1; a = Pad(x, p, _, k)") + conv,
+      around("opset 18;") + fused);
 }
 
 TEST(FusePad, NeedsZerosAroundTheImage) {
@@ -114,10 +116,10 @@ TEST(FusePad, NeedsZerosAroundTheImage) {
            "a = Pad(x) pads=[0,0,1,1,0,0,1,1] value=1.0; y = Conv(a, w)",
            "a = Pad(x) pads=[1,0,1,1,0,0,1,1]; y = Conv(a, w)",
            "a = Pad(x) pads=[0,0,-1,1,0,0,1,1]; y = Conv(a, w)",
-           "opset 11; p = const i64[8] [0,0,1,1,0,0,1,1]; v = input f32[]; a = Pad(x, p, v); y = "
-           "Conv(a, w)",
+           R"(opset 11; p = const i64[8] [0,0,1,1,0,0,1,1]; v = input f32[]
+              a = Pad(x, p, v); y = Conv(a, w))",
        }) {
-    expect_unchanged("fuse-pad", kConv + "opset 10;" + body);
+    expect_unchanged("fuse-pad", around("opset 10;") + body);
   }
 }
 

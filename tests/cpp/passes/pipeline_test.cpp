@@ -34,7 +34,7 @@ class CountingEvaluator final : public Evaluator {
   std::unique_ptr<Evaluator> real_ = real_evaluator();
 };
 
-const std::string kExported = R"(
+constexpr const char* kExported = R"(
   x = input f32[n,2,4,4]; h = random f16[12,2,1,1]; c = random f32[12] mean=2 scale=0.1
   w = Cast(h) to=1; a = Conv(x, w); b = BatchNormalization(a, c, c, c, c); d = Dropout(b)
   one = Constant() value_ints=[1]; rest = Constant() value_ints=[-1]

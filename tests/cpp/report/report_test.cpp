@@ -87,7 +87,8 @@ TEST(Report, PrintsTheTableAndTheVerdict) {
 Note: Some inputs were converted.
 
 )"
-      "The winner is 'int8 static' on openvino: 2.01x as fast as the original (10.8 ms against "
+      "The winner is 'int8 static' on openvino in bf16: 2.01x as fast as the original (10.8 ms "
+      "against "
       "21.7 ms); top1 drop 0.31% (at most 0.52%, budget 1%) on 450 held-out samples, labelled drop "
       "-0.20%, 5 answers changed; 98% of multiplications in integer kernels.\n");
 }
@@ -164,8 +165,9 @@ TEST(Report, ToleratesNumbersThatAreNotFiniteAndInvalidText) {
 TEST(Report, GivesAVerificationItsOwnVerdict) {
   const Json passed = verification_json(classifier_result(), {});
   EXPECT_EQ(passed.at("passed"), true);
-  EXPECT_THAT(report_text(passed),
-              HasSubstr("Passed with 'int8 static' on openvino: 2.01x as fast as the reference"));
+  EXPECT_THAT(
+      report_text(passed),
+      HasSubstr("Passed with 'int8 static' on openvino in bf16: 2.01x as fast as the reference"));
 
   const Json failed = verification_json(classifier_result(), {"it is too slow.", "it is wrong"});
   EXPECT_EQ(failed.at("passed"), false);
