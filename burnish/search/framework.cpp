@@ -13,6 +13,24 @@ namespace {
 // A runner is built only if that takes less time than this many calls of the baseline.
 constexpr double kPaybackCalls = 50'000;
 
+// Exporters note where each node came from, with the user's paths and lines of code.
+void drop_annotations(Graph& graph) {
+  graph.opaque.clear();
+  for (auto* infos : {&graph.inputs, &graph.outputs, &graph.value_infos}) {
+    for (ValueInfo& info : *infos) info.opaque.clear();
+  }
+  for (Node& node : graph.nodes) {
+    node.opaque.clear();
+    for (auto& [name, attribute] : node.attributes) {
+      auto* body = std::get_if<Subgraph>(&attribute);
+      if (!body) continue;
+      Graph copy = **body;
+      drop_annotations(copy);
+      *body = std::make_shared<const Graph>(std::move(copy));
+    }
+  }
+}
+
 // An exporter drops unused inputs, and names dynamic axes after its own symbols.
 Model with_source_interface(Model model, const FrameworkModel& source) {
   Graph& graph = model.graph;
@@ -39,6 +57,7 @@ Model with_source_interface(Model model, const FrameworkModel& source) {
     for (Dim& dim : *output.shape) dim.name = names[dim.name];
   }
   graph.inputs = source.inputs;
+  drop_annotations(graph);
   return model;
 }
 

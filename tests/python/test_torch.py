@@ -14,7 +14,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import burnish
-from support import QUICK
+from support import QUICK, REPOSITORY
 from torch_support import assert_same, dense, randn, rows_of, winner_of
 
 
@@ -337,3 +337,21 @@ def test_bad_data_is_refused(data, options, cause):
 def test_numpy_batches_of_float64_feed_a_float32_module():
     package = quick(dense(4, 2), [np.ones((2, 4))] * 2)
     assert package.inputs[0].dtype == "float32"
+
+
+def test_a_package_holds_no_path_or_line_of_the_modules_code(nested, tmp_path):
+    nested.save(tmp_path / "saved")
+    files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    assert len(files) >= 3
+    assert not [data for data in files if b"test_torch.py" in data or b"self.layer(" in data]
+
+
+def test_a_stored_package_of_a_module_is_still_called_as_that_module():
+    package = burnish.load(REPOSITORY / "tests" / "packages" / "format-1-module")
+    a, b = randn(5, 3), randn(5, 3, seed=1)
+    result = package((a, b), gain=2, flip=False)
+    assert_same(result["y"], 2 * (a - b))
+    assert_same(result["range"].high, result["y"].amax(1))
+    assert result["kept"] == [None, "text"]
+    with pytest.raises(burnish.UnseenCall, match="'gain' is left out, not 2"):
+        package((a, b))
