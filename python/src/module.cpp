@@ -19,6 +19,8 @@ int run_command_line(const std::vector<fs::path>& args) {
 }
 
 void bind_module(nb::module_& module) {
+  // Frameworks keep objects alive past the interpreter's end, and a package may be among them.
+  nb::set_leak_warnings(false);
   register_errors();
   bind_arrays(module);
   bind_package(module);

@@ -62,8 +62,9 @@ SliceRange SliceRange::within(int64_t size) const {
 }
 
 std::optional<std::vector<SliceRange>> slice_ranges(const Node& slice, PassContext& context) {
-  const auto operand = [&](size_t position, const char* key, Ints fallback) -> std::optional<Ints> {
-    if (context.model().opset() < 10) return slice.get<Ints>(key, std::move(fallback));
+  const auto operand = [&](size_t position, const char* key,
+                           const Ints& fallback) -> std::optional<Ints> {
+    if (context.model().opset() < 10) return slice.get<Ints>(key, fallback);
     return slice.has_input(position) ? ints_input(slice, position, context) : fallback;
   };
   const auto starts = operand(1, "starts", {});
