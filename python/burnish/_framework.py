@@ -1,5 +1,6 @@
 """What the engine asks of a model that lives in a framework."""
 
+import timeit
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,10 +17,18 @@ Shapes: TypeAlias = dict[str, tuple[int, ...]]
 ValueInfo: TypeAlias = tuple[str, str, tuple[int | str | None, ...] | None]
 
 
+_OVERHEAD_CALLS = 50
+
+
 def type_name(dtype: DTypeLike) -> str:
     """The engine's name for a NumPy type."""
     dtype = np.dtype(dtype)
     return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
+
+
+def call_seconds(call: Callable[[], object]) -> float:
+    """What converting the arguments and the result costs. It can decide a tiny model's race."""
+    return min(timeit.repeat(call, number=1, repeat=_OVERHEAD_CALLS))
 
 
 class Runner(Protocol):

@@ -1,6 +1,5 @@
 """A model's StableHLO with symbolic sizes, and its import."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +14,8 @@ from burnish._errors import Unsupported
 from burnish._framework import Export, Shapes, ValueInfo, type_name
 from burnish._jax.arrays import true_float32
 from burnish._jax.flat import Flat, reason_of
-from burnish._torch.axes import BATCH, Dims, shapes_at, unseen_shapes
+from burnish._torch.axes import BATCH, Dims, affordable, shapes_at, unseen_shapes
 
-_MOST_CHECKED_ELEMENTS = 2**24
 _LONGEST_AXIS = 2**16
 
 
@@ -30,9 +28,7 @@ def write_onnx(
 ) -> Export:
     path = folder / "model.onnx"
     _core.import_stablehlo(text, arguments, outputs, path)
-    return Export(
-        path, [s for s in unseen if sum(map(math.prod, s.values())) < _MOST_CHECKED_ELEMENTS]
-    )
+    return Export(path, affordable(unseen))
 
 
 def _dynamic(dims: Dims) -> list[str]:

@@ -14,9 +14,7 @@ from burnish._errors import Unsupported, first_line
 from burnish._jax.arrays import NARROW, has_x64, true_float32, wide
 from burnish._jax.functions import Function
 from burnish._jax.weights import Weights
-
-# Rows that do not depend on each other still differ by the order of their sums.
-_ROW_TOLERANCE = 1e-2
+from burnish._torch.axes import are_close, last_rows
 
 
 def reason_of(error: BaseException) -> str:
@@ -90,25 +88,5 @@ class Flat:
 
     def takes_batches(self, arrays: Arrays) -> bool:
         """Whether the first axis counts samples: any number go, and none depends on another."""
-        rows = {len(array) for array in arrays.values() if array.ndim > 0}
-        if len(rows) != 1 or 0 in rows:
-            return False
-        last = min(rows.pop(), 2) - 1
-
-        def pick(places: list[int]) -> Arrays | None:
-            return self.attempt({n: a[places] if a.ndim else a for n, a in arrays.items()})
-
-        together, alone = pick([0, last, last]), pick([last])
-        if together is None or alone is None:
-            return False
-        pairs = [
-            (many[2:], one)
-            for many, one in zip(together.values(), alone.values(), strict=True)
-            if many.shape[:1] == (3,) and many[2:].shape == one.shape
-        ]
-        return bool(pairs) and all(map(_are_close, pairs))
-
-
-def _are_close(pair: tuple[Any, Any]) -> bool:
-    first, second = (np.nan_to_num(np.abs(array).astype(np.float64)) for array in pair)
-    return bool(np.abs(first - second).max(initial=0) <= _ROW_TOLERANCE * second.max(initial=0))
+        pairs = last_rows(self.attempt, arrays)
+        return pairs is not None and bool(pairs) and all(map(are_close, pairs))

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +14,7 @@ from burnish._arrays import UNNAMED, Arrays
 from burnish._calls import Arguments, Call, Namer, Parameters
 from burnish._data import Spooled
 from burnish._errors import InputError, RuntimeFailure, Unsupported
-from burnish._framework import Bound, Exporter, ValueInfo, type_name
+from burnish._framework import Bound, Exporter, ValueInfo, call_seconds, type_name
 from burnish._jax.arrays import own_type, to_array, true_float32
 from burnish._jax.export import module_of
 from burnish._jax.flat import Flat, reason_of
@@ -30,8 +29,6 @@ from burnish._torch.labels import doubt_labels
 from burnish._torch.spool import first_of, spool_calls
 
 Names = Sequence[str] | Callable[[int], str] | None
-
-_OVERHEAD_CALLS = 50
 
 
 @dataclass(frozen=True)
@@ -221,15 +218,9 @@ class JaxModel:
 
 
 def _call_seconds(package: PytreeCall, flat: Flat, example: Arrays) -> float:
-    """What converting the arguments and the result costs. It can decide a tiny model's race."""
-    laps = []
     with true_float32(flat.x64):
         call = flat.arguments.build(jax.device_put(example))
-        for _ in range(_OVERHEAD_CALLS):
-            start = time.perf_counter()
-            package(call.args, call.kwargs)
-            laps.append(time.perf_counter() - start)
-    return min(laps)
+        return call_seconds(lambda: package(call.args, call.kwargs))
 
 
 def open_function(

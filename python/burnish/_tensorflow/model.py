@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import json
-import timeit
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from burnish._arrays import Array, Arrays, as_array
 from burnish._calls import Arguments, Call, Namer
 from burnish._data import Spooled
 from burnish._errors import InputError, RuntimeFailure, first_line
-from burnish._framework import Bound, Export, Exporter, ValueInfo, type_name
+from burnish._framework import Bound, Export, Exporter, ValueInfo, call_seconds, type_name
 from burnish._pytree_call import PytreeCall
 from burnish._tensorflow import shapes
 from burnish._tensorflow.hosts import Host
@@ -27,7 +26,6 @@ from burnish._torch import axes
 
 Names = Sequence[str] | Callable[[int], str] | None
 
-_OVERHEAD_CALLS = 50
 _ROW_TOLERANCE = 1e-3
 
 
@@ -217,12 +215,8 @@ class TensorFlowModel:
             [(name, type_name(a.dtype), (None,) * a.ndim) for name, a in outputs.items()],
             json.dumps(call),
             self._model.threads,
-            _seconds(lambda: package(given.args, given.kwargs)) if outputs else 0.0,
+            call_seconds(lambda: package(given.args, given.kwargs)) if outputs else 0.0,
             [runner],
             [Exporter("exported", export)],
             self._notes,
         )
-
-
-def _seconds(call: Callable[[], object]) -> float:
-    return min(timeit.repeat(call, number=1, repeat=_OVERHEAD_CALLS))

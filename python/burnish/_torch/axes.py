@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,9 @@ BATCH = "batch"
 TOKENS = "tokens"
 # Batches are padded to any length, so the samples' one length says nothing of later calls.
 TOKEN_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
+_MOST_CHECKED_ELEMENTS = 2**24
+# Rows that do not depend on each other still differ by the order of their sums.
+_ROW_TOLERANCE = 1e-2
 
 # By input, a size or a dynamic axis' name for each axis.
 Dims: TypeAlias = dict[str, list[int | str]]
@@ -106,3 +109,36 @@ def unseen_shapes(dims: Dims, example: Arrays) -> list[Shapes]:
         lambda dim, size: 1 if dim == BATCH else 2 * size,
     )
     return [shapes_at(dims, example, change) for change in changes]
+
+
+def affordable(shapes: Iterable[Shapes]) -> list[Shapes]:
+    return [s for s in shapes if sum(map(math.prod, s.values())) < _MOST_CHECKED_ELEMENTS]
+
+
+def last_rows(
+    attempt: Callable[[Arrays], Arrays | None], arrays: Arrays
+) -> list[tuple[Any, Any]] | None:
+    """Each output's last row in a batch of three, and alone. None if either call cannot be made."""
+    rows = {len(array) for array in arrays.values() if array.ndim > 0}
+    if len(rows) != 1 or 0 in rows:
+        return None
+    last = min(rows.pop(), 2) - 1
+
+    def pick(places: list[int]) -> Arrays | None:
+        return attempt({n: a[places] if a.ndim else a for n, a in arrays.items()})
+
+    together, alone = pick([0, last, last]), pick([last])
+    if together is None or alone is None:
+        return None
+    # An output may lack the batch axis, or have it elsewhere, as an LSTM's state does.
+    return [
+        (many[2:], one)
+        for many, one in zip(together.values(), alone.values(), strict=True)
+        if many.shape[:1] == (3,) and many[2:].shape == one.shape
+    ]
+
+
+def are_close(pair: tuple[Any, Any]) -> bool:
+    first, second = (np.nan_to_num(array.real.astype(np.float64)) for array in pair)
+    scale = np.abs(second).max(initial=0)
+    return bool(np.abs(first - second).max(initial=0) <= _ROW_TOLERANCE * scale)

@@ -1,7 +1,6 @@
 """A module's traces and exports, each made at most once."""
 
 import functools
-import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +11,7 @@ import torch
 from burnish._arrays import Arrays
 from burnish._errors import Unsupported
 from burnish._framework import Export, Exporter, Shapes
-from burnish._torch.axes import Dims, unseen_shapes
+from burnish._torch.axes import Dims, affordable, unseen_shapes
 from burnish._torch.flat import Flat, reason_of, true_float32
 from burnish._torch.jit import jit
 from burnish._torch.quiet import quietly, without_native_output
@@ -20,7 +19,6 @@ from burnish._torch.tensors import to_tensors
 
 # Both runtimes have every operator of this one.
 _OPSET = 20
-_MOST_CHECKED_ELEMENTS = 2**24
 _MOST_CHECKED_SIZE = 4096
 _READS = {"__bool__", "__float__", "__index__", "__int__", "allclose", "equal", "item", "tolist"}
 _READS |= {"__array__", "__contains__", "is_nonzero", "numpy"}
@@ -144,8 +142,7 @@ class Graphs:
         shapes = unseen_shapes(self._dims, self._example)
         if not self.is_script() and not isinstance(self._program, str):
             shapes += self._beyond_ranges()
-        affordable = [s for s in shapes if sum(map(math.prod, s.values())) < _MOST_CHECKED_ELEMENTS]
-        return Export(path, affordable)
+        return Export(path, affordable(shapes))
 
     def _write_exported(self, folder: Path) -> Export:
         path = folder / "model.onnx"

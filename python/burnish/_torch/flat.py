@@ -4,17 +4,14 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import torch
 
 from burnish._arrays import Arrays
 from burnish._calls import Arguments
 from burnish._errors import RuntimeFailure, first_line
+from burnish._torch.axes import are_close, last_rows
 from burnish._torch.tensors import Tensors, to_arrays, to_tensors
 from burnish._trees import Mismatch, Tree, leaves
-
-# Rows that do not depend on each other still differ by the order of their sums.
-_ROW_TOLERANCE = 1e-2
 
 
 @contextlib.contextmanager
@@ -92,31 +89,11 @@ class Flat(torch.nn.Module):
 
     def takes_batches(self, arrays: Arrays) -> bool:
         """Whether the first axis counts samples: any number go, and none depends on another."""
-        rows = {len(array) for array in arrays.values() if array.ndim > 0}
-        if len(rows) != 1 or 0 in rows:
+        pairs = last_rows(self.attempt, arrays)
+        if pairs is None:
             return False
-        last = min(rows.pop(), 2) - 1
-
-        def pick(places: list[int]) -> Arrays | None:
-            return self.attempt({n: a[places] if a.ndim else a for n, a in arrays.items()})
-
-        together, alone = pick([0, last, last]), pick([last])
-        if together is None or alone is None:
-            return False
-        # An output may lack the batch axis, or have it elsewhere, as an LSTM's state does.
-        pairs = [
-            (many[2:], alone[name])
-            for name, many in together.items()
-            if many.shape[:1] == (3,) and many[2:].shape == alone[name].shape
-        ]
-        return bool(pairs or not _is_sequence_model(self.model)) and all(map(_are_close, pairs))
+        return bool(pairs or not _is_sequence_model(self.model)) and all(map(are_close, pairs))
 
 
 def _is_sequence_model(model: torch.nn.Module) -> bool:
     return any(getattr(part, "batch_first", True) is False for part in model.modules())
-
-
-def _are_close(pair: tuple[Any, Any]) -> bool:
-    first, second = (np.nan_to_num(array.real.astype(np.float64)) for array in pair)
-    scale = np.abs(second).max(initial=0)
-    return bool(np.abs(first - second).max(initial=0) <= _ROW_TOLERANCE * scale)

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import json
-import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +16,7 @@ from burnish._calls import Call
 from burnish._data import Spooled
 from burnish._dropin import DropIn
 from burnish._errors import InputError
-from burnish._framework import Bound, ValueInfo, type_name
+from burnish._framework import Bound, ValueInfo, call_seconds, type_name
 from burnish._torch import axes
 from burnish._torch.export import Graphs
 from burnish._torch.flat import Flat, reason_of, true_float32
@@ -28,7 +27,6 @@ from burnish._torch.spool import first_of, spool_calls
 from burnish._torch.tensors import to_arrays, to_tensors
 
 _EXPORT_BATCH = 2
-_OVERHEAD_CALLS = 50
 
 
 @dataclass(frozen=True)
@@ -200,24 +198,15 @@ class TorchModel:
         call = {"kind": "torch", "weights": self._source.fingerprint, **flat.arguments.to_json()}
         call["batched"] = batched
         call["result"] = _trees.to_json(flat.result)
+        package = DropIn(call, inputs, lambda _: dict(outputs))
+        given = flat.arguments.build(to_tensors(example))
         return Bound(
             inputs,
             [(name, type_name(a.dtype), (None,) * a.ndim) for name, a in outputs.items()],
             json.dumps(call),
             torch.get_num_threads(),
-            _call_seconds(DropIn(call, inputs, lambda _: dict(outputs)), flat, example),
+            call_seconds(lambda: package(given.args, given.kwargs)),
             runners_of(graphs),
             graphs.exporters(),
             self._notes,
         )
-
-
-def _call_seconds(package: DropIn, flat: Flat, example: Arrays) -> float:
-    """What converting the arguments and the result costs. It can decide a tiny model's race."""
-    call = flat.arguments.build(to_tensors(example))
-    laps = []
-    for _ in range(_OVERHEAD_CALLS):
-        start = time.perf_counter()
-        package(call.args, call.kwargs)
-        laps.append(time.perf_counter() - start)
-    return min(laps)
