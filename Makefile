@@ -20,7 +20,7 @@ export NO_GCE_CHECK := true
 export TPU_SKIP_MDS_QUERY := 1
 export BURNISH_SHARED ?= $(abspath ../shared)
 
-.PHONY: build demo test test-cpp test-python lint tidy format bench clean
+.PHONY: build demo test test-cpp test-python browser lint tidy format bench clean
 .NOTPARALLEL:
 
 # An editable installation. Its build folder stays, and the C++ tests link the same library.
@@ -33,15 +33,28 @@ build: $(VENV)/.dependencies
 demo: build
 	$(BIN)/burnish optimize hf:Xenova/all-MiniLM-L6-v2 --data examples/sentences.txt --max-drop 1%
 
-test: test-cpp test-python
+test: browser test-cpp test-python
 
 test-cpp: build
 	$(BIN)/cmake -S . -B $(BUILD) -DBURNISH_TESTS=ON --log-level=WARNING
 	$(BIN)/cmake --build $(BUILD) --target burnish_tests
 	$(BUILD)/bin/burnish_tests --gtest_brief=1
 
-test-python: build $(VENV)/.group-test $(VENV)/.frameworks
+test-python: browser build $(VENV)/.group-test $(VENV)/.frameworks
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The report's page is tested in the system's Chromium. Only root can install it.
+browser:
+	@if command -v chromium > /dev/null || command -v chromium-browser > /dev/null; then :; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get > /dev/null; then \
+	  echo "Installing Chromium."; \
+	  apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+	    apt-get install -qq --no-install-recommends chromium fonts-dejavu-core > /dev/null; \
+	else \
+	  echo "Chromium is missing, and the tests of the report's page need it." >&2; \
+	  echo "Install it; on Debian: sudo apt-get install chromium" >&2; \
+	  test -z "$$CI"; \
+	fi
 
 lint: $(VENV)/.group-lint $(VENV)/.group-test $(VENV)/.frameworks
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)

@@ -153,7 +153,7 @@ PackageFolder write_package(Result& result, const fs::path& folder, const BuildO
     variants[i].evidence = json_text(report.at("candidates").at(result.shipped[i].candidate));
   }
   manifest.report = json_text(report);
-  store.add_text(kReportName, report_html(report));
+  store.add_text(kReportName, report_html(report, variants.front().files.front()));
 
   const std::string text = manifest_text(manifest);
   write_file(folder / kManifestName, text);

@@ -28,6 +28,14 @@ std::string size_text(uint64_t bytes) {
   return three_digits(size / 1e9) + " GB";
 }
 
+std::string quantity_text(double count) {
+  if (count < 999.5) return strf("{:.0f}", count);
+  if (count < 999.5e3) return three_digits(count / 1e3) + " k";
+  if (count < 999.5e6) return three_digits(count / 1e6) + " M";
+  if (count < 999.5e9) return three_digits(count / 1e9) + " G";
+  return three_digits(count / 1e12) + " T";
+}
+
 std::string points_text(double share) {
   const double points = 100 * share;
   if (points == 0) return "0";

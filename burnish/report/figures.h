@@ -11,6 +11,8 @@ namespace burnish {
 std::string duration_text(double seconds);
 // "512 B", "46.8 MB"
 std::string size_text(uint64_t bytes);
+// "512", "1.81 G"
+std::string quantity_text(double count);
 // "2.01", "12.4", "310"
 std::string three_digits(double value);
 // A share in per cent, without the sign: "0.31", "12.5", "0.004"

@@ -20,8 +20,12 @@ Json verification_json(const Result& result, const std::vector<std::string>& fai
 // The table, the notes and the verdict of either kind of report, ending in a newline.
 std::string report_text(const Json& report);
 
-// A page that needs no other file and no network.
-std::string report_html(const Json& report);
+// A page that needs no other file and no network. `model_file` is the first shipped candidate's,
+// relative to the package's folder; it is empty if there is none.
+std::string report_html(const Json& report, const std::string& model_file);
+
+// The verdict and the table as a part of someone else's page. Its styles affect nothing outside it.
+std::string report_html_summary(const Json& report);
 
 // Indented, with each list of plain values on one line, and no newline at the end. Invalid UTF-8
 // is replaced.

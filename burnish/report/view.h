@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "burnish/runtime/json.h"
@@ -30,7 +29,6 @@ struct ReportView {
   std::vector<std::string> notes;
   std::string verdict;
   std::string next_step;
-  std::vector<std::pair<std::string, std::string>> details;  // for the page only
 };
 
 // Throws InputError if the JSON is not a report.

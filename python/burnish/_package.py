@@ -140,6 +140,9 @@ class Package:
         inputs, outputs = (", ".join(map(str, infos)) for infos in (self._inputs, self._outputs))
         return f"<burnish.Package ({inputs}) -> ({outputs})>"
 
+    def _repr_html_(self) -> str:
+        return _core.html_summary(self._core.report())
+
 
 def load(folder: StrPath, *, threads: int | None = None) -> Package:
     """Read a saved package. `threads` takes the place of the count that was measured."""

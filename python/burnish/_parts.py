@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -175,6 +176,13 @@ class Parts:
 
     def __repr__(self) -> str:
         return f"<burnish.Parts {', '.join(self._parts)}>"
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f"<h4>{html.escape(name)}</h4>"
+            + ("".join(package._repr_html_() for package in packages) or "<p>Not optimized.</p>")
+            for name, packages in self.packages.items()
+        )
 
 
 def optimize_parts(parts: list[Part], optimizer: Optimizer) -> None:

@@ -2,7 +2,10 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include <nlohmann/json.hpp>
+
 #include "burnish/api/package.h"
+#include "burnish/report/report.h"
 #include "burnish/runtime/feed.h"
 #include "python/src/bindings.h"
 
@@ -63,6 +66,14 @@ nb::dict checked(const Package& package, const nb::dict& arrays) {
   return to_arrays(checked_feed(package.inputs(), to_tensors(arrays)), /*writable=*/false);
 }
 
+nb::str html_page(const std::string& report, const std::string& model_file) {
+  return to_str(report_html(Json::parse(report), model_file));
+}
+
+nb::str html_summary(const std::string& report) {
+  return to_str(report_html_summary(Json::parse(report)));
+}
+
 Package load_package(const fs::path& folder, std::optional<int> threads) {
   const Host host = python_host();
   const nb::gil_scoped_release released;
@@ -112,6 +123,8 @@ void bind_package(nb::module_& module) {
       .def("report", [](const Package& package) { return to_str(package.report()); })
       .def("summary", [](const Package& package) { return to_str(package.summary()); });
   module.def("load", load_package, nb::arg("folder"), nb::arg("threads").none());
+  module.def("html_page", html_page);
+  module.def("html_summary", html_summary);
 }
 
 }  // namespace burnish::python

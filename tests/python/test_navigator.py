@@ -80,6 +80,11 @@ def test_runner(package, model):
     assert package.result.report["samples"]["batch"] == 3
 
 
+def test_a_notebook_shows_a_result_but_starts_no_search(package, linear):
+    assert package._repr_html_() == package.result._repr_html_()
+    assert nav.package.load(linear)._repr_html_() is None
+
+
 def test_strategies_are_tried_in_order(package):
     too_tight = nav.MaxThroughputWithLatencyBudgetStrategy(1e-9)
     tensorrt = nav.SelectedRuntimeStrategy("trt-fp16", "TensorRT")

@@ -98,6 +98,8 @@ def test_each_kind_gets_a_package_timed_at_its_usual_batch(made):
         "head.0.0.burnish",
     ]
     assert str(made.parts).startswith(f"encoder:\n{made.parts.packages['encoder'][0]}")
+    summary = made.parts.packages["encoder"][0]._repr_html_()
+    assert made.parts._repr_html_().startswith(f"<h4>encoder</h4>{summary}")
 
 
 def test_a_parts_own_hook_runs_once(made):

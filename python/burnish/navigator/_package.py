@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import burnish
 from burnish._errors import InputError
@@ -28,19 +27,21 @@ class Package:
         self,
         source: Source,
         settings: Settings,
-        result: Callable[[], burnish.Package],
+        result: burnish.Package | Callable[[], burnish.Package],
         lost_verify_func: bool = False,
     ) -> None:
         self._source = source
         self._settings = settings
-        self._make_result = result
+        self._result = result
         self._lost_verify_func = lost_verify_func
         self._raced_alone: dict[str, burnish.Package] = {}
 
-    @cached_property
+    @property
     def result(self) -> burnish.Package:
         """Burnish's package. A file that Navigator wrote is optimized when this is first read."""
-        return self._make_result()
+        if not isinstance(self._result, burnish.Package):
+            self._result = self._result()
+        return self._result
 
     def get_runner(
         self,
@@ -108,6 +109,10 @@ class Package:
     def __str__(self) -> str:
         return str(self.result)
 
+    def _repr_html_(self) -> str | None:
+        # Displaying a package must not start the search that `result` may need.
+        return self._result._repr_html_() if isinstance(self._result, burnish.Package) else None
+
 
 def listed_strategies(
     strategies: Sequence[RuntimeSearchStrategy] | RuntimeSearchStrategy | None,
@@ -126,4 +131,4 @@ def optimized(source: Source, settings: Settings) -> Package:
     result = source.optimize(settings)
     # Navigator logs its results, so scripts do not print them.
     print(result, file=sys.stderr)
-    return Package(source, settings, lambda: result)
+    return Package(source, settings, result)

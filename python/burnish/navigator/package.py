@@ -76,7 +76,7 @@ def load(path: StrPath, workspace: StrPath | None = None) -> Package:
         return Package(source, Settings(), partial(_adopt, path, source, answers))
     # A runner may outlive the package, and needs the unpacked files.
     vars(result)["_unpacked"] = scratch
-    return Package(source, Settings(), lambda: result, bool(index.get("verify_func")))
+    return Package(source, Settings(), result, bool(index.get("verify_func")))
 
 
 def _adopt(

@@ -181,13 +181,15 @@ TEST(Report, EscapesEveryStringOfThePage) {
   result.source = result.metric_detail = result.hardware.processor = result.inputs[0].name = tag;
   result.notes = result.candidates[2].float_layers = {tag};
   result.candidates[2].name = result.candidates[1].reason = tag;
-  const std::string page = report_html(report_json(result));
-  EXPECT_THAT(page, Not(HasSubstr("<b ")));
-  EXPECT_THAT(page, HasSubstr("<h1>&lt;b onclick=&quot;x&quot;&gt;{{ job }}</h1>"));
+  const Json json = report_json(result);
+  const std::string page = report_html(json, "");
+  for (const std::string& html : {page, report_html_summary(json)}) {
+    EXPECT_THAT(html, Not(HasSubstr("<b ")));
+    EXPECT_THAT(html, HasSubstr(">&lt;b onclick=&quot;x&quot;&gt;{{ job }}</"));
+    EXPECT_THAT(html, HasSubstr("2.01x [1.97, 2.05]"));
+    EXPECT_THAT(html, Not(HasSubstr("//")));
+  }
   EXPECT_THAT(page, HasSubstr("<dt>Layers kept in float<dd>&lt;b"));
-  EXPECT_THAT(page, HasSubstr("2.01x [1.97, 2.05]"));
-  EXPECT_THAT(page, HasSubstr("<tr class=\"winner\"><td>&lt;b"));
-  EXPECT_THAT(page, Not(HasSubstr("//")));
 }
 
 TEST(Report, RefusesJsonThatItCannotShow) {

@@ -1,0 +1,263 @@
+// Time against drop. Places are shares of the plot's size, so that it stretches and its text does
+// not.
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "burnish/base/format.h"
+#include "burnish/report/fields.h"
+#include "burnish/report/page/axes.h"
+#include "burnish/report/page/blocks.h"
+#include "burnish/report/page/labels.h"
+#include "burnish/report/page/sections.h"
+
+namespace burnish::page {
+namespace {
+
+// The least size in pixels that the style sheet gives the plot, with names and with numbers only.
+constexpr double kWideWidth = 640;
+constexpr double kNarrowWidth = 250;
+constexpr double kHeight = 320;
+
+// Shares of the width: before the drop's axis, and for the candidates whose drop is unknown.
+constexpr double kInset = 0.04;
+constexpr double kLane = 0.16;
+
+struct Span {
+  double value = 0;
+  double low = 0;
+  double high = 0;
+};
+
+struct Point {
+  size_t index = 0;
+  Span time;
+  std::optional<Span> drop;
+  std::string kind;       // "winner", "plain" or "rejected"
+  bool eligible = false;  // some budget would let it pass, as far as it was checked
+  bool on_front = false;
+};
+
+struct Frame {
+  Axis time;
+  Axis drop;
+  double end = 1;  // of the drop's axis
+
+  double x(double value) const { return kInset + (end - kInset) * drop.place(value); }
+  double x(const Point& point) const { return point.drop ? x(point.drop->value) : (end + 1) / 2; }
+  double y(double value) const { return 1 - time.place(value); }
+};
+
+std::string share(double place) { return strf("{:.2f}%", 100 * place); }
+
+// An end that is unknown falls on the value.
+std::optional<Span> span_of(const Json& estimate) {
+  if (estimate.is_null() || estimate.at("value").is_null()) return std::nullopt;
+  const double value = read_number(estimate.at("value"));
+  return Span{value, std::fmin(read_number(estimate.at("low")), value),
+              std::fmax(read_number(estimate.at("high")), value)};
+}
+
+// A time is the baseline's over a speed-up, and takes its interval from that.
+Span time_of(const Json& candidate) {
+  const double time = read_number(candidate.at("milliseconds"));
+  const std::optional<Span> speedup = span_of(candidate.at("speedup"));
+  if (!speedup || speedup->low <= 0) return {time, time, time};
+  return {time, time * speedup->value / speedup->high, time * speedup->value / speedup->low};
+}
+
+std::vector<Point> points_of(const Report& report, std::optional<double> budget) {
+  std::vector<Point> points;
+  for (size_t index = 0; index < report.view.rows.size(); ++index) {
+    const Json& candidate = report.candidate(index);
+    if (!(read_number(candidate.at("milliseconds")) > 0)) continue;
+    const bool out = candidate.at("outcome") == "rejected" || candidate.at("outcome") == "failed";
+    Point point{index, time_of(candidate), span_of(candidate.at("drop")),
+                out ? "rejected" : "plain"};
+    if (report.view.rows[index].winner) point.kind = "winner";
+    if (point.drop) {
+      const bool over = candidate.at("outcome") == "rejected" && point.drop->high > budget;
+      point.eligible = !out || over;
+    } else if (candidate.at("lossless").get<bool>() && !out) {
+      point.drop = Span{};
+      point.eligible = report.view.rows[index].drop == "lossless";
+    }
+    points.push_back(point);
+  }
+  return points;
+}
+
+// Marks the candidates that no other beats on both axes, and returns them from safest to fastest.
+std::vector<Point> mark_front(std::vector<Point>& points) {
+  std::vector<Point*> eligible;
+  for (Point& point : points) {
+    if (point.eligible) eligible.push_back(&point);
+  }
+  std::ranges::stable_sort(eligible, {},
+                           [](const Point* p) { return std::pair(p->drop->value, p->time.value); });
+  std::vector<Point> front;
+  for (Point* point : eligible) {
+    point->on_front = front.empty() || point->time.value < front.back().time.value;
+    if (point->on_front) front.push_back(*point);
+  }
+  return front;
+}
+
+Frame frame_of(const std::vector<Point>& points, std::optional<double> budget) {
+  Span times = points.front().time;
+  Span drops;
+  double end = 1;
+  for (const Point& point : points) {
+    // A wild interval is cut at the plot's edge, and does not squash the rest.
+    times.low = std::min(times.low, point.time.value);
+    times.high = std::max(times.high, std::min(point.time.high, 1.5 * point.time.value));
+    if (point.drop) {
+      drops.low = std::min(drops.low, point.drop->low);
+      drops.high = std::max(drops.high, point.drop->high);
+    } else {
+      end = 1 - kLane;
+    }
+  }
+  return {time_axis(times.low, times.high), drop_axis(drops.low, drops.high, budget), end};
+}
+
+Json line(double x1, double y1, double x2, double y2) {
+  return {{"x1", share(x1)}, {"y1", share(y1)}, {"x2", share(x2)}, {"y2", share(y2)}};
+}
+
+// Steps, because nothing lies between two candidates.
+Json front_lines(const std::vector<Point>& front, const Frame& frame) {
+  Json lines = Json::array();
+  for (size_t i = 0; i < front.size(); ++i) {
+    const bool last = i + 1 == front.size();
+    const double y = frame.y(front[i].time.value);
+    const double next = last ? frame.end : frame.x(front[i + 1]);
+    lines.push_back(line(frame.x(front[i]), y, next, y));
+    if (!last) lines.push_back(line(next, y, next, frame.y(front[i + 1].time.value)));
+  }
+  return lines;
+}
+
+Json point_json(const Point& point, const Frame& frame, const Report& report) {
+  const ReportRow& row = report.view.rows[point.index];
+  const double x = frame.x(point);
+  const double y = frame.y(point.time.value);
+  Json intervals = Json::array({line(x, frame.y(point.time.low), x, frame.y(point.time.high))});
+  if (point.drop) {
+    intervals.push_back(line(frame.x(point.drop->low), y, frame.x(point.drop->high), y));
+  }
+  return {{"number", point.index + 1},
+          {"kind", point.kind + (point.on_front ? " best" : "")},
+          {"winner", row.winner},
+          {"x", share(x)},
+          {"y", share(y)},
+          {"intervals", intervals},
+          {"tip", strf("{}. {}\ntime {}, speed-up {}\ndrop {}\n{}", point.index + 1,
+                       report.title(point.index), row.time, row.speedup,
+                       row.drop == "-" ? "not measured" : row.drop, row.reason)}};
+}
+
+// The winner chooses its label first, and is drawn last.
+int rank_of(const Point& point) {
+  if (point.kind == "winner") return 0;
+  if (point.index == 0) return 1;
+  return point.on_front ? 2 : 3;
+}
+
+Json labels_of(const std::vector<Point>& points, const Frame& frame, const Report& report,
+               bool wide) {
+  constexpr size_t kMostNames = 14;
+  const double width = wide ? kWideWidth : kNarrowWidth;
+  std::vector<Mark> marks;
+  for (const Point& point : points) {
+    const std::string number = std::to_string(point.index + 1);
+    Mark& mark = marks.emplace_back(width * frame.x(point), kHeight * frame.y(point.time.value));
+    if (wide && (rank_of(point) < 3 || points.size() <= kMostNames)) {
+      mark.texts.push_back(number + ". " + report.title(point.index));
+    }
+    if (rank_of(point) < (wide ? 3 : 2)) {
+      mark.texts.push_back(number + ". " + report.view.rows[point.index].name);
+    }
+    mark.texts.push_back(number);
+  }
+  const auto labels = place_labels(marks, width, kHeight);
+  Json items = Json::array();
+  for (size_t i = 0; i < points.size(); ++i) {
+    if (!labels[i]) continue;
+    items.push_back({{"text", labels[i]->text},
+                     {"kind", points[i].kind},
+                     {"x", share(frame.x(points[i]))},
+                     {"y", share(frame.y(points[i].time.value))},
+                     {"dx", labels[i]->dx},
+                     {"dy", labels[i]->dy}});
+  }
+  return {{"kind", wide ? "wide" : "narrow"}, {"items", items}};
+}
+
+Json axes_json(const Frame& frame, const Report& report, std::optional<double> budget) {
+  const auto scale = [](const Axis& axis, const char* remark) { return axis.knee ? remark : ""; };
+  Json axes = {
+      {"x_title",
+       strf("Drop ({}{})", budget ? read_text(report.json.at("gate").at("metric")) : "no budget",
+            scale(frame.drop, "; logarithmic beyond the budget"))},
+      {"y_title", strf("Time of a call{}", scale(frame.time, " (logarithmic)"))},
+      {"x_ticks", Json::array()},
+      {"y_ticks", Json::array()},
+      {"budget", nullptr},
+      {"lane", nullptr}};
+  for (const Tick& tick : frame.drop.ticks) {
+    axes["x_ticks"].push_back({{"at", share(frame.x(tick.value))}, {"text", tick.text}});
+  }
+  for (const Tick& tick : frame.time.ticks) {
+    axes["y_ticks"].push_back({{"at", share(frame.y(tick.value))}, {"text", tick.text}});
+  }
+  if (budget) {
+    axes["budget"] = {{"at", share(frame.x(*budget))},
+                      {"beyond", share(frame.end - frame.x(*budget))},
+                      {"text", strf("budget {:g}%", 100 * *budget)}};
+  }
+  if (frame.end < 1)
+    axes["lane"] = {{"at", share(frame.end)}, {"middle", share((frame.end + 1) / 2)}};
+  return axes;
+}
+
+std::string caption_of(const Report& report, const std::vector<Point>& points, bool has_budget) {
+  std::string caption = "Lower is faster, and the numbers are rows of the table below.";
+  if (has_budget) {
+    caption +=
+        " A candidate passes only if its whole interval of drop is within the budget. The front "
+        "shows what another budget might buy; only finalists were gated on held-out samples.";
+  }
+  if (const size_t untimed = report.view.rows.size() - points.size(); untimed > 0) {
+    caption += strf(" Not timed, and so not shown: {}.", counted(untimed, "candidate"));
+  }
+  return caption;
+}
+
+}  // namespace
+
+Json plot_section(const Report& report) {
+  const std::string title = "Time against drop";
+  std::optional<double> budget;
+  if (const Json& limit = report.json.at("gate").at("max_drop"); !limit.is_null()) {
+    budget = read_number(limit);
+  }
+  std::vector<Point> points = points_of(report, budget);
+  if (points.empty()) return section("plot", title, {footnote("Not measured: nothing was timed.")});
+
+  const std::vector<Point> front = mark_front(points);
+  const Frame frame = frame_of(points, budget);
+  std::ranges::stable_sort(points, {}, rank_of);
+  Json plot = axes_json(frame, report, budget);
+  plot["type"] = "plot";
+  plot["front"] = front_lines(front, frame);
+  plot["labels"] = {labels_of(points, frame, report, true),
+                    labels_of(points, frame, report, false)};
+  for (auto point = points.rbegin(); point != points.rend(); ++point) {
+    plot["points"].push_back(point_json(*point, frame, report));
+  }
+  return section("plot", title, {plot, footnote(caption_of(report, points, budget.has_value()))});
+}
+
+}  // namespace burnish::page

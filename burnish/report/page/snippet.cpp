@@ -1,0 +1,180 @@
+// The Python that loads a package's best model in a stock runtime. It repeats the settings that
+// the sessions in burnish/backends make.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <nlohmann/json.hpp>
+
+#include "burnish/base/format.h"
+#include "burnish/report/fields.h"
+#include "burnish/report/page/blocks.h"
+#include "burnish/report/page/sections.h"
+#include "burnish/report/printable.h"
+
+namespace burnish::page {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+struct Deployment {
+  std::string file;
+  Settings settings;
+  std::vector<ValueInfo> inputs;
+  std::map<std::string, Shape> shapes;  // of the timed call
+};
+
+constexpr std::array<std::pair<DType, std::string_view>, 12> kNumpyTypes = {{
+    {DType::f16, "float16"},
+    {DType::f32, "float32"},
+    {DType::f64, "float64"},
+    {DType::i8, "int8"},
+    {DType::i16, "int16"},
+    {DType::i32, "int32"},
+    {DType::i64, "int64"},
+    {DType::u8, "uint8"},
+    {DType::u16, "uint16"},
+    {DType::u32, "uint32"},
+    {DType::u64, "uint64"},
+    {DType::boolean, "bool_"},
+}};
+
+// Python reads JSON's escapes, but for surrogate pairs. No character that needs one is escaped.
+std::string literal(const std::string& name) {
+  const std::string valid = valid_utf8(name);
+  std::string text;
+  for (size_t at = 0; at < valid.size();) {
+    const int length = std::max(1, std::countl_one(static_cast<unsigned char>(valid[at])));
+    const std::string letter = valid.substr(at, length);
+    const std::string quoted = Json(letter).dump(-1, ' ', printable(letter) != letter);
+    text += quoted.substr(1, quoted.size() - 2);
+    at += length;
+  }
+  return '"' + text + '"';
+}
+
+std::string list_text(const Shape& shape) {
+  Lines sizes;
+  for (const int64_t size : shape) sizes.push_back(std::to_string(size));
+  return "[" + join(sizes) + "]";
+}
+
+// Empty if NumPy lacks an input's type.
+Lines input_lines(const Deployment& model) {
+  Lines lines = {"", "# Put your own arrays in place of these.", "inputs = {"};
+  for (const ValueInfo& input : model.inputs) {
+    const auto* type = std::ranges::find(kNumpyTypes, input.dtype, [](auto& t) { return t.first; });
+    const auto shape = model.shapes.find(input.name);
+    if (type == kNumpyTypes.end() || shape == model.shapes.end()) return {};
+    lines.push_back(strf("    {}: np.zeros({}, np.{}),", literal(input.name),
+                         list_text(shape->second), type->second));
+  }
+  lines.emplace_back("}");
+  return lines;
+}
+
+// ONNX Runtime fixes axes by name, and so not one whose name stands for two sizes.
+std::map<std::string, int64_t> named_sizes(const Deployment& model) {
+  std::map<std::string, int64_t> sizes;
+  for (const ValueInfo& input : model.inputs) {
+    const auto fixed = model.settings.fixed_shapes.find(input.name);
+    if (fixed == model.settings.fixed_shapes.end() || !input.shape) continue;
+    if (!accepts(input, fixed->second)) continue;
+    for (size_t axis = 0; axis < fixed->second.size(); ++axis) {
+      const int64_t size = fixed->second[axis];
+      int64_t& known = sizes.try_emplace((*input.shape)[axis].name, size).first->second;
+      if (known != size) known = -1;
+    }
+  }
+  std::erase_if(sizes, [](const auto& size) { return size.first.empty() || size.second < 0; });
+  return sizes;
+}
+
+Lines onnxruntime_lines(const Deployment& model) {
+  Lines lines = {"import onnxruntime as ort", "", "options = ort.SessionOptions()",
+                 strf("options.intra_op_num_threads = {}", model.settings.threads)};
+  if (!model.settings.optimize) {
+    lines.emplace_back(
+        "options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL");
+  }
+  for (const auto& [name, size] : named_sizes(model)) {
+    lines.push_back(
+        strf("options.add_free_dimension_override_by_name({}, {})", literal(name), size));
+  }
+  lines.insert(
+      lines.end(),
+      {"session = ort.InferenceSession(",
+       strf(R"(    {}, options, providers=["CPUExecutionProvider"])", literal(model.file)), ")"});
+  return lines;
+}
+
+Lines openvino_lines(const Deployment& model) {
+  Lines lines = {"import openvino as ov", "", "core = ov.Core()",
+                 strf("model = core.read_model({})", literal(model.file))};
+  Lines shapes;
+  for (const auto& [name, shape] : model.settings.fixed_shapes) {
+    if (!shape.empty()) shapes.push_back(literal(name) + ": " + list_text(shape));
+  }
+  if (!shapes.empty()) lines.push_back(strf("model.reshape({{{}}})", join(shapes)));
+  lines.insert(
+      lines.end(),
+      {R"(compiled = core.compile_model(model, "CPU", {)", R"(    "PERFORMANCE_HINT": "LATENCY",)",
+       strf(R"(    "INFERENCE_NUM_THREADS": "{}",)", model.settings.threads),
+       strf(R"(    "INFERENCE_PRECISION_HINT": {},)", literal(model.settings.precision)),
+       R"(    "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",)", "})"});
+  return lines;
+}
+
+struct Loader {
+  std::string_view runtime;
+  Lines (*load)(const Deployment&);
+  std::string_view call;
+};
+
+constexpr std::array<Loader, 2> kLoaders = {{
+    {"onnxruntime", onnxruntime_lines, "outputs = session.run(None, inputs)"},
+    {"openvino", openvino_lines, "outputs = compiled(inputs).to_tuple()"},
+}};
+
+Lines snippet(const Loader& loader, const Deployment& model) {
+  Lines lines = loader.load(model);
+  if (const Lines inputs = input_lines(model); !inputs.empty()) {
+    lines.insert(lines.begin(), "import numpy as np");
+    lines.insert(lines.end(), inputs.begin(), inputs.end());
+    lines.emplace_back(loader.call);
+  }
+  return lines;
+}
+
+}  // namespace
+
+Json snippet_section(const Report& report) {
+  const std::string title = "Run it without Burnish";
+  const Json& shipped = report.json.at("shipped");
+  if (shipped.empty() || report.model_file.empty()) {
+    return section("snippet", title, {footnote("No model file comes with this report.")});
+  }
+  const auto index = shipped.front().get<size_t>();
+  const Json& candidate = report.candidate(index);
+  const std::string runtime = read_text(candidate.at("runtime"));
+  const auto* loader = std::ranges::find(kLoaders, runtime, &Loader::runtime);
+  if (loader == kLoaders.end()) {
+    return section("snippet", title,
+                   {paragraph(strf("Load {} in {}.", printable(report.model_file), runtime))});
+  }
+  const Deployment model{
+      report.model_file, candidate.at("settings").get<Settings>(),
+      report.json.at("inputs").get<std::vector<ValueInfo>>(),
+      report.json.at("samples").at("shapes").get<std::map<std::string, Shape>>()};
+  std::string text = index == report.winner()
+                         ? ""
+                         : "The winner needs its framework, so this is the best ONNX version. ";
+  text += strf(
+      "Run from the package's folder, these lines load {} with the settings that were "
+      "verified.",
+      report.mention(index));
+  if (!model.settings.fixed_shapes.empty()) text += " It takes only the shapes shown.";
+  return section("snippet", title, {paragraph(text), code_block(snippet(*loader, model))});
+}
+
+}  // namespace burnish::page
