@@ -4,16 +4,11 @@
 #include <set>
 
 #include "burnish/cost/bodies.h"
+#include "burnish/cost/products.h"
 #include "burnish/ir/index.h"
 
 namespace burnish {
 namespace {
-
-double product(const Shape& shape, size_t from = 0) {
-  double count = 1;
-  for (size_t i = from; i < shape.size(); ++i) count *= static_cast<double>(shape[i]);
-  return count;
-}
 
 bool is_recurrent(const Node& node) { return node.is("LSTM") || node.is("GRU") || node.is("RNN"); }
 
@@ -56,23 +51,14 @@ ValueShapes product_shapes(const Model& model, Evaluator& evaluator) {
 }
 
 std::optional<double> multiplications(const Node& node, const ValueShapes& shapes) {
-  const auto input = [&](size_t i) -> const Shape& { return shapes.at(node.inputs.at(i)); };
-  const auto output = [&] { return product(shapes.at(node.outputs.at(0))); };
-  if (node.is("Conv")) return output() * product(input(1), 1);
-  if (node.is("ConvTranspose")) return product(input(0)) * product(input(1), 1);
-  if (node.is("MatMul")) return output() * static_cast<double>(input(0).back());
-  if (node.is("Gemm")) {
-    return output() * static_cast<double>(input(0).at(node.get<int64_t>("transA", 0) ? 0 : 1));
-  }
-  if (is_recurrent(node)) {
-    const auto steps = static_cast<double>(input(0).at(0) * input(0).at(1));
-    return steps * (product(input(1)) + product(input(2)));
-  }
-  // Queries by keys, and weights by values: both run over the keys' length.
-  if (node.is("Attention") && !node.has_input(4)) {
-    return (product(input(0)) + output()) * static_cast<double>(input(1).at(input(1).size() - 2));
-  }
-  return std::nullopt;
+  const auto products = products_of(node, [&](const std::string& value) {
+    const auto found = shapes.find(value);
+    return found == shapes.end() ? nullptr : &found->second;
+  });
+  if (!products) return std::nullopt;
+  double count = 0;
+  for (const Product& product : *products) count += static_cast<double>(product.multiplications);
+  return count;
 }
 
 ProductCount count_products(const Model& model, const ValueShapes& shapes, Evaluator& evaluator) {

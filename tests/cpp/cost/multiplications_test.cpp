@@ -50,9 +50,13 @@ TEST(Multiplications, CountEachStepOfALoopAndOnlyTheBranchTaken) {
 }
 
 TEST(Multiplications, NameWhatTheyLeaveOut) {
-  const ProductCount total =
-      count(R"(x = input f32[2,2]; y = Einsum(x, x) equation="ij,jk->ik"; output y)", {2, 2});
-  EXPECT_THAT(total.uncounted, testing::ElementsAre("Einsum"));
+  const ProductCount total = count(R"(
+    x = input f32[2,2,2]
+    y = Scan(x) num_scan_inputs=1 body={ v = input f32[2,2]; r = MatMul(v, v); output r f32[2,2] }
+    output y
+  )",
+                                   {2, 2, 2});
+  EXPECT_THAT(total.uncounted, testing::ElementsAre("MatMul in Scan"));
 }
 
 }  // namespace

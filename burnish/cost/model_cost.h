@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "burnish/ir/tensor.h"
+
+// docs/cost.md defines these figures.
+
+namespace burnish {
+
+// A convolution, a matrix product, or an operator that is made of them. A weight that layers share
+// counts towards the first of them.
+struct LayerCost {
+  std::string name;  // the node's name, or its first output's if it has none
+  std::string op;
+  double multiplications = 0;  // per sample; a whole number
+  uint64_t parameters = 0;     // its weights and bias
+  int left_bits = 0;           // true widths: 32 for float32
+  int right_bits = 0;
+  uint64_t weight_bytes = 0;  // as stored, scales included
+  bool right_is_weight = false;
+  uint64_t weight_elements = 0;   // of the right operand
+  uint64_t activation_bytes = 0;  // per sample, alive while it runs
+};
+
+// The figures of AQT's compute_memory_cost.json, in which no operand is wider than 16 bits.
+struct BitCost {
+  int64_t compute_cost = 0;
+  double compute_cost_ratio_to_bfloat16 = 1;
+  int64_t compute_cost_linear = 0;
+  double compute_cost_ratio_to_bfloat16_linear = 1;
+  int64_t memory_cost = 0;
+  double memory_cost_ratio_to_bfloat16 = 1;
+};
+
+struct ModelCost {
+  std::vector<LayerCost> layers;
+  std::vector<std::string> uncounted;  // arithmetic that the figures leave out
+  std::vector<std::string> notes;      // what was assumed
+  std::map<std::string, Shape> input_shapes;
+  int64_t batch = 1;  // the samples in those inputs
+
+  int64_t multiplications = 0;  // per sample
+  uint64_t parameters = 0;      // embeddings, norms and the like too
+  uint64_t weight_bytes = 0;
+  uint64_t peak_activation_bytes = 0;  // per sample
+};
+
+BitCost bit_cost(const LayerCost& layer);
+BitCost bit_cost(const ModelCost& cost);
+
+}  // namespace burnish
