@@ -5,7 +5,7 @@
 namespace burnish {
 
 TracedLayer layer_of(const Product& product, const std::vector<TracedValue>& inputs, DType result,
-                     const std::optional<Mark>& mark, std::vector<Stored>& stored) {
+                     const std::optional<WidthMark>& mark, std::vector<Stored>& stored) {
   const TracedValue inner{.dtype = result, .varies = true};
   const TracedValue* left = product.left ? &inputs.at(*product.left) : &inner;
   const TracedValue* right = product.right.empty() ? &inner : &inputs.at(product.right[0]);

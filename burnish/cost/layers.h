@@ -12,6 +12,6 @@ namespace burnish {
 // The widths and weights of one product of a node, whose result has the type `result`. A mark
 // overrules what the graph shows. Without one, a lone weight on the left changes sides.
 TracedLayer layer_of(const Product& product, const std::vector<TracedValue>& inputs, DType result,
-                     const std::optional<Mark>& mark, std::vector<Stored>& stored);
+                     const std::optional<WidthMark>& mark, std::vector<Stored>& stored);
 
 }  // namespace burnish

@@ -85,12 +85,12 @@ bool is_scale_input(const Node& node, size_t position) {
   return node.op.starts_with("QLinear") && position % 3 != 0;
 }
 
-std::optional<Mark> find_mark(std::string_view name) {
+std::optional<WidthMark> find_mark(std::string_view name) {
   constexpr std::string_view kStart = "quant_lhs";
-  std::optional<Mark> last;
+  std::optional<WidthMark> last;
   for (size_t at = 0; (at = name.find(kStart)) != std::string_view::npos;) {
     name.remove_prefix(at + kStart.size());
-    Mark mark;
+    WidthMark mark;
     if (!take_width(name, mark.left_bits) || !take(name, "_rhs")) continue;
     if (!take_width(name, mark.right_bits) || !take(name, "_lw")) continue;
     mark.right_is_weight = take(name, "1");

@@ -22,13 +22,13 @@ bool reads_only_shapes(const Node& node);
 bool is_scale_input(const Node& node, size_t position);
 
 // AQT's "quant_lhs4_rhs8_lw1". A width is 0 for "bf16", which stands for no quantization.
-struct Mark {
+struct WidthMark {
   int left_bits = 0;
   int right_bits = 0;
   bool right_is_weight = false;
 };
 
 // The last mark in the name, which is that of the innermost scope.
-std::optional<Mark> find_mark(std::string_view name);
+std::optional<WidthMark> find_mark(std::string_view name);
 
 }  // namespace burnish

@@ -43,7 +43,7 @@ std::vector<std::string> without_repeats(const std::vector<std::string>& items, 
 
 ModelCost tally(const Graph& graph, const std::set<std::string>& weights,
                 std::optional<int64_t> batch) {
-  const Trace trace = trace_of(graph, weights);
+  const CostTrace trace = trace_of(graph, weights);
   ModelCost cost{.uncounted = without_repeats(trace.uncounted, true),
                  .notes = without_repeats(trace.notes, false)};
   std::vector<Shape> shapes;

@@ -21,7 +21,7 @@ struct Scope {
   std::unordered_map<std::string, TracedValue> values;
   // What the nodes around it hand down.
   std::string prefix;
-  std::optional<Mark> mark;
+  std::optional<WidthMark> mark;
   int64_t repeats = 1;
   int64_t bytes_alive = 0;
 
@@ -39,7 +39,7 @@ std::string name_of(const Node& node, const Scope& scope) {
   return name.substr(name.size() - std::min(name.size(), kLongestName));
 }
 
-std::optional<Mark> mark_of(const Node& node, const Scope& scope) {
+std::optional<WidthMark> mark_of(const Node& node, const Scope& scope) {
   auto own = find_mark(node.name);
   if (!own) own = find_mark(node.get<std::string>("op_type", ""));
   return own ? own : scope.mark;
@@ -59,7 +59,7 @@ std::unordered_map<std::string, size_t> last_reads(const Graph& graph) {
 
 class Tracer {
  public:
-  Trace run(const Graph& graph, const std::set<std::string>& weights) && {
+  CostTrace run(const Graph& graph, const std::set<std::string>& weights) && {
     Values inputs;
     for (const ValueInfo& input : graph.inputs) {
       inputs.push_back(weights.contains(input.name)
@@ -250,7 +250,7 @@ class Tracer {
     return subgraphs(node).size() == 1 ? results : Values();
   }
 
-  Trace trace_;
+  CostTrace trace_;
   std::map<const void*, TracedValue> constants_;
   size_t work_ = 0;
   bool sizes_missing_ = false;
@@ -258,7 +258,7 @@ class Tracer {
 
 }  // namespace
 
-Trace trace_of(const Graph& graph, const std::set<std::string>& weights) {
+CostTrace trace_of(const Graph& graph, const std::set<std::string>& weights) {
   return Tracer().run(graph, weights);
 }
 

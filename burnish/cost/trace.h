@@ -23,11 +23,11 @@ struct TracedLayer {
   int64_t multiplications = 0;
   int64_t activation_bytes = 0;
   bool of_weights = false;   // so the same for any batch
-  std::set<size_t> weights;  // in its right operand, as positions in Trace::stored
+  std::set<size_t> weights;  // in its right operand, as positions in CostTrace::stored
   std::set<size_t> sources;  // those, its bias and its scales
 };
 
-struct Trace {
+struct CostTrace {
   std::vector<Stored> stored;
   std::vector<TracedLayer> layers;
   int64_t peak_bytes = 0;
@@ -37,6 +37,6 @@ struct Trace {
 
 // Follows weights, widths and activations through a graph whose types are in `value_infos`, into
 // its bodies. The inputs named in `weights` hold no samples.
-Trace trace_of(const Graph& graph, const std::set<std::string>& weights);
+CostTrace trace_of(const Graph& graph, const std::set<std::string>& weights);
 
 }  // namespace burnish
