@@ -7,7 +7,8 @@
 namespace burnish {
 
 ModelCost cost_of(const Model& model, const std::map<std::string, Shape>& input_shapes,
-                  Evaluator& evaluator, std::optional<int64_t> batch) {
+                  Evaluator& evaluator, std::optional<int64_t> batch,
+                  const std::set<std::string>& weight_inputs) {
   Model fixed = model;
   Graph& graph = fixed.graph;
   std::erase_if(graph.inputs,
@@ -18,7 +19,8 @@ ModelCost cost_of(const Model& model, const std::map<std::string, Shape>& input_
   graph.inputs = std::move(inputs.inputs);
 
   std::vector<std::string> notes;
-  ModelCost cost = tally(with_types(std::move(fixed), evaluator, notes), {}, inputs.batch);
+  ModelCost cost =
+      tally(with_types(std::move(fixed), evaluator, notes), weight_inputs, inputs.batch);
   cost.notes.insert(cost.notes.begin(), notes.begin(), notes.end());
   return cost;
 }

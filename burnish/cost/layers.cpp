@@ -21,7 +21,7 @@ TracedLayer layer_of(const Product& product, const std::vector<TracedValue>& inp
   LayerCost& layer = traced.layer;
   layer.left_bits = product.left_bits > 0 ? product.left_bits : left->bits();
   layer.right_bits = product.right_bits > 0 ? product.right_bits : right->bits();
-  layer.right_is_weight = mark ? mark->right_is_weight : is_weight(right);
+  layer.right_is_weight = mark ? mark->right_is_weight : !right->varies;
   if (mark && mark->left_bits > 0) layer.left_bits = mark->left_bits;
   if (mark && mark->right_bits > 0) layer.right_bits = mark->right_bits;
   if (!layer.right_is_weight) return traced;
@@ -32,7 +32,7 @@ TracedLayer layer_of(const Product& product, const std::vector<TracedValue>& inp
     traced.weights.insert(more.begin(), more.end());
   }
   if (traced.weights.empty()) {
-    // Only the mark says that it is a weight, so nothing is stored for it.
+    // Nothing is stored for it: it is computed, or only its mark calls it a weight.
     traced.weights = {stored.size()};
     stored.push_back({right->elements(), 0});
   }

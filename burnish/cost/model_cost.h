@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "burnish/ir/tensor.h"
@@ -47,6 +49,18 @@ struct ModelCost {
   uint64_t parameters = 0;      // embeddings, norms and the like too
   uint64_t weight_bytes = 0;
   uint64_t peak_activation_bytes = 0;  // per sample
+};
+
+// In bits. One that is left empty stays as the model has it.
+struct Widths {
+  std::optional<int> activations;
+  std::optional<int> weights;
+};
+
+struct WhatIf {
+  Widths all;
+  // Exceptions, of which the later wins: "first", "last", or a name in which * stands for any text.
+  std::vector<std::pair<std::string, Widths>> layers;
 };
 
 BitCost bit_cost(const LayerCost& layer);

@@ -40,7 +40,7 @@ bool has_known_domain(const Node& node) {
 bool does_arithmetic(const Node& node) {
   if (node.domain == "xla") {
     if (node.op != "custom-call") {
-      return contains_one_of(node.op, {"dot", "conv-", "fft", "cholesky", "solve", "einsum"});
+      return contains_one_of(node.op, {"dot", "convolution", "fft", "cholesky", "solve", "einsum"});
     }
     return !contains_one_of(node.get<std::string>("target", ""),
                             {"Sharding", "sdy.", "shape_assertion", "TopK", "topk", "top_k",

@@ -6,6 +6,7 @@
 
 #include "burnish/base/checked.h"
 #include "burnish/cost/layers.h"
+#include "burnish/cost/loops.h"
 
 namespace burnish {
 namespace {
@@ -34,8 +35,9 @@ struct Scope {
 };
 
 std::string name_of(const Node& node, const Scope& scope) {
-  const std::string name =
-      scope.prefix + (node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name);
+  const bool has_named_output = node.domain != "xla" && !node.outputs.empty();
+  const std::string& unnamed = has_named_output ? node.outputs[0] : node.op;
+  const std::string name = scope.prefix + (node.name.empty() ? unnamed : node.name);
   return name.substr(name.size() - std::min(name.size(), kLongestName));
 }
 
@@ -117,6 +119,7 @@ class Tracer {
         value.shape = fixed_shape(type);
         value.narrowed_to = std::min(value.narrowed_to, bit_width(value.dtype));
         value.is_scale = node.is("DynamicQuantizeLinear") && k == 1;
+        if (const auto* integer = node.find<int64_t>("integer")) value.integer = *integer;
         keep_alive(name, value, i);
       }
       trace_.peak_bytes = std::max(trace_.peak_bytes, scope.bytes_alive);
@@ -188,34 +191,23 @@ class Tracer {
     return results;
   }
 
-  Values loop(const Node& node, Values operands, Scope inner) {
+  Values loop(const Node& node, const Values& operands, Scope inner) {
     const auto* body = node.find<Subgraph>("body");
     if (!body) return {};
-    const Graph& graph = **body;
-    // A state that the body changes is an activation, though it may start as a constant. A counter
-    // is not, so that the slice of a weight that it picks stays a weight.
-    const size_t skipped = node.is("Loop") ? 1 : 0;
-    const size_t states =
-        operands.size() -
-        std::min<size_t>(operands.size(), node.get<int64_t>("num_scan_inputs", 0));
-    for (size_t i = 0; i < std::min(states, graph.inputs.size()); ++i) {
-      const bool counts =
-          i < 2 * skipped || (is_integer(operands[i].dtype) && operands[i].shape == Shape());
-      const bool kept = i - skipped < graph.outputs.size() &&
-                        graph.outputs[i - skipped].name == graph.inputs[i].name;
-      if (!counts && !kept) operands[i] = {.varies = true};
-    }
-    const auto* steps = node.find<int64_t>("steps");
+    const auto steps =
+        step_count(node, operands, [&](const std::string& name) { return inner.at(name); });
     if (steps) inner.repeats = checked_mul(inner.repeats, *steps);
+    spend(operands.size() * (*body)->nodes.size() / 100);
+    const Values arguments = body_arguments(node, **body, operands);
     const std::string name = name_of(node, *inner.outer);
     const size_t before = trace_.layers.size();
-    if (const auto* test = node.find<Subgraph>("condition")) walk(**test, operands, inner);
-    Values results = walk(graph, operands, std::move(inner));
+    if (const auto* test = node.find<Subgraph>("condition")) walk(**test, arguments, inner);
+    Values results = walk(**body, arguments, std::move(inner));
     if (!steps && trace_.layers.size() > before) {
       trace_.uncounted.push_back(
           strf("the steps after the first of {} '{}', whose length is not fixed", node.op, name));
     }
-    if (skipped > 0 && !results.empty()) results.erase(results.begin());
+    if (node.is("Loop") && !results.empty()) results.erase(results.begin());
     return results;
   }
 

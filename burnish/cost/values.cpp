@@ -21,9 +21,11 @@ int quantized_width(const TracedValue& value) {
 // Widths that ONNX has no type for are written as a Clip of the quantized integers.
 int clipped_width(const std::vector<TracedValue>& inputs) {
   if (inputs.size() < 3 || !is_narrow(inputs[0].dtype)) return 0;
-  const int64_t range = inputs[2].integer.value_or(0) - inputs[1].integer.value_or(0);
-  if (!inputs[1].integer || !inputs[2].integer || range <= 0) return 0;
-  return static_cast<int>(std::bit_width(static_cast<uint64_t>(range)));
+  const auto low = inputs[1].integer;
+  const auto high = inputs[2].integer;
+  if (!low || !high || *high <= *low) return 0;
+  return static_cast<int>(
+      std::bit_width(static_cast<uint64_t>(*high) - static_cast<uint64_t>(*low)));
 }
 
 }  // namespace

@@ -94,7 +94,7 @@ bool is_package(const fs::path& folder) {
   return read_file(manifest).find(strf("\"{}\"", kPackageKind)) != std::string::npos;
 }
 
-PackageFolder read_package(const fs::path& folder) {
+PackageFolder read_manifest(const fs::path& folder) {
   std::error_code error;
   PackageFolder package{fs::canonical(folder, error)};
   if (error) {
@@ -114,6 +114,11 @@ PackageFolder read_package(const fs::path& folder) {
   }
   package.text = read_file(package.path / kManifestName);
   package.manifest = parse_manifest(package.text, folder);
+  return package;
+}
+
+PackageFolder read_package(const fs::path& folder) {
+  PackageFolder package = read_manifest(folder);
   for (const auto& [path, stored] : package.manifest.files) {
     check_file(folder, package.path, path, stored);
   }

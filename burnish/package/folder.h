@@ -22,6 +22,9 @@ struct PackageFolder {
 // Whether Burnish wrote this folder, even if it is damaged or of a later format.
 bool is_package(const fs::path& folder);
 
+// Reads the manifest alone.
+PackageFolder read_manifest(const fs::path& folder);
+
 // Reads the manifest and checks every file against its hash. It loads no runtime.
 PackageFolder read_package(const fs::path& folder);
 

@@ -9,9 +9,7 @@
 
 namespace burnish {
 namespace xla {
-namespace {
 
-// "result['logits'][0]" gives "logits.0".
 std::string plain_name(std::string_view path) {
   if (path.starts_with("result")) path.remove_prefix(std::string_view("result").size());
   std::string name;
@@ -35,8 +33,6 @@ std::vector<std::string_view> argument_names(const Module& module) {
   }
   return names;
 }
-
-}  // namespace
 
 ValueInfo info_of(std::string name, const Type& type) {
   if (type.dtype == DType::undefined) {

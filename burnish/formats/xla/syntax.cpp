@@ -155,8 +155,9 @@ Type parse_type(std::string_view text) {
     type.shape.push_back(text[0] == '?' ? -1 : parse_number<int64_t>(text.substr(0, end)));
     text.remove_prefix(end + 1);
   }
+  type.element = text.substr(0, text.find(','));
   for (const auto& [name, dtype] : kTypes) {
-    if (name == text.substr(0, text.find(','))) type.dtype = dtype;
+    if (name == type.element) type.dtype = dtype;
   }
   return type;
 }

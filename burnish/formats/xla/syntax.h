@@ -15,6 +15,7 @@ using Ints = std::vector<int64_t>;
 struct Type {
   DType dtype = DType::undefined;  // also for what is no tensor of plain numbers
   Shape shape;                     // -1 for a dynamic size
+  std::string_view element;        // as it was written: "i4"
 };
 
 std::string_view trimmed(std::string_view text);
