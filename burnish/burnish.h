@@ -74,4 +74,26 @@ struct Verification {
 Verification verify(const Package& package, const Data& data, const VerifyOptions& options = {},
                     const Host& host = {});
 
+// What is left empty is as a package runs it. A model runs in ONNX Runtime, on all usable cores.
+struct ProfileOptions {
+  std::string runtime;
+  std::string precision;  // of float arithmetic: "f32", "bf16" or "f16"
+  std::optional<int> batch;
+  std::optional<int> threads;
+  std::map<std::string, Shape> shapes;  // of random inputs, when there are no samples
+  int top = 25;                         // the slowest layers that the summary shows; 0 for all
+  DataOptions data_options;
+};
+
+struct Profile {
+  std::string report;   // JSON
+  std::string summary;  // the table, and what is left to gain
+};
+
+// Times each layer in a call of median size. `model` is what optimize takes, or a package's folder.
+Profile profile(const std::string& model, const Data& data = {}, const ProfileOptions& options = {},
+                const Host& host = {});
+Profile profile(const Package& package, const Data& data = {}, const ProfileOptions& options = {},
+                const Host& host = {});
+
 }  // namespace burnish

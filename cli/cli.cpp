@@ -39,6 +39,13 @@ void add_budget(CLI::App& command, Text help, std::optional<double>& max_drop) {
             [&](Text text) { max_drop = parse_share("--max-drop", text); });
 }
 
+void add_shapes(CLI::App& command, Text help, std::map<std::string, Shape>& shapes) {
+  add_repeated(command, "--shape", "NAME=1x3x224x224", help, [&](Text text) {
+    const auto [name, shape] = parse_named_shape("--shape", text);
+    shapes[name] = shape;
+  });
+}
+
 void add_common(CLI::App& command, Context& context) {
   add_repeated(command, "--library", "RUNTIME=PATH", "A runtime's shared library", [&](Text text) {
     const auto [runtime, path] = parse_library("--library", text);
@@ -114,11 +121,7 @@ CLI::App& add_optimize(CLI::App& app, OptimizeArgs& args) {
       command, "--runtime", "NAME",
       strf("A runtime that may win: {}, or the framework's (default: all)", join(runtime_names())),
       [&](Text text) { options.runtimes.push_back(text); });
-  add_repeated(command, "--shape", "NAME=1x3x224x224", "The shape of a random input",
-               [&](Text text) {
-                 const auto [name, shape] = parse_named_shape("--shape", text);
-                 options.shapes[name] = shape;
-               });
+  add_shapes(command, "The shape of a random input", options.shapes);
   add_data_options(command, options.data_options);
   return command;
 }
@@ -143,6 +146,25 @@ CLI::App& add_verify(CLI::App& app, VerifyArgs& args) {
   add_value(command, "--min-speedup", "1.5", "The least speed-up that passes",
             [&](Text text) { args.options.min_speedup = parse_ratio("--min-speedup", text); });
   add_data_options(command, args.options.data_options);
+  return command;
+}
+
+CLI::App& add_profile(CLI::App& app, ProfileArgs& args) {
+  CLI::App& command = *app.add_subcommand("profile", "Show where the time goes, and how much is left to gain");
+  ProfileOptions& options = args.options;
+  command.add_option("MODEL", args.subject, "A package, or a model that `optimize` takes")
+      ->type_name("")
+      ->required();
+  add_path(command, "--data", "Samples (default: random inputs)", args.data);
+  command.add_option("--runtime", options.runtime, strf("{} (default: the package's, or the first)", join(runtime_names(), " or ")))
+      ->type_name("NAME");
+  command.add_option("--precision", options.precision, "f32, bf16 or f16 (default: the package's, or f32)")
+      ->type_name("NAME");
+  command.add_option("--batch", options.batch, "Samples per call (default: the package's, or 1)");
+  command.add_option("--threads", options.threads, "Threads per call (default: the package's, or all cores)");
+  command.add_option("--top", options.top, strf("The slowest layers to show; 0 for all (default: {})", options.top));
+  add_shapes(command, "The shape of a random input", options.shapes);
+  add_data_options(command, options.data_options);
   return command;
 }
 
@@ -185,6 +207,7 @@ int dispatch(const std::vector<std::string>& args, Host host) {
   OptimizeArgs optimize_args;
   RunArgs run_args;
   VerifyArgs verify_args;
+  ProfileArgs profile_args;
   ShowArgs show_args;
 
   CLI::App app("Finds the fastest version of a model that still gives the right answers here.",
@@ -195,6 +218,7 @@ int dispatch(const std::vector<std::string>& args, Host host) {
       {&add_optimize(app, optimize_args), [&] { return optimize_command(optimize_args, context); }},
       {&add_run(app, run_args), [&] { return run_command(run_args, context); }},
       {&add_verify(app, verify_args), [&] { return verify_command(verify_args, context); }},
+      {&add_profile(app, profile_args), [&] { return profile_command(profile_args, context); }},
       {&add_show(app, show_args), [&] { return show_command(show_args, context); }},
       {app.add_subcommand("doctor", "Say which runtimes work here, and why the others do not"),
        [&] { return doctor_command(context); }},

@@ -47,6 +47,12 @@ struct VerifyArgs {
   VerifyOptions options;
 };
 
+struct ProfileArgs {
+  std::string subject;
+  Data data;
+  ProfileOptions options;
+};
+
 struct ShowArgs {
   std::string subject;
   bool graph = false;
@@ -56,6 +62,7 @@ struct ShowArgs {
 int optimize_command(const OptimizeArgs& args, const Context& context);
 int run_command(const RunArgs& args, const Context& context);
 int verify_command(const VerifyArgs& args, const Context& context);
+int profile_command(const ProfileArgs& args, const Context& context);
 int show_command(const ShowArgs& args, const Context& context);
 int doctor_command(const Context& context);
 

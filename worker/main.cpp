@@ -26,7 +26,7 @@ Message answer(Runtime& runtime, std::unique_ptr<Session>& session, Message requ
     const auto settings = body.at("settings").get<Settings>();
     if (verb == "infer") return {{{"outputs", runtime.infer_outputs(model)}}};
     if (verb == "kernels") {
-      return {{{"kernels", runtime.kernels(model, settings, request.tensors.at(0))}}};
+      return {{{"kernels", runtime.kernels(model, settings, request.tensors.at(0), body.at("count"))}}};
     }
     session = runtime.prepare(model, settings);
     return {Json::object()};

@@ -8,5 +8,7 @@ namespace burnish {
 // For a model that the caller holds in memory.
 Package optimize(std::shared_ptr<const Framework> model, const Data& data,
                  const OptimizeOptions& options, const Host& host);
+Profile profile(std::shared_ptr<const Framework> model, const Data& data,
+                const ProfileOptions& options, const Host& host);
 
 }  // namespace burnish

@@ -141,21 +141,23 @@ bool takes(const Variant& variant, const TensorMap& feed) {
 
 }  // namespace
 
-TensorMap Package::run(const TensorMap& inputs) const {
-  const TensorMap feed = checked_feed(state_->inputs, inputs);
-  for (size_t i = 0; i < state_->variants.size(); ++i) {
-    const LoadedVariant& variant = state_->variants[i];
-    if (variant.skipped.empty() && takes(variant, feed)) {
-      return session_of(variant, *state_->slots[i]).run(feed);
-    }
+size_t variant_for(const Package::State& state, const TensorMap& feed) {
+  for (size_t i = 0; i < state.variants.size(); ++i) {
+    if (state.variants[i].skipped.empty() && takes(state.variants[i], feed)) return i;
   }
   std::vector<std::string> shapes;
   for (const auto& [name, tensor] : feed) shapes.push_back(strf("'{}' {}", name, describe(tensor)));
-  const std::string faults = faults_of(state_->variants);
+  const std::string faults = faults_of(state.variants);
   throw Unsupported(
       strf("no variant that works here takes {}{}.\nOptimize the model on this machine, with "
            "samples of these shapes.",
            join(shapes), faults.empty() ? "" : "; " + faults));
+}
+
+TensorMap Package::run(const TensorMap& inputs) const {
+  const TensorMap feed = checked_feed(state_->inputs, inputs);
+  const size_t chosen = variant_for(*state_, feed);
+  return session_of(state_->variants[chosen], *state_->slots[chosen]).run(feed);
 }
 
 TensorMap run_variant(const Package& package, size_t index, const TensorMap& inputs) {

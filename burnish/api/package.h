@@ -54,6 +54,9 @@ Package make_package(const Result& result, const SideFiles& side_files, const Ho
 // Throws Unsupported if the package has only a framework's runner, and so cannot be `done`.
 void require_variants(const Package::State& state, std::string_view done);
 
+// The place of the variant that Package::run would choose.
+size_t variant_for(const Package::State& state, const TensorMap& feed);
+
 // Runs that variant, whether or not Package::run would choose it.
 TensorMap run_variant(const Package& package, size_t index, const TensorMap& inputs);
 

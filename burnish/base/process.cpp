@@ -109,6 +109,15 @@ uint64_t ChildProcess::resident_bytes() const {
   return resident * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
 }
 
+uint64_t ChildProcess::peak_resident_bytes() const {
+  std::ifstream status(strf("/proc/{}/status", pid_));
+  uint64_t kilobytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:") status >> kilobytes;
+  }
+  return kilobytes * 1024;
+}
+
 fs::path library_folder() {
   static const char anchor = 0;
   Dl_info info{};

@@ -30,6 +30,7 @@ class ChildProcess {
   // Ends the child if need be, and says how it ended and what it printed last.
   std::string obituary();
   uint64_t resident_bytes() const;
+  uint64_t peak_resident_bytes() const;
 
  private:
   File output_;

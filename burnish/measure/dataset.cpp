@@ -188,4 +188,9 @@ Tensor Dataset::label(size_t sample) const {
   return labels_.empty() ? samples_->array(sample, kLabels) : Tensor::scalar(labels_[sample]);
 }
 
+Call median_call(const Dataset& data, Calls calls) {
+  std::ranges::stable_sort(calls, {}, [&](const Call& call) { return data.shapes(call); });
+  return calls[calls.size() / 2];
+}
+
 }  // namespace burnish

@@ -66,4 +66,7 @@ class Dataset {
   std::vector<size_t> kinds_;               // for each sample, its place in shapes_
 };
 
+// The call of median size.
+Call median_call(const Dataset& data, Calls calls);
+
 }  // namespace burnish

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace burnish {
 
@@ -9,6 +11,15 @@ struct Estimate {
   double value = 0;
   double low = 0;
   double high = 0;
+};
+
+// How one sample's outputs changed.
+struct SampleChange {
+  size_t sample = 0;
+  double change = 0;  // the relative L2 error of its worst output
+  // For top1: the source's answer and the candidate's, at the first position where they differ.
+  std::optional<int64_t> from;
+  std::optional<int64_t> to;
 };
 
 // How a candidate's answers compared with the source's.
@@ -22,6 +33,7 @@ struct Evidence {
   std::optional<size_t> changed_answers;
   std::optional<Estimate> labelled_drop;
   std::optional<double> source_accuracy;
+  std::vector<SampleChange> most_changed;  // of held-out samples; changed answers come first
 };
 
 }  // namespace burnish

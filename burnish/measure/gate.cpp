@@ -4,6 +4,7 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/measure/changes.h"
 
 namespace burnish {
 namespace {
@@ -26,6 +27,7 @@ struct Gate::Sitting {
   Difference worst;
   Reading reading;
   size_t samples = 0;
+  std::vector<SampleChange> most_changed;
   std::shared_ptr<Spool> outputs;
   std::shared_ptr<Spool> expected;
 };
@@ -48,6 +50,9 @@ Gate::Sitting Gate::sit(Session& candidate, const Calls& calls, bool lossless,
                      std::max(sitting.worst.rms, difference.rms)};
     sitting.samples += calls[i].samples.size();
     if (!lossless && difference.fault.empty()) tally.add(outputs, expected, calls[i]);
+    if (difference.fault.empty()) {
+      keep_most_changed(sitting.most_changed, outputs, expected, calls[i], rules_.metric);
+    }
     if (keep_outputs) {
       sitting.outputs->append(outputs);
       sitting.expected->append(expected);
@@ -79,6 +84,7 @@ Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
                       reading.distance,
                       reading.forecast};
   if (judgement.broken) return judgement;
+  if (exam.held_out) judgement.evidence.most_changed = main.most_changed;
   const auto fail = [&](const std::string& fault) {
     if (judgement.fault.empty()) judgement.fault = fault;
   };

@@ -8,6 +8,7 @@
 #include "burnish/base/file.h"
 #include "burnish/base/version.h"
 #include "burnish/report/printable.h"
+#include "burnish/report/profile.h"
 #include "burnish/report/report.h"
 #include "burnish/report/verdict.h"
 
@@ -83,6 +84,13 @@ const char* outcome_name(Outcome outcome) {
 
 Json candidate_json(const Candidate& candidate, const Result& result) {
   const Evidence evidence = candidate.evidence.value_or(Evidence{});
+  Json changes = Json::array();
+  for (const SampleChange& item : evidence.most_changed) {
+    changes.push_back({{"sample", item.sample},
+                       {"change", item.change},
+                       {"from", or_null(item.from)},
+                       {"to", or_null(item.to)}});
+  }
   return {{"name", candidate.name},
           {"runtime", candidate.runtime},
           {"settings", candidate.settings},
@@ -101,7 +109,30 @@ Json candidate_json(const Candidate& candidate, const Result& result) {
           {"largest_difference", candidate.evidence ? Json(evidence.largest_difference) : Json()},
           {"changed_answers", or_null(evidence.changed_answers)},
           {"labelled_drop", or_null(evidence.labelled_drop)},
-          {"source_accuracy", or_null(evidence.source_accuracy)}};
+          {"source_accuracy", or_null(evidence.source_accuracy)},
+          {"most_changed", changes}};
+}
+
+Json milliseconds(std::optional<double> seconds) { return seconds ? Json(*seconds * 1e3) : Json(); }
+
+Json serving_json(const std::vector<Serving>& serving) {
+  Json list;
+  for (const Serving& item : serving) {
+    Json batches = Json::array();
+    for (const Latency& latency : item.batches) {
+      batches.push_back({{"batch", latency.batch},
+                         {"calls", latency.calls},
+                         {"p50", milliseconds(latency.p50)},
+                         {"p90", milliseconds(latency.p90)},
+                         {"p99", milliseconds(latency.p99)},
+                         {"samples_per_second", latency.samples_per_second}});
+    }
+    list.push_back({{"candidate", item.candidate},
+                    {"load_seconds", or_null(item.load_seconds)},
+                    {"peak_bytes", or_null(item.peak_bytes)},
+                    {"batches", batches}});
+  }
+  return list;
 }
 
 Json sentences(const std::vector<std::string>& texts, const Result& result) {
@@ -142,6 +173,8 @@ Json result_json(const Result& result, const std::string& verdict, const std::st
             {"shapes", result.typical_shapes},
             {"steering", result.steering},
             {"held_out", result.held_out}}},
+          {"profile", comparison_json(result)},
+          {"serving", serving_json(result.serving)},
           {"inputs", result.inputs},
           {"outputs", result.outputs},
           {"hardware", result.hardware},

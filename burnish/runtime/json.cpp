@@ -82,13 +82,14 @@ void from_json(const Json& json, Availability& availability) {
 }
 
 void to_json(Json& json, const Kernel& kernel) {
-  json = {{"type", kernel.type}, {"names", kernel.names}, {"integer", kernel.integer}};
+  json = {{"type", kernel.type}, {"names", kernel.names}, {"integer", kernel.integer}, {"seconds", kernel.seconds}};
 }
 
 void from_json(const Json& json, Kernel& kernel) {
   json.at("type").get_to(kernel.type);
   json.at("names").get_to(kernel.names);
   json.at("integer").get_to(kernel.integer);
+  json.at("seconds").get_to(kernel.seconds);
 }
 
 }  // namespace burnish

@@ -82,6 +82,7 @@ class WorkerSession final : public Session {
   }
   void pause() override { worker_.process().stop(); }
   uint64_t memory() const override { return worker_.process().resident_bytes(); }
+  uint64_t peak_memory() const override { return worker_.process().peak_resident_bytes(); }
 
  private:
   double seconds_for(double calls) const { return calls * worker_.limits().call_seconds; }
@@ -110,8 +111,10 @@ class WorkerRuntime final : public Runtime {
   }
 
   std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,
-                              const TensorMap& inputs) override {
-    return ask_once({model_request("kernels", model, settings), {inputs}})
+                              const TensorMap& inputs, size_t timed_calls) override {
+    Json request = model_request("kernels", model, settings);
+    request["count"] = timed_calls;
+    return ask_once({request, {inputs}})
         .at("kernels")
         .get<std::vector<Kernel>>();
   }

@@ -24,8 +24,9 @@ struct Settings {
 // A step that a runtime really executes.
 struct Kernel {
   std::string type;
-  std::vector<std::string> names;  // its own, then those of the constants that it reads
+  std::vector<std::string> names;  // its own, then those of its constants and outputs
   bool integer = false;
+  double seconds = 0;  // in one call, if it was timed
 };
 
 class Session {
@@ -44,6 +45,8 @@ class Session {
   virtual void pause() {}
   // Bytes that the session holds outside this process.
   virtual uint64_t memory() const { return 0; }
+  // The most that it has held there.
+  virtual uint64_t peak_memory() const { return 0; }
 
  private:
   std::vector<TensorMap> staged_;
@@ -68,9 +71,10 @@ class Runtime {
   virtual Availability availability() = 0;
   virtual std::unique_ptr<Session> prepare(const std::filesystem::path& model,
                                            const Settings& settings) = 0;
-  // What runs when the model is called on these inputs.
+  // What runs when the model is called on these inputs, timed over so many calls. When they are
+  // timed, a step that holds a subgraph stands for all that is in it.
   virtual std::vector<Kernel> kernels(const std::filesystem::path& model, const Settings& settings,
-                                      const TensorMap& inputs) = 0;
+                                      const TensorMap& inputs, size_t timed_calls) = 0;
   // The types of the model's outputs, as far as they can be inferred without running it.
   virtual std::vector<ValueInfo> infer_outputs(const std::filesystem::path& model);
 };

@@ -48,6 +48,9 @@ class Arena {
   // Returns whether `work` ended without a RuntimeFailure.
   bool attempt(Id id, const std::function<void()>& work);
 
+  // Opened if need be, with the timed calls staged. Others may be closed for it, but not `keep`.
+  Session& session(Id id, const std::vector<Id>& keep = {});
+
   // From now on, lossless candidates must be right on these calls too.
   void check_also(const Calls& calls);
   // Records the evidence. A candidate that is broken, or fails on held-out samples, is rejected.
@@ -66,7 +69,6 @@ class Arena {
     Laps baseline_laps;
   };
 
-  Session& session(Id id, const std::vector<Id>& keep = {});
   void make_room(const std::vector<Id>& keep);
   std::optional<Estimate> run_race(std::vector<Id> ids, size_t rounds, double seconds,
                                    const std::string& step);

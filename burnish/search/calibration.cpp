@@ -91,7 +91,7 @@ std::function<void(Id)> integer_share_check(Arena& arena, std::vector<Layer> lay
       Candidate& row = arena.row(id);
       const TensorMap inputs = arena.job().data.feed(arena.course().timed.front());
       const auto kernels =
-          arena.runtime(row.runtime).kernels(row.files.front(), row.settings, inputs);
+          arena.runtime(row.runtime).kernels(row.files.front(), row.settings, inputs, 0);
       double sum = 0;
       for (const Layer& layer : layers) {
         const auto integer = [&](const Kernel& kernel) { return runs_in_integers(layer, kernel); };

@@ -7,6 +7,8 @@
 
 #include "burnish/base/hardware.h"
 #include "burnish/measure/evidence.h"
+#include "burnish/measure/latency.h"
+#include "burnish/measure/profile.h"
 #include "burnish/runtime/runtime.h"
 
 namespace burnish {
@@ -45,6 +47,19 @@ struct Shipped {
   std::vector<ValueInfo> accepts;  // the input shapes that it may serve
 };
 
+struct CandidateProfile {
+  size_t candidate = 0;
+  ModelProfile profile;
+};
+
+// What it is like to serve a candidate.
+struct Serving {
+  size_t candidate = 0;
+  std::optional<double> load_seconds;  // absent, like the memory, for a framework's runner
+  std::optional<uint64_t> peak_bytes;
+  std::vector<Latency> batches;
+};
+
 struct Result {
   std::string source;  // the model's file name or hub name, never a path
   std::vector<ValueInfo> inputs;
@@ -73,6 +88,10 @@ struct Result {
   std::vector<size_t> held_out;  // and of those that the gate used
   int batch = 1;
   std::vector<int> batches_checked;
+
+  std::optional<CandidateProfile> before;  // the ONNX model that the search began with
+  std::optional<CandidateProfile> after;   // the first one shipped, if that is another
+  std::vector<Serving> serving;            // the baseline, then the winner
 
   Hardware hardware;
   std::map<std::string, std::string> runtime_versions;

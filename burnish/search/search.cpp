@@ -9,6 +9,7 @@
 #include "burnish/search/int8.h"
 #include "burnish/search/lossless.h"
 #include "burnish/search/selection.h"
+#include "burnish/search/survey.h"
 
 namespace burnish {
 namespace {
@@ -92,8 +93,11 @@ void run_search(const Job& job, Result& result) {
   Arena arena(job, course, result);
   const auto original =
       job.framework ? verified_export(arena) : Recipe{"original", job.model, job.files};
+  const Id first = result.winner;
   if (original && !arena.runtimes().empty()) search_onnx(arena, *original);
   if (job.framework) race_runners(arena);
+  confirm_winner(job, result);
+  survey(arena, first);
 }
 
 }  // namespace

@@ -15,6 +15,7 @@ from burnish._errors import (
 from burnish._optimize import Verification, optimize, verify
 from burnish._package import Package, TensorInfo, load
 from burnish._parts import Parts, wrap
+from burnish._profile import Profile, profile
 
 __version__: str = _core.VERSION
 
@@ -27,6 +28,7 @@ __all__ = [
     "InternalError",
     "Package",
     "Parts",
+    "Profile",
     "RuntimeFailure",
     "TensorInfo",
     "UnseenCall",
@@ -34,6 +36,7 @@ __all__ = [
     "Verification",
     "load",
     "optimize",
+    "profile",
     "verify",
     "wrap",
 ]

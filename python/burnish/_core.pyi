@@ -58,6 +58,9 @@ def optimize(
 def verify(
     package: Package, samples: Samples | _Path | None, options: dict[str, Any]
 ) -> tuple[bool, str, str]: ...
+def profile(
+    model: _Path | Framework | Package, samples: Samples | _Path | None, options: dict[str, Any]
+) -> tuple[str, str]: ...
 def import_stablehlo(
     text: str,
     arguments: Sequence[_ValueInfo | tuple[str, NDArray[Any]]],

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from burnish import _core
 from burnish._arrays import Arrays
 from burnish._calls import Call
-from burnish._data import Data, DataOptions, StrPath, is_path, read_data, read_labels
+from burnish._data import Data, DataOptions, Spooled, StrPath, is_path, read_data, read_labels
 from burnish._data import data_options as given_data_options
 from burnish._errors import InputError, warn
 from burnish._interrupt import StopRequest
@@ -168,16 +168,20 @@ def verify(
     if not isinstance(package, Package):
         package = load(package)
     classes = None if labels is None else read_labels(labels)
+    spooled = spool_for(package, data)
+    options["labels"] = classes or spooled.labels
+    passed, report, summary = _core.verify(package._core, spooled.samples, options)
+    return Verification(passed, json.loads(report), summary.rstrip("\n"))
+
+
+def spool_for(package: Package, data: Any) -> Spooled:
+    """Samples that are given as the package's source took them."""
     kind = package._call["kind"]
     if not is_path(data) and (kind == "pytree" or (kind == "torch" and "torch" in sys.modules)):
         from burnish._torch.spool import spool_for_package
 
-        spooled = spool_for_package(package._call, data)
-    else:
-        spooled = read_data(data)
-    options["labels"] = classes or spooled.labels
-    passed, report, summary = _core.verify(package._core, spooled.samples, options)
-    return Verification(passed, json.loads(report), summary.rstrip("\n"))
+        return spool_for_package(package._call, data)
+    return read_data(data)
 
 
 def _share(max_drop: float | str | None) -> float | None:

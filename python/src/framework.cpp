@@ -88,7 +88,7 @@ class RunnerRuntime final : public Runtime {
   }
 
   std::vector<Kernel> kernels(const std::filesystem::path& /*model*/, const Settings& /*settings*/,
-                              const TensorMap& /*inputs*/) override {
+                              const TensorMap& /*inputs*/, size_t /*timed_calls*/) override {
     return {};
   }
 

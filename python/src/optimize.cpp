@@ -133,10 +133,35 @@ nb::tuple verify_package(const Package& package, nb::handle samples, const nb::d
   return nb::make_tuple(result.passed, to_str(result.report), to_str(result.summary));
 }
 
+nb::tuple profile_subject(nb::handle subject, nb::handle samples, const nb::dict& given) {
+  ProfileOptions options;
+  take(given, "runtime", "a name", options.runtime);
+  take(given, "precision", "a name", options.precision);
+  take(given, "batch", "a whole number", options.batch);
+  take(given, "threads", "a whole number", options.threads);
+  take(given, "shapes", "a dict from names to sizes", options.shapes);
+  take(given, "top", "a whole number", options.top);
+  options.data_options = data_options(given);
+
+  const Data data = to_data(samples);
+  const Host host = job_host(given["progress"], given["stop_requested"]);
+  const auto run = [&](const auto& model) {
+    const nb::gil_scoped_release released;
+    return profile(model, data, options, host);
+  };
+  fs::path path;
+  const Profile result = nb::isinstance<Package>(subject) ? run(nb::cast<Package>(subject))
+                         : nb::try_cast(subject, path)    ? run(path.string())
+                                                          : run(to_framework(subject));
+  return nb::make_tuple(to_str(result.report), to_str(result.summary));
+}
+
 }  // namespace
 
 void bind_optimize(nb::module_& module) {
   module.def("optimize", optimize_model, nb::arg("model"), nb::arg("samples").none(),
+             nb::arg("options"));
+  module.def("profile", profile_subject, nb::arg("model"), nb::arg("samples").none(),
              nb::arg("options"));
   module.def("verify", verify_package, nb::arg("package"), nb::arg("samples").none(),
              nb::arg("options"));

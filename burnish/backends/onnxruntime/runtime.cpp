@@ -2,17 +2,12 @@
 
 #include <mutex>
 
+#include "burnish/backends/onnxruntime/kernels.h"
 #include "burnish/backends/onnxruntime/session.h"
 #include "burnish/base/error.h"
-#include "burnish/formats/onnx/onnx.h"
 
 namespace burnish {
 namespace {
-
-bool multiplies_integers(const std::string& op) {
-  return op.starts_with("QLinear") || op.find("Integer") != std::string::npos || op == "QGemm" ||
-         op == "QAttention" || op == "DynamicQuantizeMatMul" || op == "DynamicQuantizeLSTM";
-}
 
 class OnnxRuntime final : public Runtime {
  public:
@@ -37,29 +32,9 @@ class OnnxRuntime final : public Runtime {
                                           *ort::session_options(*api(), model, settings));
   }
 
-  // The graph that ONNX Runtime saves after its rewrites has a node for each kernel.
   std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,
-                              const TensorMap& /*inputs*/) override {
-    const ort::Api& api = *this->api();
-    ScratchFolder scratch;
-    const fs::path saved = scratch.new_path(".onnx");
-    const auto options = ort::session_options(api, model, settings);
-    api.check(api->SetOptimizedModelFilePath(options.get(), saved.c_str()));
-    api.check(api->AddSessionConfigEntry(
-        options.get(), "session.optimized_model_external_initializers_file_name", "weights"));
-    const ort::Session session(this->api(), model, *options);
-
-    std::vector<Kernel> kernels;
-    for_each_graph(read_onnx(saved).graph, [&](const Graph& graph) {
-      for (const Node& node : graph.nodes) {
-        Kernel& kernel = kernels.emplace_back(Kernel{node.op, {node.name}});
-        kernel.integer = multiplies_integers(node.op);
-        for (const std::string& input : node.inputs) {
-          if (graph.constants.contains(input)) kernel.names.push_back(input);
-        }
-      }
-    });
-    return kernels;
+                              const TensorMap& inputs, size_t timed_calls) override {
+    return ort::kernels(api(), model, settings, inputs, timed_calls);
   }
 
   std::vector<ValueInfo> infer_outputs(const fs::path& model) override {

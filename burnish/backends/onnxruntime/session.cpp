@@ -121,6 +121,15 @@ Tensor Session::adopt(Owned<OrtValue> value, const char* name) const {
   return Tensor::view(dtype, dimensions(api, info.get()), data, std::move(value));
 }
 
+fs::path Session::end_profiling() {
+  const Api& api = *api_;
+  auto* allocator = api.get<OrtAllocator*>(api->GetAllocatorWithDefaultOptions);
+  char* name = api.get<char*>(api->SessionEndProfiling, session_.get(), allocator);
+  fs::path path = name;
+  allocator->Free(allocator, name);
+  return path;
+}
+
 std::vector<ValueInfo> Session::output_types() const {
   const Api& api = *api_;
   std::vector<ValueInfo> types;

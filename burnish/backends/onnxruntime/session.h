@@ -14,6 +14,8 @@ class Session final : public burnish::Session {
 
   TensorMap run(const TensorMap& inputs) override;
   std::vector<ValueInfo> output_types() const;
+  // The file of a profile that the options asked for.
+  fs::path end_profiling();
 
  private:
   Tensor adopt(Owned<OrtValue> value, const char* name) const;

@@ -64,6 +64,22 @@ bool is_integer_kernel(std::string name) {
   return name.ends_with("_i8") || name.ends_with("_u8");
 }
 
+std::vector<Kernel> steps_of(const Api& api, const ov_infer_request_t* request) {
+  auto steps = api.get<ov_profiling_info_list_t>(api.infer_request_get_profiling_info, request);
+  std::vector<Kernel> kernels;
+  for (const ov_profiling_info_t& step : std::span(steps.profiling_infos, steps.size)) {
+    const std::string_view op = step.node_type;
+    const bool multiplies = op.find("Convolution") != std::string_view::npos || op == "MatMul" ||
+                            op == "FullyConnected";
+    kernels.push_back({strf("{} {}", op, step.exec_type),
+                       {step.node_name},
+                       multiplies && is_integer_kernel(step.exec_type),
+                       1e-6 * static_cast<double>(step.real_time)});
+  }
+  api.profiling_info_list_free(&steps);
+  return kernels;
+}
+
 }  // namespace
 
 Session::Session(std::shared_ptr<const Api> shared_api, const fs::path& path,
@@ -152,21 +168,18 @@ TensorMap Session::run(const TensorMap& inputs) {
   return outputs;
 }
 
-std::vector<Kernel> Session::kernels(const TensorMap& inputs) {
+std::vector<Kernel> Session::kernels(const TensorMap& inputs, size_t timed_calls) {
   const auto request = take_request();
   infer(request.get(), inputs);
-  auto steps =
-      api_->get<ov_profiling_info_list_t>(api_->infer_request_get_profiling_info, request.get());
-  std::vector<Kernel> kernels;
-  for (const ov_profiling_info_t& step : std::span(steps.profiling_infos, steps.size)) {
-    const std::string_view op = step.node_type;
-    const bool multiplies = op.find("Convolution") != std::string_view::npos || op == "MatMul" ||
-                            op == "FullyConnected";
-    kernels.push_back({strf("{} {}", op, step.exec_type),
-                       {step.node_name},
-                       multiplies && is_integer_kernel(step.exec_type)});
+  std::vector<Kernel> kernels = steps_of(*api_, request.get());
+  for (size_t i = 0; i < timed_calls; ++i) infer(request.get(), inputs);
+  // A step's time is its mean over all calls, and the first of them was cold.
+  const std::vector<Kernel> warm = steps_of(*api_, request.get());
+  const auto calls = static_cast<double>(timed_calls);
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    const double sum = warm.at(i).seconds * (calls + 1) - kernels[i].seconds;
+    kernels[i].seconds = timed_calls > 0 ? std::max(0.0, sum / calls) : 0;
   }
-  api_->profiling_info_list_free(&steps);
   return kernels;
 }
 

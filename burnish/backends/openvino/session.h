@@ -15,7 +15,7 @@ class Session final : public burnish::Session {
 
   TensorMap run(const TensorMap& inputs) override;
   // Needs `profile`.
-  std::vector<Kernel> kernels(const TensorMap& inputs);
+  std::vector<Kernel> kernels(const TensorMap& inputs, size_t timed_calls);
 
  private:
   Owned<ov_infer_request_t> take_request();

@@ -31,6 +31,9 @@ struct Layer {
   double time_at_stake = 0;
 };
 
+// A node's name without the tag that quantizing added.
+inline std::string untagged(const std::string& name) { return name.substr(0, name.rfind("/int8.")); }
+
 // `shapes` has those of every product's operands and result.
 std::vector<Layer> find_layers(const Graph& graph, const ValueShapes& shapes);
 

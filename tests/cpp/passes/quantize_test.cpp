@@ -42,7 +42,7 @@ class Int8 : public testing::TestWithParam<std::string> {
     outcome.error =
         relative_error(runtime->prepare(path, {})->run(inputs).at("y"),
                        reference->prepare(write_model(scratch, text), {})->run(inputs).at("y"));
-    for (const Kernel& kernel : runtime->kernels(path, {}, inputs)) {
+    for (const Kernel& kernel : runtime->kernels(path, {}, inputs, 0)) {
       outcome.integer_kernels += kernel.integer ? 1 : 0;
     }
     return outcome;

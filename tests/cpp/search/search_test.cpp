@@ -31,8 +31,8 @@ class Staged final : public Runtime {
     return real_->infer_outputs(model);
   }
   std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,
-                              const TensorMap& inputs) override {
-    return real_->kernels(model, settings, inputs);
+                              const TensorMap& inputs, size_t timed_calls) override {
+    return real_->kernels(model, settings, inputs, timed_calls);
   }
   std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
     double seconds = seconds_ * (settings.fixed_shapes.empty() ? 1 : fixed_ratio);

@@ -1,0 +1,158 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "burnish/api/data_options.h"
+#include "burnish/api/optimize.h"
+#include "burnish/api/package.h"
+#include "burnish/api/subject.h"
+#include "burnish/api/workshop.h"
+#include "burnish/backends/backends.h"
+#include "burnish/base/format.h"
+#include "burnish/measure/evaluator.h"
+#include "burnish/report/profile.h"
+#include "burnish/report/report.h"
+
+namespace burnish {
+namespace {
+
+constexpr double kRunSeconds = 1.5;
+
+// The options that choose and shape the samples.
+OptimizeOptions sample_options(const ProfileOptions& given, const Data& data) {
+  OptimizeOptions options{.batch = given.batch,
+                          .threads = given.threads,
+                          .shapes = given.shapes,
+                          .data_options = given.data_options};
+  check_options(options, data);
+  if (given.top < 0) throw InputError(strf("the count of rows is {}.\nGive 0 for all, or more.", given.top));
+  return options;
+}
+
+Runtime& chosen_runtime(const Workshop& workshop, ProfileRun& run) {
+  for (const auto& runtime : workshop.runtimes) {
+    if (runtime->name() != run.runtime) continue;
+    const Availability state = runtime->availability();
+    if (!state.available) throw Unsupported(state.reason);
+    if (std::ranges::count(state.precisions, run.settings.precision) == 0) {
+      throw InputError(strf("{} has no precision '{}' on this processor.\nChoose from {}.", run.runtime,
+                            run.settings.precision, quoted_list(state.precisions)));
+    }
+    run.runtime_version = state.version;
+    return *runtime;
+  }
+  throw InputError(strf("there is no runtime '{}' to profile in.\nChoose from {}.", run.runtime,
+                        quoted_list(runtime_names())));
+}
+
+// Of a few calls, the one of median size.
+Call typical_call(const Dataset& data, std::optional<int> batch) {
+  constexpr size_t kSeen = 256;
+  std::vector<size_t> samples(std::min(data.size(), kSeen));
+  for (size_t i = 0; i < samples.size(); ++i) samples[i] = i;
+  return median_call(data, data.calls(samples, data.batch(batch)));
+}
+
+Profile measure(ProfileRun run, const fs::path& file, const Dataset& data, const Call& call,
+                const ProfileOptions& options, Workshop& workshop) {
+  if (!options.runtime.empty()) run.runtime = options.runtime;
+  if (!options.precision.empty()) run.settings.precision = options.precision;
+  if (options.threads) run.settings.threads = *options.threads;
+  Runtime& runtime = chosen_runtime(workshop, run);
+  run.shapes = data.shapes(call);
+  run.hardware = this_hardware();
+  workshop.watch.each("Profiling", 1, [&](size_t) {
+    run.profile = profile_model(runtime, file, run.settings, {data.feed(call), call.rows, kRunSeconds},
+                                *make_evaluator(workshop.runtimes.front()));
+  });
+  workshop.watch.each("Measuring the ceiling", 1, [&](size_t) {
+    Ceilings ceilings(workshop.runtimes, run.settings.threads);
+    add_ceilings(run.profile, ceilings);
+  });
+  const size_t rows = options.top == 0 ? run.profile.layers.size() : static_cast<size_t>(options.top);
+  return {json_text(profile_json(run)), profile_text(run, rows)};
+}
+
+fs::path first_export(const FrameworkModel& model, Workshop& workshop) {
+  std::vector<std::string> reasons;
+  for (const Exporter& exporter : model.exporters) {
+    const fs::path folder = workshop.scratch.new_path("");
+    fs::create_directory(folder);
+    try {
+      fs::path file;
+      workshop.watch.each("Exporting to ONNX", 1, [&](size_t) { file = exporter.write(folder).model; });
+      return file;
+    } catch (const Unsupported& failure) {
+      reasons.push_back(first_line(failure.what()));
+    }
+  }
+  throw Unsupported(strf("the model has no ONNX version to profile: {}\nUse its framework's profiler.",
+                         join(reasons, " ")));
+}
+
+Profile profile_source(Source source, Data data, const ProfileOptions& given, const Host& host,
+                       ScratchFolder& scratch, std::vector<std::string> notes) {
+  OptimizeOptions options = sample_options(given, data);
+  std::optional<FrameworkModel> bound;
+  const Dataset dataset = dataset_for(source, data, options, bound, host, scratch, notes);
+  Workshop workshop(host);
+  make_loadable(source, workshop, host, notes);
+  if (bound) notes.emplace_back("This is the model's ONNX export, which no gate has checked.");
+  const fs::path file = bound ? first_export(*bound, workshop) : source.files.front();
+  return measure({.source = source.name,
+                  .runtime = workshop.runtimes.front()->name(),
+                  .settings = {this_hardware().cores},
+                  .notes = std::move(notes)},
+                 file, dataset, typical_call(dataset, options.batch), given, workshop);
+}
+
+}  // namespace
+
+Profile profile(const Package& package, const Data& data, const ProfileOptions& given,
+                const Host& host) {
+  const Package::State& state = package.state();
+  require_variants(state, "profiled");
+  OptimizeOptions options = sample_options(given, data);
+  const Json report = Json::parse(state.report);
+  const bool random = std::holds_alternative<std::monostate>(data);
+  if (!options.batch && options.shapes.empty()) {
+    options.batch = report.at("samples").at("batch");
+    if (random) report.at("samples").at("shapes").get_to(options.shapes);
+  }
+  ScratchFolder scratch;
+  std::vector<std::string> notes;
+  const Intake intake = intake_of(package, options.data_options, scratch);
+  const Dataset dataset = random ? random_dataset(intake, options, notes)
+                                 : open_dataset(data, intake, {}, host, notes);
+  const Call call = typical_call(dataset, options.batch);
+  const LoadedVariant& variant = state.variants[variant_for(state, dataset.feed(call))];
+  Settings settings = variant.settings;
+  if (!given.runtime.empty() && given.runtime != variant.runtime) settings.precision = "f32";
+  Workshop workshop(host);
+  return measure({.source = report.at("source"),
+                  .variant = variant.name,
+                  .runtime = variant.runtime,
+                  .settings = settings,
+                  .notes = std::move(notes)},
+                 variant.model, dataset, call, given, workshop);
+}
+
+Profile profile(const std::string& model, const Data& data, const ProfileOptions& options,
+                const Host& host) {
+  if (std::error_code ignored; fs::is_directory(model, ignored) && !is_saved_model(model)) {
+    return profile(load(model, {}, host), data, options, host);
+  }
+  sample_options(options, data);
+  ScratchFolder scratch;
+  std::vector<std::string> notes;
+  Source source = open_model(model, host, scratch, notes);
+  return profile_source(std::move(source), data, options, host, scratch, std::move(notes));
+}
+
+Profile profile(std::shared_ptr<const Framework> model, const Data& data,
+                const ProfileOptions& options, const Host& host) {
+  ScratchFolder scratch;
+  return profile_source({.name = model->name, .framework = std::move(model)}, data, options, host,
+                        scratch, {});
+}
+
+}  // namespace burnish

@@ -1,0 +1,124 @@
+#include "burnish/api/subject.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "burnish/api/data_options.h"
+#include "burnish/base/format.h"
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/measure/metric.h"
+
+namespace burnish {
+namespace {
+
+// Every ONNX Runtime that Burnish can drive reads these.
+constexpr int64_t kSafeIrVersion = 11;
+constexpr int64_t kSafeOpset = 23;
+constexpr int64_t kOldestOpset = 7;
+
+// Runtimes refuse weights behind a link out of the model's folder, as the hub's cache has them.
+void copy_linked_weights(Source& source, ScratchFolder& scratch) {
+  const auto is_link = [](const fs::path& file) { return fs::is_symlink(file); };
+  if (source.files.size() > 1 && std::ranges::any_of(source.files, is_link)) {
+    source.files = write_onnx(source.model, scratch.new_path(".onnx"));
+  }
+}
+
+// The onnx package writes versions that ONNX Runtime does not read yet, and used to write ones that
+// it reads no more. Such a source is replaced by its conversion.
+void convert_if_refused(Source& source, Workshop& workshop, const Host& host,
+                   std::vector<std::string>& notes) {
+  Model& model = source.model;
+  const int64_t opset = model.opset();
+  const bool old = opset > 0 && opset < kOldestOpset;
+  if (!old && opset <= kSafeOpset && model.ir_version <= kSafeIrVersion) return;
+  const auto loads = [&](const fs::path& path) {
+    try {
+      return workshop.runtimes.front()->prepare(path, {.optimize = false}) != nullptr;
+    } catch (const RuntimeFailure&) {
+      return false;
+    }
+  };
+  if (loads(source.files.front())) return;
+
+  const std::string was = strf("opset {} and IR version {}", opset, model.ir_version);
+  try {
+    if (old || opset > kSafeOpset) {
+      model = convert_model(model, old ? 13 : kSafeOpset, host, workshop.scratch);
+    }
+  } catch (const Unsupported& failure) {
+    throw Unsupported(
+        strf("{} has {}, which ONNX Runtime does not load: {}\nExport it at opset {}.", source.name,
+             was, failure.what(), kSafeOpset));
+  }
+  model.ir_version = std::min(model.ir_version, kSafeIrVersion);
+  source.files = write_onnx(model, workshop.scratch.new_path(".onnx"));
+  notes.push_back(
+      strf("ONNX Runtime does not load {}, so \"original\" is the model at opset {} and "
+           "IR version {}.",
+           was, model.opset(), model.ir_version));
+}
+
+}  // namespace
+
+void check_options(const OptimizeOptions& options, const Data& data) {
+  check_budget(options.max_drop);
+  if (!options.metric.empty()) check_metric_name(options.metric);
+  check_data_options(options.data_options);
+  if (!(options.atol >= 0 && options.rtol >= 0 && std::isfinite(options.atol + options.rtol))) {
+    throw InputError(strf("the tolerances are {:g} (atol) and {:g} (rtol).\nGive 0 or more.",
+                          options.atol, options.rtol));
+  }
+  if (options.threads && (*options.threads < 1 || *options.threads > 4096)) {
+    throw InputError(strf("the thread count is {}.\nGive 1 to 4096.", *options.threads));
+  }
+  if (options.batch && *options.batch < 1) {
+    throw InputError(strf("the batch size is {}.\nGive 1 or more.", *options.batch));
+  }
+  if (!(options.time_limit > 0)) {
+    throw InputError(strf("the time limit is {:g} s.\nGive more than 0.", options.time_limit));
+  }
+  const bool has_data = !std::holds_alternative<std::monostate>(data);
+  if (has_data && !options.shapes.empty()) {
+    throw InputError(
+        "--shape is for random inputs, but there are samples.\nLeave out one of them.");
+  }
+  if (!has_data && !options.labels.empty()) {
+    throw InputError("there are labels but no samples.\nGive the samples too.");
+  }
+}
+
+Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
+                    std::optional<FrameworkModel>& bound, const Host& host, ScratchFolder& scratch,
+                    std::vector<std::string>& notes) {
+  source.side_files = with_data_options(source.side_files, options.data_options, scratch);
+  if (source.samples && std::holds_alternative<std::monostate>(data) && options.shapes.empty()) {
+    data = source.samples;
+  }
+  Intake intake{source.model.graph.inputs, source.side_files, options.data_options};
+  if (source.framework) {
+    intake.inputs = source.framework->inputs;
+    // A framework's model often takes other sizes than the one that it was trained at.
+    for (ValueInfo& input : intake.inputs) {
+      if (options.data_options.image_size.empty() || !input.shape || input.shape->size() != 4)
+        continue;
+      if (input.shape->at(1).is_fixed() && input.shape->at(1).size <= 3)
+        input.shape->at(2) = input.shape->at(3) = {};
+    }
+    intake.optional_inputs = source.framework->optional_inputs;
+    intake.settle = [&](std::shared_ptr<const Samples> samples) {
+      return bound.emplace(source.framework->bind(std::move(samples))).inputs;
+    };
+  }
+  if (std::holds_alternative<std::monostate>(data)) return random_dataset(intake, options, notes);
+  return open_dataset(data, intake, options.labels, host, notes);
+}
+
+void make_loadable(Source& source, Workshop& workshop, const Host& host,
+                   std::vector<std::string>& notes) {
+  if (source.framework) return;
+  copy_linked_weights(source, workshop.scratch);
+  convert_if_refused(source, workshop, host, notes);
+}
+
+}  // namespace burnish

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "burnish/api/data.h"
+#include "burnish/api/source.h"
+#include "burnish/api/workshop.h"
+
+// What readies a source and its samples for a job that runs them.
+
+namespace burnish {
+
+// Throws InputError for an option out of range, or options that exclude each other.
+void check_options(const OptimizeOptions& options, const Data& data);
+
+// The given samples, else those that came with the model, which `data` then holds, else random
+// ones. A source in a framework is bound to them.
+Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
+                    std::optional<FrameworkModel>& bound, const Host& host, ScratchFolder& scratch,
+                    std::vector<std::string>& notes);
+
+// Replaces files that the first runtime would refuse for their links or their version.
+void make_loadable(Source& source, Workshop& workshop, const Host& host,
+                   std::vector<std::string>& notes);
+
+}  // namespace burnish

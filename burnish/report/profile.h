@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "burnish/runtime/json.h"
+#include "burnish/search/result.h"
+
+namespace burnish {
+
+// The layers before and after, side by side: a report's "profile". Null if they were not measured.
+Json comparison_json(const Result& result);
+
+// One model in one runtime, as `burnish profile` measured it.
+struct ProfileRun {
+  std::string source;
+  std::string variant;  // of a package; empty for a model
+  std::string runtime;
+  std::string runtime_version;
+  Settings settings;
+  std::map<std::string, Shape> shapes;
+  Hardware hardware;
+  ModelProfile profile;
+  std::vector<std::string> notes;
+};
+
+// The keys are in docs/profile.md.
+Json profile_json(const ProfileRun& run);
+// The slowest `most_rows` layers, and what is left to gain.
+std::string profile_text(const ProfileRun& run, size_t most_rows);
+
+}  // namespace burnish

@@ -1,0 +1,133 @@
+// A profile for the terminal.
+
+#include <algorithm>
+#include <array>
+
+#include "burnish/base/format.h"
+#include "burnish/passes/quantize/layers.h"
+#include "burnish/report/figures.h"
+#include "burnish/report/printable.h"
+#include "burnish/report/profile.h"
+
+namespace burnish {
+namespace {
+
+constexpr size_t kLongestName = 40;
+constexpr size_t kColumns = 8;
+// The columns from this one on are figures, but for the last.
+constexpr size_t kFirstFigure = 2;
+using Row = std::array<std::string, kColumns>;
+
+std::string count_text(double count) {
+  if (count >= 1e9) return three_digits(count / 1e9) + " G";
+  return count >= 1e6 ? three_digits(count / 1e6) + " M" : strf("{:.0f}", count);
+}
+
+std::string share_text(double share) { return strf("{:.1f}%", 100 * share); }
+
+// The end of a name tells layers apart.
+std::string short_name(const std::string& name) {
+  const std::string text = printable(untagged(name));
+  size_t start = 0;
+  if (text_width(text) <= kLongestName) return text;
+  const auto continues = [&] { return (static_cast<unsigned char>(text[start]) & 0xC0) == 0x80; };
+  while (continues() || text_width(std::string_view(text).substr(start)) > kLongestName - 3) ++start;
+  return "..." + text.substr(start);
+}
+
+Row row_of(const LayerProfile& layer, const ModelProfile& profile) {
+  Row row = {layer.op.empty() ? "all " + short_name(layer.name) : short_name(layer.name),
+             printable(layer.op)};
+  row.back() = layer.seconds ? printable(layer.kernel) : "within another kernel";
+  if (layer.seconds) {
+    row[2] = duration_text(*layer.seconds);
+    row[3] = share_text(*layer.seconds / profile.seconds);
+  }
+  if (layer.op.empty()) return row;
+  row[4] = count_text(layer.multiplications);
+  row[5] = strf("{}x{}", layer.left_bits, layer.right_bits);
+  const auto ceiling = profile.ceilings.find(layer.arithmetic);
+  if (ceiling != profile.ceilings.end() && layer.seconds > 0) {
+    row[6] = strf("{:.0f}%", 100 * layer.multiplications / layer.seconds.value_or(1) / ceiling->second);
+  }
+  return row;
+}
+
+std::string table_of(const std::vector<Row>& rows) {
+  std::array<size_t, kColumns> widths{};
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < kColumns; ++i) widths[i] = std::max(widths[i], text_width(row[i]));
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < kColumns; ++i) {
+      const std::string padding(widths[i] - text_width(row[i]), ' ');
+      line += "  " + (i >= kFirstFigure && i + 1 < kColumns ? padding + row[i] : row[i] + padding);
+    }
+    text += line.erase(line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+std::string layer_table(const ModelProfile& profile, size_t most_rows) {
+  std::vector<LayerProfile> layers = profile.layers;
+  std::ranges::stable_sort(layers, std::greater(), &LayerProfile::seconds);
+  std::vector<Row> rows = {
+      {"layer", "operator", "time", "share", "multiplications", "bits", "of ceiling", "kernel"}};
+  double rest = 0;
+  for (const LayerProfile& layer : layers) {
+    if (rows.size() <= most_rows) {
+      rows.push_back(row_of(layer, profile));
+    } else {
+      rest += layer.seconds.value_or(0);
+    }
+  }
+  if (layers.size() > most_rows) {
+    rows.push_back({strf("{} more", layers.size() - most_rows), "", duration_text(rest),
+                    share_text(rest / profile.seconds)});
+  }
+  return table_of(rows);
+}
+
+std::string conclusion(const ModelProfile& profile) {
+  double products = 0;
+  for (const LayerProfile& layer : profile.layers) {
+    if (!layer.op.empty()) products += layer.seconds.value_or(0);
+  }
+  std::string text = strf("A call takes {}: {} in {} multiplications, and {} in the rest.\n",
+                          duration_text(profile.seconds), duration_text(products),
+                          count_text(profile.multiplications()),
+                          duration_text(std::max(0.0, profile.seconds - products)));
+  const auto floor = profile.ceiling_seconds();
+  if (!floor) return text;
+  std::vector<std::string> rates;
+  for (const auto& [arithmetic, rate] : profile.ceilings) {
+    rates.push_back(strf("{} a second in {}", count_text(rate), arithmetic));
+  }
+  text += strf("This machine's ceiling is {}, so they need at least {}.\n", join(rates, " and "),
+               duration_text(*floor));
+  if (*floor >= profile.seconds) return text + "Only fewer or narrower multiplications can gain.\n";
+  return text + strf("Better kernels could gain at most {}x; more takes fewer or narrower multiplications.\n",
+                     three_digits(profile.seconds / *floor));
+}
+
+}  // namespace
+
+std::string profile_text(const ProfileRun& run, size_t most_rows) {
+  std::vector<std::string> shapes;
+  for (const auto& [name, shape] : run.shapes) shapes.push_back(name + " " + to_string(shape));
+  std::string text = printable(strf("{}{} on {}", run.source, run.variant.empty() ? "" : ": " + run.variant + ",",
+                                    run.hardware.processor));
+  text += "\n" + printable(strf("{} {}, {}, {}; {}", run.runtime, run.runtime_version, run.settings.precision,
+                                counted(run.settings.threads, "thread"), join(shapes)));
+  text += strf("\n\n{}\n", layer_table(run.profile, most_rows));
+  std::vector<std::string> notes = run.notes;
+  if (!run.profile.uncounted.empty()) {
+    notes.push_back(strf("The multiplications of these are not counted: {}.", join(run.profile.uncounted)));
+  }
+  for (const std::string& note : notes) text += strf("Note: {}\n", printable(note));
+  return text + (notes.empty() ? "" : "\n") + conclusion(run.profile);
+}
+
+}  // namespace burnish
