@@ -12,6 +12,7 @@
 #include "burnish/api/host.h"
 #include "burnish/base/error.h"
 #include "burnish/base/version.h"
+#include "burnish/cost/model_cost.h"
 #include "burnish/ir/samples.h"
 #include "burnish/ir/tensor.h"
 #include "burnish/ir/value_info.h"
@@ -95,5 +96,29 @@ Profile profile(const std::string& model, const Data& data = {}, const ProfileOp
                 const Host& host = {});
 Profile profile(const Package& package, const Data& data = {}, const ProfileOptions& options = {},
                 const Host& host = {});
+
+struct CostOptions {
+  std::map<std::string, Shape> shapes;  // of an input, or the one size of a named axis
+  std::optional<int> batch;             // the samples in the inputs, if not their first axis
+  std::vector<std::string> inputs;      // the arguments of HLO or StableHLO that are no weights
+  WhatIf what_if;
+};
+
+struct Cost {
+  ModelCost model;                    // of a package, its winner
+  std::optional<ModelCost> lossless;  // of a package whose winner is another model
+  std::string report;                 // JSON
+  std::string summary;                // the table and the totals, as text
+
+  // Writes AQT's six figures to compute_memory_cost.json in the folder.
+  void save(const std::filesystem::path& folder) const;
+};
+
+// Counts from the graph alone. `model` is what optimize takes, a package's folder, or a serialized
+// HLO module proto. An example gives the inputs' shapes.
+Cost cost(const std::string& model, const Data& example = {}, const CostOptions& options = {},
+          const Host& host = {});
+Cost cost(const Package& package, const Data& example = {}, const CostOptions& options = {},
+          const Host& host = {});
 
 }  // namespace burnish

@@ -150,21 +150,55 @@ CLI::App& add_verify(CLI::App& app, VerifyArgs& args) {
 }
 
 CLI::App& add_profile(CLI::App& app, ProfileArgs& args) {
-  CLI::App& command = *app.add_subcommand("profile", "Show where the time goes, and how much is left to gain");
+  CLI::App& command =
+      *app.add_subcommand("profile", "Show where the time goes, and how much is left to gain");
   ProfileOptions& options = args.options;
   command.add_option("MODEL", args.subject, "A package, or a model that `optimize` takes")
       ->type_name("")
       ->required();
   add_path(command, "--data", "Samples (default: random inputs)", args.data);
-  command.add_option("--runtime", options.runtime, strf("{} (default: the package's, or the first)", join(runtime_names(), " or ")))
+  command
+      .add_option("--runtime", options.runtime,
+                  strf("{} (default: the package's, or the first)", join(runtime_names(), " or ")))
       ->type_name("NAME");
-  command.add_option("--precision", options.precision, "f32, bf16 or f16 (default: the package's, or f32)")
+  command
+      .add_option("--precision", options.precision,
+                  "f32, bf16 or f16 (default: the package's, or f32)")
       ->type_name("NAME");
   command.add_option("--batch", options.batch, "Samples per call (default: the package's, or 1)");
-  command.add_option("--threads", options.threads, "Threads per call (default: the package's, or all cores)");
-  command.add_option("--top", options.top, strf("The slowest layers to show; 0 for all (default: {})", options.top));
+  command.add_option("--threads", options.threads,
+                     "Threads per call (default: the package's, or all cores)");
+  command.add_option("--top", options.top,
+                     strf("The slowest layers to show; 0 for all (default: {})", options.top));
   add_shapes(command, "The shape of a random input", options.shapes);
   add_data_options(command, options.data_options);
+  return command;
+}
+
+CLI::App& add_cost(CLI::App& app, CostArgs& args) {
+  CLI::App& command = *app.add_subcommand(
+      "cost", "Count multiplications, bits and bytes, without running the model");
+  CostOptions& options = args.options;
+  command
+      .add_option("MODEL", args.subject,
+                  "A package, an HLO module proto, or a model that `optimize` takes")
+      ->type_name("")
+      ->required();
+  add_shapes(command, "The shape of an input, or as AXIS=128 the size of an axis", options.shapes);
+  add_path(command, "--data", "Samples, of which the first gives the shapes", args.example);
+  command.add_option("--batch", options.batch,
+                     "The samples in the inputs (default: their first axis)");
+  add_repeated(command, "--input", "NAME", "An argument of HLO or StableHLO that is no weight",
+               [&](Text text) { options.inputs.push_back(text); });
+  command.add_option("--weight-bits", options.what_if.all.weights,
+                     "What if the weights had this width?");
+  command.add_option("--activation-bits", options.what_if.all.activations,
+                     "And the activations this one?");
+  add_repeated(command, "--layer-bits", "LAYER=8x4",
+               "Activations by weights, in the first or last layer or by name", [&](Text text) {
+                 options.what_if.layers.push_back(parse_layer_widths("--layer-bits", text));
+               });
+  add_path(command, "-o,--output", "A folder for compute_memory_cost.json", args.output);
   return command;
 }
 
@@ -208,6 +242,7 @@ int dispatch(const std::vector<std::string>& args, Host host) {
   RunArgs run_args;
   VerifyArgs verify_args;
   ProfileArgs profile_args;
+  CostArgs cost_args;
   ShowArgs show_args;
 
   CLI::App app("Finds the fastest version of a model that still gives the right answers here.",
@@ -219,6 +254,7 @@ int dispatch(const std::vector<std::string>& args, Host host) {
       {&add_run(app, run_args), [&] { return run_command(run_args, context); }},
       {&add_verify(app, verify_args), [&] { return verify_command(verify_args, context); }},
       {&add_profile(app, profile_args), [&] { return profile_command(profile_args, context); }},
+      {&add_cost(app, cost_args), [&] { return cost_command(cost_args, context); }},
       {&add_show(app, show_args), [&] { return show_command(show_args, context); }},
       {app.add_subcommand("doctor", "Say which runtimes work here, and why the others do not"),
        [&] { return doctor_command(context); }},

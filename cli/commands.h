@@ -53,6 +53,13 @@ struct ProfileArgs {
   ProfileOptions options;
 };
 
+struct CostArgs {
+  std::string subject;
+  Data example;
+  std::optional<fs::path> output;
+  CostOptions options;
+};
+
 struct ShowArgs {
   std::string subject;
   bool graph = false;
@@ -63,6 +70,7 @@ int optimize_command(const OptimizeArgs& args, const Context& context);
 int run_command(const RunArgs& args, const Context& context);
 int verify_command(const VerifyArgs& args, const Context& context);
 int profile_command(const ProfileArgs& args, const Context& context);
+int cost_command(const CostArgs& args, const Context& context);
 int show_command(const ShowArgs& args, const Context& context);
 int doctor_command(const Context& context);
 

@@ -122,6 +122,20 @@ std::pair<std::string, Shape> parse_named_shape(std::string_view option, std::st
                         option, text));
 }
 
+std::pair<std::string, Widths> parse_layer_widths(std::string_view option, std::string_view text) {
+  const size_t equals = text.rfind('=');
+  const bool named = equals != 0 && equals != std::string_view::npos;
+  const auto bits = named ? sizes_in(text.substr(equals + 1)) : std::nullopt;
+  if (!bits || bits->size() > 2 || !std::in_range<int>(bits->front() | bits->back())) {
+    throw InputError(
+        strf("{} '{}' is not a layer and its widths.\nWrite first=8, or NAME=8x4 for activations "
+             "by weights.",
+             option, text));
+  }
+  return {std::string(text.substr(0, equals)),
+          {static_cast<int>(bits->front()), static_cast<int>(bits->back())}};
+}
+
 std::pair<std::string, std::filesystem::path> parse_library(std::string_view option,
                                                             std::string_view text) {
   const size_t equals = text.find('=');

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "burnish/cost/model_cost.h"
 #include "burnish/ir/tensor.h"
 
 // Option values as people type them. Each parser throws an InputError that names `option`.
@@ -28,6 +29,9 @@ std::vector<double> parse_numbers(std::string_view option, std::string_view text
 
 // "NAME=1x3x224x224".
 std::pair<std::string, Shape> parse_named_shape(std::string_view option, std::string_view text);
+
+// "first=8", or "first=8x4" for activations by weights.
+std::pair<std::string, Widths> parse_layer_widths(std::string_view option, std::string_view text);
 
 // "RUNTIME=PATH", of a built-in runtime and a path that exists.
 std::pair<std::string, std::filesystem::path> parse_library(std::string_view option,

@@ -24,7 +24,8 @@ OptimizeOptions sample_options(const ProfileOptions& given, const Data& data) {
                           .shapes = given.shapes,
                           .data_options = given.data_options};
   check_options(options, data);
-  if (given.top < 0) throw InputError(strf("the count of rows is {}.\nGive 0 for all, or more.", given.top));
+  if (given.top < 0)
+    throw InputError(strf("the count of rows is {}.\nGive 0 for all, or more.", given.top));
   return options;
 }
 
@@ -34,8 +35,8 @@ Runtime& chosen_runtime(const Workshop& workshop, ProfileRun& run) {
     const Availability state = runtime->availability();
     if (!state.available) throw Unsupported(state.reason);
     if (std::ranges::count(state.precisions, run.settings.precision) == 0) {
-      throw InputError(strf("{} has no precision '{}' on this processor.\nChoose from {}.", run.runtime,
-                            run.settings.precision, quoted_list(state.precisions)));
+      throw InputError(strf("{} has no precision '{}' on this processor.\nChoose from {}.",
+                            run.runtime, run.settings.precision, quoted_list(state.precisions)));
     }
     run.runtime_version = state.version;
     return *runtime;
@@ -61,32 +62,17 @@ Profile measure(ProfileRun run, const fs::path& file, const Dataset& data, const
   run.shapes = data.shapes(call);
   run.hardware = this_hardware();
   workshop.watch.each("Profiling", 1, [&](size_t) {
-    run.profile = profile_model(runtime, file, run.settings, {data.feed(call), call.rows, kRunSeconds},
-                                *make_evaluator(workshop.runtimes.front()));
+    run.profile =
+        profile_model(runtime, file, run.settings, {data.feed(call), call.rows, kRunSeconds},
+                      *make_evaluator(workshop.runtimes.front()));
   });
   workshop.watch.each("Measuring the ceiling", 1, [&](size_t) {
     Ceilings ceilings(workshop.runtimes, run.settings.threads);
     add_ceilings(run.profile, ceilings);
   });
-  const size_t rows = options.top == 0 ? run.profile.layers.size() : static_cast<size_t>(options.top);
+  const size_t rows =
+      options.top == 0 ? run.profile.layers.size() : static_cast<size_t>(options.top);
   return {json_text(profile_json(run)), profile_text(run, rows)};
-}
-
-fs::path first_export(const FrameworkModel& model, Workshop& workshop) {
-  std::vector<std::string> reasons;
-  for (const Exporter& exporter : model.exporters) {
-    const fs::path folder = workshop.scratch.new_path("");
-    fs::create_directory(folder);
-    try {
-      fs::path file;
-      workshop.watch.each("Exporting to ONNX", 1, [&](size_t) { file = exporter.write(folder).model; });
-      return file;
-    } catch (const Unsupported& failure) {
-      reasons.push_back(first_line(failure.what()));
-    }
-  }
-  throw Unsupported(strf("the model has no ONNX version to profile: {}\nUse its framework's profiler.",
-                         join(reasons, " ")));
 }
 
 Profile profile_source(Source source, Data data, const ProfileOptions& given, const Host& host,
@@ -97,7 +83,8 @@ Profile profile_source(Source source, Data data, const ProfileOptions& given, co
   Workshop workshop(host);
   make_loadable(source, workshop, host, notes);
   if (bound) notes.emplace_back("This is the model's ONNX export, which no gate has checked.");
-  const fs::path file = bound ? first_export(*bound, workshop) : source.files.front();
+  const fs::path file =
+      bound ? first_export(*bound, workshop.watch, workshop.scratch) : source.files.front();
   return measure({.source = source.name,
                   .runtime = workshop.runtimes.front()->name(),
                   .settings = {this_hardware().cores},
@@ -121,8 +108,8 @@ Profile profile(const Package& package, const Data& data, const ProfileOptions& 
   ScratchFolder scratch;
   std::vector<std::string> notes;
   const Intake intake = intake_of(package, options.data_options, scratch);
-  const Dataset dataset = random ? random_dataset(intake, options, notes)
-                                 : open_dataset(data, intake, {}, host, notes);
+  const Dataset dataset =
+      random ? random_dataset(intake, options, notes) : open_dataset(data, intake, {}, host, notes);
   const Call call = typical_call(dataset, options.batch);
   const LoadedVariant& variant = state.variants[variant_for(state, dataset.feed(call))];
   Settings settings = variant.settings;

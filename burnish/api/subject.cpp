@@ -27,7 +27,7 @@ void copy_linked_weights(Source& source, ScratchFolder& scratch) {
 // The onnx package writes versions that ONNX Runtime does not read yet, and used to write ones that
 // it reads no more. Such a source is replaced by its conversion.
 void convert_if_refused(Source& source, Workshop& workshop, const Host& host,
-                   std::vector<std::string>& notes) {
+                        std::vector<std::string>& notes) {
   Model& model = source.model;
   const int64_t opset = model.opset();
   const bool old = opset > 0 && opset < kOldestOpset;
@@ -119,6 +119,23 @@ void make_loadable(Source& source, Workshop& workshop, const Host& host,
   if (source.framework) return;
   copy_linked_weights(source, workshop.scratch);
   convert_if_refused(source, workshop, host, notes);
+}
+
+fs::path first_export(const FrameworkModel& model, Watch& watch, ScratchFolder& scratch) {
+  std::vector<std::string> reasons;
+  for (const Exporter& exporter : model.exporters) {
+    const fs::path folder = scratch.new_path("");
+    fs::create_directory(folder);
+    try {
+      fs::path file;
+      watch.each("Exporting to ONNX", 1, [&](size_t) { file = exporter.write(folder).model; });
+      return file;
+    } catch (const Unsupported& failure) {
+      reasons.push_back(first_line(failure.what()));
+    }
+  }
+  throw Unsupported(strf("the model has no ONNX version: {}\nUse its framework's own tools.",
+                         join(reasons, " ")));
 }
 
 }  // namespace burnish

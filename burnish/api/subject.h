@@ -25,4 +25,7 @@ Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
 void make_loadable(Source& source, Workshop& workshop, const Host& host,
                    std::vector<std::string>& notes);
 
+// The first ONNX export that succeeds. No gate has checked it.
+fs::path first_export(const FrameworkModel& model, Watch& watch, ScratchFolder& scratch);
+
 }  // namespace burnish

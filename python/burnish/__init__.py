@@ -1,8 +1,9 @@
 """Find the fastest version of a model that still gives the right answers on this machine."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from burnish import _core
-from burnish._calls import Call
-from burnish._data import DataOptions
 from burnish._errors import (
     BurnishWarning,
     Error,
@@ -12,20 +13,33 @@ from burnish._errors import (
     UnseenCall,
     Unsupported,
 )
-from burnish._optimize import Verification, optimize, verify
-from burnish._package import Package, TensorInfo, load
-from burnish._parts import Parts, wrap
-from burnish._profile import Profile, profile
+
+if TYPE_CHECKING:
+    from burnish._calls import Call
+    from burnish._cost import Cost, LayerCost, ModelCost, cost
+    from burnish._cost_aqt import (
+        estimate_compute_cost,
+        estimate_memory_cost,
+        load_hlo_proto_from_model,
+    )
+    from burnish._data import DataOptions
+    from burnish._optimize import Verification, optimize, verify
+    from burnish._package import Package, TensorInfo, load
+    from burnish._parts import Parts, wrap
+    from burnish._profile import Profile, profile
 
 __version__: str = _core.VERSION
 
 __all__ = [
     "BurnishWarning",
     "Call",
+    "Cost",
     "DataOptions",
     "Error",
     "InputError",
     "InternalError",
+    "LayerCost",
+    "ModelCost",
     "Package",
     "Parts",
     "Profile",
@@ -34,14 +48,38 @@ __all__ = [
     "UnseenCall",
     "Unsupported",
     "Verification",
+    "cost",
+    "estimate_compute_cost",
+    "estimate_memory_cost",
     "load",
+    "load_hlo_proto_from_model",
     "optimize",
     "profile",
     "verify",
     "wrap",
 ]
 
-# Tracebacks and pickles then name the promised module, not a private one.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
-del _name
+_MODULES = ["_calls", "_cost", "_cost_aqt", "_data", "_optimize", "_package", "_parts", "_profile"]
+
+
+def _promise(module: str) -> None:
+    found = vars(importlib.import_module(f"{__name__}.{module}"))
+    for name in found.keys() & __all__:
+        globals()[name] = found[name]
+        # Tracebacks and pickles then name the promised module, not a private one.
+        found[name].__module__ = __name__
+
+
+_promise("_errors")
+
+if not TYPE_CHECKING:
+    # The rest needs NumPy, whose import takes longer than many a command.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        for module in _MODULES:
+            _promise(module)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -26,12 +26,23 @@ def _is_a(model: object, library: str, *path: str) -> bool:
     return isinstance(cls, type) and isinstance(model, cls)
 
 
+def _is_tensorflow(model: object) -> bool:
+    return _is_a(model, "keras", "Model") or _is_a(
+        model, "tensorflow", "__internal__", "tracking", "Trackable"
+    )
+
+
+def is_jax_function(model: object) -> bool:
+    """What can be called, and belongs to no other framework."""
+    is_other = _is_tensorflow(model) or _is_a(model, "torch", "nn", "Module")
+    is_other = is_other or _is_a(model, "torch", "export", "ExportedProgram")
+    return callable(model) and "jax" in sys.modules and not is_other
+
+
 def _in_framework(model: Any, params: Any, dynamic_axes: DynamicAxes) -> Source | None:
     source: Source | None = None
     # Keras on PyTorch makes modules too.
-    if _is_a(model, "keras", "Model") or _is_a(
-        model, "tensorflow", "__internal__", "tracking", "Trackable"
-    ):
+    if _is_tensorflow(model):
         from burnish._tensorflow import open_object
 
         source = open_object(model, dynamic_axes)
@@ -45,7 +56,7 @@ def _in_framework(model: Any, params: Any, dynamic_axes: DynamicAxes) -> Source 
 
         options = ExportOptions(dynamic_axes=dynamic_axes)
         source = open_program(model, options, name="ExportedProgram", owned=False)
-    elif callable(model) and "jax" in sys.modules:
+    elif is_jax_function(model):
         from burnish._jax import open_function
 
         return open_function(model, params, dynamic_axes)

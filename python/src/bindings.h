@@ -28,6 +28,7 @@ Held hold(nb::object object);
 void bind_arrays(nb::module_& module);
 void bind_package(nb::module_& module);
 void bind_optimize(nb::module_& module);
+void bind_cost(nb::module_& module);
 void bind_stablehlo(nb::module_& module);
 void register_errors();
 

@@ -10,20 +10,12 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "python/src/bindings.h"
+#include "python/src/options.h"
 
 // Callbacks borrow their Python functions from the call's arguments: the engine keeps none of them.
 
 namespace burnish::python {
 namespace {
-
-// Sets the field if the option was given, so that defaults live only in the option structs.
-template <typename T>
-void take(const nb::dict& given, const char* name, std::string_view kind, T& field) {
-  const nb::object value = given[name];
-  if (value.is_none() || nb::try_cast(value, field)) return;
-  throw InputError(strf("{}={} is not {}.\nGive one, or None for the default.", name,
-                        nb::repr(value).c_str(), kind));
-}
 
 DataOptions data_options(const nb::dict& given) {
   DataOptions options;
@@ -58,12 +50,6 @@ VerifyFunction verify_function(nb::handle function) {
         return nb::cast<bool>(
             function(SampleSource{std::move(outputs)}, SampleSource{std::move(expected)}));
       };
-}
-
-Data to_data(nb::handle data) {
-  if (data.is_none()) return {};
-  if (nb::isinstance<SampleSource>(data)) return nb::cast<SampleSource>(data).samples;
-  return nb::cast<fs::path>(data);
 }
 
 // `progress` is a function, a bool, or None for bars on a terminal and nothing elsewhere.
