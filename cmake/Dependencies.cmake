@@ -30,7 +30,7 @@ function(burnish_header name header spec)
     unset(${name}_INCLUDE CACHE)
   endif()
   set(search ${name}_INCLUDE ${header} HINTS "${BURNISH_HEADERS}/include"
-             PATH_SUFFIXES onnxruntime onnxruntime/core/session NO_CMAKE_FIND_ROOT_PATH)
+             PATH_SUFFIXES eigen3 onnxruntime onnxruntime/core/session NO_CMAKE_FIND_ROOT_PATH)
   find_path(${search})
   if(NOT ${name}_INCLUDE)
     # Only headers are used, so the linux-64 packages serve every processor.
@@ -41,6 +41,7 @@ function(burnish_header name header spec)
 endfunction()
 
 burnish_header(CLI11 CLI/CLI.hpp "cli11 2.*")
+burnish_header(EIGEN Eigen/Dense "eigen 3.4.*")
 burnish_header(FMT fmt/base.h "fmt 12.*")
 burnish_header(INDICATORS indicators/progress_bar.hpp "indicators 2.3.*")
 burnish_header(INJA inja/inja.hpp "inja 3.5.*")

@@ -171,7 +171,8 @@ class Typer {
     const size_t end = body.inputs.size() -
                        static_cast<size_t>(scans ? node.get<int64_t>("num_scan_inputs", 0) : 0);
     const Types outer = evaluator_.infer(probe);
-    std::optional<int64_t> steps = scans ? std::nullopt : loop_steps(node, body, probe);
+    std::optional<int64_t> steps;
+    if (!scans) steps = loop_steps(node, body, probe);
     for (size_t i = 0; i < body.inputs.size(); ++i) {
       ValueInfo& input = body.inputs[i];
       input = i < first

@@ -24,9 +24,20 @@ class Evaluator {
   // The outputs of a model that has no inputs.
   virtual TensorMap compute(const Model& model) = 0;
 
-  // Runs the model on the first `calls` calibration calls, or on all if there are fewer.
-  virtual void observe(const Model& model, size_t calls,
-                       const std::function<void(const TensorMap& outputs)>& visit) = 0;
+  // Loads the model, to be run as often as needed.
+  using Runner = std::function<TensorMap(const TensorMap& inputs)>;
+  virtual Runner open(const Model& model) = 0;
+
+  // The calibration calls.
+  virtual size_t call_count() const = 0;
+  virtual TensorMap call(size_t index) = 0;
+
+  // Runs the model on the first `calls` of them, or on all if there are fewer.
+  void observe(const Model& model, size_t calls,
+               const std::function<void(const TensorMap& outputs)>& visit) {
+    const Runner run = open(model);
+    for (size_t i = 0; i < calls && i < call_count(); ++i) visit(run(call(i)));
+  }
 };
 
 }  // namespace burnish

@@ -1,7 +1,5 @@
 #include "burnish/measure/evaluator.h"
 
-#include <algorithm>
-
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/ir/skeleton.h"
 
@@ -49,11 +47,13 @@ class RuntimeEvaluator final : public Evaluator {
     return runtime_->prepare(writer_.write(model), {.threads = 1, .optimize = false})->run({});
   }
 
-  void observe(const Model& model, size_t calls,
-               const std::function<void(const TensorMap&)>& visit) override {
-    const auto session = runtime_->prepare(writer_.write(model), {.threads = threads_});
-    for (size_t i = 0; i < std::min(calls, calls_.count); ++i) visit(session->run(calls_.get(i)));
+  Runner open(const Model& model) override {
+    const std::shared_ptr session = runtime_->prepare(writer_.write(model), {.threads = threads_});
+    return [session](const TensorMap& inputs) { return session->run(inputs); };
   }
+
+  size_t call_count() const override { return calls_.count; }
+  TensorMap call(size_t index) override { return calls_.get(index); }
 
  private:
   std::shared_ptr<Runtime> runtime_;

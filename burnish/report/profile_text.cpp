@@ -18,11 +18,6 @@ constexpr size_t kColumns = 8;
 constexpr size_t kFirstFigure = 2;
 using Row = std::array<std::string, kColumns>;
 
-std::string count_text(double count) {
-  if (count >= 1e9) return three_digits(count / 1e9) + " G";
-  return count >= 1e6 ? three_digits(count / 1e6) + " M" : strf("{:.0f}", count);
-}
-
 std::string share_text(double share) { return strf("{:.1f}%", 100 * share); }
 
 // The end of a name tells layers apart.
@@ -31,7 +26,8 @@ std::string short_name(const std::string& name) {
   size_t start = 0;
   if (text_width(text) <= kLongestName) return text;
   const auto continues = [&] { return (static_cast<unsigned char>(text[start]) & 0xC0) == 0x80; };
-  while (continues() || text_width(std::string_view(text).substr(start)) > kLongestName - 3) ++start;
+  while (continues() || text_width(std::string_view(text).substr(start)) > kLongestName - 3)
+    ++start;
   return "..." + text.substr(start);
 }
 
@@ -44,11 +40,12 @@ Row row_of(const LayerProfile& layer, const ModelProfile& profile) {
     row[3] = share_text(*layer.seconds / profile.seconds);
   }
   if (layer.op.empty()) return row;
-  row[4] = count_text(layer.multiplications);
+  row[4] = quantity_text(layer.multiplications);
   row[5] = strf("{}x{}", layer.left_bits, layer.right_bits);
   const auto ceiling = profile.ceilings.find(layer.arithmetic);
   if (ceiling != profile.ceilings.end() && layer.seconds > 0) {
-    row[6] = strf("{:.0f}%", 100 * layer.multiplications / layer.seconds.value_or(1) / ceiling->second);
+    row[6] =
+        strf("{:.0f}%", 100 * layer.multiplications / layer.seconds.value_or(1) / ceiling->second);
   }
   return row;
 }
@@ -97,19 +94,21 @@ std::string conclusion(const ModelProfile& profile) {
   }
   std::string text = strf("A call takes {}: {} in {} multiplications, and {} in the rest.\n",
                           duration_text(profile.seconds), duration_text(products),
-                          count_text(profile.multiplications()),
+                          quantity_text(profile.multiplications()),
                           duration_text(std::max(0.0, profile.seconds - products)));
   const auto floor = profile.ceiling_seconds();
   if (!floor) return text;
   std::vector<std::string> rates;
   for (const auto& [arithmetic, rate] : profile.ceilings) {
-    rates.push_back(strf("{} a second in {}", count_text(rate), arithmetic));
+    rates.push_back(strf("{} a second in {}", quantity_text(rate), arithmetic));
   }
   text += strf("This machine's ceiling is {}, so they need at least {}.\n", join(rates, " and "),
                duration_text(*floor));
   if (*floor >= profile.seconds) return text + "Only fewer or narrower multiplications can gain.\n";
-  return text + strf("Better kernels could gain at most {}x; more takes fewer or narrower multiplications.\n",
-                     three_digits(profile.seconds / *floor));
+  return text + strf(
+                    "Better kernels could gain at most {}x; more takes fewer or narrower "
+                    "multiplications.\n",
+                    three_digits(profile.seconds / *floor));
 }
 
 }  // namespace
@@ -117,14 +116,17 @@ std::string conclusion(const ModelProfile& profile) {
 std::string profile_text(const ProfileRun& run, size_t most_rows) {
   std::vector<std::string> shapes;
   for (const auto& [name, shape] : run.shapes) shapes.push_back(name + " " + to_string(shape));
-  std::string text = printable(strf("{}{} on {}", run.source, run.variant.empty() ? "" : ": " + run.variant + ",",
-                                    run.hardware.processor));
-  text += "\n" + printable(strf("{} {}, {}, {}; {}", run.runtime, run.runtime_version, run.settings.precision,
-                                counted(run.settings.threads, "thread"), join(shapes)));
+  std::string text =
+      printable(strf("{}{} on {}", run.source, run.variant.empty() ? "" : ": " + run.variant + ",",
+                     run.hardware.processor));
+  text += "\n" + printable(strf("{} {}, {}, {}; {}", run.runtime, run.runtime_version,
+                                run.settings.precision, counted(run.settings.threads, "thread"),
+                                join(shapes)));
   text += strf("\n\n{}\n", layer_table(run.profile, most_rows));
   std::vector<std::string> notes = run.notes;
   if (!run.profile.uncounted.empty()) {
-    notes.push_back(strf("The multiplications of these are not counted: {}.", join(run.profile.uncounted)));
+    notes.push_back(
+        strf("The multiplications of these are not counted: {}.", join(run.profile.uncounted)));
   }
   for (const std::string& note : notes) text += strf("Note: {}\n", printable(note));
   return text + (notes.empty() ? "" : "\n") + conclusion(run.profile);

@@ -75,6 +75,13 @@ std::string ceilings_note(const Json& profile, const Sides& sides) {
       join(parts));
 }
 
+std::string uncounted_note(const Json& side) {
+  std::vector<std::string> operators;
+  for (const Json& op : optional_field(side, "uncounted")) operators.push_back(read_text(op));
+  if (operators.empty()) return "";
+  return strf("The multiplications of these are not counted: {}.", join(operators));
+}
+
 std::string bits_text(const Json& cell) {
   const Json& left = optional_field(cell, "left_bits");
   const Json& right = optional_field(cell, "right_bits");
@@ -141,7 +148,8 @@ Json layers_section(const Report& report) {
   if (sides.empty()) return section("layers", title, {footnote("Not measured.")});
 
   std::vector<Json> blocks = {totals_table(report, profile, sides),
-                              footnote(ceilings_note(profile, sides))};
+                              footnote(ceilings_note(profile, sides)),
+                              footnote(uncounted_note(profile.at(sides.front())))};
   std::vector<const Json*> layers;
   for (const Json& layer : optional_field(profile, "layers")) layers.push_back(&layer);
   if (layers.empty()) {

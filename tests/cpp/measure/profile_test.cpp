@@ -33,9 +33,9 @@ TEST_P(ProfileIn, EachProductGetsItsKernelWhateverTheRuntimeFusesOrRenames) {
   const ModelProfile result = profile(R"(
     x = input f32[n,16,32,32]
     w1 = random f32[32,16,3,3]; w2 = random f32[32,32,1,1]; w3 = random f32[32,8]
-    a = Conv(x, w1) pads=[1,1,1,1] @same
+    a = Conv(x, w1) pads=[1,1,1,1] @conv
     r = Relu(a)
-    b = Conv(r, w2) @same
+    b = Conv(r, w2) @conv_1
     s = Add(b, r)
     p = Softmax(s) axis=3
     y = MatMul(p, w3)

@@ -23,9 +23,12 @@ class CountingEvaluator final : public Evaluator {
     ++computations;
     return real_->compute(model);
   }
-  void observe(const Model&, size_t, const std::function<void(const TensorMap&)>&) override {
-    ADD_FAILURE() << "exact passes need no samples";
+  Runner open(const Model&) override {
+    ADD_FAILURE() << "the clean-ups need no samples";
+    return {};
   }
+  size_t call_count() const override { return 0; }
+  TensorMap call(size_t) override { return {}; }
 
   int inferences = 0;
   int computations = 0;
