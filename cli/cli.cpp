@@ -106,8 +106,17 @@ CLI::App& add_optimize(CLI::App& app, OptimizeArgs& args) {
       ->type_name("NAME");
   add_path(command, "-o,--output", "The package to write (default: NAME.burnish, here)",
            args.output);
-  command.add_option("--batch", options.batch, "Samples per call (default: 1, or the model's own)");
-  command.add_option("--threads", options.threads, "Threads per call (default: several are tried)");
+  command
+      .add_option("--goal", options.goal,
+                  strf("latency, throughput or size (default: {})", options.goal))
+      ->type_name("NAME");
+  add_value(command, "--max-latency", "50ms",
+            "For throughput: the time that 9 calls in 10 may take",
+            [&](Text text) { options.max_latency = parse_latency("--max-latency", text); });
+  command.add_option("--batch", options.batch,
+                     "Samples per call (default: 1 or the model's own; throughput chooses)");
+  command.add_option("--threads", options.threads,
+                     "Threads per call, or for throughput in all (default: up to the cores)");
   add_value(command, "--time-limit", "TIME",
             strf("When the search ends: 90s, 10m, 1h (default: {:g}m)", options.time_limit / 60),
             [&](Text text) { options.time_limit = parse_duration("--time-limit", text); });
@@ -132,7 +141,7 @@ CLI::App& add_run(CLI::App& app, RunArgs& args) {
   add_path(command, "--data", "Samples", args.data)->required();
   add_path(command, "-o,--output", "The .npz to write", args.output)->required();
   command.add_option("--batch", args.batch, "Samples per call");
-  command.add_option("--threads", args.load.threads, "Threads per call (default: as measured)");
+  command.add_option("--threads", args.load.threads, "Threads in all (default: as measured)");
   add_data_options(command, args.data_options);
   return command;
 }

@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "burnish/api/package.h"
 #include "burnish/base/format.h"
 #include "burnish/package/folder.h"
@@ -47,7 +49,10 @@ int optimize_command(const OptimizeArgs& args, const Context& context) {
   package.save(output);
   if (!context.quiet) print_status(strf("Saved {}\n", printable(output.string())));
   print_result(context.json ? package.report() : package.summary());
-  return kDone;
+  const bool missed =
+      args.options.max_latency &&
+      nlohmann::json::parse(package.report()).at("latency_limit").at("met") == false;
+  return missed ? kCheckFailed : kDone;
 }
 
 }  // namespace burnish::cli

@@ -113,11 +113,12 @@ std::string package_text(const Manifest& manifest) {
     std::vector<std::string> shapes;
     shapes.reserve(variant.accepts.size());
     for (const ValueInfo& input : variant.accepts) shapes.push_back(describe(input));
-    variants.push_back({variant.name,
-                        strf("{}, {}, {}", variant.runtime, variant.settings.precision,
-                             counted(variant.settings.threads, "thread")),
-                        join(shapes, " "), megabytes(variant_bytes(manifest, variant)),
-                        variant.files.front()});
+    variants.push_back(
+        {variant.name,
+         strf("{}, {}, {}{}", variant.runtime, variant.settings.precision,
+              counted(variant.settings.threads, "thread"),
+              variant.settings.streams > 1 ? strf(" in {} streams", variant.settings.streams) : ""),
+         join(shapes, " "), megabytes(variant_bytes(manifest, variant)), variant.files.front()});
   }
   return join({columns(values), columns(variants), report_text(Json::parse(manifest.report))},
               "\n");

@@ -76,6 +76,15 @@ double parse_duration(std::string_view option, std::string_view text) {
       strf("{} '{}' is not a time above zero.\nWrite it as 90s, 10m or 1h.", option, text));
 }
 
+double parse_latency(std::string_view option, std::string_view text) {
+  if (const auto time = parse_quantity(text); time && time->value > 0) {
+    if (time->unit == "ms") return time->value / 1e3;
+    if (time->unit == "s") return time->value;
+  }
+  throw InputError(strf("{} '{}' is not a time above zero, in ms or s.\nWrite it as 50ms or 0.05s.",
+                        option, text));
+}
+
 double parse_ratio(std::string_view option, std::string_view text) {
   const auto ratio = parse_quantity(text);
   if (ratio && ratio->value > 0 && (ratio->unit.empty() || ratio->unit == "x")) return ratio->value;

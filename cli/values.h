@@ -18,6 +18,9 @@ double parse_share(std::string_view option, std::string_view text);
 // "90", "90s", "10m" or "1h", in seconds.
 double parse_duration(std::string_view option, std::string_view text);
 
+// "50ms" or "0.05s", in seconds. A bare number is ambiguous.
+double parse_latency(std::string_view option, std::string_view text);
+
 // "1.5" or "1.5x".
 double parse_ratio(std::string_view option, std::string_view text);
 

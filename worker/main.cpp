@@ -26,14 +26,15 @@ Message answer(Runtime& runtime, std::unique_ptr<Session>& session, Message requ
     const auto settings = body.at("settings").get<Settings>();
     if (verb == "infer") return {{{"outputs", runtime.infer_outputs(model)}}};
     if (verb == "kernels") {
-      return {{{"kernels", runtime.kernels(model, settings, request.tensors.at(0), body.at("count"))}}};
+      return {
+          {{"kernels", runtime.kernels(model, settings, request.tensors.at(0), body.at("count"))}}};
     }
     session = runtime.prepare(model, settings);
     return {Json::object()};
   }
 
   if (!session) throw InternalError("the worker has no model.");
-  if (verb == "run") return {Json::object(), {session->run(request.tensors.at(0))}};
+  if (verb == "run") return {Json::object(), session->run_together(request.tensors)};
   if (verb == "time") return {{{"seconds", session->time(body.at("first"), body.at("count"))}}};
   session->stage(std::move(request.tensors));
   return {Json::object()};

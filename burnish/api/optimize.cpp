@@ -31,7 +31,10 @@ void check_runtimes(const std::vector<std::string>& names, const FrameworkModel*
 Package optimize_source(Source source, Data data, OptimizeOptions options, const Host& host,
                         ScratchFolder& scratch, std::vector<std::string> notes) {
   std::optional<FrameworkModel> bound;
+  const bool batch_given = options.batch || !options.shapes.empty();
   const Dataset dataset = dataset_for(source, data, options, bound, host, scratch, notes);
+  // Random inputs set the batch size, which would pin it.
+  if (!batch_given && options.goal == "throughput") options.batch.reset();
   const FrameworkModel* framework = bound ? &*bound : nullptr;
   check_runtimes(options.runtimes, framework);
   if (framework) {
@@ -69,6 +72,10 @@ Package optimize_source(Source source, Data data, OptimizeOptions options, const
        .watch = workshop.watch,
        .scratch = workshop.scratch});
   result.notes.insert(result.notes.begin(), notes.begin(), notes.end());
+  if (result.max_latency && !meets_limit(result, result.candidates[result.winner])) {
+    warn(host, strf("no version was shown to meet the latency limit of {:g} ms.",
+                    1e3 * *result.max_latency));
+  }
   return make_package(result, source.side_files, host, framework);
 }
 

@@ -44,6 +44,10 @@ void open_variants(Package::State& state, std::optional<int> threads, int cores,
     LoadedVariant variant{stored, state.folder.path / stored.files.front()};
     for (const std::string& path : stored.files) variant.bytes += manifest.files.at(path).bytes;
     variant.settings.threads = std::min(threads.value_or(stored.settings.threads), cores);
+    if (stored.settings.streams > 1) {
+      const int threads_each = stored.settings.threads / stored.settings.streams;
+      variant.settings.streams = std::max(variant.settings.threads / threads_each, 1);
+    }
 
     auto& runtime = runtimes[stored.runtime];
     if (!runtime && std::ranges::count(known, stored.runtime) > 0) {

@@ -14,7 +14,7 @@
 
 namespace burnish {
 
-// A variant of the manifest, on this machine. Its thread count is the one that it runs with here.
+// A variant of the manifest, on this machine. Its threads and streams are those that it has here.
 struct LoadedVariant : Variant {
   fs::path model;       // absolute
   uint64_t bytes = 0;   // of the model and its external data

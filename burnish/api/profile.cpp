@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "burnish/api/data_options.h"
 #include "burnish/api/optimize.h"
@@ -113,6 +114,7 @@ Profile profile(const Package& package, const Data& data, const ProfileOptions& 
   const Call call = typical_call(dataset, options.batch);
   const LoadedVariant& variant = state.variants[variant_for(state, dataset.feed(call))];
   Settings settings = variant.settings;
+  settings.threads /= std::exchange(settings.streams, 1);
   if (!given.runtime.empty() && given.runtime != variant.runtime) settings.precision = "f32";
   Workshop workshop(host);
   return measure({.source = report.at("source"),

@@ -82,8 +82,14 @@ size_t run_to_file(const Package& package, const Data& data, const DataOptions& 
   const Calls calls = dataset.calls(all, dataset.batch(batch));
   Results results(all.size());
   try {
-    watch_for(host).each("Running", calls.size(), [&](size_t i) {
-      results.add(calls[i], package.run(dataset.feed(calls[i])));
+    const LoadedVariant& variant = state.variants[variant_for(state, dataset.feed(calls.front()))];
+    const auto streams = static_cast<size_t>(variant.settings.streams);
+    watch_for(host).each("Running", (calls.size() + streams - 1) / streams, [&](size_t round) {
+      const size_t first = round * streams;
+      std::vector<TensorMap> tensors(std::min(streams, calls.size() - first));
+      for (size_t i = 0; i < tensors.size(); ++i) tensors[i] = dataset.feed(calls[first + i]);
+      as_callers(tensors.size(), [&](size_t i) { tensors[i] = package.run(tensors[i]); });
+      for (size_t i = 0; i < tensors.size(); ++i) results.add(calls[first + i], tensors[i]);
     });
   } catch (const Stopped&) {
     throw RuntimeFailure("the run was interrupted, and nothing was written.");

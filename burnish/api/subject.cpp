@@ -59,9 +59,28 @@ void convert_if_refused(Source& source, Workshop& workshop, const Host& host,
            was, model.opset(), model.ir_version));
 }
 
+void check_goal(const OptimizeOptions& options) {
+  const std::vector<std::string> goals = {"latency", "throughput", "size"};
+  if (std::ranges::count(goals, options.goal) == 0) {
+    throw InputError(
+        strf("there is no goal '{}'.\nChoose from {}.", options.goal, quoted_list(goals)));
+  }
+  if (!options.max_latency) return;
+  if (!(*options.max_latency > 0 && std::isfinite(*options.max_latency))) {
+    throw InputError(strf("the latency limit is {:g} s.\nGive more than 0.", *options.max_latency));
+  }
+  if (options.goal != "throughput") {
+    throw InputError(
+        strf("--max-latency limits the goal 'throughput', but the goal is '{}'.\nGive "
+             "--goal throughput, or leave out the limit.",
+             options.goal));
+  }
+}
+
 }  // namespace
 
 void check_options(const OptimizeOptions& options, const Data& data) {
+  check_goal(options);
   check_budget(options.max_drop);
   if (!options.metric.empty()) check_metric_name(options.metric);
   check_data_options(options.data_options);

@@ -31,6 +31,13 @@ OptimizeOptions options_of(const Json& report, const VerifyOptions& changes) {
   options.rtol = gate.at("rtol");
   options.batch = report.at("samples").at("batch");
   options.time_limit = INFINITY;
+  // Sizes do not change with the machine, so that goal leaves only times to check.
+  if (report.value("goal", "") != "throughput") return options;
+  options.goal = "throughput";
+  options.batch = report.at("candidates").at(0).at("settings").at("batch");
+  if (const Json& limit = report.at("latency_limit"); !limit.is_null()) {
+    options.max_latency = limit.at("milliseconds").get<double>() / 1e3;
+  }
   return options;
 }
 
@@ -63,7 +70,8 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
 
   Workshop workshop(host);
   const LoadedVariant& lossless = state.variants.back();
-  const Settings baseline{*options.threads};
+  const Settings baseline{.threads = *options.threads,
+                          .batch = options.goal == "throughput" ? options.batch.value_or(1) : 0};
   std::vector<Candidate> candidates;
   std::vector<std::string> failures;
   for (const LoadedVariant& variant : state.variants) {

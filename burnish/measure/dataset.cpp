@@ -126,6 +126,10 @@ bool Dataset::has_dynamic_batch() const {
   return !fixed_batch_ && std::ranges::count(batched_, true) > 0;
 }
 
+bool Dataset::takes_any_batch() const {
+  return has_dynamic_batch() && std::ranges::count(batched_, false) == 0;
+}
+
 size_t Dataset::batch(std::optional<int> wanted) const {
   const int64_t rows = wanted ? *wanted : fixed_batch_.value_or(1);
   if (rows < 1) throw InputError(strf("the batch size is {}.\nGive 1 or more.", rows));

@@ -41,6 +41,8 @@ class Dataset {
   // The samples per call that were asked for, or else the default; checked against the model.
   size_t batch(std::optional<int> wanted) const;
   bool has_dynamic_batch() const;
+  // Whether `batch` accepts every size.
+  bool takes_any_batch() const;
   bool shapes_vary() const { return shapes_.size() > 1; }
 
   // Groups samples of equal shapes, keeping their order as far as that allows.

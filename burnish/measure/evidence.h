@@ -34,6 +34,8 @@ struct Evidence {
   std::optional<Estimate> labelled_drop;
   std::optional<double> source_accuracy;
   std::vector<SampleChange> most_changed;  // of held-out samples; changed answers come first
+  // The budget that the gate would need to pass it; a forecast, on steering samples.
+  std::optional<double> budget_needed;
 };
 
 }  // namespace burnish

@@ -41,9 +41,18 @@ Gate::Sitting Gate::sit(Session& candidate, const Calls& calls, bool lossless,
   }
   Tally tally(rules_.metric, reference_.data());
   const auto tolerance = lossless ? std::optional(rules_.tolerance) : std::nullopt;
+  const size_t streams = candidate.streams();
+  std::vector<TensorMap> answers;  // of the calls that ran together
   const auto run = [&](size_t i) {
     if (!sitting.worst.fault.empty()) return;
-    const TensorMap outputs = candidate.run(reference_.data().feed(calls[i]));
+    if (i % streams == 0) {
+      std::vector<TensorMap> feeds;
+      for (size_t k = i; k < std::min(i + streams, calls.size()); ++k) {
+        feeds.push_back(reference_.data().feed(calls[k]));
+      }
+      answers = candidate.run_together(feeds);
+    }
+    const TensorMap& outputs = answers.at(i % streams);
     const TensorMap expected = reference_.outputs(calls[i]);
     const Difference difference = compare(outputs, expected, tolerance);
     sitting.worst = {difference.fault, std::max(sitting.worst.largest, difference.largest),

@@ -6,7 +6,6 @@
 namespace burnish {
 namespace {
 
-constexpr size_t kLeastCalls = 3;
 constexpr size_t kMostCalls = 200;
 
 }  // namespace
@@ -23,16 +22,19 @@ Latency latency_of(size_t batch, std::vector<double> seconds) {
   return latency;
 }
 
-Latency measure_latency(Session& session, size_t batch, double seconds, const Watch& watch) {
+Latency measure_latency(Session& session, size_t batch, double seconds, const Watch& watch,
+                        size_t least_calls) {
   std::vector<double> laps;
   double spent = 0;
-  while (laps.size() < kLeastCalls || (spent < seconds && laps.size() < kMostCalls)) {
+  while (laps.size() < least_calls || (spent < seconds && laps.size() < kMostCalls)) {
     watch.check();
     // Each comes after a call that is not timed.
     spent += 2 * laps.emplace_back(session.time(laps.size(), 1));
   }
   session.pause();
-  return latency_of(batch, std::move(laps));
+  Latency latency = latency_of(batch, std::move(laps));
+  latency.samples_per_second *= static_cast<double>(session.streams());
+  return latency;
 }
 
 }  // namespace burnish

@@ -20,7 +20,9 @@ struct Latency {
 
 Latency latency_of(size_t batch, std::vector<double> seconds);
 
-// Times the session's staged calls one by one, for about that long, and leaves it paused.
-Latency measure_latency(Session& session, size_t batch, double seconds, const Watch& watch);
+// Times the session's staged calls one by one with every stream busy, for about that long, and
+// leaves it paused.
+Latency measure_latency(Session& session, size_t batch, double seconds, const Watch& watch,
+                        size_t least_calls = 3);
 
 }  // namespace burnish

@@ -109,6 +109,10 @@ Variant read_variant(const Json& json) {
   variant.evidence = json_text(json.at("evidence"));
   if (!json.at("probe").is_null()) variant.probe = read_probe(json.at("probe"));
   require(variant.settings.threads > 0, strf("the variant '{}' has no threads", variant.name));
+  require(variant.settings.streams > 0 && variant.settings.streams <= variant.settings.threads &&
+              variant.settings.batch >= 0,
+          strf("the variant '{}' has {} streams on {} threads, at batch {}", variant.name,
+               variant.settings.streams, variant.settings.threads, variant.settings.batch));
   return variant;
 }
 

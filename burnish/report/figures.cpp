@@ -36,6 +36,10 @@ std::string quantity_text(double count) {
   return three_digits(count / 1e12) + " T";
 }
 
+std::string rate_text(double rate) {
+  return rate >= 999.5 ? quantity_text(rate) : three_digits(rate);
+}
+
 std::string points_text(double share) {
   const double points = 100 * share;
   if (points == 0) return "0";

@@ -13,6 +13,8 @@ std::string duration_text(double seconds);
 std::string size_text(uint64_t bytes);
 // "512", "1.81 G"
 std::string quantity_text(double count);
+// "46.1", "1.81 k"
+std::string rate_text(double rate);
 // "2.01", "12.4", "310"
 std::string three_digits(double value);
 // A share in per cent, without the sign: "0.31", "12.5", "0.004"

@@ -7,6 +7,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/file.h"
 #include "burnish/base/version.h"
+#include "burnish/report/front.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/profile.h"
 #include "burnish/report/report.h"
@@ -82,6 +83,8 @@ const char* outcome_name(Outcome outcome) {
   throw InternalError("a candidate's outcome has no name.");
 }
 
+Json milliseconds(std::optional<double> seconds) { return seconds ? Json(*seconds * 1e3) : Json(); }
+
 Json candidate_json(const Candidate& candidate, const Result& result) {
   const Evidence evidence = candidate.evidence.value_or(Evidence{});
   Json changes = Json::array();
@@ -97,9 +100,12 @@ Json candidate_json(const Candidate& candidate, const Result& result) {
           {"lossless", candidate.lossless},
           {"outcome", outcome_name(candidate.outcome)},
           {"reason", without_paths(candidate.reason, result)},
-          {"milliseconds", candidate.seconds ? Json(*candidate.seconds * 1e3) : Json()},
+          {"milliseconds", milliseconds(candidate.seconds)},
+          {"p90_milliseconds", milliseconds(candidate.p90_seconds)},
+          {"samples_per_second", or_null(samples_per_second(result, candidate))},
           {"speedup", or_null(candidate.speedup)},
           {"drop", or_null(evidence.drop)},
+          {"budget_needed", or_null(evidence.budget_needed)},
           {"bytes", candidate.bytes},
           {"integer_share", or_null(candidate.integer_share)},
           {"verified", candidate.verified},
@@ -113,7 +119,11 @@ Json candidate_json(const Candidate& candidate, const Result& result) {
           {"most_changed", changes}};
 }
 
-Json milliseconds(std::optional<double> seconds) { return seconds ? Json(*seconds * 1e3) : Json(); }
+Json limit_json(const Result& result) {
+  if (!result.max_latency) return nullptr;
+  return {{"milliseconds", milliseconds(result.max_latency)},
+          {"met", meets_limit(result, result.candidates.at(result.winner))}};
+}
 
 Json serving_json(const std::vector<Serving>& serving) {
   Json list;
@@ -148,40 +158,46 @@ Json result_json(const Result& result, const std::string& verdict, const std::st
   }
   Json shipped = Json::array();
   for (const Shipped& item : result.shipped) shipped.push_back(item.candidate);
-  return {{"schema", kReportSchema},
-          {"burnish", kVersion},
-          {"source", result.source},
-          {"verdict", verdict},
-          {"next_step", or_null(next)},
-          {"winner", result.winner},
-          {"shipped", shipped},
-          {"candidates", candidates},
-          {"gate",
-           {{"metric", result.metric},
-            {"metric_detail", result.metric_detail},
-            {"max_drop", or_null(result.max_drop)},
-            {"temperature", or_null(result.temperature)},
-            {"atol", result.atol},
-            {"rtol", result.rtol},
-            {"batches_checked", result.batches_checked}}},
-          {"samples",
-           {{"count", result.sample_count},
-            {"random", result.random_inputs},
-            {"labelled", result.labelled},
-            {"seed", result.seed},
-            {"batch", result.batch},
-            {"shapes", result.typical_shapes},
-            {"steering", result.steering},
-            {"held_out", result.held_out}}},
-          {"profile", comparison_json(result)},
-          {"serving", serving_json(result.serving)},
-          {"inputs", result.inputs},
-          {"outputs", result.outputs},
-          {"hardware", result.hardware},
-          {"runtime_versions", result.runtime_versions},
-          {"elapsed", result.elapsed},
-          {"ended_early", or_null(result.ended_early)},
-          {"notes", sentences(result.notes, result)}};
+  Json json = {{"schema", kReportSchema},
+               {"burnish", kVersion},
+               {"source", result.source},
+               {"goal", result.goal},
+               {"latency_limit", limit_json(result)},
+               {"verdict", verdict},
+               {"next_step", or_null(next)},
+               {"winner", result.winner},
+               {"shipped", shipped},
+               {"front", nullptr},
+               {"candidates", candidates},
+               {"gate",
+                {{"metric", result.metric},
+                 {"metric_detail", result.metric_detail},
+                 {"max_drop", or_null(result.max_drop)},
+                 {"temperature", or_null(result.temperature)},
+                 {"atol", result.atol},
+                 {"rtol", result.rtol},
+                 {"batches_checked", result.batches_checked}}},
+               {"samples",
+                {{"count", result.sample_count},
+                 {"random", result.random_inputs},
+                 {"labelled", result.labelled},
+                 {"seed", result.seed},
+                 {"batch", result.batch},
+                 {"shapes", result.typical_shapes},
+                 {"steering", result.steering},
+                 {"held_out", result.held_out}}},
+               {"profile", comparison_json(result)},
+               {"serving", serving_json(result.serving)},
+               {"inputs", result.inputs},
+               {"outputs", result.outputs},
+               {"hardware", result.hardware},
+               {"runtime_versions", result.runtime_versions},
+               {"elapsed", result.elapsed},
+               {"ended_early", or_null(result.ended_early)},
+               {"notes", sentences(result.notes, result)}};
+  json = sanitized(json);
+  json["front"] = front_of(json);
+  return json;
 }
 
 std::string plain_text(const Json& json) {
@@ -211,7 +227,7 @@ void append_json(const Json& json, const std::string& indent, std::string& text)
 }  // namespace
 
 Json report_json(const Result& result) {
-  return sanitized(result_json(result, verdict(result), next_step(result)));
+  return result_json(result, verdict(result), next_step(result));
 }
 
 Json verification_json(const Result& result, const std::vector<std::string>& failures) {

@@ -24,9 +24,10 @@ struct Column {
   bool right_aligned = false;
 };
 
-constexpr std::array<Column, 6> kColumns = {{{&ReportRow::name},
+constexpr std::array<Column, 7> kColumns = {{{&ReportRow::name},
                                              {&ReportRow::runtime},
                                              {&ReportRow::time, true},
+                                             {&ReportRow::rate, true},
                                              {&ReportRow::speedup},
                                              {&ReportRow::drop},
                                              {&ReportRow::size, true}}};
@@ -50,7 +51,8 @@ Widths widths_of(const std::vector<ReportRow>& rows) {
 }
 
 size_t total_width(const Widths& widths) {
-  return std::accumulate(widths.begin(), widths.end(), kGap.size() * (widths.size() + 1));
+  const size_t columns = widths.size() - static_cast<size_t>(std::ranges::count(widths, 0));
+  return std::accumulate(widths.begin(), widths.end(), kGap.size() * (columns + 1));
 }
 
 // A name such as "int8 static, 3 layers float" breaks after its first comma.
@@ -69,6 +71,7 @@ std::vector<ReportRow> with_names_broken(const std::vector<ReportRow>& rows) {
 std::string line_of(const ReportRow& row, const Widths& widths) {
   std::string line = row.winner ? "> " : "  ";
   for (size_t i = 0; i < kColumns.size(); ++i) {
+    if (widths[i] == 0) continue;
     const std::string& cell = row.*kColumns[i].cell;
     const std::string padding(widths[i] - text_width(cell), ' ');
     line += kColumns[i].right_aligned ? padding + cell : cell + padding;
@@ -106,12 +109,29 @@ std::string legend_lines(const std::vector<std::string>& legend) {
   return lines.empty() ? "" : "\n" + join(lines, "\n") + "\n";
 }
 
+std::string offer_lines(const std::vector<Offer>& offers) {
+  if (offers.empty()) return "";
+  const auto padding = [&](const Offer& offer, std::string Offer::* cell) {
+    size_t width = 0;
+    for (const Offer& other : offers) width = std::max(width, text_width(other.*cell));
+    return std::string(width - text_width(offer.*cell), ' ');
+  };
+  std::string text = "What another budget would buy:\n";
+  for (const Offer& offer : offers) {
+    text += strf("{} {}{}  {}{}  {}{}  {}\n", offer.winner ? '>' : ' ',
+                 padding(offer, &Offer::budget), offer.budget, padding(offer, &Offer::gain),
+                 offer.gain, offer.candidate, padding(offer, &Offer::candidate), offer.evidence);
+  }
+  return text + "\n";
+}
+
 }  // namespace
 
 std::string report_text(const Json& report) {
   const ReportView view = view_of(report);
   std::string text = strf("{} on {}\n{}\n\n{}{}\n", view.source, view.processor, view.job,
                           table_of(view), legend_lines(view.legend));
+  text += offer_lines(view.offers);
   for (const std::string& note : view.notes) text += strf("Note: {}\n", note);
   if (!view.notes.empty()) text += '\n';
   text += view.verdict + "\n";

@@ -12,10 +12,49 @@ std::string title(const Candidate& candidate) {
               precision == "f32" ? "" : " in " + precision);
 }
 
+// "at batch 4 with 2 concurrent callers"
+std::string load_phrase(const Result& result, const Candidate& candidate) {
+  const int streams = candidate.settings.streams;
+  return strf("at batch {} with {}", batch_of(result, candidate),
+              streams == 1 ? "one caller" : strf("{} concurrent callers", streams));
+}
+
+std::string throughput_clause(const Result& result, const Candidate& candidate,
+                              std::string_view baseline) {
+  const Candidate& original = result.candidates.front();
+  const auto rate = samples_per_second(result, candidate);
+  const auto before = samples_per_second(result, original);
+  if (!rate || !before || !candidate.speedup || !candidate.seconds) return "";
+  std::string clause =
+      strf("{} samples a second {}, {}x as many as {} ({} {}); a call takes {}", rate_text(*rate),
+           load_phrase(result, candidate), three_digits(candidate.speedup->value), baseline,
+           rate_text(*before), load_phrase(result, original), duration_text(*candidate.seconds));
+  if (candidate.p90_seconds && result.max_latency) {
+    clause += strf(" (9 in 10 within {}, limit {})", duration_text(*candidate.p90_seconds),
+                   duration_text(*result.max_latency));
+  }
+  return clause;
+}
+
+std::string size_clause(const Result& result, const Candidate& candidate) {
+  if (result.goal != "size") return "";
+  const char* source = result.candidates.front().bytes > 0 ? "the original" : "the plain export";
+  const double saving = merit(result, candidate);
+  if (saving < kLeastSaving) {
+    return strf("{}, and nothing was shown to be smaller than {}", size_text(candidate.bytes),
+                source);
+  }
+  return strf("{}x smaller than {} ({} against {})", three_digits(saving), source,
+              size_text(candidate.bytes), size_text(source_bytes(result)));
+}
+
 std::string speed_clause(const Result& result, const Candidate& candidate,
                          std::string_view baseline) {
   if (!candidate.speedup) return "";
+  if (result.goal == "throughput") return throughput_clause(result, candidate, baseline);
   std::string clause = strf("{}x as fast as {}", three_digits(candidate.speedup->value), baseline);
+  if (result.goal == "size" && candidate.speedup->value < 1)
+    clause = "it is slower, only " + clause;
   const auto& before = result.candidates.front().seconds;
   if (candidate.seconds && before) {
     clause += strf(" ({} against {})", duration_text(*candidate.seconds), duration_text(*before));
@@ -56,22 +95,62 @@ std::string integer_clause(const Candidate& candidate) {
 // ": clause; clause; clause."
 std::string findings(const Result& result, const Candidate& candidate, bool verification) {
   std::vector<std::string> clauses = {
+      size_clause(result, candidate),
       speed_clause(result, candidate, verification ? "the reference" : "the original"),
       answers_clause(result, candidate, verification), integer_clause(candidate)};
   std::erase(clauses, "");
   return clauses.empty() ? "." : ": " + join(clauses, "; ") + ".";
 }
 
+// What the user has to do to get what the verdict promises.
+std::string goal_step(const Result& result) {
+  const Candidate& winner = result.candidates.at(result.winner);
+  if (!meets_limit(result, winner)) {
+    if (!winner.p90_seconds) return "Raise --time-limit.";
+    return strf("Raise --max-latency above {}{}.", duration_text(*winner.p90_seconds),
+                result.max_drop ? ", or allow a larger --max-drop" : "");
+  }
+  if (result.goal == "throughput" && relative_load(result, winner) != 1) {
+    const int streams = winner.settings.streams;
+    return strf("To get this throughput, call the package{} with {} in each call.",
+                streams > 1 ? strf(" from {} threads at once,", streams) : "",
+                counted(static_cast<uint64_t>(batch_of(result, winner)), "sample"));
+  }
+  if (result.goal != "size" || result.shipped.size() < 2) return "";
+  return strf(
+      "The package also holds a lossless fallback of {}. To ship only the winner, take the file "
+      "that `burnish show` names.",
+      size_text(result.candidates.at(result.shipped.back().candidate).bytes));
+}
+
+std::string budget_step(const Result& result) {
+  if (result.random_inputs) {
+    return "Only lossless candidates were tried, on random inputs. To allow lossy ones such as "
+           "int8, give real samples with --data and a budget such as --max-drop 1%.";
+  }
+  if (result.max_drop) return "";
+  return "Only lossless candidates could win. To allow lossy ones such as int8, give a budget such "
+         "as --max-drop 1%.";
+}
+
 }  // namespace
 
 std::string verdict(const Result& result) {
-  if (result.winner != 0) {
-    const Candidate& winner = result.candidates.at(result.winner);
-    return "The winner is " + title(winner) + findings(result, winner, false);
+  const Candidate& winner = result.candidates.at(result.winner);
+  if (result.max_latency && !meets_limit(result, winner)) {
+    const std::string missed =
+        "Nothing was shown to meet the latency limit of " + duration_text(*result.max_latency);
+    if (result.winner != 0)
+      return missed + ", and the quickest is " + title(winner) + findings(result, winner, false);
+    if (!winner.p90_seconds) return missed + " before the search ended.";
+    return strf("{}, or to be quicker than the original, which takes up to {} in 9 calls of 10.",
+                missed, duration_text(*winner.p90_seconds));
   }
+  if (result.winner != 0) return "The winner is " + title(winner) + findings(result, winner, false);
   const char* condition = result.max_drop ? "within the budget" : "without loss";
   const char* when = result.ended_early.empty() ? "" : " before the search ended";
-  return strf("Keep the original: nothing was shown to be faster {}{}.", condition, when);
+  return strf("Keep the original: nothing was shown to be {} {}{}.",
+              result.goal == "size" ? "smaller" : "faster", condition, when);
 }
 
 std::string verification_verdict(const Result& result, const std::vector<std::string>& failures) {
@@ -88,13 +167,9 @@ std::string verification_verdict(const Result& result, const std::vector<std::st
 }
 
 std::string next_step(const Result& result) {
-  if (result.random_inputs) {
-    return "Only lossless candidates were tried, on random inputs. To allow lossy ones such as "
-           "int8, give real samples with --data and a budget such as --max-drop 1%.";
-  }
-  if (result.max_drop) return "";
-  return "Only lossless candidates could win. To allow lossy ones such as int8, give a budget such "
-         "as --max-drop 1%.";
+  std::vector<std::string> steps = {goal_step(result), budget_step(result)};
+  std::erase(steps, "");
+  return join(steps, " ");
 }
 
 }  // namespace burnish

@@ -11,7 +11,7 @@ namespace burnish {
 std::string verdict(const Result& result);
 std::string verification_verdict(const Result& result, const std::vector<std::string>& failures);
 
-// How to allow lossy candidates; empty if they were allowed.
+// How to get what the verdict promises, and how to allow lossy candidates; it may be empty.
 std::string next_step(const Result& result);
 
 }  // namespace burnish

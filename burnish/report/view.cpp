@@ -1,11 +1,14 @@
 #include "burnish/report/view.h"
 
+#include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/report/fields.h"
 #include "burnish/report/figures.h"
+#include "burnish/report/front.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/report.h"
 
@@ -19,6 +22,7 @@ struct Marks {
   bool speedup = false;
   bool drop = false;
   bool steering = false;
+  bool load = false;
 };
 
 std::string runtime_cell(const Json& candidate, int default_threads, Marks& marks) {
@@ -28,6 +32,10 @@ std::string runtime_cell(const Json& candidate, int default_threads, Marks& mark
   if (settings.threads != default_threads) {
     cell += strf(" {}t", settings.threads);
     marks.threads = true;
+  }
+  if (settings.batch > 0) {
+    cell += strf(" {}x{}", settings.streams, settings.batch);
+    marks.load = true;
   }
   if (!settings.fixed_shapes.empty()) {
     cell += " fixed";
@@ -78,6 +86,7 @@ std::vector<std::string> legend_of(const Marks& marks) {
   if (marks.drop) legend.emplace_back("Drops have one-sided 90% bounds.");
   if (marks.steering) legend.emplace_back("* On the steering samples only.");
   if (marks.threads) legend.emplace_back("Nt: N threads.");
+  if (marks.load) legend.emplace_back("SxB: S concurrent callers with B samples in each call.");
   if (marks.fixed) legend.emplace_back("fixed: compiled for the timed shapes.");
   return legend;
 }
@@ -92,11 +101,70 @@ std::string job_of(const Json& report, int threads) {
     job += strf(" ({} steering, {} held out)", samples.at("steering").size(),
                 samples.at("held_out").size());
   }
-  job += strf(", batch {}, {}, ", samples.at("batch").get<int>(),
-              counted(static_cast<uint64_t>(threads), "thread"));
+  const std::string goal = goal_of(report);
+  if (goal != "latency") job += ", for " + printable(goal);
+  if (const Json& limit = optional_field(report, "latency_limit"); !limit.is_null()) {
+    job += strf(" with calls within {:g} ms", read_number(limit.at("milliseconds")));
+  }
+  if (goal != "throughput") job += strf(", batch {}", samples.at("batch").get<int>());
+  job += strf(", {}, ", counted(static_cast<uint64_t>(threads), "thread"));
   if (gate.at("max_drop").is_null()) return job + "lossless only";
   return job + strf("{} budget {:g}%", read_text(gate.at("metric")),
                     100 * read_number(gate.at("max_drop")));
+}
+
+// Rounded up to two digits, since a budget just below it would not do.
+double budget_for(const Json& candidate) {
+  if (candidate.at("drop").is_null()) return 0;
+  const Json& needed = optional_field(candidate, "budget_needed");
+  const double budget = read_number(needed.is_null() ? candidate.at("drop").at("high") : needed);
+  if (!(budget > 0)) return 0;
+  const double unit = std::pow(10.0, std::floor(std::log10(budget)) - 1);
+  return unit * std::ceil(budget / unit - 1e-9);
+}
+
+Offer offer_of(const Json& report, const Json& candidate, const ReportRow& row) {
+  const bool by_size = goal_of(report) == "size";
+  const Json& speedup = candidate.at("speedup");
+  Offer offer{row.winner, "none", by_size ? row.size : "-",
+              strf("'{}' on {}", row.name, row.runtime), "verified"};
+  if (!by_size && !speedup.is_null())
+    offer.gain = three_digits(read_number(speedup.at("value"))) + "x";
+  const bool verified = candidate.at("verified").get<bool>();
+  if (!candidate.at("drop").is_null()) {
+    offer.budget = strf("{}{:.3g}%", verified ? "" : "about ", 100 * budget_for(candidate));
+  }
+  if (verified) return offer;
+  offer.evidence =
+      "not verified: from " +
+      counted(candidate.at("samples").get<uint64_t>(),
+              candidate.at("held_out").get<bool>() ? "held-out sample" : "steering sample");
+  return offer;
+}
+
+std::vector<Offer> offers_of(const Json& report, const std::vector<ReportRow>& rows) {
+  const Json& candidates = report.at("candidates");
+  const auto winner = report.at("winner").get<size_t>();
+  const Json& best = candidates.at(winner);
+  std::vector<size_t> shown = front_of(report);
+  // The winner's twins are the same model, measured on fewer samples.
+  std::erase_if(shown, [&](size_t index) {
+    const Json& other = candidates[index];
+    if (other.at("lossless").get<bool>()) return best.at("lossless").get<bool>();
+    return other.at("name") == best.at("name") && other.at("runtime") == best.at("runtime") &&
+           other.at("settings").at("precision") == best.at("settings").at("precision") &&
+           other.at("outcome") != "rejected";
+  });
+  if (std::ranges::all_of(shown,
+                          [&](size_t index) { return candidates[index].at("drop").is_null(); }))
+    return {};
+  shown.insert(shown.begin(), winner);
+  std::ranges::stable_sort(shown, {}, [&](size_t index) { return budget_for(candidates[index]); });
+  std::vector<Offer> offers;
+  offers.reserve(shown.size());
+  for (const size_t index : shown)
+    offers.push_back(offer_of(report, candidates[index], rows[index]));
+  return offers;
 }
 
 ReportView read_view(const Json& report) {
@@ -117,7 +185,15 @@ ReportView read_view(const Json& report) {
   Marks marks;
   for (const Json& candidate : candidates) view.rows.push_back(row_of(candidate, threads, marks));
   if (view.rows[0].time != "-") view.rows[0].speedup = "baseline";
+  if (goal_of(report) == "throughput") {
+    view.header.rate = "Samples/s";
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      const Json& rate = candidates[i].at("samples_per_second");
+      view.rows[i].rate = rate.is_null() ? "-" : rate_text(read_number(rate));
+    }
+  }
   view.legend = legend_of(marks);
+  if (!verification) view.offers = offers_of(report, view.rows);
   view.notes = read_texts(report.at("notes"));
   if (const std::string cause = read_text(report.at("ended_early")); !cause.empty()) {
     view.notes.push_back(strf("The search ended early ({}).", cause));

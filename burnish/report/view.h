@@ -16,6 +16,16 @@ struct ReportRow {
   std::string drop;
   std::string size;
   std::string reason;
+  std::string rate;  // samples a second; empty unless that is the goal
+};
+
+// What one budget would buy.
+struct Offer {
+  bool winner = false;
+  std::string budget;
+  std::string gain;
+  std::string candidate;
+  std::string evidence;
 };
 
 // What the terminal and the page both show. Every string is printable.
@@ -26,6 +36,8 @@ struct ReportView {
   ReportRow header;
   std::vector<ReportRow> rows;
   std::vector<std::string> legend;
+  // The front with the winner, by budget. It is empty if it has no other lossy candidate.
+  std::vector<Offer> offers;
   std::vector<std::string> notes;
   std::string verdict;
   std::string next_step;

@@ -12,6 +12,9 @@ void to_json(Json& json, const Settings& settings) {
           {"precision", settings.precision},
           {"fixed_shapes", settings.fixed_shapes},
           {"optimize", settings.optimize}};
+  if (settings.streams == 1 && settings.batch == 0) return;
+  json["streams"] = settings.streams;
+  json["batch"] = settings.batch;
 }
 
 void from_json(const Json& json, Settings& settings) {
@@ -19,6 +22,8 @@ void from_json(const Json& json, Settings& settings) {
   json.at("precision").get_to(settings.precision);
   json.at("fixed_shapes").get_to(settings.fixed_shapes);
   json.at("optimize").get_to(settings.optimize);
+  settings.streams = json.value("streams", 1);
+  settings.batch = json.value("batch", 0);
 }
 
 void to_json(Json& json, const ValueInfo& info) {
@@ -82,7 +87,10 @@ void from_json(const Json& json, Availability& availability) {
 }
 
 void to_json(Json& json, const Kernel& kernel) {
-  json = {{"type", kernel.type}, {"names", kernel.names}, {"integer", kernel.integer}, {"seconds", kernel.seconds}};
+  json = {{"type", kernel.type},
+          {"names", kernel.names},
+          {"integer", kernel.integer},
+          {"seconds", kernel.seconds}};
 }
 
 void from_json(const Json& json, Kernel& kernel) {

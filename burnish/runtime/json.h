@@ -11,7 +11,8 @@ namespace burnish {
 
 using Json = nlohmann::ordered_json;
 
-// {"threads": 2, "precision": "f32", "fixed_shapes": {"x": [1, 3]}, "optimize": true}
+// {"threads": 2, "precision": "f32", "fixed_shapes": {"x": [1, 3]}, "optimize": true},
+// and "streams" and "batch" if either is set.
 void to_json(Json& json, const Settings& settings);
 void from_json(const Json& json, Settings& settings);
 

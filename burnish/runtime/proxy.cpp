@@ -65,12 +65,15 @@ Json model_request(const char* verb, const fs::path& model, const Settings& sett
 class WorkerSession final : public Session {
  public:
   WorkerSession(const WorkerPlan& plan, const fs::path& model, const Settings& settings)
-      : worker_(plan) {
+      : Session(settings.streams), worker_(plan) {
     worker_.ask({model_request("prepare", model, settings)}, worker_.limits().prepare_seconds);
   }
 
   TensorMap run(const TensorMap& inputs) override {
-    return std::move(worker_.ask({{{"do", "run"}}, {inputs}}, seconds_for(1)).tensors.at(0));
+    return std::move(run_together({inputs}).at(0));
+  }
+  std::vector<TensorMap> run_together(const std::vector<TensorMap>& calls) override {
+    return worker_.ask({{{"do", "run"}}, calls}, seconds_for(1)).tensors;
   }
   void stage(std::vector<TensorMap> calls) override {
     worker_.ask({{{"do", "stage"}}, std::move(calls)}, seconds_for(1));
@@ -114,9 +117,7 @@ class WorkerRuntime final : public Runtime {
                               const TensorMap& inputs, size_t timed_calls) override {
     Json request = model_request("kernels", model, settings);
     request["count"] = timed_calls;
-    return ask_once({request, {inputs}})
-        .at("kernels")
-        .get<std::vector<Kernel>>();
+    return ask_once({request, {inputs}}).at("kernels").get<std::vector<Kernel>>();
   }
 
   std::vector<ValueInfo> infer_outputs(const fs::path& model) override {

@@ -1,19 +1,52 @@
 #include "burnish/runtime/runtime.h"
 
+#include <algorithm>
 #include <chrono>
+#include <future>
+#include <latch>
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 
 namespace burnish {
 
+Settings for_one_call(Settings settings, const TensorMap& inputs) {
+  settings.streams = 1;
+  for (auto& [name, shape] : settings.fixed_shapes) shape = inputs.at(name).shape();
+  return settings;
+}
+
+void as_callers(size_t count, const std::function<void(size_t)>& body) {
+  std::vector<std::future<void>> others;
+  for (size_t i = 1; i < count; ++i) others.push_back(std::async(std::launch::async, body, i));
+  if (count > 0) body(0);
+  for (std::future<void>& other : others) other.get();
+}
+
+std::vector<TensorMap> Session::run_together(const std::vector<TensorMap>& calls) {
+  std::vector<TensorMap> outputs(calls.size());
+  as_callers(calls.size(), [&](size_t i) { outputs[i] = run(calls[i]); });
+  return outputs;
+}
+
 double Session::time(size_t first, size_t count) {
   if (staged_.empty() || count == 0) throw InternalError("there are no calls to time.");
-  run(staged_[(first + staged_.size() - 1) % staged_.size()]);
-  const auto start = std::chrono::steady_clock::now();
-  for (size_t i = 0; i < count; ++i) run(staged_[(first + i) % staged_.size()]);
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  return elapsed.count() / static_cast<double>(count);
+  std::vector<std::chrono::duration<double>> elapsed(streams_);
+  std::latch warm(static_cast<ptrdiff_t>(streams_));
+  as_callers(streams_, [&](size_t caller) {
+    try {
+      run(staged_[(first + staged_.size() - 1) % staged_.size()]);
+    } catch (...) {
+      warm.count_down();
+      throw;
+    }
+    warm.arrive_and_wait();
+    const auto start = std::chrono::steady_clock::now();
+    for (size_t i = 0; i < count; ++i)
+      run(staged_[(first + (caller + i) % count) % staged_.size()]);
+    elapsed[caller] = std::chrono::steady_clock::now() - start;
+  });
+  return std::ranges::max(elapsed).count() / static_cast<double>(count);
 }
 
 std::vector<ValueInfo> Runtime::infer_outputs(const std::filesystem::path& /*model*/) {

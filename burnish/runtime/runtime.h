@@ -13,13 +13,21 @@
 namespace burnish {
 
 struct Settings {
-  int threads = 1;
+  int threads = 1;                            // of all streams together
   std::string precision = "f32";              // of float arithmetic: "f32", "bf16" or "f16"
   std::map<std::string, Shape> fixed_shapes;  // by input; empty leaves the model's own shapes
   bool optimize = true;                       // the runtime's own rewrites of the graph
+  int streams = 1;  // calls that run at once, each on its share of the threads
+  int batch = 0;    // the samples in a call that it is timed and gated at; zero for the job's
 
   bool operator==(const Settings&) const = default;
 };
+
+// For one call on these inputs with all the threads, whatever load the settings were made for.
+Settings for_one_call(Settings settings, const TensorMap& inputs);
+
+// Calls `body` with 0 to count - 1, each on a thread of its own, and rethrows the first failure.
+void as_callers(size_t count, const std::function<void(size_t)>& body);
 
 // A step that a runtime really executes.
 struct Kernel {
@@ -31,14 +39,20 @@ struct Kernel {
 
 class Session {
  public:
+  explicit Session(int streams = 1) : streams_(static_cast<size_t>(streams)) {}
   virtual ~Session() = default;
+
+  size_t streams() const { return streams_; }
 
   // Safe to call from several threads, for the built-in runtimes.
   virtual TensorMap run(const TensorMap& inputs) = 0;
+  // Makes the calls at the same time. There are no more of them than streams.
+  virtual std::vector<TensorMap> run_together(const std::vector<TensorMap>& calls);
 
   // Keeps inputs for time(), so that moving them is not measured.
   virtual void stage(std::vector<TensorMap> calls) { staged_ = std::move(calls); }
   // Mean seconds of `count` calls on the staged inputs from `first` on, after one warm-up call.
+  // Each stream has a caller that makes them all, and the slowest caller counts.
   virtual double time(size_t first, size_t count);
 
   // Frees the processor until the next request.
@@ -49,6 +63,7 @@ class Session {
   virtual uint64_t peak_memory() const { return 0; }
 
  private:
+  size_t streams_;
   std::vector<TensorMap> staged_;
 };
 

@@ -15,6 +15,9 @@ constexpr double kMostBurstCalls = 400;
 constexpr size_t kLeastRounds = 7;  // the fewest that give a 95% interval with room to spare
 constexpr size_t kFullRounds = 31;
 constexpr double kFullRaceSeconds = 4;
+constexpr double kShortRaceSeconds = 1.5;
+constexpr double kLimitSeconds = 1;
+constexpr size_t kLeastLimitCalls = 10;
 // Workers may hold this much between them, or more for a large model, if the machine has it.
 constexpr uint64_t kLeastMemoryCap = uint64_t{900} << 20;
 constexpr uint64_t kModelsInMemory = 8;
@@ -23,6 +26,18 @@ uint64_t bytes_of(const std::vector<fs::path>& files) {
   uint64_t bytes = 0;
   for (const fs::path& file : files) bytes += fs::file_size(file);
   return bytes;
+}
+
+// The result describes the calls of what it ships, which may have a batch size of its own.
+void describe_shipped_calls(const Job& job, Result& result) {
+  Id id = result.winner;
+  if (result.candidates[id].files.empty() && !result.shipped.empty())
+    id = result.shipped.front().candidate;
+  const int batch = batch_of(result, result.candidates[id]);
+  if (batch == result.batch) return;
+  result.batches_checked = {batch, result.batch};
+  result.batch = batch;
+  result.typical_shapes = job.data.shapes({{result.held_out.front()}, static_cast<size_t>(batch)});
 }
 
 }  // namespace
@@ -53,6 +68,9 @@ Result result_for(const Job& job) {
                                .files = job.files,
                                .bytes = bytes_of(job.files),
                                .verified = true});
+  result.goal = options.goal;
+  result.max_latency = options.max_latency;
+  if (options.goal == "throughput") result.candidates.front().settings.batch = result.batch;
   if (!job.framework) result.shipped = {{kBaseline, result.inputs}};
   return result;
 }
@@ -64,21 +82,28 @@ bool may_win(const Job& job, const std::string& runtime) {
 
 void conclude(const Job& job, Result& result) {
   const std::optional<double> baseline = result.candidates[kBaseline].seconds;
-  const std::optional<Estimate> best = result.candidates[result.winner].speedup;
+  const double best = merit(result, result.candidates[result.winner]);
   for (size_t id = 0; id < result.candidates.size(); ++id) {
     Candidate& row = result.candidates[id];
     // Races are minutes apart, and the machine's speed drifts: only their ratios are comparable.
-    if (baseline && row.speedup) row.seconds = *baseline / row.speedup->value;
+    if (baseline && row.speedup)
+      row.seconds = *baseline * relative_load(result, row) / row.speedup->value;
     if (id == result.winner) {
       row.outcome = Outcome::winner;
       row.reason.clear();
     } else if (row.outcome == Outcome::untested) {
-      const bool slower = row.speedup && best && row.speedup->value < best->value;
+      const bool slower = row.speedup && merit(result, row) < best;
       if (slower) row.outcome = Outcome::lost;
       if (row.reason.empty() || slower) row.reason = slower ? "slower" : result.ended_early;
       if (row.verified) row.outcome = Outcome::lost;
     }
+    // The search calls whatever ranks lower slower.
+    if (result.goal == "size" && row.reason == "slower") {
+      const double own = merit(result, row);
+      row.reason = own == 0 ? "has no file" : own * kLeastSaving < best ? "larger" : "no smaller";
+    }
   }
+  describe_shipped_calls(job, result);
   result.elapsed = job.watch.elapsed();
 }
 
@@ -142,9 +167,35 @@ Id Arena::add_twin(Id id, const Settings& settings) {
               .float_layers = model.float_layers});
 }
 
-double Arena::speed(Id id) const {
-  const auto& speedup = result_.candidates[id].speedup;
-  return speedup ? speedup->value : 0;
+void Arena::exchange(Id a, Id b) {
+  std::swap(row(a), row(b));
+  std::swap(entries_[a], entries_[b]);
+}
+
+void Arena::adopt_load(Id id) {
+  course_.settings.batch = row(id).settings.batch;
+  course_.settings.streams = row(id).settings.streams;
+}
+
+double Arena::call_seconds(Id id) const {
+  const double ratio = speedup(id);
+  return call_seconds() * relative_load(result_, result_.candidates[id]) / (ratio > 0 ? ratio : 1);
+}
+
+double Arena::speedup(Id id) const {
+  const auto& ratio = result_.candidates[id].speedup;
+  return ratio ? ratio->value : 0;
+}
+
+size_t Arena::batch(Id id) const {
+  return static_cast<size_t>(batch_of(result_, result_.candidates[id]));
+}
+
+Calls Arena::timed_calls(Id id) const { return regrouped(course_.timed, batch(id), job_.data); }
+
+Exam Arena::exam_for(Id id, const Exam& exam) const {
+  return restricted_to(regrouped(exam, batch(id), job_.data),
+                       result_.candidates[id].settings.fixed_shapes, job_.data);
 }
 
 void Arena::retire(Id id, Outcome outcome, const std::string& reason) {
@@ -198,7 +249,7 @@ Session& Arena::session(Id id, const std::vector<Id>& keep) {
   job_.watch.each(step, 1, [&](size_t) {
     const fs::path model = candidate.files.empty() ? "" : candidate.files.front();
     entry.session = runtime(candidate.runtime).prepare(model, candidate.settings);
-    entry.session->stage(feeds_of(job_.data, course_.timed));
+    entry.session->stage(feeds_of(job_.data, timed_calls(id)));
     // A runtime may compile kernels for each shape that it meets.
     entry.call_seconds = entry.session->time(0, job_.data.shapes_vary() ? course_.timed.size() : 1);
     entry.session->pause();
@@ -217,11 +268,16 @@ void Arena::check_also(const Calls& calls) {
 std::optional<Judgement> Arena::judge(Id id, const Exam& exam, const std::string& step) {
   std::optional<Judgement> judgement;
   attempt(id, [&] {
-    const Exam own = restricted_to(exam, row(id).settings.fixed_shapes, job_.data);
-    judgement = course_.gate->judge(session(id), own, row(id).lossless,
+    judgement = course_.gate->judge(session(id), exam_for(id, exam), row(id).lossless,
                                     step.empty() ? step : step + " " + title_of(row(id)));
   });
   if (!judgement) return std::nullopt;
+  if (const auto& drop = judgement->evidence.drop; drop && !judgement->broken) {
+    // What a veto would take shows only in the forecast.
+    const bool settled =
+        exam.held_out && (judgement->fault.empty() || drop->high > course_.gate->rules().budget);
+    judgement->evidence.budget_needed = settled ? drop->high : judgement->forecast.bound;
+  }
   row(id).evidence = judgement->evidence;
   if (judgement->broken || (exam.held_out && !judgement->fault.empty())) {
     retire(id, Outcome::rejected, judgement->fault);
@@ -235,15 +291,20 @@ std::optional<Judgement> Arena::judge(Id id, const Exam& exam, const std::string
 std::optional<Estimate> Arena::run_race(std::vector<Id> ids, size_t rounds, double seconds,
                                         const std::string& step) {
   if (ids.front() != kBaseline) ids.insert(ids.begin(), kBaseline);
+  const auto size_of = [&](Id id) { return std::max<size_t>(batch(id) / batch(kBaseline), 1); };
   std::vector<Burst> bursts;
   bool failed = false;
   for (Id id : ids) {
     if (!attempt(id, [&] { session(id, ids); })) return std::nullopt;
     const double added = job_.framework && id != kBaseline ? job_.framework->call_seconds : 0;
     bursts.emplace_back([&, id, added](size_t first, size_t count) {
+      // A lap is the time for as many samples as the baseline has in a call. The framework's part
+      // of a call holds its interpreter, so streams take turns at it.
       double lap = NAN;
       failed = failed || !attempt(id, [&] {
-                 lap = session(id).time(first, count) + added;
+                 const double call = session(id).time(first / size_of(id),
+                                                      std::max<size_t>(count / size_of(id), 1));
+                 lap = (call + added * row(id).settings.streams) / relative_load(result_, row(id));
                  session(id).pause();
                });
       return lap;
@@ -251,10 +312,17 @@ std::optional<Estimate> Arena::run_race(std::vector<Id> ids, size_t rounds, doub
   }
   const double call = std::max(call_seconds(), 1e-6);
   double slowest = call;
-  for (Id id : ids) slowest = std::max(slowest, entries_[id].call_seconds);
+  for (Id id : ids) {
+    slowest = std::max(slowest, entries_[id].call_seconds / static_cast<double>(size_of(id)));
+  }
   const double count = std::clamp(std::ceil(kBurstSeconds / slowest),
                                   job_.data.shapes_vary() ? 2. : 1., kMostBurstCalls);
-  const double round = (count + 1) * call * static_cast<double>(ids.size());
+  double round = 0;
+  for (Id id : ids) {
+    const auto size = static_cast<double>(size_of(id));
+    const bool same_load = relative_load(result_, row(id)) == 1;
+    round += (std::max(count / size, 1.0) + 1) * (same_load ? call : entries_[id].call_seconds);
+  }
   rounds = std::max(kLeastRounds,
                     static_cast<size_t>(std::min(seconds / round, static_cast<double>(rounds))));
   const auto laps = race(bursts, rounds, static_cast<size_t>(count), random_, job_.watch, step);
@@ -265,16 +333,46 @@ std::optional<Estimate> Arena::run_race(std::vector<Id> ids, size_t rounds, doub
     Entry& entry = entries_[ids[i]];
     std::ranges::copy(laps[0], std::back_inserter(entry.baseline_laps));
     std::ranges::copy(laps[i], std::back_inserter(entry.laps));
-    row(ids[i]).speedup = speedup(entry.baseline_laps, entry.laps);
+    row(ids[i]).speedup = burnish::speedup(entry.baseline_laps, entry.laps);
   }
-  return speedup(laps[ids.size() - 2], laps.back());
+  return burnish::speedup(laps[ids.size() - 2], laps.back());
 }
 
 void Arena::time_roughly(Id id) {
   if (in_running(id)) run_race({id}, kLeastRounds, 0, "Trying " + title_of(row(id)));
 }
 
+double Arena::rough_lead(Id challenger, Id incumbent) {
+  const auto ratio = run_race({incumbent, challenger}, kFullRounds, kShortRaceSeconds,
+                              "Trying " + title_of(row(challenger)));
+  return ratio ? ratio->value : 0;
+}
+
+bool Arena::within_limit(Id id) {
+  if (!result_.max_latency) return true;
+  if (!row(id).p90_seconds) {
+    const size_t calls =
+        std::max(kLeastLimitCalls, job_.data.shapes_vary() ? course_.timed.size() : 0);
+    attempt(id, [&] {
+      const Latency latency =
+          measure_latency(session(id), batch(id), kLimitSeconds, job_.watch, calls);
+      row(id).p90_seconds = latency.p90;
+    });
+  }
+  return meets_limit(result_, row(id));
+}
+
 bool Arena::beats(Id challenger, Id incumbent) {
+  if (result_.goal != "size") return outruns(challenger, incumbent);
+  if (speedup(challenger) == 0) time_roughly(challenger);
+  if (!in_running(challenger) || speed(challenger) * kLeastSaving < speed(incumbent)) return false;
+  if (speed(challenger) >= kLeastSaving * speed(incumbent)) return true;
+  // Time decides between equal savings, unless that would give up being lossless.
+  const bool as_faithful = row(challenger).lossless || !row(incumbent).lossless;
+  return speed(incumbent) >= kLeastSaving && as_faithful && outruns(challenger, incumbent);
+}
+
+bool Arena::outruns(Id challenger, Id incumbent) {
   const double seconds = std::max(kFullRaceSeconds, 0.02 * job_.watch.remaining());
   const std::string step = "Racing " + title_of(row(challenger));
   // The worker of a verified candidate may die without ending it, which leaves the race undecided.

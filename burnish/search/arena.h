@@ -37,13 +37,27 @@ class Arena {
   void set_files(Id id, std::vector<fs::path> files);
   // The same model with other settings.
   Id add_twin(Id id, const Settings& settings);
+  // Each takes the other's place, with all that is known of it.
+  void exchange(Id a, Id b);
+  // Sets the batch size and streams of the course's settings to its own.
+  void adopt_load(Id id);
   // Valid until the next add.
   Candidate& row(Id id) { return result_.candidates[id]; }
   bool in_running(Id id) const { return result_.candidates[id].outcome == Outcome::untested; }
   // Of the baseline, as last measured.
   double call_seconds() const { return result_.candidates[kBaseline].seconds.value_or(0); }
-  // Its speed-up over the baseline, or zero if it has not been timed.
-  double speed(Id id) const;
+  // Likewise of one of its own calls, with all its streams busy.
+  double call_seconds(Id id) const;
+  // What candidates are ranked by: its speed-up, or for the goal "size" the source's bytes over
+  // its own. Zero if that is not known.
+  double speed(Id id) const { return merit(result_, result_.candidates[id]); }
+  // Its samples a second over the baseline's, whatever the goal; zero if it has not been timed.
+  double speedup(Id id) const;
+  size_t batch(Id id) const;
+  // The timed samples, in calls of its batch size.
+  Calls timed_calls(Id id) const;
+  // The exam at its batch size, without the calls that it cannot take.
+  Exam exam_for(Id id, const Exam& exam) const;
   void retire(Id id, Outcome outcome, const std::string& reason);
   // Returns whether `work` ended without a RuntimeFailure.
   bool attempt(Id id, const std::function<void()>& work);
@@ -57,8 +71,13 @@ class Arena {
   std::optional<Judgement> judge(Id id, const Exam& exam, const std::string& step);
   // A short race against the baseline.
   void time_roughly(Id id);
-  // A full race of both and the baseline. Returns whether the challenger is really faster.
+  // A short race of both and the baseline. Returns how many times faster the challenger is, or
+  // zero.
+  double rough_lead(Id challenger, Id incumbent);
+  // Whether the challenger is really better at the goal. A full race decides what bytes do not.
   bool beats(Id challenger, Id incumbent);
+  // Whether its calls stay within the latency limit, if there is one. They are timed once.
+  bool within_limit(Id id);
 
  private:
   struct Entry {
@@ -69,6 +88,7 @@ class Arena {
     Laps baseline_laps;
   };
 
+  bool outruns(Id challenger, Id incumbent);
   void make_room(const std::vector<Id>& keep);
   std::optional<Estimate> run_race(std::vector<Id> ids, size_t rounds, double seconds,
                                    const std::string& step);

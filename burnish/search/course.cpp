@@ -179,6 +179,23 @@ std::vector<TensorMap> feeds_of(const Dataset& data, const Calls& calls) {
   return feeds;
 }
 
+Calls regrouped(const Calls& calls, size_t batch, const Dataset& data) {
+  if (calls.empty() || calls.front().rows == batch) return calls;
+  std::vector<size_t> samples;
+  for (const Call& call : calls)
+    samples.insert(samples.end(), call.samples.begin(), call.samples.end());
+  return data.calls(samples, batch);
+}
+
+Exam regrouped(const Exam& exam, size_t batch, const Dataset& data) {
+  Exam own = exam;
+  own.calls = regrouped(exam.calls, batch, data);
+  if (own.calls != exam.calls && !exam.other_batch.empty()) {
+    own.other_batch = first_of(exam.calls, kOtherBatchSamples);
+  }
+  return own;
+}
+
 Exam restricted_to(const Exam& exam, const Shapes& fixed_shapes, const Dataset& data) {
   Exam kept = exam;
   if (fixed_shapes.empty()) return kept;
@@ -198,6 +215,7 @@ Course lay_course(const Job& job, Split split, Result& result) {
   Random(options.seed).shuffle(order);
 
   Course course{{options.threads.value_or(result.hardware.cores)}};
+  course.settings.batch = result.candidates.front().settings.batch;
   const Calls all = data.calls(order, batch);
   result.typical_shapes = data.shapes(all.front());
   start_source(job, all, course, result);

@@ -31,6 +31,11 @@ Course lay_course(const Job& job, Split split, Result& result);
 
 std::vector<TensorMap> feeds_of(const Dataset& data, const Calls& calls);
 
+// The same samples in calls of this size.
+Calls regrouped(const Calls& calls, size_t batch, const Dataset& data);
+// The exam at this batch size. The size that it had becomes its other one.
+Exam regrouped(const Exam& exam, size_t batch, const Dataset& data);
+
 // The exam without the calls that a candidate with these fixed shapes cannot take.
 Exam restricted_to(const Exam& exam, const Shapes& fixed_shapes, const Dataset& data);
 

@@ -142,6 +142,8 @@ std::optional<Recipe> verified_export(Arena& arena) {
 }
 
 void race_runners(Arena& arena) {
+  // A runner has no file to be small.
+  if (arena.job().options.goal == "size") return;
   const auto& runners = arena.job().framework->runners;
   for (const FrameworkRunner& runner : std::span(runners).subspan(1)) {
     if (!may_win(arena.job(), runner.runtime->name())) continue;

@@ -58,6 +58,13 @@ struct OptimizeOptions {
   // If not empty, `verify` sees all the samples in order, in calls of these sizes, in place of the
   // held-out ones.
   std::vector<size_t> verify_batches;
+
+  // "latency": the shortest call. "throughput": the most samples a second, for which the search
+  // also chooses the batch size, and how many concurrent callers share the threads. "size": the
+  // fewest bytes.
+  std::string goal = "latency";
+  // For throughput: the seconds that 9 calls in 10 may take under that load.
+  std::optional<double> max_latency;
 };
 
 // A long step's state. A step ends with done == total.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
@@ -19,9 +20,9 @@ void require_enough_samples(const Course& course) {
            counted(rules.held_out, "sample"), percent(rules.budget), needed));
 }
 
-bool takes_every_sample(const Arena& arena, const Candidate& candidate) {
+bool takes_every_sample(const Arena& arena, Id id) {
   const Exam& exam = arena.course().held_out;
-  return restricted_to(exam, candidate.settings.fixed_shapes, arena.job().data).calls == exam.calls;
+  return sample_count(arena.exam_for(id, exam).calls) == sample_count(exam.calls);
 }
 
 }  // namespace
@@ -38,7 +39,7 @@ Recheck recheck(const Job& job, const std::vector<Candidate>& candidates,
   std::optional<Id> served;  // the variant that the package would run on these samples
   for (const Candidate& candidate : candidates) {
     const Id id = arena.add(candidate);
-    if (!takes_every_sample(arena, candidate)) {
+    if (!takes_every_sample(arena, id)) {
       arena.row(id).reason = "its fixed shapes are not those of the samples";
       continue;
     }
@@ -60,6 +61,11 @@ Recheck recheck(const Job& job, const std::vector<Candidate>& candidates,
   if (min_speedup && check.failures.empty() && arena.speed(result.winner) < *min_speedup) {
     check.failures.push_back(strf("the speed-up is {:.2f}x, below the {:g}x asked for",
                                   arena.speed(result.winner), *min_speedup));
+  }
+  if (result.max_latency && check.failures.empty() && !arena.within_limit(result.winner)) {
+    check.failures.push_back(
+        strf("one call in 10 takes {:.3g} ms or more, over the limit of {:g} ms",
+             1e3 * arena.row(result.winner).p90_seconds.value_or(NAN), 1e3 * *result.max_latency));
   }
   arena.retire(kBaseline, Outcome::lost, "the reference");
   const Outcome reference = result.candidates.front().outcome;

@@ -39,6 +39,7 @@ struct Candidate {
   bool verified = false;                  // it passed the gate on the held-out samples
   std::optional<double> integer_share;    // of multiplications, as the runtime tells it
   std::vector<std::string> float_layers;  // layers that were kept in float for accuracy
+  std::optional<double> p90_seconds;      // of a call, if it was held to a latency limit
 };
 
 // A verified candidate that goes into the package.
@@ -98,6 +99,25 @@ struct Result {
   double elapsed = 0;              // seconds
   std::string ended_early;         // "time limit" or "interrupted"; empty if the search finished
   std::vector<std::string> notes;  // sentences that the user should read
+
+  std::string goal = "latency";
+  std::optional<double> max_latency;  // seconds
 };
+
+// Sizes that are closer than this ratio are a tie.
+inline constexpr double kLeastSaving = 1.01;
+
+// The samples in one of its calls.
+int batch_of(const Result& result, const Candidate& candidate);
+// The samples that it works on at once, over those of the baseline.
+double relative_load(const Result& result, const Candidate& candidate);
+// Of all its streams together, once the result has its times.
+std::optional<double> samples_per_second(const Result& result, const Candidate& candidate);
+// Of the source, or of its first verified export if it lives in a framework.
+uint64_t source_bytes(const Result& result);
+// How many times better than the source it is at the goal; zero if that is not known.
+double merit(const Result& result, const Candidate& candidate);
+// Whether there is no latency limit, or it was measured to meet it.
+bool meets_limit(const Result& result, const Candidate& candidate);
 
 }  // namespace burnish

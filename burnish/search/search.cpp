@@ -10,6 +10,7 @@
 #include "burnish/search/lossless.h"
 #include "burnish/search/selection.h"
 #include "burnish/search/survey.h"
+#include "burnish/search/throughput.h"
 
 namespace burnish {
 namespace {
@@ -80,8 +81,10 @@ void search_onnx(Arena& arena, const Recipe& original) {
       make_evaluator(job.runtimes.front(), arena.course().settings.threads,
                      {calls.size(), [&](size_t i) { return job.data.feed(calls[i]); }});
 
+  const std::optional<Id> loaded = choose_load(arena);
   LosslessField lossless =
       screen_lossless(arena, original, cleaned_recipe(arena, original, *evaluator));
+  if (loaded) lossless.ids.push_back(*loaded);
   if (allows_lossy(arena)) find_lossy(arena, lossless, *evaluator);
   if (arena.row(arena.result().winner).lossless) settle_lossless(arena, lossless);
   confirm_winner(job, arena.result());

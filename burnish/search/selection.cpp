@@ -3,15 +3,19 @@
 #include <algorithm>
 
 #include "burnish/base/format.h"
+#include "burnish/search/throughput.h"
 
 namespace burnish {
 namespace {
 
 // Beyond this ratio, a short race has already settled which of two is faster.
 constexpr double kClearLead = 1.2;
+// Another load seldom gains more than this.
+constexpr double kLoadGain = 2;
 constexpr const char* kNotAskedFor = "not among the runtimes asked for";
 
 bool clearly_slower(Arena& arena, Id id, Id other) {
+  if (arena.result().goal == "size") return arena.speed(id) * kLeastSaving < arena.speed(other);
   const auto& speedup = arena.row(id).speedup;
   return speedup && speedup->value * kClearLead < arena.speed(other) &&
          speedup->high < arena.speed(other);
@@ -24,7 +28,9 @@ const char* why_it_lost(const Candidate& candidate, double to_speed) {
 
 void lose_to(Arena& arena, Id id, Id other) {
   if (!arena.in_running(id)) return;
-  arena.retire(id, Outcome::lost, why_it_lost(arena.row(id), arena.speed(other)));
+  const bool by_size = arena.result().goal == "size";
+  arena.retire(id, Outcome::lost,
+               by_size ? "slower" : why_it_lost(arena.row(id), arena.speed(other)));
 }
 
 Id try_settings(Arena& arena, Id id, const Settings& settings) {
@@ -35,6 +41,15 @@ Id try_settings(Arena& arena, Id id, const Settings& settings) {
   }
   arena.time_roughly(twin);
   return fastest(arena, {id, twin}).value_or(id);
+}
+
+// The row keeps its place, since the caller goes on to gate it.
+void take_best_load(Arena& arena, Id id, Id winner) {
+  if (arena.result().goal != "throughput" || arena.row(id).verified) return;
+  const bool hopeless = kLoadGain * arena.speed(id) < arena.speed(winner);
+  if (hopeless && may_win(arena.job(), arena.row(winner).runtime) && arena.within_limit(winner))
+    return;
+  if (const Id best = tune_load(arena, id); best != id) arena.exchange(id, best);
 }
 
 Shipped shipped_as(const Result& result, Id id) {
@@ -69,8 +84,9 @@ Id tune_shapes(Arena& arena, Id id) {
   const auto& inputs = arena.result().inputs;
   const bool dynamic = std::ranges::any_of(inputs, [](const auto& in) { return !fixed_shape(in); });
   if (!dynamic || arena.job().data.shapes_vary() || !arena.in_running(id)) return id;
+  if (arena.result().goal == "size") return id;
   Settings settings = arena.row(id).settings;
-  settings.fixed_shapes = arena.result().typical_shapes;
+  settings.fixed_shapes = arena.job().data.shapes(arena.timed_calls(id).front());
   const Exam& exam = arena.course().held_out;
   if (restricted_to(exam, settings.fixed_shapes, arena.job().data).verified != exam.verified)
     return id;
@@ -78,6 +94,9 @@ Id tune_shapes(Arena& arena, Id id) {
 }
 
 Id tune_threads(Arena& arena, Id id) {
+  const std::string& goal = arena.result().goal;
+  if (goal == "throughput" && !arena.row(id).verified) return tune_load(arena, id);
+  if (goal != "latency") return id;
   while (!arena.job().options.threads && arena.in_running(id)) {
     Settings settings = arena.row(id).settings;
     settings.threads /= 2;
@@ -92,10 +111,18 @@ Id tune_threads(Arena& arena, Id id) {
 bool challenges(Arena& arena, Id id) {
   const Id winner = arena.result().winner;
   if (!arena.in_running(id) || id == winner) return false;
-  if (!may_win(arena.job(), arena.row(winner).runtime)) {
+  take_best_load(arena, id, winner);
+  const bool fits = arena.in_running(id) && arena.within_limit(id);
+  if (!arena.in_running(id)) return false;
+  const bool allowed = may_win(arena.job(), arena.row(winner).runtime);
+  if (!allowed || (fits && !arena.within_limit(winner))) {
     arena.beats(id, winner);
-    arena.row(winner).reason = kNotAskedFor;
+    arena.row(winner).reason = allowed ? kOverTheLimit : kNotAskedFor;
     return arena.in_running(id);
+  }
+  if (!fits && arena.within_limit(winner)) {
+    arena.retire(id, Outcome::lost, kOverTheLimit);
+    return false;
   }
   if (!clearly_slower(arena, id, winner) && arena.beats(id, winner)) return true;
   lose_to(arena, id, winner);
@@ -120,7 +147,11 @@ bool crown(Arena& arena, Id id) {
 void confirm_winner(const Job& job, Result& result) {
   Candidate& winner = result.candidates[result.winner];
   if (result.winner == kBaseline || !may_win(job, result.candidates[kBaseline].runtime)) return;
-  if (may_win(job, winner.runtime) && winner.speedup && is_gain(*winner.speedup)) return;
+  const bool fits = meets_limit(result, winner);
+  const bool baseline_fits = meets_limit(result, result.candidates[kBaseline]);
+  const bool faster = winner.speedup && is_gain(*winner.speedup);
+  const bool better = result.goal == "size" || (fits == baseline_fits ? faster : fits);
+  if (may_win(job, winner.runtime) && better) return;
   winner.outcome = Outcome::lost;
   winner.reason = may_win(job, winner.runtime) ? why_it_lost(winner, 1) : kNotAskedFor;
   result.winner = kBaseline;
@@ -134,7 +165,9 @@ void ship_dynamic_twin(Arena& arena) {
   if (winner.settings.fixed_shapes.empty()) return;
   const auto found = std::ranges::find_if(result.candidates, [&](const Candidate& row) {
     return row.files == winner.files && row.runtime == winner.runtime &&
-           row.settings.precision == winner.settings.precision && row.settings.fixed_shapes.empty();
+           row.settings.precision == winner.settings.precision &&
+           row.settings.fixed_shapes.empty() && row.settings.streams == winner.settings.streams &&
+           row.settings.batch == winner.settings.batch;
   });
   Id twin = static_cast<Id>(found - result.candidates.begin());
   if (found == result.candidates.end()) {

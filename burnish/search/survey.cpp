@@ -23,13 +23,17 @@ uint64_t bytes_of(const TensorMap& tensors) {
   return bytes;
 }
 
-Call typical_call(const Arena& arena) { return median_call(arena.job().data, arena.course().timed); }
+Call typical_call(const Arena& arena) {
+  return median_call(arena.job().data, arena.course().timed);
+}
 
 CandidateProfile profile_of(Arena& arena, Id id, Evaluator& evaluator) {
   const Candidate& row = arena.row(id);
   const Call call = typical_call(arena);
-  return {id, profile_model(arena.runtime(row.runtime), row.files.front(), row.settings,
-                            {arena.job().data.feed(call), call.rows, kProfileSeconds}, evaluator)};
+  const TensorMap inputs = arena.job().data.feed(call);
+  return {id, profile_model(arena.runtime(row.runtime), row.files.front(),
+                            for_one_call(row.settings, inputs),
+                            {inputs, call.rows, kProfileSeconds}, evaluator)};
 }
 
 void profile_layers(Arena& arena, Id first) {
@@ -56,9 +60,9 @@ void add_other_batches(Arena& arena, Session& session, Serving& serving) {
   const Job& job = arena.job();
   const Latency own = serving.batches.front();
   Call call = typical_call(arena);
-  const uint64_t bytes = bytes_of(job.data.feed(call)) / own.batch;
+  const uint64_t bytes = bytes_of(job.data.feed(call)) / call.rows;
   for (const size_t batch : {1, 4, 16, 64}) {
-    const double seconds = static_cast<double>(batch) / own.samples_per_second;
+    const double seconds = static_cast<double>(batch * session.streams()) / own.samples_per_second;
     if (batch == own.batch || seconds > kLongestCall || batch * bytes > kLargestCallBytes) continue;
     Call other{call.samples, batch};
     other.samples.resize(std::min(batch, other.samples.size()));
@@ -74,13 +78,15 @@ std::optional<Id> batching_twin(Arena& arena, Id id) {
   if (id == kBaseline) return id;
   for (const Shipped& shipped : arena.result().shipped) {
     const Candidate& row = arena.row(shipped.candidate);
-    if (row.files == arena.row(id).files && row.settings.fixed_shapes.empty()) return shipped.candidate;
+    if (row.files == arena.row(id).files && row.settings.fixed_shapes.empty())
+      return shipped.candidate;
   }
   return std::nullopt;
 }
 
 void measure_serving(Arena& arena, Id id) {
   const Job& job = arena.job();
+  if (id == arena.result().winner) arena.within_limit(id);
   const auto open = [&](Id which) {
     const Candidate& row = arena.row(which);
     return arena.runtime(row.runtime).prepare(row.files.front(), row.settings);
@@ -91,14 +97,13 @@ void measure_serving(Arena& arena, Id id) {
     const double start = job.watch.elapsed();
     fresh = open(id);
     serving.load_seconds = job.watch.elapsed() - start;
-    fresh->run(job.data.feed(typical_call(arena)));
+    fresh->run(job.data.feed(median_call(job.data, arena.timed_calls(id))));
     if (const uint64_t peak = fresh->peak_memory(); peak > 0) serving.peak_bytes = peak;
-    fresh->stage(feeds_of(job.data, arena.course().timed));
+    fresh->stage(feeds_of(job.data, arena.timed_calls(id)));
     if (job.data.shapes_vary()) fresh->time(0, arena.course().timed.size());
   }
   Session& session = fresh ? *fresh : arena.session(id);
-  const auto batch = static_cast<size_t>(arena.result().batch);
-  serving.batches = {measure_latency(session, batch, kOwnBatchSeconds, job.watch)};
+  serving.batches = {measure_latency(session, arena.batch(id), kOwnBatchSeconds, job.watch)};
   Serving& kept = arena.result().serving.emplace_back(serving);
   if (const auto twin = batching_twin(arena, id)) {
     add_other_batches(arena, *twin == id ? session : *(fresh = open(*twin)), kept);
@@ -111,17 +116,20 @@ void survey(Arena& arena, Id first) {
   Result& result = arena.result();
   std::vector<std::function<void()>> steps = {[&] { profile_layers(arena, first); },
                                               [&] { measure_serving(arena, kBaseline); }};
-  if (result.winner != kBaseline) steps.emplace_back([&] { measure_serving(arena, result.winner); });
+  if (result.winner != kBaseline)
+    steps.emplace_back([&] { measure_serving(arena, result.winner); });
   try {
     arena.job().watch.each("Profiling", steps.size(), [&](size_t i) {
       try {
         steps[i]();
       } catch (const Error& failure) {
-        result.notes.push_back(strf("The report lacks a measurement: {}", first_line(failure.what())));
+        result.notes.push_back(
+            strf("The report lacks a measurement: {}", first_line(failure.what())));
       }
     });
   } catch (const Stopped& stopped) {
-    result.notes.push_back(strf("The search finished, but the profile did not ({}).", stopped.what()));
+    result.notes.push_back(
+        strf("The search finished, but the profile did not ({}).", stopped.what()));
   }
 }
 

@@ -47,6 +47,8 @@ def optimize(
     verify: VerifyFunction | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    goal: str | None = None,
+    max_latency: float | str | None = None,
     batch: int | None = None,
     threads: int | None = None,
     time_limit: float | str | None = None,
@@ -77,8 +79,11 @@ def optimize(
             per call, and says whether the candidate is acceptable.
         atol: The absolute tolerance of lossless.
         rtol: The relative tolerance of lossless.
+        goal: "latency", "size", or "throughput", for which the search also chooses the batch size
+            and the number of concurrent callers.
+        max_latency: For throughput, the time that 9 calls in 10 may take, in seconds or as "50ms".
         batch: Samples per call.
-        threads: Threads per call. By default several counts are tried.
+        threads: Threads per call, or for throughput in all. By default several counts are tried.
         time_limit: When the search ends, in seconds or as "90s", "10m", "1h".
         seed: Of the split of the samples, and of random inputs.
         runtimes: The runtimes that may win.
@@ -96,6 +101,8 @@ def optimize(
         "verify": None if verify is None else _verify_function(verify),
         "atol": atol,
         "rtol": rtol,
+        "goal": goal,
+        "max_latency": _latency(max_latency),
         "batch": batch,
         "threads": threads,
         "time_limit": _seconds(time_limit),
@@ -190,6 +197,10 @@ def _share(max_drop: float | str | None) -> float | None:
 
 def _seconds(time_limit: float | str | None) -> float | None:
     return None if time_limit is None else _core.parse_duration("time_limit", str(time_limit))
+
+
+def _latency(limit: float | str | None) -> float | None:
+    return _core.parse_latency("max_latency", limit) if isinstance(limit, str) else limit
 
 
 def _require_function(name: str, function: object) -> None:

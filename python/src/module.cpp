@@ -36,6 +36,7 @@ void bind_module(nb::module_& module) {
   module.def("run_cli", run_command_line);
   module.def("parse_share", cli::parse_share);
   module.def("parse_duration", cli::parse_duration);
+  module.def("parse_latency", cli::parse_latency);
   module.def("print_warning", cli::print_warning);
 }
 

@@ -84,6 +84,8 @@ Package optimize_model(nb::handle model, nb::handle samples, const nb::dict& giv
   take(given, "rtol", "a number", options.rtol);
   take(given, "batch", "a whole number", options.batch);
   take(given, "threads", "a whole number", options.threads);
+  take(given, "goal", "a name", options.goal);
+  take(given, "max_latency", "a number of seconds", options.max_latency);
   take(given, "time_limit", "a number of seconds", options.time_limit);
   take(given, "seed", "a whole number from 0", options.seed);
   take(given, "runtimes", "a list of names", options.runtimes);

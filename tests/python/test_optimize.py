@@ -122,6 +122,7 @@ def test_bad_data(model, data, labels, message):
         ({"max_drop": 1}, "max_drop 1 would allow a drop of 100%.\nWrite 1% or 0.01"),
         ({"max_drop": -0.01}, "not a share"),
         ({"time_limit": "soon"}, "90s, 10m or 1h"),
+        ({"goal": "throughput", "max_latency": 0}, "the latency limit is 0 s"),
         ({"batch": 1.5}, "batch=1.5 is not a whole number"),
         ({"seed": -1}, "seed=-1 is not a whole number from 0"),
         ({"metric": 3}, "metric=3 is not a name or a function"),

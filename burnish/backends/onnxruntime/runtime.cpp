@@ -4,6 +4,7 @@
 
 #include "burnish/backends/onnxruntime/kernels.h"
 #include "burnish/backends/onnxruntime/session.h"
+#include "burnish/backends/onnxruntime/streams.h"
 #include "burnish/base/error.h"
 
 namespace burnish {
@@ -28,13 +29,14 @@ class OnnxRuntime final : public Runtime {
   }
 
   std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
+    if (settings.streams > 1) return ort::open_streams(api(), model, settings);
     return std::make_unique<ort::Session>(api(), model,
                                           *ort::session_options(*api(), model, settings));
   }
 
   std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,
                               const TensorMap& inputs, size_t timed_calls) override {
-    return ort::kernels(api(), model, settings, inputs, timed_calls);
+    return ort::kernels(api(), model, for_one_call(settings, inputs), inputs, timed_calls);
   }
 
   std::vector<ValueInfo> infer_outputs(const fs::path& model) override {

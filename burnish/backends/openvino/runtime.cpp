@@ -45,7 +45,8 @@ class OpenVino final : public Runtime {
 
   std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,
                               const TensorMap& inputs, size_t timed_calls) override {
-    return openvino::Session(api(), model, settings, true).kernels(inputs, timed_calls);
+    return openvino::Session(api(), model, for_one_call(settings, inputs), true)
+        .kernels(inputs, timed_calls);
   }
 
  private:

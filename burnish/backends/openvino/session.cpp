@@ -84,7 +84,9 @@ std::vector<Kernel> steps_of(const Api& api, const ov_infer_request_t* request) 
 
 Session::Session(std::shared_ptr<const Api> shared_api, const fs::path& path,
                  const Settings& settings, bool profile)
-    : api_(std::move(shared_api)), compiled_(nullptr, api_->compiled_model_free) {
+    : burnish::Session(settings.streams),
+      api_(std::move(shared_api)),
+      compiled_(nullptr, api_->compiled_model_free) {
   const Api& api = *api_;
   {
     const Graph graph = read_onnx(path).graph;
@@ -101,22 +103,29 @@ Session::Session(std::shared_ptr<const Api> shared_api, const fs::path& path,
       api.get<ov_model_t*>(api.core_read_model, api.core(), path.c_str(), nullptr), api.model_free);
   fix_shapes(api, model.get(), settings.fixed_shapes, inputs_read_);
 
-  // Left alone, OpenVINO picks bf16 where it can, and quantizes some activations on the fly.
+  // Left alone, OpenVINO picks bf16 where it can, and quantizes some activations on the fly. It
+  // divides the threads among the streams, and gives each call to a free one. The last property
+  // is counted only if there are several.
   const std::string threads = std::to_string(settings.threads);
+  const std::string streams = std::to_string(settings.streams);
   ov_compiled_model_t* compiled = nullptr;
-  api.check(api.core_compile_model(api.core(), model.get(), "CPU", 10, &compiled,  //
-                                   "PERFORMANCE_HINT", "LATENCY",                  //
-                                   "INFERENCE_NUM_THREADS", threads.c_str(),       //
-                                   "INFERENCE_PRECISION_HINT", settings.precision.c_str(),
-                                   "DYNAMIC_QUANTIZATION_GROUP_SIZE", "0",  //
-                                   "PERF_COUNT", profile ? "YES" : "NO"));
+  api.check(api.core_compile_model(
+      api.core(), model.get(), "CPU", settings.streams > 1 ? 12 : 10, &compiled,  //
+      "PERFORMANCE_HINT", settings.streams > 1 ? "THROUGHPUT" : "LATENCY",        //
+      "INFERENCE_NUM_THREADS", threads.c_str(),                                   //
+      "INFERENCE_PRECISION_HINT", settings.precision.c_str(), "DYNAMIC_QUANTIZATION_GROUP_SIZE",
+      "0",                                   //
+      "PERF_COUNT", profile ? "YES" : "NO",  //
+      "NUM_STREAMS", streams.c_str()));
   compiled_.reset(compiled);
-  const std::string precision = api.take(
-      api.get<char*>(api.compiled_model_get_property, compiled, "INFERENCE_PRECISION_HINT"));
-  if (precision != settings.precision) {
-    throw RuntimeFailure(
-        strf("openvino was asked for {}, and chose {}.", settings.precision, precision));
-  }
+  const auto require = [&](const char* property, const std::string& wanted, const char* unit) {
+    const std::string chosen =
+        api.take(api.get<char*>(api.compiled_model_get_property, compiled, property));
+    if (chosen == wanted) return;
+    throw RuntimeFailure(strf("openvino was asked for {}{}, and chose {}.", wanted, unit, chosen));
+  };
+  require("INFERENCE_PRECISION_HINT", settings.precision, "");
+  if (settings.streams > 1) require("NUM_STREAMS", streams, " streams");
 }
 
 Owned<ov_infer_request_t> Session::take_request() {

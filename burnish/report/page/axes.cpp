@@ -55,6 +55,24 @@ std::string time_text(double milliseconds) {
 
 std::string drop_text(double drop) { return drop == 0 ? "0" : strf("{:g}%", 100 * drop); }
 
+std::string bytes_text(double bytes) {
+  if (bytes == 0) return "0";
+  if (bytes < 1e6) return strf("{:g} kB", bytes / 1e3);
+  return bytes < 1e9 ? strf("{:g} MB", bytes / 1e6) : strf("{:g} GB", bytes / 1e9);
+}
+
+Axis cost_axis(double least, double most, std::string (*text)(double)) {
+  if (most <= kWidestLinearTimes * least) {
+    Axis axis{.high = most * kMargin};
+    add_ticks(axis, even_values(0, axis.high), 0.1, text);
+    return axis;
+  }
+  const double margin = std::pow(most / least, kMargin - 1);
+  Axis axis{.low = least / margin, .high = most * margin, .knee = least / margin};
+  add_ticks(axis, round_values(axis.low, axis.high), 0.1, text);
+  return axis;
+}
+
 }  // namespace
 
 double Axis::place(double value) const {
@@ -65,17 +83,9 @@ double Axis::place(double value) const {
   return (warp(std::clamp(value, low, high)) - warp(low)) / (warp(high) - warp(low));
 }
 
-Axis time_axis(double fastest, double slowest) {
-  if (slowest <= kWidestLinearTimes * fastest) {
-    Axis axis{.high = slowest * kMargin};
-    add_ticks(axis, even_values(0, axis.high), 0.1, time_text);
-    return axis;
-  }
-  const double margin = std::pow(slowest / fastest, kMargin - 1);
-  Axis axis{.low = fastest / margin, .high = slowest * margin, .knee = fastest / margin};
-  add_ticks(axis, round_values(axis.low, axis.high), 0.1, time_text);
-  return axis;
-}
+Axis time_axis(double fastest, double slowest) { return cost_axis(fastest, slowest, time_text); }
+
+Axis size_axis(double smallest, double largest) { return cost_axis(smallest, largest, bytes_text); }
 
 Axis drop_axis(double least, double most, std::optional<double> budget) {
   constexpr double kGap = 0.15;

@@ -26,6 +26,9 @@ struct Axis {
 // For milliseconds: linear from zero, or logarithmic if the times are far apart.
 Axis time_axis(double fastest, double slowest);
 
+// Likewise for bytes.
+Axis size_axis(double smallest, double largest);
+
 // It includes zero and the budget, and keeps half of its length for drops within the budget.
 Axis drop_axis(double least, double most, std::optional<double> budget);
 

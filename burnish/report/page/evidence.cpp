@@ -7,6 +7,7 @@
 #include "burnish/base/format.h"
 #include "burnish/report/fields.h"
 #include "burnish/report/figures.h"
+#include "burnish/report/front.h"
 #include "burnish/report/page/blocks.h"
 #include "burnish/report/page/sections.h"
 #include "burnish/report/printable.h"
@@ -106,7 +107,13 @@ void add_race(const Report& report, Checks& checks) {
   const auto timed = std::count_if(candidates.begin(), candidates.end(), [](const Json& candidate) {
     return !candidate.at("milliseconds").is_null();
   });
-  if (timed > 1) {
+  if (timed > 1 && goal_of(report.json) == "throughput") {
+    checks.done.push_back(
+        strf("The speed of {} candidates, each with all its callers busy at once, on {}.", timed,
+             report.view.processor));
+    checks.left.emplace_back(
+        "The time that a sample waits for its batch to fill, or for a free stream.");
+  } else if (timed > 1) {
     checks.done.push_back(strf("The speed of {} candidates at batch {}, on {}.", timed,
                                report.json.at("samples").at("batch").get<int>(),
                                report.view.processor));

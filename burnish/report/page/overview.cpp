@@ -5,6 +5,7 @@
 #include "burnish/base/format.h"
 #include "burnish/report/fields.h"
 #include "burnish/report/figures.h"
+#include "burnish/report/front.h"
 #include "burnish/report/page/blocks.h"
 #include "burnish/report/page/sections.h"
 #include "burnish/report/printable.h"
@@ -40,10 +41,18 @@ Json tiles_of(const Report& report) {
   tiles.push_back(tile("Speed-up", three_digits(read_number(speedup.at("value"))) + "x",
                        strf("between {} and {}", three_digits(read_number(speedup.at("low"))),
                             three_digits(read_number(speedup.at("high"))))));
+  if (!after.rate.empty()) {
+    const auto settings = report.candidate(report.winner()).at("settings").get<Settings>();
+    tiles.push_back(
+        tile("Samples a second", after.rate,
+             strf("batch {}, {}; was {}", settings.batch,
+                  counted(static_cast<uint64_t>(settings.streams), "caller"), before.rate)));
+  }
   tiles.push_back(tile("Time of a call", after.time, "was " + before.time));
   tiles.push_back(drop_tile(report));
   if (after.size != "-") {
-    tiles.push_back(tile("Size", after.size, before.size == "-" ? "" : "was " + before.size));
+    tiles.insert(goal_of(report.json) == "size" ? tiles.begin() : tiles.end(),
+                 tile("Size", after.size, before.size == "-" ? "" : "was " + before.size));
   }
   return tiles;
 }
@@ -100,6 +109,13 @@ Json candidates_table(const Report& report) {
                            {row.size},
                            {row.reason}},
                           row.winner ? "winner" : ""});
+  }
+  if (header.rate.empty()) return table_block(table);
+  constexpr ptrdiff_t kRateColumn = 4;
+  table.columns.insert(table.columns.begin() + kRateColumn, {header.rate, "figure"});
+  for (size_t i = 0; i < table.rows.size(); ++i) {
+    auto& cells = table.rows[i].cells;
+    cells.insert(cells.begin() + kRateColumn, Cell{report.view.rows[i].rate});
   }
   return table_block(table);
 }

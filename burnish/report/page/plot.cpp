@@ -1,5 +1,5 @@
-// Time against drop. Places are shares of the plot's size, so that it stretches and its text does
-// not.
+// The goal's cost against drop. Places are shares of the plot's size, so that it stretches and its
+// text does not.
 
 #include <algorithm>
 #include <cmath>
@@ -7,6 +7,7 @@
 
 #include "burnish/base/format.h"
 #include "burnish/report/fields.h"
+#include "burnish/report/front.h"
 #include "burnish/report/page/axes.h"
 #include "burnish/report/page/blocks.h"
 #include "burnish/report/page/labels.h"
@@ -32,21 +33,20 @@ struct Span {
 
 struct Point {
   size_t index = 0;
-  Span time;
+  Span cost;
   std::optional<Span> drop;
-  std::string kind;       // "winner", "plain" or "rejected"
-  bool eligible = false;  // some budget would let it pass, as far as it was checked
+  std::string kind;  // "winner", "plain" or "rejected"
   bool on_front = false;
 };
 
 struct Frame {
-  Axis time;
+  Axis cost;
   Axis drop;
   double end = 1;  // of the drop's axis
 
   double x(double value) const { return kInset + (end - kInset) * drop.place(value); }
   double x(const Point& point) const { return point.drop ? x(point.drop->value) : (end + 1) / 2; }
-  double y(double value) const { return 1 - time.place(value); }
+  double y(double value) const { return 1 - cost.place(value); }
 };
 
 std::string share(double place) { return strf("{:.2f}%", 100 * place); }
@@ -60,58 +60,53 @@ std::optional<Span> span_of(const Json& estimate) {
 }
 
 // A time is the baseline's over a speed-up, and takes its interval from that.
-Span time_of(const Json& candidate) {
-  const double time = read_number(candidate.at("milliseconds"));
+Span cost_span(const Report& report, const Json& candidate) {
+  const double cost = goal_cost(report.json, candidate);
   const std::optional<Span> speedup = span_of(candidate.at("speedup"));
-  if (!speedup || speedup->low <= 0) return {time, time, time};
-  return {time, time * speedup->value / speedup->high, time * speedup->value / speedup->low};
+  if (!speedup || speedup->low <= 0 || goal_of(report.json) == "size") return {cost, cost, cost};
+  return {cost, cost * speedup->value / speedup->high, cost * speedup->value / speedup->low};
 }
 
-std::vector<Point> points_of(const Report& report, std::optional<double> budget) {
+const char* cost_title(const Report& report) {
+  const std::string goal = goal_of(report.json);
+  if (goal == "size") return "Size";
+  return goal == "throughput" ? "Time for each sample" : "Time of a call";
+}
+
+std::vector<Point> points_of(const Report& report) {
   std::vector<Point> points;
   for (size_t index = 0; index < report.view.rows.size(); ++index) {
     const Json& candidate = report.candidate(index);
-    if (!(read_number(candidate.at("milliseconds")) > 0)) continue;
+    if (std::isnan(goal_cost(report.json, candidate))) continue;
     const bool out = candidate.at("outcome") == "rejected" || candidate.at("outcome") == "failed";
-    Point point{index, time_of(candidate), span_of(candidate.at("drop")),
+    Point point{index, cost_span(report, candidate), span_of(candidate.at("drop")),
                 out ? "rejected" : "plain"};
     if (report.view.rows[index].winner) point.kind = "winner";
-    if (point.drop) {
-      const bool over = candidate.at("outcome") == "rejected" && point.drop->high > budget;
-      point.eligible = !out || over;
-    } else if (candidate.at("lossless").get<bool>() && !out) {
-      point.drop = Span{};
-      point.eligible = report.view.rows[index].drop == "lossless";
-    }
+    if (!point.drop && candidate.at("lossless").get<bool>() && !out) point.drop = Span{};
     points.push_back(point);
   }
   return points;
 }
 
-// Marks the candidates that no other beats on both axes, and returns them from safest to fastest.
-std::vector<Point> mark_front(std::vector<Point>& points) {
-  std::vector<Point*> eligible;
-  for (Point& point : points) {
-    if (point.eligible) eligible.push_back(&point);
-  }
-  std::ranges::stable_sort(eligible, {},
-                           [](const Point* p) { return std::pair(p->drop->value, p->time.value); });
+// Marks the candidates of the front, and returns them in its order.
+std::vector<Point> mark_front(const Report& report, std::vector<Point>& points) {
   std::vector<Point> front;
-  for (Point* point : eligible) {
-    point->on_front = front.empty() || point->time.value < front.back().time.value;
-    if (point->on_front) front.push_back(*point);
+  for (const size_t index : front_of(report.json)) {
+    const auto point = std::ranges::find(points, index, &Point::index);
+    point->on_front = true;
+    front.push_back(*point);
   }
   return front;
 }
 
-Frame frame_of(const std::vector<Point>& points, std::optional<double> budget) {
-  Span times = points.front().time;
+Frame frame_of(const std::vector<Point>& points, std::optional<double> budget, bool by_size) {
+  Span costs = points.front().cost;
   Span drops;
   double end = 1;
   for (const Point& point : points) {
     // A wild interval is cut at the plot's edge, and does not squash the rest.
-    times.low = std::min(times.low, point.time.value);
-    times.high = std::max(times.high, std::min(point.time.high, 1.5 * point.time.value));
+    costs.low = std::min(costs.low, point.cost.value);
+    costs.high = std::max(costs.high, std::min(point.cost.high, 1.5 * point.cost.value));
     if (point.drop) {
       drops.low = std::min(drops.low, point.drop->low);
       drops.high = std::max(drops.high, point.drop->high);
@@ -119,7 +114,8 @@ Frame frame_of(const std::vector<Point>& points, std::optional<double> budget) {
       end = 1 - kLane;
     }
   }
-  return {time_axis(times.low, times.high), drop_axis(drops.low, drops.high, budget), end};
+  return {(by_size ? size_axis : time_axis)(costs.low, costs.high),
+          drop_axis(drops.low, drops.high, budget), end};
 }
 
 Json line(double x1, double y1, double x2, double y2) {
@@ -131,10 +127,10 @@ Json front_lines(const std::vector<Point>& front, const Frame& frame) {
   Json lines = Json::array();
   for (size_t i = 0; i < front.size(); ++i) {
     const bool last = i + 1 == front.size();
-    const double y = frame.y(front[i].time.value);
+    const double y = frame.y(front[i].cost.value);
     const double next = last ? frame.end : frame.x(front[i + 1]);
     lines.push_back(line(frame.x(front[i]), y, next, y));
-    if (!last) lines.push_back(line(next, y, next, frame.y(front[i + 1].time.value)));
+    if (!last) lines.push_back(line(next, y, next, frame.y(front[i + 1].cost.value)));
   }
   return lines;
 }
@@ -142,8 +138,8 @@ Json front_lines(const std::vector<Point>& front, const Frame& frame) {
 Json point_json(const Point& point, const Frame& frame, const Report& report) {
   const ReportRow& row = report.view.rows[point.index];
   const double x = frame.x(point);
-  const double y = frame.y(point.time.value);
-  Json intervals = Json::array({line(x, frame.y(point.time.low), x, frame.y(point.time.high))});
+  const double y = frame.y(point.cost.value);
+  Json intervals = Json::array({line(x, frame.y(point.cost.low), x, frame.y(point.cost.high))});
   if (point.drop) {
     intervals.push_back(line(frame.x(point.drop->low), y, frame.x(point.drop->high), y));
   }
@@ -172,7 +168,7 @@ Json labels_of(const std::vector<Point>& points, const Frame& frame, const Repor
   std::vector<Mark> marks;
   for (const Point& point : points) {
     const std::string number = std::to_string(point.index + 1);
-    Mark& mark = marks.emplace_back(width * frame.x(point), kHeight * frame.y(point.time.value));
+    Mark& mark = marks.emplace_back(width * frame.x(point), kHeight * frame.y(point.cost.value));
     if (wide && (rank_of(point) < 3 || points.size() <= kMostNames)) {
       mark.texts.push_back(number + ". " + report.title(point.index));
     }
@@ -188,7 +184,7 @@ Json labels_of(const std::vector<Point>& points, const Frame& frame, const Repor
     items.push_back({{"text", labels[i]->text},
                      {"kind", points[i].kind},
                      {"x", share(frame.x(points[i]))},
-                     {"y", share(frame.y(points[i].time.value))},
+                     {"y", share(frame.y(points[i].cost.value))},
                      {"dx", labels[i]->dx},
                      {"dy", labels[i]->dy}});
   }
@@ -201,7 +197,7 @@ Json axes_json(const Frame& frame, const Report& report, std::optional<double> b
       {"x_title",
        strf("Drop ({}{})", budget ? read_text(report.json.at("gate").at("metric")) : "no budget",
             scale(frame.drop, "; logarithmic beyond the budget"))},
-      {"y_title", strf("Time of a call{}", scale(frame.time, " (logarithmic)"))},
+      {"y_title", strf("{}{}", cost_title(report), scale(frame.cost, " (logarithmic)"))},
       {"x_ticks", Json::array()},
       {"y_ticks", Json::array()},
       {"budget", nullptr},
@@ -209,7 +205,7 @@ Json axes_json(const Frame& frame, const Report& report, std::optional<double> b
   for (const Tick& tick : frame.drop.ticks) {
     axes["x_ticks"].push_back({{"at", share(frame.x(tick.value))}, {"text", tick.text}});
   }
-  for (const Tick& tick : frame.time.ticks) {
+  for (const Tick& tick : frame.cost.ticks) {
     axes["y_ticks"].push_back({{"at", share(frame.y(tick.value))}, {"text", tick.text}});
   }
   if (budget) {
@@ -223,41 +219,59 @@ Json axes_json(const Frame& frame, const Report& report, std::optional<double> b
 }
 
 std::string caption_of(const Report& report, const std::vector<Point>& points, bool has_budget) {
-  std::string caption = "Lower is faster, and the numbers are rows of the table below.";
+  const bool by_size = goal_of(report.json) == "size";
+  std::string caption = strf("Lower is {}, and the numbers are rows of the table of candidates.",
+                             by_size ? "smaller" : "faster");
   if (has_budget) {
     caption +=
         " A candidate passes only if its whole interval of drop is within the budget. The front "
         "shows what another budget might buy; only finalists were gated on held-out samples.";
   }
   if (const size_t untimed = report.view.rows.size() - points.size(); untimed > 0) {
-    caption += strf(" Not timed, and so not shown: {}.", counted(untimed, "candidate"));
+    caption += strf(" {}, and so not shown: {}.", by_size ? "Without a file" : "Not timed",
+                    counted(untimed, "candidate"));
   }
   return caption;
+}
+
+Json offers_table(const Report& report) {
+  Table table{
+      {{"Budget", "figure"}, {"Would buy", "figure"}, {"With", "name"}, {"Evidence", "words"}}};
+  for (const Offer& offer : report.view.offers) {
+    table.rows.push_back({{{offer.budget}, {offer.gain}, {offer.candidate}, {offer.evidence}},
+                          offer.winner ? "winner" : ""});
+  }
+  return table_block(table);
 }
 
 }  // namespace
 
 Json plot_section(const Report& report) {
-  const std::string title = "Time against drop";
+  const bool by_size = goal_of(report.json) == "size";
+  const std::string title = by_size ? "Size against drop" : "Time against drop";
   std::optional<double> budget;
   if (const Json& limit = report.json.at("gate").at("max_drop"); !limit.is_null()) {
     budget = read_number(limit);
   }
-  std::vector<Point> points = points_of(report, budget);
+  std::vector<Point> points = points_of(report);
   if (points.empty()) return section("plot", title, {footnote("Not measured: nothing was timed.")});
 
-  const std::vector<Point> front = mark_front(points);
-  const Frame frame = frame_of(points, budget);
+  const std::vector<Point> front = mark_front(report, points);
+  const Frame frame = frame_of(points, budget, by_size);
   std::ranges::stable_sort(points, {}, rank_of);
   Json plot = axes_json(frame, report, budget);
   plot["type"] = "plot";
+  plot["title"] = title;
+  plot["better"] = by_size ? "smaller" : "faster";
   plot["front"] = front_lines(front, frame);
   plot["labels"] = {labels_of(points, frame, report, true),
                     labels_of(points, frame, report, false)};
   for (auto point = points.rbegin(); point != points.rend(); ++point) {
     plot["points"].push_back(point_json(*point, frame, report));
   }
-  return section("plot", title, {plot, footnote(caption_of(report, points, budget.has_value()))});
+  std::vector<Json> blocks = {plot, footnote(caption_of(report, points, budget.has_value()))};
+  if (!report.view.offers.empty()) blocks.push_back(offers_table(report));
+  return section("plot", title, blocks);
 }
 
 }  // namespace burnish::page

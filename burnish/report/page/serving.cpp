@@ -7,6 +7,7 @@
 #include "burnish/base/format.h"
 #include "burnish/report/fields.h"
 #include "burnish/report/figures.h"
+#include "burnish/report/front.h"
 #include "burnish/report/page/blocks.h"
 #include "burnish/report/page/sections.h"
 
@@ -14,10 +15,6 @@ namespace burnish::page {
 namespace {
 
 std::string side_of(size_t candidate) { return candidate == 0 ? "before" : "after"; }
-
-std::string rate_text(double rate) {
-  return rate < 999.5 ? three_digits(rate) : quantity_text(rate);
-}
 
 }  // namespace
 
@@ -58,7 +55,10 @@ Json latency_section(const Report& report) {
   return section(
       "latency", title,
       {table_block(table),
-       footnote(gaps ? "A percentile is left out where there were too few calls for it." : "")});
+       footnote(gaps ? "A percentile is left out where there were too few calls for it." : ""),
+       footnote(goal_of(report.json) == "throughput"
+                    ? "Each version has a caller for each of its streams, at every batch size."
+                    : "")});
 }
 
 Json footprint_section(const Report& report) {

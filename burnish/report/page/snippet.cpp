@@ -91,8 +91,9 @@ std::map<std::string, int64_t> named_sizes(const Deployment& model) {
 }
 
 Lines onnxruntime_lines(const Deployment& model) {
-  Lines lines = {"import onnxruntime as ort", "", "options = ort.SessionOptions()",
-                 strf("options.intra_op_num_threads = {}", model.settings.threads)};
+  Lines lines = {
+      "import onnxruntime as ort", "", "options = ort.SessionOptions()",
+      strf("options.intra_op_num_threads = {}", model.settings.threads / model.settings.streams)};
   if (!model.settings.optimize) {
     lines.emplace_back(
         "options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL");
@@ -116,12 +117,15 @@ Lines openvino_lines(const Deployment& model) {
     if (!shape.empty()) shapes.push_back(literal(name) + ": " + list_text(shape));
   }
   if (!shapes.empty()) lines.push_back(strf("model.reshape({{{}}})", join(shapes)));
-  lines.insert(
-      lines.end(),
-      {R"(compiled = core.compile_model(model, "CPU", {)", R"(    "PERFORMANCE_HINT": "LATENCY",)",
-       strf(R"(    "INFERENCE_NUM_THREADS": "{}",)", model.settings.threads),
-       strf(R"(    "INFERENCE_PRECISION_HINT": {},)", literal(model.settings.precision)),
-       R"(    "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",)", "})"});
+  lines.insert(lines.end(),
+               {R"(compiled = core.compile_model(model, "CPU", {)",
+                model.settings.streams > 1
+                    ? strf(R"(    "PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": "{}",)",
+                           model.settings.streams)
+                    : R"(    "PERFORMANCE_HINT": "LATENCY",)",
+                strf(R"(    "INFERENCE_NUM_THREADS": "{}",)", model.settings.threads),
+                strf(R"(    "INFERENCE_PRECISION_HINT": {},)", literal(model.settings.precision)),
+                R"(    "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",)", "})"});
   return lines;
 }
 
@@ -129,11 +133,14 @@ struct Loader {
   std::string_view runtime;
   Lines (*load)(const Deployment&);
   std::string_view call;
+  std::string_view each_caller;  // what a concurrent caller needs
 };
 
 constexpr std::array<Loader, 2> kLoaders = {{
-    {"onnxruntime", onnxruntime_lines, "outputs = session.run(None, inputs)"},
-    {"openvino", openvino_lines, "outputs = compiled(inputs).to_tuple()"},
+    {"onnxruntime", onnxruntime_lines, "outputs = session.run(None, inputs)",
+     "a session of its own"},
+    {"openvino", openvino_lines, "outputs = compiled(inputs).to_tuple()",
+     "its own compiled.create_infer_request()"},
 }};
 
 Lines snippet(const Loader& loader, const Deployment& model) {
@@ -166,6 +173,7 @@ Json snippet_section(const Report& report) {
       report.model_file, candidate.at("settings").get<Settings>(),
       report.json.at("inputs").get<std::vector<ValueInfo>>(),
       report.json.at("samples").at("shapes").get<std::map<std::string, Shape>>()};
+  if (model.settings.streams < 1) refuse_report("a candidate has no streams");
   std::string text = index == report.winner()
                          ? ""
                          : "The winner needs its framework, so this is the best ONNX version. ";
@@ -174,6 +182,10 @@ Json snippet_section(const Report& report) {
       "verified.",
       report.mention(index));
   if (!model.settings.fixed_shapes.empty()) text += " It takes only the shapes shown.";
+  if (model.settings.streams > 1) {
+    text += strf(" For the measured throughput, call it from {} threads at once, each with {}.",
+                 model.settings.streams, loader->each_caller);
+  }
   return section("snippet", title, {paragraph(text), code_block(snippet(*loader, model))});
 }
 

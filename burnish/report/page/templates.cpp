@@ -102,7 +102,7 @@ constexpr std::string_view kTable = R"html({% if part.fold != "" %}
 )html";
 
 constexpr std::string_view kPlot = R"html(<figure>
-<svg class="plot" role="img" aria-label="Time against drop. The table of candidates has the same figures.">
+<svg class="plot" role="img" aria-label="{{ part.title }}. The table of candidates has the same figures.">
 {% if part.budget %}
 <rect class="beyond" x="{{ part.budget.at }}" width="{{ part.budget.beyond }}" height="100%"/>
 {% endif %}
@@ -147,7 +147,7 @@ constexpr std::string_view kPlot = R"html(<figure>
 </g>
 {% endfor %}
 </svg>
-<figcaption><span class="key winner">winner</span> <span class="key best">front: none is both faster and more faithful</span>
+<figcaption><span class="key winner">winner</span> <span class="key best">front: none is both {{ part.better }} and more faithful</span>
 <span class="key plain">other</span> <span class="key rejected">rejected or failed</span></figcaption>
 </figure>
 )html";

@@ -63,6 +63,20 @@ TEST_F(Packages, LoadsFormatOne) {
   EXPECT_THAT(package.summary(), HasSubstr("The winner is 'int8 static' on openvino"));
 }
 
+TEST_F(Packages, KeepsItsStreamsAsFarAsTheThreadsAllow) {
+  const Package package = load_edited([](std::vector<Variant>& variants) {
+    for (Variant& variant : variants) variant.settings.threads = variant.settings.streams = 2;
+  });
+  EXPECT_EQ(package.state().variants[0].settings.streams, std::min(2, this_hardware().cores));
+  as_callers(6, [&](size_t caller) {
+    EXPECT_THAT(answer(package, 1), is_int8());
+    EXPECT_THAT(answer(package, 2 + caller), is_lossless());
+  });
+  EXPECT_EQ(load(path, {.threads = 1}, host).state().variants[0].settings.streams, 1);
+  EXPECT_THAT([&] { load_edited([](auto& variants) { variants[0].settings.streams = 0; }); },
+              throws<InputError>("damaged", "0 streams"));
+}
+
 TEST_F(Packages, BehavesAlikeFreshAndLoaded) {
   const Package fresh = make();
   fresh.save(path);

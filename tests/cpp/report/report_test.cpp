@@ -108,6 +108,26 @@ TEST(Report, HoldsTheEvidenceAsJson) {
   EXPECT_TRUE(json.at("candidates").at(3).at("speedup").is_null());
 }
 
+TEST(Report, SaysWhatAnotherBudgetWouldBuy) {
+  Result result = classifier_result();
+  result.candidates[0].speedup = Estimate{1, 1, 1};
+  Candidate& bold = result.candidates[1];
+  bold.seconds = 0.0044;
+  bold.speedup = Estimate{4.9, 4.8, 5};
+  bold.evidence->budget_needed = 0.0641;
+  result.candidates.push_back(bold);
+  result.candidates.back().seconds = 0.005;
+  const Json json = report_json(result);
+  EXPECT_EQ(json.at("front").dump(), "[0,2,1]");
+  EXPECT_THAT(report_text(json), HasSubstr(R"(
+What another budget would buy:
+        none  1.00x  'original' on onnxruntime             verified
+>      0.52%  2.01x  'int8 static' on openvino fixed bf16  verified
+  about 6.5%  4.90x  'int8 dynamic' on onnxruntime 1t      not verified: from 150 steering samples
+)"));
+  EXPECT_THAT(report_html(json, ""), HasSubstr("about 6.5%"));
+}
+
 TEST(Report, KeepsAListOfPlainValuesOnOneLine) {
   EXPECT_EQ(json_text(Json::parse(R"({"a":[1,"b"],"c":[{"d":[]}]})")),
             "{\n  \"a\": [1, \"b\"],\n  \"c\": [\n    {\n      \"d\": []\n    }\n  ]\n}");

@@ -1,10 +1,12 @@
 // One suite for every runtime, in this process and in a worker.
 
 #include <algorithm>
+#include <barrier>
 #include <thread>
 
 #include "burnish/backends/backends.h"
 #include "burnish/base/error.h"
+#include "burnish/base/hardware.h"
 #include "burnish/runtime/proxy.h"
 #include "tests/cpp/support/errors.h"
 #include "tests/cpp/support/models.h"
@@ -77,6 +79,34 @@ TEST_P(EveryRuntime, NeverRunsAPrecisionUnderAnotherName) {
 TEST_P(EveryRuntime, NamesAnOperatorThatItLacks) {
   EXPECT_THAT([&] { prepare("opset acme 1; x = input f32[2]; y = acme.Frob(x); output y f32[2]"); },
               throws<RuntimeFailure>("Frob"));
+}
+
+TEST_P(EveryRuntime, GivesEachStreamItsOwnAnswer) {
+  if (this_hardware().cores < 2) GTEST_SKIP() << "streams need two cores";
+  for (const int threads : {2, 4}) {
+    const auto session = prepare(kSubtract, {.threads = threads, .streams = 2});
+    const auto outputs = session->run_together({subtract_inputs(1, 3), subtract_inputs(2, 0)});
+    EXPECT_THAT(outputs.at(0).at("y").to_floats(), ElementsAre(2, 2));
+    EXPECT_THAT(outputs.at(1).at("y").to_floats(), ElementsAre(-1, -1, -1, -1));
+    session->stage({subtract_inputs(1, 3)});
+    EXPECT_GT(session->time(0, 3), 0);
+    session->stage({TensorMap{{"a", Tensor::scalar<int64_t>(0)}}});
+    EXPECT_THROW(session->time(0, 3), RuntimeFailure);
+  }
+}
+
+TEST(Sessions, TimeTheirStreamsAtTheSameTime) {
+  // Each call returns only once the other caller is inside one too.
+  struct Meeting final : Session {
+    using Session::Session;
+    TensorMap run(const TensorMap&) override {
+      meeting.arrive_and_wait();
+      return {};
+    }
+    std::barrier<> meeting{2};
+  } session(2);
+  session.stage({TensorMap()});
+  EXPECT_GT(session.time(0, 5), 0);
 }
 
 TEST(Runtimes, ServeSeveralThreadsAtOnce) {
