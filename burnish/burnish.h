@@ -75,6 +75,48 @@ struct Verification {
 Verification verify(const Package& package, const Data& data, const VerifyOptions& options = {},
                     const Host& host = {});
 
+// How one change to a model is measured. The fields are those of OptimizeOptions.
+struct TrialOptions {
+  std::optional<double> max_drop;  // without it, any drop passes
+  std::string metric;
+  std::vector<int64_t> labels;
+  std::string runtime = "onnxruntime";
+  std::optional<int> batch;
+  std::optional<int> threads;
+  uint64_t seed = 0;
+  DataOptions data_options;
+};
+
+struct PruneOptions {
+  double ratio = 0.2;         // of the weights of convolutions and matrix products
+  bool unstructured = false;  // the smallest become zero; otherwise channels, heads and blocks go
+  TrialOptions trial;
+};
+
+struct QuantizeOptions {
+  std::string ranges;  // "static" or "dynamic"; empty for what the runtime runs well, by layer
+  TrialOptions trial;
+};
+
+struct Model;
+
+struct Changed {
+  bool passed = false;  // its answers are not broken, and within the budget if there is one
+  std::string report;   // JSON
+  std::string summary;  // the table and the verdict, as text
+  std::shared_ptr<const Model> model;  // not promised
+
+  // Writes an ONNX file, and returns it with the file of its weights if they need one. A model that
+  // did not pass is refused.
+  std::vector<std::filesystem::path> save(const std::filesystem::path& file) const;
+};
+
+// Each fits its change on a quarter of the samples, and measures it on the rest.
+Changed prune(const std::string& model, const Data& data, const PruneOptions& options = {},
+              const Host& host = {});
+Changed quantize(const std::string& model, const Data& data, const QuantizeOptions& options = {},
+                 const Host& host = {});
+
 // What is left empty is as a package runs it. A model runs in ONNX Runtime, on all usable cores.
 struct ProfileOptions {
   std::string runtime;

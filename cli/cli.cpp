@@ -135,6 +135,51 @@ CLI::App& add_optimize(CLI::App& app, OptimizeArgs& args) {
   return command;
 }
 
+CLI::App& add_change(CLI::App& command, Text ending, ChangeArgs& args, TrialOptions& options) {
+  command.add_option("MODEL", args.model, "A model that `optimize` takes")
+      ->type_name("")
+      ->required();
+  add_path(command, "--data", "Samples, to fit the change and to measure it", args.data)
+      ->required();
+  add_path(command, "-o,--output",
+           strf("The ONNX file to write (default: NAME.{}.onnx, here)", ending), args.output);
+  add_budget(command, "Write nothing and exit with 1 if the loss may be larger", options.max_drop);
+  command
+      .add_option("--metric", options.metric, "error, top1 or cosine (default: as for optimize)")
+      ->type_name("NAME");
+  command
+      .add_option("--runtime", options.runtime,
+                  strf("Where it is measured: {} (default: {})", join(runtime_names(), " or "),
+                       options.runtime))
+      ->type_name("NAME");
+  command.add_option("--batch", options.batch, "Samples per call (default: 1 or the model's own)");
+  command.add_option("--threads", options.threads, "Threads per call (default: all cores)");
+  command.add_option("--seed", options.seed, strf("Of the split (default: {})", options.seed));
+  add_data_options(command, options.data_options);
+  return command;
+}
+
+CLI::App& add_prune(CLI::App& app, ChangeArgs& args, PruneOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("prune", "Remove a share of the weights, and measure what that does");
+  add_value(command, "--ratio", "0.2",
+            strf("The share of the layers' weights to remove (default: {})", options.ratio),
+            [&](Text text) { options.ratio = parse_share("--ratio", text); });
+  command.add_flag("--unstructured", options.unstructured,
+                   "Set the smallest weights to zero, instead of removing channels");
+  return add_change(command, "pruned", args, options.trial);
+}
+
+CLI::App& add_quantize(CLI::App& app, ChangeArgs& args, QuantizeOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("quantize", "Turn a model into int8, and measure what that does");
+  command
+      .add_option("--ranges", options.ranges,
+                  "static or dynamic (default: what the runtime runs well, by layer)")
+      ->type_name("KIND");
+  return add_change(command, "int8", args, options.trial);
+}
+
 CLI::App& add_run(CLI::App& app, RunArgs& args) {
   CLI::App& command = *app.add_subcommand("run", "Run a package on samples, and save its outputs");
   add_path(command, "PACKAGE", "A folder that `optimize` wrote", args.package)->required();
@@ -248,6 +293,9 @@ int dispatch(const std::vector<std::string>& args, Host host) {
   ProgressDisplay display;
   Context context{std::move(host), display};
   OptimizeArgs optimize_args;
+  ChangeArgs change_args;
+  PruneOptions prune_options;
+  QuantizeOptions quantize_options;
   RunArgs run_args;
   VerifyArgs verify_args;
   ProfileArgs profile_args;
@@ -262,6 +310,10 @@ int dispatch(const std::vector<std::string>& args, Host host) {
       {&add_optimize(app, optimize_args), [&] { return optimize_command(optimize_args, context); }},
       {&add_run(app, run_args), [&] { return run_command(run_args, context); }},
       {&add_verify(app, verify_args), [&] { return verify_command(verify_args, context); }},
+      {&add_prune(app, change_args, prune_options),
+       [&] { return prune_command(change_args, prune_options, context); }},
+      {&add_quantize(app, change_args, quantize_options),
+       [&] { return quantize_command(change_args, quantize_options, context); }},
       {&add_profile(app, profile_args), [&] { return profile_command(profile_args, context); }},
       {&add_cost(app, cost_args), [&] { return cost_command(cost_args, context); }},
       {&add_show(app, show_args), [&] { return show_command(show_args, context); }},

@@ -32,6 +32,12 @@ struct OptimizeArgs {
   OptimizeOptions options;
 };
 
+struct ChangeArgs {
+  std::string model;
+  fs::path data;
+  std::optional<fs::path> output;
+};
+
 struct RunArgs {
   fs::path package;
   fs::path data;
@@ -65,8 +71,14 @@ struct ShowArgs {
   bool graph = false;
 };
 
+// "models/net.onnx" gives "net", and "hf:owner/name/onnx/model.onnx" "name".
+std::string stem_of(const std::string& model);
+
 // Each prints its result and returns the exit status.
 int optimize_command(const OptimizeArgs& args, const Context& context);
+int prune_command(const ChangeArgs& args, const PruneOptions& options, const Context& context);
+int quantize_command(const ChangeArgs& args, const QuantizeOptions& options,
+                     const Context& context);
 int run_command(const RunArgs& args, const Context& context);
 int verify_command(const VerifyArgs& args, const Context& context);
 int profile_command(const ProfileArgs& args, const Context& context);

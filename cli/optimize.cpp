@@ -9,20 +9,16 @@
 #include "cli/output.h"
 
 namespace burnish::cli {
-namespace {
 
-// "models/net.onnx" gives "net.burnish", and "hf:owner/name/onnx/model.onnx" "name.burnish".
-fs::path default_output(const std::string& model) {
-  if (!model.starts_with(kHubPrefix)) return fs::path(model).stem() += ".burnish";
+std::string stem_of(const std::string& model) {
+  if (!model.starts_with(kHubPrefix)) return fs::path(model).stem().string();
   const size_t slash = model.find('/');
   const size_t name = slash == std::string::npos ? kHubPrefix.size() : slash + 1;
-  return model.substr(name, model.find('/', name) - name) + ".burnish";
+  return model.substr(name, model.find('/', name) - name);
 }
 
-}  // namespace
-
 int optimize_command(const OptimizeArgs& args, const Context& context) {
-  const fs::path output = args.output.value_or(default_output(args.model));
+  const fs::path output = args.output.value_or(stem_of(args.model) + ".burnish");
   check_package_target(output);
 
   Host host = context.host;

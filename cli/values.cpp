@@ -57,9 +57,9 @@ double parse_share(std::string_view option, std::string_view text) {
     if (share->unit == "%") return hundredth(share->value);
     if (share->unit.empty() && share->value < 1) return share->value;
     if (share->unit.empty()) {
-      throw InputError(strf("{} {} would allow a drop of {:g}%.\nWrite {:g}% or {}.", option,
-                            trimmed(text), 100 * share->value, share->value,
-                            hundredth(share->value)));
+      throw InputError(strf("{} {} would {} {:g}%.\nWrite {:g}% or {}.", option, trimmed(text),
+                            option.ends_with("drop") ? "allow a drop of" : "mean",
+                            100 * share->value, share->value, hundredth(share->value)));
     }
   }
   throw InputError(

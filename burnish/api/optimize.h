@@ -8,6 +8,10 @@ namespace burnish {
 // For a model that the caller holds in memory.
 Package optimize(std::shared_ptr<const Framework> model, const Data& data,
                  const OptimizeOptions& options, const Host& host);
+Changed prune(std::shared_ptr<const Framework> model, const Data& data, const PruneOptions& options,
+              const Host& host);
+Changed quantize(std::shared_ptr<const Framework> model, const Data& data,
+                 const QuantizeOptions& options, const Host& host);
 Profile profile(std::shared_ptr<const Framework> model, const Data& data,
                 const ProfileOptions& options, const Host& host);
 

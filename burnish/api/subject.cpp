@@ -2,14 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "burnish/api/data_options.h"
+#include "burnish/backends/backends.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/metric.h"
 
 namespace burnish {
 namespace {
+
+// The source gets at least this long for its first call, however short the time limit.
+constexpr double kLeastPatience = 20;
 
 // Every ONNX Runtime that Burnish can drive reads these.
 constexpr int64_t kSafeIrVersion = 11;
@@ -138,6 +143,65 @@ void make_loadable(Source& source, Workshop& workshop, const Host& host,
   if (source.framework) return;
   copy_linked_weights(source, workshop.scratch);
   convert_if_refused(source, workshop, host, notes);
+}
+
+void check_runtimes(const std::vector<std::string>& names, const FrameworkModel* framework) {
+  std::vector<std::string> known = runtime_names();
+  if (framework) {
+    for (const FrameworkRunner& runner : framework->runners)
+      known.push_back(runner.runtime->name());
+  }
+  for (const std::string& name : names) {
+    if (std::ranges::count(known, name) > 0) continue;
+    throw InputError(strf("there is no runtime '{}' for this model.\nChoose from {}.", name,
+                          quoted_list(known)));
+  }
+}
+
+void with_job(Source& source, Data data, OptimizeOptions options, const Host& host,
+              ScratchFolder& scratch, std::vector<std::string>& notes,
+              const std::function<void(const Job&)>& work) {
+  std::optional<FrameworkModel> bound;
+  const bool batch_given = options.batch || !options.shapes.empty();
+  const Dataset dataset = dataset_for(source, data, options, bound, host, scratch, notes);
+  // Random inputs set the batch size, which would pin it.
+  if (!batch_given && options.goal == "throughput") options.batch.reset();
+  const FrameworkModel* framework = bound ? &*bound : nullptr;
+  check_runtimes(options.runtimes, framework);
+  if (framework) {
+    source.model.graph.outputs = framework->outputs;
+    notes.insert(notes.end(), framework->notes.begin(), framework->notes.end());
+  }
+  if (options.metric.empty()) options.metric = dataset.labelled() ? "top1" : source.metric;
+  if (options.metric.empty()) options.metric = "error";
+
+  Workshop workshop(host);
+  for (const auto& runtime : workshop.runtimes) {
+    if (std::ranges::count(options.runtimes, runtime->name()) == 0) continue;
+    if (const Availability state = runtime->availability(); !state.available) {
+      throw Unsupported(state.reason);
+    }
+  }
+  workshop.limits->call_seconds = std::max(kLeastPatience, options.time_limit / 10);
+  workshop.limits->prepare_seconds = std::max(6 * kLeastPatience, options.time_limit);
+  const auto poll = std::exchange(workshop.limits->poll, nullptr);
+  make_loadable(source, workshop, host, notes);
+  workshop.limits->poll = poll;
+
+  work(
+      {.name = source.name,
+       .files = source.files,
+       .model = source.model,
+       .framework = framework,
+       .data = dataset,
+       .random_inputs = std::holds_alternative<std::monostate>(data),
+       .options = options,
+       .runtimes = workshop.runtimes,
+       .limits = workshop.limits,
+       .convert = [&](const Model& from,
+                      int64_t opset) { return convert_model(from, opset, host, workshop.scratch); },
+       .watch = workshop.watch,
+       .scratch = workshop.scratch});
 }
 
 fs::path first_export(const FrameworkModel& model, Watch& watch, ScratchFolder& scratch) {

@@ -7,6 +7,7 @@
 #include "burnish/api/data.h"
 #include "burnish/api/source.h"
 #include "burnish/api/workshop.h"
+#include "burnish/search/job.h"
 
 // What readies a source and its samples for a job that runs them.
 
@@ -24,6 +25,14 @@ Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
 // Replaces files that the first runtime would refuse for their links or their version.
 void make_loadable(Source& source, Workshop& workshop, const Host& host,
                    std::vector<std::string>& notes);
+
+// Throws InputError for a name that is neither a built-in runtime's nor one of the framework's.
+void check_runtimes(const std::vector<std::string>& names, const FrameworkModel* framework);
+
+// Does all of the above, and hands the job to `work`. Its files last until that returns.
+void with_job(Source& source, Data data, OptimizeOptions options, const Host& host,
+              ScratchFolder& scratch, std::vector<std::string>& notes,
+              const std::function<void(const Job&)>& work);
 
 // The first ONNX export that succeeds. No gate has checked it.
 fs::path first_export(const FrameworkModel& model, Watch& watch, ScratchFolder& scratch);

@@ -31,7 +31,8 @@ std::string chain_text(const Product& product, bool integer) {
                   : strf("w = random f32{} scale=0.03\n", shape);
   const auto rounded = [&](int i) {
     if (!integer) return strf("y{0} = Relu(x{0})\n", i);
-    return strf("q{0} = QuantizeLinear(x{0}, step, zero); y{0} = DequantizeLinear(q{0}, step, zero)\n", i);
+    return strf(
+        "q{0} = QuantizeLinear(x{0}, step, zero); y{0} = DequantizeLinear(q{0}, step, zero)\n", i);
   };
   for (int i = 0; i < kLinks; ++i) {
     text += rounded(i) + strf("x{} = {}(y{}, w) {}\n", i + 1, product.op, i, product.attributes);

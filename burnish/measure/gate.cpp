@@ -13,6 +13,7 @@ namespace {
 // this many times further off than its worst ordinary call.
 constexpr double kOutlierFactor = 5;
 constexpr size_t kLeastSamplesForBound = 16;
+constexpr size_t kMostKeptBytes = size_t{8} << 20;
 
 std::string describe_shapes(const Shapes& shapes) {
   std::vector<std::string> parts;
@@ -28,6 +29,8 @@ struct Gate::Sitting {
   Reading reading;
   size_t samples = 0;
   std::vector<SampleChange> most_changed;
+  std::vector<TensorMap> first_outputs;
+  size_t first_bytes = 0;
   std::shared_ptr<Spool> outputs;
   std::shared_ptr<Spool> expected;
 };
@@ -62,6 +65,10 @@ Gate::Sitting Gate::sit(Session& candidate, const Calls& calls, bool lossless,
     if (difference.fault.empty()) {
       keep_most_changed(sitting.most_changed, outputs, expected, calls[i], rules_.metric);
     }
+    if (!lossless && sitting.first_bytes < kMostKeptBytes) {
+      sitting.first_outputs.push_back(outputs);
+      for (const auto& [name, tensor] : outputs) sitting.first_bytes += tensor.bytes().size();
+    }
     if (keep_outputs) {
       sitting.outputs->append(outputs);
       sitting.expected->append(expected);
@@ -93,6 +100,7 @@ Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
                       reading.distance,
                       reading.forecast};
   if (judgement.broken) return judgement;
+  judgement.outputs = main.first_outputs;
   if (exam.held_out) judgement.evidence.most_changed = main.most_changed;
   const auto fail = [&](const std::string& fault) {
     if (judgement.fault.empty()) judgement.fault = fault;

@@ -33,6 +33,8 @@ struct Judgement {
   std::string fault;  // why it fails; empty if it passes
   double distance = 0;
   Forecast forecast;
+  std::vector<TensorMap>
+      outputs;  // of a lossy candidate's first calls, as many as take little memory
 };
 
 class Gate {

@@ -55,6 +55,7 @@ class ErrorMeter final : public Meter {
     reading.forecast = forecast_smooth(reading.drop);
 
     const auto [error, place] = worst_slice();
+    reading.worst_slice = error;
     const double threshold = ruin_threshold(budget);
     if (error > threshold) reading.veto = strf("is {} off at {}", percent(error), place);
     // On the budget's scale, so that the search steers away from ruin as it does from error.

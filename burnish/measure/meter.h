@@ -25,6 +25,7 @@ struct Reading {
   std::optional<size_t> changed_answers;
   std::optional<Estimate> labelled_drop;
   std::optional<double> source_accuracy;
+  double worst_slice = 0;  // for `error`: that of the output's worst slice
 };
 
 // Measures one output of one candidate. It is given a sample at a time, with equal shapes and with

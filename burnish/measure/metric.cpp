@@ -218,6 +218,7 @@ Reading Tally::read(double budget, size_t fresh) const {
                   std::max(total.drop.low, part.drop.low),
                   std::max(total.drop.high, part.drop.high)};
     total.distance += part.distance;
+    total.worst_slice = std::max(total.worst_slice, part.worst_slice);
     if (part.forecast.bound >= total.forecast.bound) total.forecast = part.forecast;
     if (!part.veto.empty()) total.veto = strf("'{}' {}", name, part.veto);
     if (part.changed_answers) {

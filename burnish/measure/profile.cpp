@@ -16,7 +16,9 @@ constexpr double kMostCalls = 100;
 constexpr size_t kBursts = 3;
 
 // An OpenVINO kernel's type is its operator, then its implementation.
-std::string operator_of(const Kernel& kernel) { return kernel.type.substr(0, kernel.type.find(' ')); }
+std::string operator_of(const Kernel& kernel) {
+  return kernel.type.substr(0, kernel.type.find(' '));
+}
 
 std::vector<LayerProfile> gathered(const std::vector<const Kernel*>& kernels) {
   std::map<std::string, std::vector<const Kernel*>> by_operator;
@@ -108,7 +110,8 @@ ModelProfile profile_model(Runtime& runtime, const fs::path& file, const Setting
 void add_ceilings(ModelProfile& profile, Ceilings& ceilings) {
   for (const LayerProfile& layer : profile.layers) {
     if (layer.multiplications == 0) continue;
-    if (const auto rate = ceilings.rate(layer.arithmetic)) profile.ceilings[layer.arithmetic] = *rate;
+    if (const auto rate = ceilings.rate(layer.arithmetic))
+      profile.ceilings[layer.arithmetic] = *rate;
   }
 }
 

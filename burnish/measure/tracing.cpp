@@ -18,8 +18,10 @@ std::string mark_of(size_t node) { return strf("{}{}@", kMark, node); }
 bool multiplies(const Kernel& kernel) {
   const std::string_view op = std::string_view(kernel.type).substr(0, kernel.type.find(' '));
   if (op.starts_with("Convert")) return false;
-  return std::ranges::any_of(std::initializer_list<const char*>{"Conv", "Deconv", "MatMul", "Gemm", "FullyConnected", "Attention", "Einsum", "LSTM", "GRU", "RNN"},
-                             [&](const char* word) { return op.find(word) != std::string::npos; });
+  return std::ranges::any_of(
+      std::initializer_list<const char*>{"Conv", "Deconv", "MatMul", "Gemm", "FullyConnected",
+                                         "Attention", "Einsum", "LSTM", "GRU", "RNN"},
+      [&](const char* word) { return op.find(word) != std::string::npos; });
 }
 
 // OpenVINO compiles runs of operators, attention among them, into kernels of this type.
@@ -74,7 +76,9 @@ void mark(Graph& graph) {
 }  // namespace
 
 Tracer::Tracer(Model model, const std::vector<std::string>& layers)
-    : model_(std::move(model)), layer_count_(layers.size()), owners_(owners_of(model_.graph, layers)) {
+    : model_(std::move(model)),
+      layer_count_(layers.size()),
+      owners_(owners_of(model_.graph, layers)) {
   mark(model_.graph);
 }
 
@@ -99,7 +103,8 @@ Trace Tracer::trace(const std::vector<Kernel>& kernels) const {
   std::ranges::stable_sort(rest, std::greater(), &Kernel::seconds);
   for (const Kernel* kernel : rest) {
     const auto layer = may_multiply(*kernel) ? layer_of(*kernel) : std::nullopt;
-    (layer && trace.by_layer[*layer].empty() ? trace.by_layer[*layer] : trace.others).push_back(kernel);
+    (layer && trace.by_layer[*layer].empty() ? trace.by_layer[*layer] : trace.others)
+        .push_back(kernel);
   }
   return trace;
 }

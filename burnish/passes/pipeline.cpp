@@ -1,10 +1,22 @@
 #include "burnish/passes/pipeline.h"
 
+#include <algorithm>
 #include <array>
 
+#include "burnish/passes/attention/attention.h"
+#include "burnish/passes/functions.h"
+#include "burnish/passes/operands.h"
 #include "burnish/passes/simplify/rules.h"
+#include "burnish/passes/slices.h"
 
 namespace burnish {
+namespace {
+
+std::optional<Patch> remove_identity(const Node& node, PassContext& context) {
+  return node.is("Identity") ? remove_no_op(node, context) : std::nullopt;
+}
+
+}  // namespace
 
 std::span<const Pass> exact_passes() {
   static constexpr auto kPasses = std::to_array<Pass>({
@@ -29,6 +41,31 @@ std::span<const Pass> exact_passes() {
 
 Simplified simplify(const Model& model, Evaluator& evaluator) {
   return run_passes(model, evaluator, exact_passes());
+}
+
+Model fold_leftovers(const Model& model, Evaluator& evaluator) {
+  static constexpr auto kPasses = std::to_array<Pass>({
+      {"remove-identities", each_node<remove_identity>},
+      {"fold-constants", fold_constants},
+  });
+  return run_passes(model, evaluator, kPasses).model;
+}
+
+bool restructure(Model& model, Evaluator& evaluator) {
+  const auto has = [&](std::initializer_list<std::string_view> ops) {
+    return std::ranges::any_of(
+        model.graph.nodes, [&](const Node& node) { return std::ranges::count(ops, node.op) > 0; });
+  };
+  const bool selects = has({"MatMul", "Gemm"}) && has({"Softmax", "Slice", "Gather"});
+  if (model.opset() < kStructureOpset || !(selects || has({"Erf", "Tanh", "Sqrt"}))) return false;
+  ValueShapes shapes = observed_shapes(model, evaluator);
+  int changes = fuse_functions(model, shapes);
+  for (const auto& [name, tensor] : model.graph.constants) shapes[name] = tensor.shape();
+  changes += lift_attention(model, shapes, evaluator);
+  changes += push_slices(model, shapes, evaluator);
+  if (changes == 0) return false;
+  model = fold_leftovers(model, evaluator);
+  return true;
 }
 
 }  // namespace burnish

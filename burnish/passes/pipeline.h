@@ -13,4 +13,11 @@ std::span<const Pass> exact_passes();
 // Results differ only by float rounding, denormal weights and the sign of a zero.
 Simplified simplify(const Model& model, Evaluator& evaluator);
 
+// Only those that clear up after a pass that left constants to fold, or nodes that do nothing.
+Model fold_leftovers(const Model& model, Evaluator& evaluator);
+
+// The exact rewrites that follow an axis, and so run the model once or twice: norms and GELUs are
+// fused, attention is lifted, and slices move up. Returns whether anything changed.
+bool restructure(Model& model, Evaluator& evaluator);
+
 }  // namespace burnish

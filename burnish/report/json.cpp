@@ -238,6 +238,15 @@ Json verification_json(const Result& result, const std::vector<std::string>& fai
   return sanitized(json);
 }
 
+Json change_json(const Result& result, const std::vector<std::string>& failures) {
+  Json json = result_json(result, without_paths(change_verdict(result, failures), result), "");
+  json["front"] = Json::array();
+  json["gated"] = result.max_drop.has_value();
+  json["passed"] = failures.empty();
+  json["failures"] = sentences(failures, result);
+  return sanitized(json);
+}
+
 std::string json_text(const Json& json) {
   std::string text;
   append_json(json, "", text);

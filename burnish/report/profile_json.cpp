@@ -6,7 +6,7 @@
 
 #include "burnish/base/format.h"
 #include "burnish/base/version.h"
-#include "burnish/passes/quantize/layers.h"
+#include "burnish/passes/layers.h"
 #include "burnish/report/profile.h"
 #include "burnish/report/report.h"
 
@@ -61,7 +61,8 @@ std::vector<Pairing> pair_layers(const ModelProfile& before, const ModelProfile*
     auto row = std::ranges::find_if(rows, [&](const Pairing& other) {
       return !other.after && other.name == name && other.either().op.empty() == layer.op.empty();
     });
-    if (row == rows.end()) row = rows.insert(layer.op.empty() ? rows.end() : rows.begin() + place, {name});
+    if (row == rows.end())
+      row = rows.insert(layer.op.empty() ? rows.end() : rows.begin() + place, {name});
     row->after = &layer;
     place = row - rows.begin() + 1;
   }
@@ -90,7 +91,8 @@ Json comparison_json(const Result& result) {
   if (!result.before) return nullptr;
   const auto& after = result.after;
   Json layers = Json::array();
-  for (const Pairing& row : pair_layers(result.before->profile, after ? &after->profile : nullptr)) {
+  for (const Pairing& row :
+       pair_layers(result.before->profile, after ? &after->profile : nullptr)) {
     layers.push_back({{"name", row.name},
                       {"op", row.either().op},
                       {"change", after ? change_of(row, result.candidates[after->candidate]) : ""},
@@ -101,15 +103,12 @@ Json comparison_json(const Result& result) {
 }
 
 Json profile_json(const ProfileRun& run) {
-  Json json = {{"schema", kReportSchema},
-               {"burnish", kVersion},
-               {"source", run.source},
-               {"variant", run.variant.empty() ? Json() : Json(run.variant)},
-               {"runtime", run.runtime},
-               {"runtime_version", run.runtime_version},
-               {"settings", run.settings},
-               {"shapes", run.shapes},
-               {"hardware", run.hardware}};
+  Json json = {
+      {"schema", kReportSchema},  {"burnish", kVersion},
+      {"source", run.source},     {"variant", run.variant.empty() ? Json() : Json(run.variant)},
+      {"runtime", run.runtime},   {"runtime_version", run.runtime_version},
+      {"settings", run.settings}, {"shapes", run.shapes},
+      {"hardware", run.hardware}};
   json.update(totals_json(run.profile));
   Json& layers = json["layers"] = Json::array();
   for (const LayerProfile& layer : run.profile.layers) {

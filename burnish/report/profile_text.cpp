@@ -4,7 +4,7 @@
 #include <array>
 
 #include "burnish/base/format.h"
-#include "burnish/passes/quantize/layers.h"
+#include "burnish/passes/layers.h"
 #include "burnish/report/figures.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/profile.h"
@@ -22,7 +22,7 @@ std::string share_text(double share) { return strf("{:.1f}%", 100 * share); }
 
 // The end of a name tells layers apart.
 std::string short_name(const std::string& name) {
-  const std::string text = printable(untagged(name));
+  std::string text = printable(untagged(name));
   size_t start = 0;
   if (text_width(text) <= kLongestName) return text;
   const auto continues = [&] { return (static_cast<unsigned char>(text[start]) & 0xC0) == 0x80; };

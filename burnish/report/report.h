@@ -17,7 +17,10 @@ Json report_json(const Result& result);
 // the lossless reference and the others are the package's variants. A failure is a sentence.
 Json verification_json(const Result& result, const std::vector<std::string>& failures);
 
-// The table, the notes and the verdict of either kind of report, ending in a newline.
+// Likewise for one change to a model, which is the winner.
+Json change_json(const Result& result, const std::vector<std::string>& failures);
+
+// The table, the notes and the verdict of any kind of report, ending in a newline.
 std::string report_text(const Json& report);
 
 // A page that needs no other file and no network. `model_file` is the first shipped candidate's,

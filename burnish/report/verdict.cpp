@@ -106,7 +106,9 @@ std::string findings(const Result& result, const Candidate& candidate, bool veri
 std::string goal_step(const Result& result) {
   const Candidate& winner = result.candidates.at(result.winner);
   if (!meets_limit(result, winner)) {
-    if (!winner.p90_seconds) return "Raise --time-limit.";
+    if (!winner.p90_seconds || !result.ended_early.empty()) {
+      return "Give the search more time, or raise --max-latency.";
+    }
     return strf("Raise --max-latency above {}{}.", duration_text(*winner.p90_seconds),
                 result.max_drop ? ", or allow a larger --max-drop" : "");
   }
@@ -137,18 +139,19 @@ std::string budget_step(const Result& result) {
 
 std::string verdict(const Result& result) {
   const Candidate& winner = result.candidates.at(result.winner);
+  const char* when = result.ended_early.empty() ? "" : " before the search ended";
   if (result.max_latency && !meets_limit(result, winner)) {
-    const std::string missed =
-        "Nothing was shown to meet the latency limit of " + duration_text(*result.max_latency);
-    if (result.winner != 0)
+    const std::string missed = strf("Nothing was shown to meet the latency limit of {}{}",
+                                    duration_text(*result.max_latency), when);
+    if (result.winner != 0) {
       return missed + ", and the quickest is " + title(winner) + findings(result, winner, false);
-    if (!winner.p90_seconds) return missed + " before the search ended.";
-    return strf("{}, or to be quicker than the original, which takes up to {} in 9 calls of 10.",
-                missed, duration_text(*winner.p90_seconds));
+    }
+    if (!winner.p90_seconds) return missed + ".";
+    return strf("{}, so the original stays: it takes up to {} in 9 calls of 10.", missed,
+                duration_text(*winner.p90_seconds));
   }
   if (result.winner != 0) return "The winner is " + title(winner) + findings(result, winner, false);
   const char* condition = result.max_drop ? "within the budget" : "without loss";
-  const char* when = result.ended_early.empty() ? "" : " before the search ended";
   return strf("Keep the original: nothing was shown to be {} {}{}.",
               result.goal == "size" ? "smaller" : "faster", condition, when);
 }
@@ -170,6 +173,25 @@ std::string next_step(const Result& result) {
   std::vector<std::string> steps = {goal_step(result), budget_step(result)};
   std::erase(steps, "");
   return join(steps, " ");
+}
+
+std::string change_verdict(const Result& result, const std::vector<std::string>& failures) {
+  const Candidate& changed = result.candidates.at(result.winner);
+  size_t before = result.winner;
+  while (!result.candidates.at(before).lossless) --before;
+  const Candidate& unchanged = result.candidates[before];
+  std::vector<std::string> clauses = {answers_clause(result, changed, false)};
+  if (changed.seconds && unchanged.seconds) {
+    clauses.push_back(strf("{}x as fast as without the change ({} against {})",
+                           three_digits(*unchanged.seconds / *changed.seconds),
+                           duration_text(*changed.seconds), duration_text(*unchanged.seconds)));
+  }
+  clauses.push_back(strf("{} against {}", size_text(changed.bytes), size_text(unchanged.bytes)));
+  clauses.push_back(integer_clause(changed));
+  std::erase(clauses, "");
+  return strf(
+      "{}: {}.{}", title(changed), join(clauses, "; "),
+      failures.empty() ? "" : strf(" It fails and is not saved: {}.", join(failures, "; ")));
 }
 
 }  // namespace burnish

@@ -108,7 +108,8 @@ std::string job_of(const Json& report, int threads) {
   }
   if (goal != "throughput") job += strf(", batch {}", samples.at("batch").get<int>());
   job += strf(", {}, ", counted(static_cast<uint64_t>(threads), "thread"));
-  if (gate.at("max_drop").is_null()) return job + "lossless only";
+  if (gate.at("max_drop").is_null())
+    return job + (report.contains("gated") ? "no budget" : "lossless only");
   return job + strf("{} budget {:g}%", read_text(gate.at("metric")),
                     100 * read_number(gate.at("max_drop")));
 }

@@ -20,7 +20,7 @@ constexpr double kLimitSeconds = 1;
 constexpr size_t kLeastLimitCalls = 10;
 // Workers may hold this much between them, or more for a large model, if the machine has it.
 constexpr uint64_t kLeastMemoryCap = uint64_t{900} << 20;
-constexpr uint64_t kModelsInMemory = 8;
+constexpr uint64_t kModelsInMemory = 5;
 
 uint64_t bytes_of(const std::vector<fs::path>& files) {
   uint64_t bytes = 0;

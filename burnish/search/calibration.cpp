@@ -5,7 +5,9 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/cost/multiplications.h"
+#include "burnish/passes/attention/attention.h"
 #include "burnish/passes/quantize/smooth.h"
+#include "burnish/search/pace.h"
 #include "burnish/search/recipe.h"
 
 namespace burnish {
@@ -13,10 +15,8 @@ namespace {
 
 constexpr double kLeastCalls = 32;
 constexpr double kMostCalls = 128;
-constexpr double kShareOfTime = 0.04;
+constexpr double kShareOfTime = 0.025;
 constexpr size_t kSmoothingCalls = 32;
-// Matrix products are smoothed if they have this share of the work.
-constexpr double kLeastProductShare = 0.1;
 
 bool runs_in_integers(const Layer& layer, const Kernel& kernel) {
   const auto tagged = [&](const std::string& name) {
@@ -29,17 +29,27 @@ bool runs_in_integers(const Layer& layer, const Kernel& kernel) {
   return kernel.integer && (renamed || std::ranges::any_of(kernel.names, tagged));
 }
 
-std::optional<Calibrated> calibrate_or_throw(Arena& arena, Model model, Evaluator& evaluator) {
+Calibration observe_ranges(Arena& arena, const Model& model, const std::vector<Layer>& layers,
+                           const ValueShapes& shapes, Evaluator& evaluator) {
   Watch& watch = arena.job().watch;
-  auto& notes = arena.result().notes;
   const double affordable =
-      std::clamp(kShareOfTime * watch.remaining() / arena.call_seconds(), kLeastCalls, kMostCalls);
-  const size_t calls =
-      std::min(arena.course().steering.calls.size(), static_cast<size_t>(affordable));
+      std::clamp(kShareOfTime * watch.remaining() / float_seconds(arena), kLeastCalls, kMostCalls);
+  const size_t calls = std::min(evaluator.call_count(), static_cast<size_t>(affordable));
+  size_t done = 0;
+  watch.show("Calibrating", done, calls);
+  return calibrate(model, layers, shapes, evaluator, calls, [&] {
+    watch.show("Calibrating", ++done, calls);
+    watch.check();
+  });
+}
 
-  ValueShapes shapes = product_shapes(model, evaluator);
+std::optional<Calibrated> calibrate_or_throw(Arena& arena, Model model, Evaluator& evaluator) {
+  auto& notes = arena.result().notes;
+  name_products(model.graph);
+  const Model plain = lowered(model);
+  ValueShapes shapes = product_shapes(plain, evaluator);
   std::vector<Layer> layers = find_layers(model.graph, shapes);
-  const ProductCount count = count_products(model, shapes, evaluator);
+  const ProductCount count = count_products(plain, shapes, evaluator);
   if (!count.uncounted.empty()) {
     notes.push_back(
         strf("These are neither quantized nor counted in the share of integer multiplications: {}.",
@@ -47,27 +57,22 @@ std::optional<Calibrated> calibrate_or_throw(Arena& arena, Model model, Evaluato
   }
   if (layers.empty()) {
     notes.emplace_back(
-        "Nothing was quantized: the top graph has no Conv, MatMul or Gemm with constant float32 "
+        "Nothing was quantized: the top graph has no Conv, MatMul, Gemm or LSTM with constant "
+        "float32 "
         "weights.");
     return std::nullopt;
   }
 
-  double products = 0;
-  for (const Layer& layer : layers) products += layer.is_conv ? 0 : layer.multiplications;
-  if (products >= kLeastProductShare * count.multiplications) {
-    watch.each("Smoothing outliers", 1, [&](size_t) {
-      model = smooth_outliers(model, layers, evaluator, kSmoothingCalls);
-      shapes = product_shapes(model, evaluator);
-      layers = find_layers(model.graph, shapes);
-    });
-  }
-
-  size_t done = 0;
-  watch.show("Calibrating", done, calls);
-  Calibration calibration = calibrate(model, layers, shapes, evaluator, calls, [&] {
-    watch.show("Calibrating", ++done, calls);
-    watch.check();
+  arena.job().watch.each("Smoothing outliers", 1, [&](size_t) {
+    model = smooth_outliers(model, layers, evaluator, kSmoothingCalls);
+    const std::vector<Layer> smoothed = find_layers(model.graph, {});
+    for (const Layer& layer : smoothed) {
+      const auto before = std::ranges::find(layers, layer.name, &Layer::name);
+      shapes[layer.input] = shapes.at(before->input);
+    }
+    layers = find_layers(model.graph, shapes);
   });
+  Calibration calibration = observe_ranges(arena, model, layers, shapes, evaluator);
   return Calibrated{{std::move(model), std::move(layers), std::move(calibration)},
                     count.multiplications};
 }
@@ -98,7 +103,24 @@ std::function<void(Id)> integer_share_check(Arena& arena, std::vector<Layer> lay
         if (std::ranges::any_of(kernels, integer)) sum += layer.multiplications;
       }
       row.integer_share = sum > 0 ? sum / multiplications : 0;
-      if (sum == 0) arena.retire(id, Outcome::lost, "the runtime runs it in float");
+      if (sum == 0 && arena.result().goal != "size") {
+        arena.retire(id, Outcome::lost, "the runtime runs it in float");
+      }
+    });
+  };
+}
+
+Calibration recalibrate(Arena& arena, const Model& model, Evaluator& evaluator) {
+  const ValueShapes shapes = product_shapes(lowered(model), evaluator);
+  return observe_ranges(arena, model, find_layers(model.graph, shapes), shapes, evaluator);
+}
+
+std::function<void(Id)> integer_share_check(Arena& arena, Model model, Evaluator& evaluator) {
+  return [&arena, &evaluator, plain = lowered(std::move(model))](Id id) {
+    arena.attempt(id, [&] {
+      const ValueShapes shapes = product_shapes(plain, evaluator);
+      integer_share_check(arena, find_layers(plain.graph, shapes),
+                          count_products(plain, shapes, evaluator).multiplications)(id);
     });
   };
 }

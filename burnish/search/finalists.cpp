@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "burnish/base/format.h"
+#include "burnish/search/pace.h"
 #include "burnish/search/selection.h"
 
 namespace burnish {
@@ -10,35 +11,47 @@ namespace {
 
 // A candidate that is this sure to pass needs no safer one before it.
 constexpr double kCertainMargin = 3;
-// If the steering samples take this many seconds, a few of them first weed out what is far off.
-constexpr double kPreviewAbove = 15;
-constexpr size_t kPreviewCalls = 32;
-constexpr double kFarOff = 4;
-// Short races cannot tell apart speeds that are closer than this.
-constexpr double kRoughness = 1.1;
+// A slow model is steered on no more calls than fit this share of the time limit.
+constexpr double kSteeringShare = 0.025;
+constexpr size_t kLeastSteeringCalls = 48;
 
 }  // namespace
 
-std::optional<Contender> steer(Arena& arena, Id id) {
+double margin_of(const Forecast& forecast, double budget) {
+  return (budget - forecast.bound) / std::max(forecast.spread, 1e-12);
+}
+
+std::optional<Contender> steer(Arena& arena, Contender contender, const Exam& exam) {
+  const Id id = contender.id;
   if (!arena.in_running(id)) return std::nullopt;
-  const double budget = arena.course().gate->rules().budget;
-  Exam exam = arena.course().steering;
-  const bool previewed =
-      exam.calls.size() > 2 * kPreviewCalls &&
-      arena.call_seconds() * static_cast<double>(exam.calls.size()) > kPreviewAbove;
-  if (previewed) exam = {{exam.calls.begin(), exam.calls.begin() + kPreviewCalls}};
-  auto judgement = arena.judge(id, exam, "Trying");
-  if (judgement) arena.time_roughly(id);
+  const auto judgement = arena.judge(id, exam, "Trying");
+  if (judgement && !arena.row(id).speedup) arena.time_roughly(id);
   if (!judgement || !arena.in_running(id)) return std::nullopt;
-  if (previewed && judgement->forecast.bound < kFarOff * budget) {
-    judgement = arena.judge(id, arena.course().steering, "Trying");
-    if (!judgement) return std::nullopt;
-  }
-  const auto [bound, spread] = judgement->forecast;
-  const double room = budget - bound;
-  return Contender{
-      id, bound, room / std::max(spread, 1e-12),
-      judgement->fault.empty() ? "too near the budget to pass the gate" : judgement->fault};
+  contender.bound = judgement->forecast.bound;
+  contender.margin = margin_of(judgement->forecast, arena.course().gate->rules().budget);
+  contender.calls = arena.exam_for(id, exam).calls;
+  contender.outputs = judgement->outputs;
+  contender.distance = judgement->distance;
+  contender.objection =
+      judgement->fault.empty() ? "too near the budget to pass the gate" : judgement->fault;
+  return contender;
+}
+
+Exam steering_exam(Arena& arena, Id id) {
+  Exam exam = arena.course().steering;
+  const double affordable =
+      kSteeringShare * arena.job().options.time_limit / call_seconds(arena, id);
+  if (affordable >= static_cast<double>(exam.calls.size())) return exam;
+  exam.calls.resize(
+      std::min(exam.calls.size(), std::max(kLeastSteeringCalls, static_cast<size_t>(affordable))));
+  exam.other_batch = arena.course().quick.other_batch;
+  return exam;
+}
+
+std::optional<Contender> steer(Arena& arena, Contender contender) {
+  if (!arena.row(contender.id).speedup) arena.time_roughly(contender.id);
+  const Exam exam = steering_exam(arena, contender.id);
+  return steer(arena, std::move(contender), exam);
 }
 
 std::vector<Contender> pick_finalists(Arena& arena, std::vector<Contender> contenders) {
@@ -67,18 +80,24 @@ std::vector<Contender> pick_finalists(Arena& arena, std::vector<Contender> conte
   return finalists;
 }
 
-void hold_final(Arena& arena, const std::vector<Contender>& finalists) {
-  bool stopped = false;
-  for (const Contender& finalist : finalists) {
-    if (stopped) {
-      arena.row(finalist.id).reason = "not gated: a safer row failed";
-      continue;
-    }
-    if (!challenges(arena, finalist.id)) continue;
-    if (finalist.inspect) finalist.inspect(finalist.id);
-    if (!arena.in_running(finalist.id)) continue;
+bool hold_final(Arena& arena, const std::vector<Contender>& finalists) {
+  for (size_t i = 0; i < finalists.size(); ++i) {
+    const Id id = finalists[i].id;
+    if (!challenges(arena, id)) continue;
+    if (finalists[i].inspect) finalists[i].inspect(id);
+    if (!arena.in_running(id)) continue;
     // A crash says nothing about the held-out samples, so only a rejection ends the sequence.
-    stopped = !crown(arena, finalist.id) && arena.row(finalist.id).outcome == Outcome::rejected;
+    if (crown(arena, id) || arena.row(id).outcome != Outcome::rejected) continue;
+    leave_ungated(arena, std::span(finalists).subspan(i + 1));
+    return false;
+  }
+  return true;
+}
+
+void leave_ungated(Arena& arena, std::span<const Contender> finalists) {
+  for (const Contender& finalist : finalists) {
+    if (arena.in_running(finalist.id))
+      arena.row(finalist.id).reason = "not gated: a safer row failed";
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "burnish/search/arena.h"
@@ -14,6 +15,9 @@ struct Contender {
   double bound = 0;  // the gate's upper bound, as forecast
   // How many standard deviations that is within the budget. At 0, the odds are even.
   double margin = 0;
+  double distance = 0;  // the metric's smooth measure of its damage
+  Calls calls;          // some that it was steered on, and its outputs there
+  std::vector<TensorMap> outputs;
   std::string objection;  // the reason, should the margin be hopeless
   // Called before the gate. It may take the candidate out of the running.
   std::function<void(Id)> inspect;
@@ -22,14 +26,25 @@ struct Contender {
 inline constexpr double kSafeMargin = 2.2;
 inline constexpr double kHopelessMargin = -1.5;
 
-// Nothing if the candidate is broken.
-std::optional<Contender> steer(Arena& arena, Id id);
+// Short races cannot tell apart speeds that are closer than this.
+inline constexpr double kRoughness = 1.1;
+
+double margin_of(const Forecast& forecast, double budget);
+
+// The steering exam, or as much of it as the candidate has time for.
+Exam steering_exam(Arena& arena, Id id);
+
+// Fills in what the steering samples, or these of them, tell. Nothing if the candidate is broken.
+std::optional<Contender> steer(Arena& arena, Contender contender);
+std::optional<Contender> steer(Arena& arena, Contender contender, const Exam& exam);
 
 // Those that may pass and may be the fastest to, from the safest to the boldest. The others lose.
 std::vector<Contender> pick_finalists(Arena& arena, std::vector<Contender> contenders);
 
 // Gates them in that order and stops at the first that fails, so the chance that any bad one
-// passes is no more than it is for one alone.
-void hold_final(Arena& arena, const std::vector<Contender>& finalists);
+// passes is no more than it is for one alone. Returns whether none failed, so that more may follow.
+bool hold_final(Arena& arena, const std::vector<Contender>& finalists);
+// For those that come after a failure.
+void leave_ungated(Arena& arena, std::span<const Contender> finalists);
 
 }  // namespace burnish

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <set>
 
-#include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/search/calibration.h"
-#include "burnish/search/recipe.h"
+#include "burnish/search/lossless.h"
+#include "burnish/search/pace.h"
+#include "burnish/search/safer.h"
 #include "burnish/search/selection.h"
-#include "burnish/search/sensitivity.h"
 
 namespace burnish {
 namespace {
@@ -19,122 +19,185 @@ constexpr double kLeastShare = 0.1;
 // A family is worked on if it is this much faster than what is already likely to pass.
 constexpr double kWorthwhileLead = 1.08;
 constexpr double kLikelyMargin = 0.5;
-constexpr int kMostRungs = 8;
 
 struct Scheme {
   std::string name;
   Precision convolutions;
   Precision products;
-};
-
-// A scheme in one runtime, with all the layers that it can take.
-struct Family {
-  std::string name;
-  QuantizePlan plan;
-  Contender whole;
+  bool as_convolutions = false;
 };
 
 class Int8Search {
  public:
-  Int8Search(Arena& arena, Calibrated calibrated)
+  Int8Search(Arena& arena, const Recipe& recipe, Calibrated calibrated, Evaluator& evaluator)
       : arena_(arena),
+        recipe_(recipe),
+        evaluator_(evaluator),
         quantizer_(std::move(calibrated.quantizer)),
-        sensitivity_(arena, quantizer_),
         inspect_(integer_share_check(arena, quantizer_.layers(), calibrated.multiplications)) {}
 
-  std::vector<Contender> run() {
-    std::vector<Family> families;
+  Int8Field run() {
+    const auto speed_of = [&](const Family& family) { return arena_.speed(family.whole.id); };
+    std::vector<Family> screened;
     for (const Scheme& scheme : schemes()) {
-      for (const auto& runtime : arena_.runtimes()) try_scheme(scheme, *runtime, families);
+      for (const auto& runtime : arena_.runtimes()) screen(scheme, *runtime, screened);
     }
-    std::ranges::stable_sort(families, std::greater(),
-                             [&](const Family& family) { return arena_.speed(family.whole.id); });
-    if (!families.empty() && has_time(0) && is_worthwhile(families.front().whole.id)) {
-      families.front().whole.id = tune_threads(arena_, families.front().whole.id);
+    std::ranges::stable_sort(screened, std::greater(), speed_of);
+    for (Family& family : screened) judge(std::move(family));
+    std::ranges::stable_sort(families_, std::greater(), speed_of);
+    if (!families_.empty() && has_time(0) && is_worthwhile(families_.front().whole.id)) {
+      tune(families_.front());
     }
-    for (const Family& family : families) contenders_.push_back(family.whole);
-    for (const Family& family : families) {
-      const bool first = &family == &families.front();
-      if (family.whole.margin < kSafeMargin &&
-          is_worthwhile(family.whole.id, first ? kSafeMargin : kLikelyMargin)) {
-        make_safer(family);
+    for (size_t i = 0; i < families_.size(); ++i) keep(families_[i].whole, i);
+    for (size_t i = 0; i < families_.size(); ++i) {
+      Family& family = families_[i];
+      if (family.whole.margin >= kSafeMargin ||
+          !is_worthwhile(family.whole.id, i == 0 ? kSafeMargin : kLikelyMargin)) {
+        continue;
+      }
+      const bool dynamic = runs_dynamic_.contains(arena_.row(family.whole.id).runtime);
+      for (const Contender& safer : make_safer(arena_, family, {recipe_, dynamic, evaluator_})) {
+        keep(safer, i);
       }
     }
-    return std::move(contenders_);
+    return {contenders_, best_family()};
   }
 
  private:
   std::vector<Scheme> schemes() {
     double convolutions = 0;
     double products = 0;
+    double on_tokens = 0;
+    double recurrent = 0;
     for (const Layer& layer : quantizer_.layers()) {
-      (layer.is_conv ? convolutions : products) += layer.multiplications;
+      (layer.is_conv        ? convolutions
+       : layer.is_recurrent ? recurrent
+                            : products) += layer.multiplications;
+      if (!layer.is_conv && !layer.is_recurrent && layer.input_rank > 2)
+        on_tokens += layer.multiplications;
     }
-    const double least = kLeastShare * (convolutions + products);
+    const double least = kLeastShare * (convolutions + products + recurrent);
     const int64_t opset = quantizer_.model().opset();
     std::vector<Scheme> schemes;
     const auto offer = [&](const Scheme& scheme, int64_t needed) {
       if (opset >= needed) return schemes.push_back(scheme);
       add_unbuilt(arena_, scheme.name, false, strf("needs opset {}, not {}", needed, opset));
     };
+    constexpr Precision kStatic = Precision::static_int8;
     // Dynamic ranges hold a budget more often, so they go first in case time is short.
-    if (products >= least)
+    if (products + recurrent >= least)
       offer({"int8 dynamic", Precision::f32, Precision::dynamic_int8}, kDynamicOpset);
-    offer({"int8 static", Precision::static_int8, Precision::static_int8}, kStaticOpset);
-    if (products < least || convolutions < least) return schemes;
-    offer({"int8 mixed", Precision::static_int8, Precision::dynamic_int8}, kStaticOpset);
+    if (products + convolutions >= least) offer({"int8 static", kStatic, kStatic}, kStaticOpset);
+    if (on_tokens >= least && opset >= kStaticOpset)
+      schemes.push_back({"int8 static as convolutions", kStatic, kStatic, true});
+    if (products + recurrent >= least && convolutions >= least)
+      offer({"int8 mixed", kStatic, Precision::dynamic_int8}, kStaticOpset);
     return schemes;
   }
 
-  void try_scheme(const Scheme& scheme, Runtime& runtime, std::vector<Family>& families) {
-    const Availability availability = runtime.availability();
-    QuantizePlan plan{.quantize_outputs = availability.needs_quantized_outputs};
+  QuantizePlan plan_for(const Scheme& scheme, const Runtime& runtime, bool quantize_outputs) const {
+    QuantizePlan plan{.quantize_outputs = quantize_outputs,
+                      .as_convolutions = scheme.as_convolutions,
+                      .tables = arena_.job().options.goal == "size"};
+    const bool has_lstm =
+        runtime.name() != "openvino" && scheme.products == Precision::dynamic_int8;
     for (size_t i = 0; i < quantizer_.layers().size(); ++i) {
-      const Precision wanted =
-          quantizer_.layers()[i].is_conv ? scheme.convolutions : scheme.products;
-      plan.layers.push_back(quantizer_.is_calibrated(i) ? wanted : Precision::f32);
+      const Layer& layer = quantizer_.layers()[i];
+      const bool possible = quantizer_.is_calibrated(i) && (!layer.is_recurrent || has_lstm);
+      const Precision wanted = layer.is_conv ? scheme.convolutions : scheme.products;
+      plan.layers.push_back(possible ? wanted : Precision::f32);
     }
+    return plan;
+  }
+
+  void screen(const Scheme& scheme, Runtime& runtime, std::vector<Family>& screened) {
+    const Availability availability = runtime.availability();
+    // Rounding a product's output too would cost more than any kernel gains.
+    if (scheme.as_convolutions && availability.needs_quantized_outputs) return;
+    const QuantizePlan plan = plan_for(scheme, runtime, availability.needs_quantized_outputs);
     for (const std::string& precision : availability.precisions) {
-      Settings settings = arena_.course().settings;
-      settings.precision = precision;
-      const bool hopeful = std::ranges::any_of(families, [&](const Family& family) {
-        return family.whole.margin >= 0 && is_worthwhile(family.whole.id);
+      Candidate like{.runtime = runtime.name(), .settings = arena_.course().settings};
+      like.settings.precision = precision;
+      const Id winner = arena_.result().winner;
+      const bool has_hope = std::ranges::any_of(
+          screened, [&](const Family& family) { return is_worthwhile(family.whole.id); });
+      if (has_hope && !has_time(2 * steering_seconds(winner)))
+        return note_lack_of_time(arena_, "try more int8 versions");
+      const Id id =
+          add_int8_version(arena_, like, scheme.name, quantizer_, plan, {}, evaluator_).id;
+      if (arena_.in_running(id)) inspect_(id);
+      if (!arena_.in_running(id)) continue;
+      if (scheme.products == Precision::dynamic_int8) runs_dynamic_.insert(runtime.name());
+      arena_.time_roughly(id);
+      screened.push_back({scheme.name, {.id = id, .inspect = inspect_}, quantizer_, plan});
+    }
+  }
+
+  // The families come from the fastest to the slowest.
+  void judge(Family family) {
+    Id& id = family.whole.id;
+    const auto lags = [&](double margin, double lag) {
+      return std::ranges::any_of(families_, [&](const Family& other) {
+        return other.whole.margin >= margin &&
+               arena_.speed(other.whole.id) > lag * arena_.speed(id);
       });
-      if (hopeful && !has_time(steering_seconds())) return note_lack_of_time();
-      const Id id = add(scheme.name, plan, runtime.name(), settings);
-      if (!arena_.in_running(id)) continue;
-      inspect_(id);
-      if (!arena_.in_running(id)) continue;
-      auto contender = steer(arena_, id);
-      if (!contender) continue;
-      if (has_time(0)) contender->id = tune_shapes(arena_, id);
-      contender->inspect = inspect_;
-      families.push_back({scheme.name, plan, *contender});
+    };
+    const bool costly = is_costly(arena_, id);
+    if (costly && arena_.in_running(id) && lags(0, kTuningGain))
+      arena_.retire(id, Outcome::lost, "slower");
+    if (!arena_.in_running(id)) return;
+    if (!families_.empty() && !has_time(steering_seconds(id)))
+      return note_lack_of_time(arena_, "try more int8 versions");
+    const Id dynamic = id;
+    const std::string runtime = arena_.row(id).runtime;
+    if (has_time(0) && !lags(0, kTuningGain) && !(costly && shapes_gain_nothing_.contains(runtime)))
+      id = tune_shapes(arena_, id);
+    if (id == dynamic) shapes_gain_nothing_.insert(runtime);
+    if (costly && arena_.in_running(id) && lags(kLikelyMargin, 1))
+      arena_.retire(id, Outcome::lost, "slower");
+    const auto contender = steer(arena_, family.whole);
+    // A handful of samples would give a drop that means nothing.
+    for (Id twin = dynamic; twin < arena_.result().candidates.size(); ++twin) {
+      if (arena_.row(twin).files != arena_.row(id).files) continue;
+      arena_.row(twin).evidence = contender ? arena_.row(id).evidence : std::nullopt;
     }
+    if (!contender) return;
+    family.whole = *contender;
+    families_.push_back(std::move(family));
   }
 
-  Id add(const std::string& name, const QuantizePlan& plan, const std::string& runtime,
-         const Settings& settings, std::vector<std::string> float_layers = {}) {
-    const Id id = arena_.add({.name = name,
-                              .runtime = runtime,
-                              .settings = settings,
-                              .lossless = false,
-                              .float_layers = std::move(float_layers)});
-    try {
-      arena_.set_files(id, store_recipe(arena_.job(), name, quantizer_.quantize(plan)).files);
-    } catch (const Error& failure) {
-      arena_.retire(id, Outcome::failed, failure.what());
+  double steering_seconds(Id id) const {
+    return call_seconds(arena_, id) * static_cast<double>(steering_exam(arena_, id).calls.size());
+  }
+
+  void tune(Family& family) {
+    Contender& whole = family.whole;
+    whole.id = tune_threads(arena_, whole.id);
+    std::map<Id, std::function<void(Id)>> checks = {{whole.id, whole.inspect}};
+    const Candidate like = arena_.row(whole.id);
+    whole.id = tune_form(arena_, whole.id, quantizer_.model(), family.form, [&](const Form& form) {
+      const Contender twin =
+          add_int8_version(arena_, like, family.name, quantizer_, family.plan, form, evaluator_);
+      checks[twin.id] = twin.inspect;
+      return twin.id;
+    });
+    whole.inspect = checks.at(whole.id);
+  }
+
+  void keep(const Contender& contender, size_t family) {
+    contenders_.push_back(contender);
+    origins_.push_back(family);
+  }
+
+  std::optional<Family> best_family() {
+    std::optional<Family> best;
+    double speed = 0;
+    for (size_t i = 0; i < contenders_.size(); ++i) {
+      if (contenders_[i].margin < 0 || arena_.speed(contenders_[i].id) <= speed) continue;
+      speed = arena_.speed(contenders_[i].id);
+      best = families_[origins_[i]];
     }
-    return id;
-  }
-
-  // A framework's baseline may be far slower than any candidate, so the winner sets the pace.
-  double call_seconds() const {
-    return arena_.call_seconds() / std::max(1.0, arena_.speed(arena_.result().winner));
-  }
-
-  double steering_seconds() const {
-    return call_seconds() * static_cast<double>(arena_.course().steering.calls.size());
+    return best;
   }
 
   bool is_worthwhile(Id id, double margin = INFINITY) const {
@@ -145,78 +208,28 @@ class Int8Search {
     return arena_.in_running(id) && arena_.speed(id) > kWorthwhileLead * speed;
   }
 
-  // Whether a step that takes this long still leaves time to race and gate the finalists.
   bool has_time(double seconds) const {
-    const Course& course = arena_.course();
-    const double gate = call_seconds() * static_cast<double>(course.held_out.calls.size());
-    return arena_.job().watch.remaining() > seconds + gate + 0.05 * arena_.job().options.time_limit;
-  }
-
-  // Returns it, if it is worth going on from.
-  std::optional<Contender> add_rung(const Family& family, const QuantizePlan& plan) {
-    std::vector<std::string> spared;
-    for (size_t i = 0; i < plan.layers.size(); ++i) {
-      if (plan.layers[i] != family.plan.layers[i]) spared.push_back(quantizer_.layers()[i].name);
-    }
-    const std::string name = spared.empty() ? family.name + ", other ranges"
-                                            : strf("{}, {} float", family.name, spared.size());
-    const Candidate whole = arena_.row(family.whole.id);
-    auto rung = steer(arena_, add(name, plan, whole.runtime, whole.settings, spared));
-    if (!rung) return std::nullopt;
-    rung->inspect = inspect_;
-    contenders_.push_back(*rung);
-    const bool faster = arena_.speed(rung->id) > arena_.speed(arena_.result().winner);
-    return faster && rung->margin < kSafeMargin ? rung : std::nullopt;
-  }
-
-  void make_safer(const Family& family) {
-    const Course& course = arena_.course();
-    const double rung_seconds = steering_seconds();
-    if (!has_time(3 * rung_seconds)) return note_lack_of_time();
-    QuantizePlan plan = family.plan;
-    std::optional<Contender> last = family.whole;
-    plan.ranges = sensitivity_.best_range_rule(plan);
-    if (plan.ranges != family.plan.ranges) last = add_rung(family, plan);
-    if (!last) return;
-
-    const std::vector<double> damage = sensitivity_.by_layer(plan);
-    std::vector<size_t> order(damage.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::erase_if(order, [&](size_t i) { return plan.layers[i] == Precision::f32; });
-    std::ranges::sort(order, {},
-                      [&](size_t i) { return damage[i] / quantizer_.layers()[i].time_at_stake; });
-    double left = std::accumulate(damage.begin(), damage.end(), 0.0);
-    for (int rung = 0; last && rung < kMostRungs && order.size() > 1; ++rung) {
-      if (!has_time(rung_seconds)) return note_lack_of_time();
-      const double target = left * std::clamp(course.gate->rules().budget / last->bound, 0.3, 0.55);
-      do {
-        plan.layers[order.back()] = Precision::f32;
-        left -= damage[order.back()];
-        order.pop_back();
-      } while (left > target && order.size() > 1);
-      last = add_rung(family, plan);
-    }
-  }
-
-  void note_lack_of_time() {
-    const std::string note = "There was no time to try more int8 versions. Raise --time-limit.";
-    auto& notes = arena_.result().notes;
-    if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+    return spare_seconds(arena_, arena_.result().winner) > seconds;
   }
 
   Arena& arena_;
+  const Recipe& recipe_;
+  Evaluator& evaluator_;
   Quantizer quantizer_;
-  Sensitivity sensitivity_;
   std::function<void(Id)> inspect_;
+  std::vector<Family> families_;
+  std::set<std::string> runs_dynamic_;         // the runtimes that have integer kernels for it
+  std::set<std::string> shapes_gain_nothing_;  // by runtime too
   std::vector<Contender> contenders_;
+  std::vector<size_t> origins_;  // each one's family
 };
 
 }  // namespace
 
-std::vector<Contender> int8_contenders(Arena& arena, const Model& model, Evaluator& evaluator) {
-  auto calibrated = calibrate_model(arena, model, evaluator);
+Int8Field try_int8(Arena& arena, const Recipe& recipe, Evaluator& evaluator) {
+  auto calibrated = calibrate_model(arena, recipe.model, evaluator);
   if (!calibrated) return {};
-  return Int8Search(arena, std::move(*calibrated)).run();
+  return Int8Search(arena, recipe, std::move(*calibrated), evaluator).run();
 }
 
 }  // namespace burnish

@@ -2,13 +2,18 @@
 
 #include <vector>
 
-#include "burnish/ir/evaluator.h"
-#include "burnish/search/finalists.h"
+#include "burnish/search/family.h"
+#include "burnish/search/recipe.h"
 
 namespace burnish {
 
+struct Int8Field {
+  std::vector<Contender> contenders;
+  std::optional<Family> best;  // the family of the fastest that may well hold the budget
+};
+
 // Tries each kind of int8 in each runtime. Where the fastest is unlikely to hold the budget, it
-// adds versions in which the layers that lose most, for the time that they save, stay float.
-std::vector<Contender> int8_contenders(Arena& arena, const Model& model, Evaluator& evaluator);
+// adds safer versions.
+Int8Field try_int8(Arena& arena, const Recipe& recipe, Evaluator& evaluator);
 
 }  // namespace burnish

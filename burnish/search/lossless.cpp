@@ -3,9 +3,30 @@
 #include <algorithm>
 #include <utility>
 
+#include "burnish/search/family.h"
 #include "burnish/search/selection.h"
 
 namespace burnish {
+namespace {
+
+Id screen(Arena& arena, const Recipe& recipe, const Runtime& runtime) {
+  const Id id =
+      arena.add({recipe.name, runtime.name(), arena.course().settings, true, recipe.files});
+  if (arena.judge(id, arena.course().quick, "")) arena.time_roughly(id);
+  return id;
+}
+
+Id tune(Arena& arena, Id id, const Recipe& recipe) {
+  id = tune_threads(arena, id);
+  const Candidate like = arena.row(id);
+  if (like.files != recipe.files) return id;
+  Form form;
+  return tune_form(arena, id, recipe.model, form, [&](const Form& other) {
+    return add_version(arena, like, recipe.name, recipe.model, other);
+  });
+}
+
+}  // namespace
 
 LosslessField screen_lossless(Arena& arena, const Recipe& original, const Recipe& cleaned) {
   const Job& job = arena.job();
@@ -13,10 +34,7 @@ LosslessField screen_lossless(Arena& arena, const Recipe& original, const Recipe
     if (recipe.files == original.files && &runtime == job.runtimes.front().get()) {
       return arena.result().winner;
     }
-    const Id id =
-        arena.add({recipe.name, runtime.name(), arena.course().settings, true, recipe.files});
-    if (arena.judge(id, arena.course().quick, "")) arena.time_roughly(id);
-    return id;
+    return screen(arena, recipe, runtime);
   };
 
   LosslessField field{cleaned};
@@ -31,6 +49,14 @@ LosslessField screen_lossless(Arena& arena, const Recipe& original, const Recipe
   return field;
 }
 
+void screen_also(Arena& arena, LosslessField& field, const Recipe& recipe) {
+  for (const auto& runtime : arena.runtimes()) {
+    const Id id = screen(arena, recipe, *runtime);
+    if (arena.in_running(id) && arena.speed(id) > best_speed(arena, field)) field.recipe = recipe;
+    field.ids.push_back(id);
+  }
+}
+
 double best_speed(const Arena& arena, const LosslessField& field) {
   double speed = 1;
   for (Id id : field.ids) speed = std::max(speed, arena.speed(id));
@@ -39,9 +65,12 @@ double best_speed(const Arena& arena, const LosslessField& field) {
 
 void settle_lossless(Arena& arena, LosslessField& field) {
   if (std::exchange(field.settled, true)) return;
-  for (Id& id : field.ids) id = tune_shapes(arena, id);
+  const double best = best_speed(arena, field);
+  for (Id& id : field.ids) {
+    if (kTuningGain * arena.speed(id) > best) id = tune_shapes(arena, id);
+  }
   while (const auto id = fastest(arena, field.ids)) {
-    const Id tuned = tune_threads(arena, *id);
+    const Id tuned = tune(arena, *id, field.recipe);
     if (!challenges(arena, tuned) || crown(arena, tuned)) return;
     // Those that lost to a wrong candidate get another turn.
     std::erase(field.ids, *id);

@@ -6,8 +6,11 @@
 
 namespace burnish {
 
+// Tuning seldom gains more than this.
+inline constexpr double kTuningGain = 1.4;
+
 struct LosslessField {
-  Recipe recipe;  // the cleaned model, or the source if that turned out wrong
+  Recipe recipe;  // the one that lossy candidates start from
   std::vector<Id> ids;
   bool settled = false;
 };
@@ -16,10 +19,14 @@ struct LosslessField {
 // the first of them.
 LosslessField screen_lossless(Arena& arena, const Recipe& original, const Recipe& cleaned);
 
+// Likewise for a further recipe, which becomes the field's if it is right and faster.
+void screen_also(Arena& arena, LosslessField& field, const Recipe& recipe);
+
 // The speed-up of the fastest of them, before tuning.
 double best_speed(const Arena& arena, const LosslessField& field);
 
-// Tunes their settings, and crowns the fastest if it beats the winner. Only the first call counts.
+// Tunes their settings and form, and crowns the fastest if it beats the winner. Only the first call
+// counts.
 void settle_lossless(Arena& arena, LosslessField& field);
 
 }  // namespace burnish

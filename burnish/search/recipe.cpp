@@ -1,15 +1,40 @@
 #include "burnish/search/recipe.h"
 
+#include <algorithm>
+
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
+#include "burnish/measure/evaluator.h"
+#include "burnish/passes/attention/attention.h"
+#include "burnish/passes/operands.h"
 #include "burnish/passes/pipeline.h"
 #include "burnish/passes/quantize/quantize.h"
+#include "burnish/passes/tokens/padding.h"
 
 namespace burnish {
+namespace {
+
+constexpr double kLeastPadding = 0.1;
+
+// Returns whether the model changed.
+bool try_to_restructure(Arena& arena, Model& model, Evaluator& evaluator) {
+  try {
+    Model changed = model;
+    if (!restructure(changed, evaluator)) return false;
+    model = std::move(changed);
+    return true;
+  } catch (const Error& failure) {
+    arena.result().notes.push_back("Attention and slices were left as they are: " +
+                                   first_line(failure.what()));
+    return false;
+  }
+}
+
+}  // namespace
 
 Recipe store_recipe(const Job& job, std::string name, Model model) {
-  auto files = write_onnx(model, job.scratch.new_path(".onnx"));
+  auto files = write_onnx(lowered(model), job.scratch.new_path(".onnx"));
   return {std::move(name), std::move(model), std::move(files)};
 }
 
@@ -19,13 +44,19 @@ Id add_unbuilt(Arena& arena, const std::string& name, bool lossless, const std::
   return id;
 }
 
-Recipe cleaned_recipe(Arena& arena, const Recipe& source, Evaluator& evaluator) {
+std::unique_ptr<Evaluator> steering_evaluator(Arena& arena) {
+  const Job& job = arena.job();
+  const Calls& calls = arena.course().steering.calls;
+  return make_evaluator(job.runtimes.front(), arena.course().settings.threads,
+                        {calls.size(), [&](size_t i) { return job.data.feed(calls[i]); }});
+}
+
+Recipe cleaned_recipe(Arena& arena, const Recipe& source, bool for_int8, Evaluator& evaluator) {
   const Job& job = arena.job();
   Recipe recipe = source;
   job.watch.each("Cleaning the graph", 1, [&](size_t) {
     Model model = source.model;
-    const int64_t opset =
-        job.options.max_drop ? std::max(model.opset(), kStaticOpset) : model.opset();
+    const int64_t opset = for_int8 ? std::max(model.opset(), kStaticOpset) : model.opset();
     bool converted = false;
     try {
       if (opset != model.opset() || !model.functions.empty()) {
@@ -41,13 +72,36 @@ Recipe cleaned_recipe(Arena& arena, const Recipe& source, Evaluator& evaluator) 
       for (const std::string& line : simplified.skipped) {
         arena.result().notes.push_back("Left out of the clean-up: " + line);
       }
-      if (!converted && simplified.applied.empty()) return;
+      name_products(simplified.model.graph);
+      const bool restructured = try_to_restructure(arena, simplified.model, evaluator);
+      if (!converted && !restructured && simplified.applied.empty()) {
+        recipe.model = std::move(simplified.model);
+        return;
+      }
       recipe = store_recipe(job, "cleaned", std::move(simplified.model));
     } catch (const Error& failure) {
       add_unbuilt(arena, "cleaned", true, failure.what());
     }
   });
   return recipe;
+}
+
+std::optional<Recipe> unpadded_recipe(Arena& arena, const Recipe& recipe, Evaluator& evaluator) {
+  const auto is_masked = [](const Node& node) { return as_attention(node) && node.has_input(3); };
+  if (std::ranges::none_of(recipe.model.graph.nodes, is_masked)) return std::nullopt;
+  std::optional<Recipe> unpadded;
+  arena.job().watch.each("Looking for padding", 1, [&](size_t) {
+    try {
+      const bool batches = arena.result().batch > 1 || arena.job().options.goal == "throughput";
+      auto skipped =
+          skip_padding(recipe.model, observed_shapes(recipe.model, evaluator), batches, evaluator);
+      if (!skipped || skipped->padding < kLeastPadding) return;
+      unpadded = store_recipe(arena.job(), "unpadded", std::move(skipped->model));
+    } catch (const Error& failure) {
+      add_unbuilt(arena, "unpadded", true, failure.what());
+    }
+  });
+  return unpadded;
 }
 
 }  // namespace burnish

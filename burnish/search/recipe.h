@@ -11,7 +11,7 @@ namespace burnish {
 // A model that candidates are made from.
 struct Recipe {
   std::string name;
-  Model model;
+  Model model;  // its attention may be lifted; that of the files is not
   std::vector<fs::path> files;
 };
 
@@ -21,8 +21,14 @@ Recipe store_recipe(const Job& job, std::string name, Model model);
 // A row for a recipe that could not be built.
 Id add_unbuilt(Arena& arena, const std::string& name, bool lossless, const std::string& reason);
 
-// The source after the exact rewrites, at an opset that int8 can use if the host can convert it.
-// It is the source itself if nothing applies.
-Recipe cleaned_recipe(Arena& arena, const Recipe& source, Evaluator& evaluator);
+// Runs models on the steering calls, in the first runtime. It does not lower them.
+std::unique_ptr<Evaluator> steering_evaluator(Arena& arena);
+
+// The source after the exact rewrites. With `for_int8`, it has an opset that int8 can use, if the
+// host can convert it. It is the source itself if nothing applies.
+Recipe cleaned_recipe(Arena& arena, const Recipe& source, bool for_int8, Evaluator& evaluator);
+
+// The recipe without the work on padding, if the samples have enough of it.
+std::optional<Recipe> unpadded_recipe(Arena& arena, const Recipe& recipe, Evaluator& evaluator);
 
 }  // namespace burnish

@@ -4,10 +4,11 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
-#include "burnish/measure/evaluator.h"
 #include "burnish/search/framework.h"
 #include "burnish/search/int8.h"
+#include "burnish/search/ladder.h"
 #include "burnish/search/lossless.h"
+#include "burnish/search/pace.h"
 #include "burnish/search/selection.h"
 #include "burnish/search/survey.h"
 #include "burnish/search/throughput.h"
@@ -17,8 +18,6 @@ namespace {
 
 // A lossless candidate with this speed-up is worth having early, in case the search is cut short.
 constexpr double kEarlyGain = 1.3;
-// Tuning seldom gains more than this.
-constexpr double kTuningGain = 1.4;
 
 bool allows_lossy(Arena& arena) {
   const Job& job = arena.job();
@@ -51,7 +50,7 @@ std::vector<Contender> narrow_float_contenders(Arena& arena, const Recipe& recip
       Settings settings = arena.course().settings;
       settings.precision = precision;
       const Id id = arena.add({recipe.name, runtime->name(), settings, false, recipe.files});
-      if (auto contender = steer(arena, id)) {
+      if (auto contender = steer(arena, {id})) {
         contender->id = tune_shapes(arena, contender->id);
         contenders.push_back(*contender);
       }
@@ -60,32 +59,62 @@ std::vector<Contender> narrow_float_contenders(Arena& arena, const Recipe& recip
   return contenders;
 }
 
+// What the ladder builds on: the int8 family if it leads, or else the winner's floats.
+Family base_family(Arena& arena, std::optional<Family> int8, const std::vector<Contender>& narrow,
+                   const Recipe& recipe) {
+  const Id winner = arena.result().winner;
+  if (int8 && arena.speed(int8->whole.id) >= arena.speed(winner) / kRoughness)
+    return std::move(*int8);
+  const auto own = std::ranges::find(narrow, winner, &Contender::id);
+  return {recipe.name, own == narrow.end() ? Contender{winner} : *own};
+}
+
 // The lossless candidates are tuned and gated first only where they might matter.
 void find_lossy(Arena& arena, LosslessField& lossless, Evaluator& evaluator) {
   if (best_speed(arena, lossless) >= kEarlyGain) settle_lossless(arena, lossless);
-  std::vector<Contender> contenders = narrow_float_contenders(arena, lossless.recipe);
-  std::ranges::move(int8_contenders(arena, lossless.recipe.model, evaluator),
-                    std::back_inserter(contenders));
-  const std::vector<Contender> finalists = pick_finalists(arena, std::move(contenders));
-  const bool close = std::ranges::any_of(finalists, [&](const Contender& finalist) {
+  const std::vector<Contender> narrow = narrow_float_contenders(arena, lossless.recipe);
+  Int8Field int8 = try_int8(arena, lossless.recipe, evaluator);
+  int8.contenders.insert(int8.contenders.begin(), narrow.begin(), narrow.end());
+  std::vector<Contender> early = pick_finalists(arena, std::move(int8.contenders));
+  const bool close = std::ranges::any_of(early, [&](const Contender& finalist) {
     return arena.speed(finalist.id) < kTuningGain * best_speed(arena, lossless);
   });
-  if (close) settle_lossless(arena, lossless);
-  hold_final(arena, finalists);
+  if (close || early.empty()) settle_lossless(arena, lossless);
+
+  // The safe ones give a verified result early; only the fastest, if the gate takes long. The
+  // others wait for their turn on the ladder.
+  const auto is_bold = [](const Contender& finalist) { return finalist.margin < kSafeMargin; };
+  const auto first_bold =
+      std::find_if(early.begin() + (early.empty() ? 0 : 1), early.end(), is_bold);
+  const std::vector<Contender> bold(first_bold, early.end());
+  early.erase(first_bold, early.end());
+  if (early.size() > 1 && is_costly(arena, early.front().id)) {
+    const Contender best =
+        std::ranges::max(early, {}, [&](const Contender& own) { return arena.speed(own.id); });
+    early = {best};
+  }
+  if (!hold_final(arena, early)) return leave_ungated(arena, bold);
+  const Family family = base_family(arena, std::move(int8.best), narrow, lossless.recipe);
+  if (arena.row(family.whole.id).files.empty()) {
+    hold_final(arena, bold);
+  } else {
+    climb_ladder(arena, family, lossless.recipe.model, bold, evaluator);
+  }
 }
 
 void search_onnx(Arena& arena, const Recipe& original) {
   const Job& job = arena.job();
-  const Calls& calls = arena.course().steering.calls;
-  const auto evaluator =
-      make_evaluator(job.runtimes.front(), arena.course().settings.threads,
-                     {calls.size(), [&](size_t i) { return job.data.feed(calls[i]); }});
+  const auto plain = steering_evaluator(arena);
+  LoweringEvaluator evaluator(*plain);
 
   const std::optional<Id> loaded = choose_load(arena);
   LosslessField lossless =
-      screen_lossless(arena, original, cleaned_recipe(arena, original, *evaluator));
+      screen_lossless(arena, original,
+                      cleaned_recipe(arena, original, job.options.max_drop.has_value(), evaluator));
   if (loaded) lossless.ids.push_back(*loaded);
-  if (allows_lossy(arena)) find_lossy(arena, lossless, *evaluator);
+  if (const auto unpadded = unpadded_recipe(arena, lossless.recipe, evaluator))
+    screen_also(arena, lossless, *unpadded);
+  if (allows_lossy(arena)) find_lossy(arena, lossless, evaluator);
   if (arena.row(arena.result().winner).lossless) settle_lossless(arena, lossless);
   confirm_winner(job, arena.result());
   ship_dynamic_twin(arena);

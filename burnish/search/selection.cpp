@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "burnish/base/format.h"
+#include "burnish/search/pace.h"
 #include "burnish/search/throughput.h"
 
 namespace burnish {
@@ -40,6 +41,7 @@ Id try_settings(Arena& arena, Id id, const Settings& settings) {
     arena.row(twin).evidence = arena.row(id).evidence;
   }
   arena.time_roughly(twin);
+  if (is_costly(arena, id) && arena.speed(twin) < arena.speed(id)) lose_to(arena, twin, id);
   return fastest(arena, {id, twin}).value_or(id);
 }
 
@@ -169,6 +171,10 @@ void ship_dynamic_twin(Arena& arena) {
            row.settings.fixed_shapes.empty() && row.settings.streams == winner.settings.streams &&
            row.settings.batch == winner.settings.batch;
   });
+  if (arena.job().watch.remaining() < 1.5 * final_seconds(arena, first)) {
+    return note_lack_of_time(arena,
+                             "gate the winner for other shapes, which the lossless model serves");
+  }
   Id twin = static_cast<Id>(found - result.candidates.begin());
   if (found == result.candidates.end()) {
     Settings settings = winner.settings;

@@ -160,9 +160,7 @@ Id climb(Arena& arena, Id id, Step step) {
     }
     if (arena.in_running(trial)) {
       arena.retire(trial, Outcome::lost,
-                   lead >= kLeastLead ? kOverTheLimit
-                   : lead < 1         ? "slower"
-                                      : "no faster");
+                   lead >= kLeastLead ? kOverTheLimit : "no faster head to head");
     }
     return id;
   }

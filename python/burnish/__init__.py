@@ -27,12 +27,14 @@ if TYPE_CHECKING:
     from burnish._package import Package, TensorInfo, load
     from burnish._parts import Parts, wrap
     from burnish._profile import Profile, profile
+    from burnish._technique import Changed, prune, quantize
 
 __version__: str = _core.VERSION
 
 __all__ = [
     "BurnishWarning",
     "Call",
+    "Changed",
     "Cost",
     "DataOptions",
     "Error",
@@ -55,11 +57,23 @@ __all__ = [
     "load_hlo_proto_from_model",
     "optimize",
     "profile",
+    "prune",
+    "quantize",
     "verify",
     "wrap",
 ]
 
-_MODULES = ["_calls", "_cost", "_cost_aqt", "_data", "_optimize", "_package", "_parts", "_profile"]
+_MODULES = [
+    "_calls",
+    "_cost",
+    "_cost_aqt",
+    "_data",
+    "_optimize",
+    "_package",
+    "_parts",
+    "_profile",
+    "_technique",
+]
 
 
 def _promise(module: str) -> None:

@@ -95,7 +95,7 @@ def optimize(
             `progress(step, done, total)`.
     """
     options: dict[str, object] = {
-        "max_drop": _share(max_drop),
+        "max_drop": share_of("max_drop", max_drop),
         "metric": None if callable(metric) else metric,
         "metric_function": _metric_function(metric) if callable(metric) else None,
         "verify": None if verify is None else _verify_function(verify),
@@ -164,7 +164,7 @@ def verify(
         progress: As for `optimize`.
     """
     options = {
-        "max_drop": _share(max_drop),
+        "max_drop": share_of("max_drop", max_drop),
         "min_speedup": min_speedup,
         "metric_function": None if metric is None else _metric_function(metric),
         "progress": progress,
@@ -191,8 +191,8 @@ def spool_for(package: Package, data: Any) -> Spooled:
     return read_data(data)
 
 
-def _share(max_drop: float | str | None) -> float | None:
-    return None if max_drop is None else _core.parse_share("max_drop", str(max_drop))
+def share_of(name: str, share: float | str | None) -> float | None:
+    return None if share is None else _core.parse_share(name, str(share))
 
 
 def _seconds(time_limit: float | str | None) -> float | None:

@@ -103,6 +103,50 @@ Package optimize_model(nb::handle model, nb::handle samples, const nb::dict& giv
   return framework ? optimize(framework, data, options, host) : optimize(path, data, options, host);
 }
 
+TrialOptions trial_options(const nb::dict& given) {
+  TrialOptions options;
+  take(given, "max_drop", "a share", options.max_drop);
+  take(given, "metric", "a name", options.metric);
+  take(given, "labels", "a list of classes", options.labels);
+  take(given, "runtime", "a name", options.runtime);
+  take(given, "batch", "a whole number", options.batch);
+  take(given, "threads", "a whole number", options.threads);
+  take(given, "seed", "a whole number from 0", options.seed);
+  options.data_options = data_options(given);
+  return options;
+}
+
+// `change` takes a model of either kind, the samples and the host.
+template <typename Change>
+Changed change_model(nb::handle model, nb::handle samples, const nb::dict& given,
+                     const Change& change) {
+  const Data data = to_data(samples);
+  const Host host = job_host(given["progress"], given["stop_requested"]);
+  fs::path path;
+  const auto framework = nb::try_cast(model, path) ? nullptr : to_framework(model);
+  const nb::gil_scoped_release released;
+  return framework ? change(framework, data, host) : change(path.string(), data, host);
+}
+
+Changed prune_model(nb::handle model, nb::handle samples, const nb::dict& given) {
+  PruneOptions options{.trial = trial_options(given)};
+  take(given, "ratio", "a share", options.ratio);
+  take(given, "unstructured", "True or False", options.unstructured);
+  return change_model(model, samples, given,
+                      [&](const auto& own, const Data& data, const Host& host) {
+                        return prune(own, data, options, host);
+                      });
+}
+
+Changed quantize_model(nb::handle model, nb::handle samples, const nb::dict& given) {
+  QuantizeOptions options{.trial = trial_options(given)};
+  take(given, "ranges", "a name", options.ranges);
+  return change_model(model, samples, given,
+                      [&](const auto& own, const Data& data, const Host& host) {
+                        return quantize(own, data, options, host);
+                      });
+}
+
 nb::tuple verify_package(const Package& package, nb::handle samples, const nb::dict& given) {
   VerifyOptions options;
   take(given, "max_drop", "a share", options.max_drop);
@@ -148,6 +192,14 @@ nb::tuple profile_subject(nb::handle subject, nb::handle samples, const nb::dict
 
 void bind_optimize(nb::module_& module) {
   module.def("optimize", optimize_model, nb::arg("model"), nb::arg("samples").none(),
+             nb::arg("options"));
+  nb::class_<Changed>(module, "Changed")
+      .def_ro("passed", &Changed::passed)
+      .def_prop_ro("report", [](const Changed& changed) { return to_str(changed.report); })
+      .def_prop_ro("summary", [](const Changed& changed) { return to_str(changed.summary); })
+      .def("save", &Changed::save, nb::arg("path"), nb::call_guard<nb::gil_scoped_release>());
+  module.def("prune", prune_model, nb::arg("model"), nb::arg("samples").none(), nb::arg("options"));
+  module.def("quantize", quantize_model, nb::arg("model"), nb::arg("samples").none(),
              nb::arg("options"));
   module.def("profile", profile_subject, nb::arg("model"), nb::arg("samples").none(),
              nb::arg("options"));

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "burnish/passes/quantize/builder.h"
-
 namespace burnish {
 namespace {
 
@@ -34,13 +32,13 @@ ValueProbe probe_value(Builder& build, const std::string& value, const Shape& sh
           step};
 }
 
-// Gives rows of channel means.
-std::string probe_means(Builder& build, const Layer& layer, int64_t channels) {
-  if (layer.is_conv) return build.node("GlobalAveragePool", {layer.input});
-  return build.over_rows("ReduceMean", build.rows(layer.input, channels));
-}
-
 }  // namespace
+
+std::string probe_means(Builder& build, const Layer& layer, const std::string& value,
+                        int64_t channels) {
+  if (layer.is_conv) return build.node("GlobalAveragePool", {value});
+  return build.along("ReduceMean", build.rows(value, channels), {0});
+}
 
 Calibration calibrate(const Model& model, const std::vector<Layer>& layers,
                       const ValueShapes& shapes, Evaluator& evaluator, size_t calls,
@@ -57,7 +55,7 @@ Calibration calibrate(const Model& model, const std::vector<Layer>& layers,
       values[layer.activated] = probe_value(build, layer.activated, shapes.at(layer.sum));
     }
     const int64_t channels = layer.is_conv ? shape.at(1) : shape.back();
-    means.push_back(probe_means(build, layer, channels));
+    means.push_back(probe_means(build, layer, layer.input, channels));
     calibration.input_means.emplace_back(static_cast<size_t>(channels));
   }
   probe.graph.outputs.clear();

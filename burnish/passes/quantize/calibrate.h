@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "burnish/ir/evaluator.h"
-#include "burnish/passes/quantize/layers.h"
+#include "burnish/passes/builder.h"
+#include "burnish/passes/layers.h"
 #include "burnish/passes/quantize/ranges.h"
 
 namespace burnish {
@@ -16,6 +17,10 @@ struct Calibration {
   // By layer, the mean of each input channel.
   std::vector<std::vector<double>> input_means;
 };
+
+// Gives rows of the means of each channel, of the layer's input or output.
+std::string probe_means(Builder& build, const Layer& layer, const std::string& value,
+                        int64_t channels);
 
 // The runtime reduces each activation, so that little of it has to be moved.
 Calibration calibrate(const Model& model, const std::vector<Layer>& layers,

@@ -5,32 +5,20 @@
 #include <set>
 
 #include "burnish/ir/validate.h"
-#include "burnish/passes/quantize/builder.h"
+#include "burnish/passes/operands.h"
 #include "burnish/passes/quantize/placement.h"
+#include "burnish/passes/quantize/recurrent.h"
 
 namespace burnish {
 namespace {
 
 // Half of int32's range is left for the sum of the products.
 constexpr double kLargestBias = 1 << 30;
+constexpr size_t kLeastTableSize = 1 << 14;
 constexpr auto kFloat = static_cast<int64_t>(DType::f32);
 
 Tensor vector_of(const std::vector<float>& values) {
   return Tensor::of<float>({std::ssize(values)}, values);
-}
-
-Tensor transposed(const Tensor& matrix) {
-  const auto rows = static_cast<size_t>(matrix.shape()[0]);
-  const auto columns = static_cast<size_t>(matrix.shape()[1]);
-  Tensor result = Tensor::uninitialized(DType::i8, {matrix.shape()[1], matrix.shape()[0]});
-  auto* out = static_cast<int8_t*>(result.mutable_data());
-  const auto values = matrix.values<int8_t>();
-  for (size_t row = 0; row < rows; ++row) {
-    for (size_t column = 0; column < columns; ++column) {
-      out[column * rows + row] = values[row * columns + column];
-    }
-  }
-  return result;
 }
 
 bool looks_up_rows(const Node& node) {
@@ -82,11 +70,7 @@ class Quantizer::Rewrite {
     std::string scales;  // a column
   };
 
-  const Int8Weights& weights_of(size_t i) {
-    auto& weights = quantizer_.weights_[i];
-    if (!weights) weights = requantize(i, {});
-    return *weights;
-  }
+  const Int8Weights& weights_of(size_t i) { return quantizer_.weights_of(i); }
 
   Int8Weights requantize(size_t i, std::span<const float> least_scales) const {
     const Layer& layer = quantizer_.layers_[i];
@@ -113,11 +97,27 @@ class Quantizer::Rewrite {
     for (const auto& [node, i] : layer_at) {
       const Layer& layer = quantizer_.layers_[i];
       if (layer.is_conv || !layer.outputs_first || !looked_up.contains(layer.weight)) continue;
-      const Int8Weights& weights = weights_of(i);
-      const Tensor column = vector_of(weights.scales).reshaped({std::ssize(weights.scales), 1});
-      tables_[layer.weight] = {store(layer, weights.values),
-                               build_.constant(layer.weight + "/scales", column)};
+      store_table(layer, weights_of(i));
     }
+    const GraphIndex index(source_);
+    for (const std::string& name : looked_up) {
+      const Tensor* table =
+          plan_.tables && !tables_.contains(name) ? index.constant(name) : nullptr;
+      const auto only_looks_up = [](const Node* node) { return looks_up_rows(*node); };
+      if (!table || table->dtype() != DType::f32 || table->rank() != 2 ||
+          table->size() < kLeastTableSize ||
+          !std::ranges::all_of(index.readers(name), only_looks_up)) {
+        continue;
+      }
+      const Layer rows{.weight = name};
+      store_table(rows, quantize_weights(rows, *table, std::vector<double>(table->shape()[1])));
+    }
+  }
+
+  void store_table(const Layer& layer, const Int8Weights& weights) {
+    const Tensor column = vector_of(weights.scales).reshaped({std::ssize(weights.scales), 1});
+    tables_[layer.weight] = {store(layer, weights.values),
+                             build_.constant(layer.weight + "/scales", column)};
   }
 
   void write_lookup(const Node& node) {
@@ -161,10 +161,13 @@ class Quantizer::Rewrite {
     for (const auto& [value, exact] : renamed) round_trip(exact, placements_.at(value).grid, value);
   }
 
-  std::vector<float> bias_of(const Layer& layer, const Int8Weights& weights) const {
+  std::vector<float> bias_of(size_t i, const Int8Weights& weights) const {
+    const Layer& layer = quantizer_.layers_[i];
     std::vector<float> bias(weights.scales.size());
     if (!layer.bias.empty()) bias = source_.constants.at(layer.bias).to_floats();
     for (size_t k = 0; k < bias.size(); ++k) bias[k] += static_cast<float>(weights.correction[k]);
+    const std::vector<double>& shifts = quantizer_.shifts_[i];
+    for (size_t k = 0; k < shifts.size(); ++k) bias[k] += static_cast<float>(shifts[k]);
     return bias;
   }
 
@@ -179,6 +182,16 @@ class Quantizer::Rewrite {
 
   void write_layer(const Node& node, size_t i) {
     const Layer& layer = quantizer_.layers_[i];
+    if (layer.is_recurrent) {
+      write_int8_lstm(build_, node, source_, name_for(layer));
+      result_.opsets.try_emplace("com.microsoft", 1);
+      return;
+    }
+    if (plan_.as_convolutions && plan_.layers[i] == Precision::static_int8 && !layer.is_conv &&
+        (layer.input_rank == 3 || layer.input_rank == 4) && !tables_.contains(layer.weight)) {
+      write_as_convolution(i);
+      return;
+    }
     if (layer.is_conv) {
       write_with_integer_bias(node, i);
       return;
@@ -203,9 +216,33 @@ class Quantizer::Rewrite {
       const std::string floats = dequantize(layer, matrix, weights.scales, DType::i8, 1);
       build_.append({"MatMul", {rounded(layer.input), floats}, {product}, {}, name_for(layer)});
     }
-    const std::string bias =
-        build_.constant(layer.tag + "bias", vector_of(bias_of(layer, weights)));
+    const std::string bias = build_.constant(layer.tag + "bias", vector_of(bias_of(i, weights)));
     write_node({"Add", {product, bias}, {layer.sum}});
+  }
+
+  // Integer convolutions keep their channels last, so the transposes move no data.
+  void write_as_convolution(size_t i) {
+    const Layer& layer = quantizer_.layers_[i];
+    const Int8Weights& weights = weights_of(i);
+    const Tensor matrix = layer.outputs_first ? weights.values : transposed(weights.values);
+    const Tensor filters = matrix.reshaped({matrix.shape()[0], matrix.shape()[1], 1, 1});
+    std::string& image = images_[layer.input];
+    if (image.empty()) {
+      image = rounded(layer.input);
+      if (layer.input_rank == 3) image = build_.along("Unsqueeze", image, {1});
+      image = build_.transpose(image, {0, 3, 1, 2});
+    }
+    const std::string product = build_.fresh(layer.tag + "product");
+    build_.append({"Conv",
+                   {image, dequantize(layer, store(layer, filters), weights.scales, DType::i8, 0),
+                    build_.constant(layer.tag + "bias", vector_of(bias_of(i, weights)))},
+                   {product},
+                   {},
+                   name_for(layer)});
+    const std::string sum = build_.transpose(product, {0, 2, 3, 1});
+    write_node({"Identity",
+                {layer.input_rank == 3 ? build_.along("Squeeze", sum, {1}) : sum},
+                {layer.sum}});
   }
 
   // Runtimes fuse exactly this arrangement into one kernel.
@@ -237,7 +274,7 @@ class Quantizer::Rewrite {
     const Layer& layer = quantizer_.layers_[i];
     const float input_scale = placements_.at(layer.input).grid.scale;
     Int8Weights weights = weights_of(i);
-    std::vector<float> least_scales = bias_of(layer, weights);
+    std::vector<float> least_scales = bias_of(i, weights);
     for (float& scale : least_scales) {
       scale = static_cast<float>(std::abs(scale) / (kLargestBias * input_scale));
     }
@@ -246,7 +283,7 @@ class Quantizer::Rewrite {
     }
 
     std::vector<float> scales = weights.scales;
-    std::vector<float> steps = bias_of(layer, weights);
+    std::vector<float> steps = bias_of(i, weights);
     for (size_t k = 0; k < scales.size(); ++k) {
       scales[k] *= input_scale;
       steps[k] = std::rint(steps[k] / scales[k]);
@@ -269,22 +306,11 @@ class Quantizer::Rewrite {
   Builder build_;
   std::map<std::string, Placement> placements_;
   std::map<std::string, std::string> rounded_;                // by activation
+  std::map<std::string, std::string> images_;                 // likewise, with the channels second
   std::map<std::string, std::vector<std::string>> measured_;  // DynamicQuantizeLinear's outputs
   std::map<std::string, std::vector<std::string>> stored_;    // by float weight
   std::map<std::string, Table> tables_;                       // likewise
 };
-
-Quantizer::Quantizer(Model model, std::vector<Layer> layers, Calibration calibration)
-    : model_(std::move(model)),
-      layers_(std::move(layers)),
-      calibration_(std::move(calibration)),
-      weights_(layers_.size()) {}
-
-bool Quantizer::is_calibrated(size_t layer) const {
-  const Layer& wanted = layers_[layer];
-  return !calibration_.values.at(wanted.input).empty() &&
-         !(wanted.is_conv && calibration_.values.at(wanted.activated).empty());
-}
 
 Model Quantizer::quantize(const QuantizePlan& plan) { return Rewrite(*this, plan).run(); }
 

@@ -15,13 +15,15 @@ inline constexpr int64_t kDynamicOpset = 11;
 enum class Precision {
   f32,
   static_int8,   // the input's range is calibrated
-  dynamic_int8,  // it is found in each call; for matrix products only
+  dynamic_int8,  // it is found in each call; for matrix products and LSTMs
 };
 
 struct QuantizePlan {
   std::vector<Precision> layers;
   RangeRule ranges = RangeRule::least_error;
   bool quantize_outputs = false;  // of convolutions, for a runtime that needs it
+  bool as_convolutions = false;   // static matrix products are written as 1x1 convolutions
+  bool tables = false;            // large embeddings are stored in int8 too
 
   bool operator==(const QuantizePlan&) const = default;
 };
@@ -39,13 +41,31 @@ class Quantizer {
 
   Model quantize(const QuantizePlan& plan);
 
+  // Rounds these layers' weights again, each with the errors of those before it made up for, by the
+  // covariance of the layer's inputs on so many calls (after arXiv 2210.17323).
+  void compensate_rounding(std::vector<size_t> layers, Evaluator& evaluator, size_t calls,
+                           const std::function<void()>& after_layer);
+  // Shifts each int8 layer's bias in turn, until its outputs' means are what they are in float.
+  void correct_biases(const QuantizePlan& plan, Evaluator& evaluator, size_t calls,
+                      const std::function<void()>& after_layer);
+
+  // For a model made from this one, whose layers kept their names. What was found out about a layer
+  // carries over as far as its weights are the same. If channels went, it needs a new calibration.
+  Quantizer for_model(Model model, std::optional<Calibration> calibration = std::nullopt) const;
+  // The plan for such a model. Layers that were joined take the most precise of their precisions.
+  QuantizePlan plan_for(const Quantizer& other, QuantizePlan plan) const;
+
  private:
   class Rewrite;
+
+  const Int8Weights& weights_of(size_t layer);
+  size_t place_of(const std::string& name) const;
 
   Model model_;
   std::vector<Layer> layers_;
   Calibration calibration_;
   std::vector<std::optional<Int8Weights>> weights_;  // by layer, made on first use
+  std::vector<std::vector<double>> shifts_;          // by layer, of its bias; may be empty
 };
 
 }  // namespace burnish

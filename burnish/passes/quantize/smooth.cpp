@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "burnish/passes/quantize/builder.h"
+#include "burnish/passes/builder.h"
 
 namespace burnish {
 namespace {
@@ -16,10 +16,12 @@ constexpr double kActivationLevels = 255;
 constexpr double kWeightLevels = 90;  // on each side, about, within the limit on pairs
 constexpr double kLeastGain = 2;
 
-// An activation, the products that read it, and its statistics by channel.
+// An activation, the layers that read it, and its statistics by channel.
 struct Group {
   std::vector<const Layer*> layers;
   size_t channels = 0;
+  // The node whose constants can take the divisors, if nothing else reads the activation.
+  const Node* producer = nullptr;
   std::vector<std::string> probes;  // least, greatest, mean square
   std::vector<Channels> least;      // by call
   std::vector<Channels> greatest;
@@ -28,16 +30,46 @@ struct Group {
 
 using Groups = std::map<std::string, Group>;
 
+// A convolution, through its ReLU, or a norm. Their second input scales each channel, and their
+// third shifts it.
+const Node* scalable_producer(const std::string& value, size_t channels, const GraphIndex& index) {
+  const Node* node = index.producer(value);
+  const bool rectified = node && node->is("Relu") && index.sole_reader(node->inputs[0]);
+  if (rectified) node = index.producer(node->inputs[0]);
+  if (!node || !(node->is("Conv") || node->is("LayerNormalization"))) return nullptr;
+  for (size_t i = 1; i < node->inputs.size(); ++i) {
+    if (!node->has_input(i)) continue;
+    const Tensor* own = index.constant(node->inputs[i]);
+    if (!own || own->dtype() != DType::f32 || own->rank() == 0 ||
+        std::cmp_not_equal(own->shape()[0], channels) || (!node->is("Conv") && own->rank() > 1)) {
+      return nullptr;
+    }
+  }
+  return node;
+}
+
 Groups find_groups(const GraphIndex& index, const std::vector<Layer>& layers) {
   Groups groups;
   for (const Layer& layer : layers) {
     const Node& node = index.graph().nodes[layer.node];
-    if (layer.is_conv || index.sole_reader(layer.weight) != &node) continue;
+    if (layer.is_recurrent || index.sole_reader(layer.weight) != &node) continue;
     Group& group = groups[layer.input];
+    if (!group.layers.empty() && group.layers.front()->is_conv != layer.is_conv) continue;
     group.layers.push_back(&layer);
     group.channels =
-        static_cast<size_t>(index.constant(layer.weight)->shape()[layer.outputs_first ? 1 : 0]);
+        static_cast<size_t>(node.get<int64_t>("group", 1) *
+                            index.constant(layer.weight)->shape()[layer.outputs_first ? 1 : 0]);
   }
+  for (auto& [input, group] : groups) {
+    if (index.is_output(input) || index.readers(input).size() != group.layers.size()) continue;
+    const Node* producer = scalable_producer(input, group.channels, index);
+    if (producer && producer->is("Conv") == group.layers.front()->is_conv)
+      group.producer = producer;
+  }
+  // A Mul between integer convolutions would cost more time than it is worth.
+  std::erase_if(groups, [](const auto& entry) {
+    return entry.second.layers.front()->is_conv && !entry.second.producer;
+  });
   return groups;
 }
 
@@ -45,9 +77,12 @@ void observe(Model probe, Groups& groups, Evaluator& evaluator, size_t calls) {
   Builder build(probe);
   probe.graph.outputs.clear();
   for (auto& [input, group] : groups) {
-    const std::string rows = build.rows(input, static_cast<int64_t>(group.channels));
-    group.probes = {build.over_rows("ReduceMin", rows), build.over_rows("ReduceMax", rows),
-                    build.over_rows("ReduceMean", build.node("Mul", {rows, rows}))};
+    const bool is_conv = group.layers.front()->is_conv;
+    const std::string rows = is_conv ? build.reshape(input, {0, 0, -1})
+                                     : build.rows(input, static_cast<int64_t>(group.channels));
+    const Ints axes = is_conv ? Ints{0, 2} : Ints{0};
+    group.probes = {build.along("ReduceMin", rows, axes), build.along("ReduceMax", rows, axes),
+                    build.along("ReduceMean", build.node("Mul", {rows, rows}), axes)};
     for (const std::string& name : group.probes) probe.graph.outputs.push_back({name});
     group.energy.resize(group.channels);
   }
@@ -65,17 +100,24 @@ void observe(Model probe, Groups& groups, Evaluator& evaluator, size_t calls) {
 
 // Calls visit(channel, output, weight) in the order of storage.
 template <typename Weights, typename Visit>
-void each_weight(const Layer& layer, Weights& weights, size_t channels, const Visit& visit) {
-  const size_t inner = layer.outputs_first ? channels : weights.size() / channels;
-  for (size_t i = 0, row = 0; i < weights.size(); ++row) {
-    for (size_t column = 0; column < inner; ++column, ++i) {
-      visit(layer.outputs_first ? column : row, layer.outputs_first ? row : column, weights[i]);
+void each_weight(const Layer& layer, const Shape& shape, Weights& weights, size_t channels,
+                 const Visit& visit) {
+  const auto rows = static_cast<size_t>(shape[0]);
+  const auto columns = static_cast<size_t>(shape[1]);
+  const size_t taps = weights.size() / rows / columns;
+  for (size_t i = 0, row = 0; row < rows; ++row) {
+    const size_t first = layer.outputs_first ? row / (rows * columns / channels) * columns : 0;
+    for (size_t column = 0; column < columns; ++column) {
+      for (const size_t end = i + taps; i < end; ++i) {
+        visit(layer.outputs_first ? first + column : row, layer.outputs_first ? row : column,
+              weights[i]);
+      }
     }
   }
 }
 
 // In proportion to the squared error of the products, if rounding adds independent noise:
-// step(x)^2 * sum(w^2) + sum(step(w)^2) * sum(x^2).
+// step(x)^2 * sum(w^2) + sum(step(w)^2 * x^2).
 double predicted_error(const Group& group, const Graph& graph, const Channels& divisors) {
   double step_squares = 0;
   for (size_t call = 0; call < group.least.size(); ++call) {
@@ -87,22 +129,29 @@ double predicted_error(const Group& group, const Graph& graph, const Channels& d
     }
     step_squares += std::pow((high - low) / kActivationLevels, 2);
   }
-  double energy = 0;
-  for (size_t k = 0; k < group.channels; ++k)
-    energy += group.energy[k] / (divisors[k] * divisors[k]);
+  Channels energy = group.energy;
+  for (size_t k = 0; k < group.channels; ++k) energy[k] /= divisors[k] * divisors[k];
 
   double error = 0;
   for (const Layer* layer : group.layers) {
-    const Channels weights = graph.constants.at(layer->weight).to_floats();
-    Channels peaks(weights.size() / group.channels);
-    double squares = 0;
-    each_weight(*layer, weights, group.channels, [&](size_t channel, size_t output, float weight) {
-      weight *= divisors[channel];
-      squares += weight * weight;
-      peaks[output] = std::max(peaks[output], std::abs(weight));
-    });
-    error += step_squares * squares;
-    for (float peak : peaks) error += std::pow(peak / kWeightLevels, 2) * energy;
+    const Tensor stored = graph.constants.at(layer->weight).aligned();
+    const auto weights = stored.values<float>();
+    struct Output {
+      float peak = 0;
+      float squares = 0;
+      float energy = 0;
+    };
+    std::vector<Output> outputs(static_cast<size_t>(stored.shape()[layer->outputs_first ? 0 : 1]));
+    each_weight(*layer, stored.shape(), weights, group.channels,
+                [&](size_t channel, size_t output, float weight) {
+                  weight *= divisors[channel];
+                  Output& own = outputs[output];
+                  own = {std::max(own.peak, std::abs(weight)), own.squares + weight * weight,
+                         own.energy + energy[channel]};
+                });
+    for (const Output& own : outputs) {
+      error += step_squares * own.squares + std::pow(own.peak / kWeightLevels, 2) * own.energy;
+    }
   }
   return error;
 }
@@ -133,6 +182,14 @@ std::optional<Channels> best_divisors(const Group& group, const Graph& graph) {
   return best;
 }
 
+// Along the first axis.
+Tensor divided(const Tensor& tensor, const Channels& divisors) {
+  Channels values = tensor.to_floats();
+  const size_t inner = values.size() / divisors.size();
+  for (size_t i = 0; i < values.size(); ++i) values[i] /= divisors[i / inner];
+  return Tensor::of(tensor.shape(), values);
+}
+
 }  // namespace
 
 Model smooth_outliers(const Model& model, const std::vector<Layer>& layers, Evaluator& evaluator,
@@ -142,30 +199,36 @@ Model smooth_outliers(const Model& model, const std::vector<Layer>& layers, Eval
   observe(model, groups, evaluator, calls);
 
   Model result = model;
+  Graph& graph = result.graph;
   Builder build(result);
-  std::map<size_t, Node> scalings;  // by the first node that reads one
+  std::vector<std::pair<size_t, Channels>> folds;  // by producer
   for (const auto& [input, group] : groups) {
-    auto divisors = best_divisors(group, model.graph);
+    const auto divisors = best_divisors(group, model.graph);
     if (!divisors) continue;
-    const std::string smoothed = build.fresh(input + "/smoothed");
+    std::string smoothed = input;
+    if (group.producer) {
+      folds.emplace_back(group.producer - model.graph.nodes.data(), *divisors);
+    } else {
+      const Tensor ones = Tensor::of({std::ssize(*divisors)}, Channels(divisors->size(), 1));
+      smoothed =
+          build.node("Mul", {input, build.constant(input + "/factors", divided(ones, *divisors))},
+                     {}, build.fresh(input + "/smoothed"));
+    }
     for (const Layer* layer : group.layers) {
-      Tensor& stored = result.graph.constants.at(layer->weight);
+      Tensor& stored = graph.constants.at(layer->weight);
       Channels weights = stored.to_floats();
-      each_weight(*layer, weights, group.channels,
+      each_weight(*layer, stored.shape(), weights, group.channels,
                   [&](size_t channel, size_t, float& weight) { weight *= (*divisors)[channel]; });
       stored = Tensor::of(stored.shape(), weights);
-      result.graph.nodes[layer->node].inputs[0] = smoothed;
+      graph.nodes[layer->node].inputs[0] = smoothed;
     }
-    for (float& divisor : *divisors) divisor = 1 / divisor;
-    const Tensor factors = Tensor::of<float>({std::ssize(*divisors)}, *divisors);
-    scalings[group.layers.front()->node] = {
-        "Mul", {input, build.constant(input + "/factors", factors)}, {smoothed}};
   }
-  const std::vector<Node> nodes = std::exchange(result.graph.nodes, {});
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    if (scalings.contains(i)) build.append(scalings.at(i));
-    build.append(nodes[i]);
+  for (const auto& [node, divisors] : folds) {
+    for (std::string& name : std::span(graph.nodes[node].inputs).subspan(1)) {
+      if (!name.empty()) name = build.constant(name, divided(graph.constants.at(name), divisors));
+    }
   }
+  build.finish();
   return result;
 }
 

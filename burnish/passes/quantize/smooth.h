@@ -3,14 +3,16 @@
 #include <vector>
 
 #include "burnish/ir/evaluator.h"
-#include "burnish/passes/quantize/layers.h"
+#include "burnish/passes/layers.h"
 
 namespace burnish {
 
-// A few channels of a transformer's activations are far larger than the rest, and one scale for the
-// tensor would leave the others a handful of levels. This divides such channels down and multiplies
-// their weights up (after SmoothQuant, arXiv 2211.10438), for the matrix products whose int8 error
-// that at least halves. The float results stay the same. Layers must be found again afterwards.
+// A few channels of an activation may be far larger than the rest, and one scale for the tensor
+// would leave the others a handful of levels. This divides such channels down and multiplies their
+// weights up, with the strength that gives the least int8 error, where that at least halves it:
+// SmoothQuant (arXiv 2211.10438) for matrix products, and cross-layer equalization (arXiv
+// 1906.04721) between convolutions. The float results stay the same. Layers must be found again
+// afterwards.
 Model smooth_outliers(const Model& model, const std::vector<Layer>& layers, Evaluator& evaluator,
                       size_t calls);
 

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "burnish/passes/operands.h"
+
 namespace burnish {
 namespace {
 
 constexpr float kLeastScale = 1e-20F;
 constexpr int kPairLimit = 128;
+constexpr size_t kBlock = 64;
 
 // One output's weights are `channels` runs of `taps` values.
 struct Layout {
@@ -16,6 +19,15 @@ struct Layout {
   bool paired;  // channels 2i and 2i + 1 are summed in 16 bits
   int limit;    // of one weight
 };
+
+Layout layout_of(const Layer& layer, const Tensor& weight) {
+  const Shape& shape = weight.shape();
+  const auto channels = static_cast<size_t>(shape[layer.outputs_first ? 1 : 0]);
+  const size_t length = weight.size() / static_cast<size_t>(shape[layer.outputs_first ? 0 : 1]);
+  // Depthwise kernels widen before they add.
+  const bool paired = channels % 4 == 0;
+  return {channels, length / channels, paired, paired || layer.is_depthwise ? 127 : 64};
+}
 
 size_t partner(size_t i, const Layout& layout) {
   return i / layout.taps % 2 == 0 ? i + layout.taps : i - layout.taps;
@@ -65,11 +77,9 @@ Int8Weights quantize_weights(const Layer& layer, const Tensor& weight,
                              std::span<const float> least_scales) {
   const Shape& shape = weight.shape();
   const auto outputs = static_cast<size_t>(shape[layer.outputs_first ? 0 : 1]);
-  const auto channels = static_cast<size_t>(shape[layer.outputs_first ? 1 : 0]);
   const size_t length = weight.size() / outputs;
-  // Depthwise kernels widen before they add.
-  const bool paired = channels % 4 == 0;
-  const Layout layout{channels, length / channels, paired, paired || layer.is_depthwise ? 127 : 64};
+  const Layout layout = layout_of(layer, weight);
+  const size_t channels = layout.channels;
   const size_t outputs_per_group = outputs / (input_means.size() / channels);
 
   const Tensor aligned = weight.aligned();
@@ -105,6 +115,48 @@ Int8Weights quantize_weights(const Layer& layer, const Tensor& weight,
     result.correction.push_back(shift * scale);
   }
   return result;
+}
+
+// With H = L L', the error is |L' e|^2, whose term i is L[i,i] e[i] + the sum of L[j,i] e[j] over
+// j > i. So the inputs are rounded from the last to the first, each towards making its term zero.
+Int8Weights compensated(const Layer& layer, const Tensor& weight, Int8Weights rounded,
+                        const Matrix& factor, std::span<const double> input_means) {
+  const Layout layout = layout_of(layer, weight);
+  Matrix exact = layer.outputs_first ? transposed(Matrix(weight)) : Matrix(weight);
+  const auto limit = static_cast<float>(layout.limit);
+  const auto pair_limit = static_cast<float>(kPairLimit);
+  Matrix steps(exact.rows, exact.columns);
+  Matrix owed(exact.rows, exact.columns);
+  std::ranges::fill(rounded.correction, 0);
+  for (size_t end = exact.rows; end > 0; end = owed.rows) {
+    const size_t first = end - std::min(end, kBlock);
+    Matrix errors(end - first, exact.columns);
+    for (size_t i = end; i-- > first;) {
+      const size_t other = layout.paired ? std::max(i, partner(i, layout)) : i;
+      const auto own = errors.row(i - first);
+      for (size_t k = 0; k < own.size(); ++k) {
+        const float value = std::isfinite(exact(i, k)) ? exact(i, k) / rounded.scales[k] : 0;
+        const float beside = steps(other, k);
+        steps(i, k) = std::clamp(std::rint(value + owed(i, k) / factor(i, i)),
+                                 std::max(-limit, -pair_limit - beside),
+                                 std::min(limit, pair_limit - beside));
+        own[k] = value - steps(i, k);
+        rounded.correction[k] += own[k] * rounded.scales[k] * input_means[i / layout.taps];
+      }
+      for (size_t j = first; j < i; ++j) {
+        const float share = factor(i, j);
+        std::ranges::transform(owed.row(j), own, owed.row(j).begin(),
+                               [&](float sum, float error) { return sum + share * error; });
+      }
+    }
+    owed.rows = first;
+    owed.values.resize(first * owed.columns);
+    add_product(owed, 1, transposed(select(factor, run_of(first, end - first), run_of(0, first))),
+                errors);
+  }
+  if (layer.outputs_first) steps = transposed(steps);
+  rounded.values = Tensor::of(weight.shape(), steps.values).cast(DType::i8);
+  return rounded;
 }
 
 }  // namespace burnish

@@ -3,7 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "burnish/passes/quantize/layers.h"
+#include "burnish/passes/fit/matrix.h"
+#include "burnish/passes/layers.h"
 
 namespace burnish {
 
@@ -22,5 +23,11 @@ struct Int8Weights {
 Int8Weights quantize_weights(const Layer& layer, const Tensor& weight,
                              std::span<const double> input_means,
                              std::span<const float> least_scales = {});
+
+// Rounds again with the same scales and limits, so that the error of the layer's outputs is small
+// instead of each weight's. `factor` is the lower Cholesky factor of the covariance of its inputs,
+// which all outputs must share.
+Int8Weights compensated(const Layer& layer, const Tensor& weight, Int8Weights rounded,
+                        const Matrix& factor, std::span<const double> input_means);
 
 }  // namespace burnish

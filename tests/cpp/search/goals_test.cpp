@@ -54,8 +54,9 @@ class Modelled final : public Runtime {
     using Session::Session;
     TensorMap run(const TensorMap& inputs) override {
       TensorMap outputs = real->run(inputs);
-      Tensor& y = outputs.at("y");
-      if (y.shape()[0] >= wrong_from) y = normal_tensor(y.shape(), 9);
+      if (inputs.contains("x") && inputs.at("x").shape()[0] >= wrong_from) {
+        outputs["y"] = normal_tensor(outputs["y"].shape(), 9);
+      }
       return outputs;
     }
     void stage(std::vector<TensorMap> calls) override {

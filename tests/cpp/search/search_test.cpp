@@ -283,6 +283,73 @@ TEST_F(Search, AWinnerWithFixedShapesShipsWithItsDynamicTwin) {
   EXPECT_TRUE(twin.verified);
 }
 
+// Its time is in proportion to its multiplications, and int8 gains nothing.
+class ByWork final : public Runtime {
+ public:
+  std::string name() const override { return "by work"; }
+  Availability availability() override { return real_->availability(); }
+  std::vector<ValueInfo> infer_outputs(const fs::path& model) override {
+    return real_->infer_outputs(model);
+  }
+  std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,
+                              const TensorMap& inputs, size_t timed_calls) override {
+    std::vector<Kernel> kernels = real_->kernels(model, settings, inputs, timed_calls);
+    for (Kernel& kernel : kernels) kernel = {kernel.type, kernel.names, false, 1};
+    return kernels;
+  }
+  std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
+    return Staged("", 1e-8 * static_cast<double>(weight_bytes(read_onnx(model).graph)), fault)
+        .prepare(model, settings);
+  }
+
+  Fault fault;
+
+ private:
+  std::shared_ptr<Runtime> real_ = make_runtime("onnxruntime");
+};
+
+class Ladder : public Search {
+ protected:
+  // The hidden channels are mixtures of 16 inputs, so few of them say as much as all.
+  Result run_wide() {
+    samples = samples_of({{"x", normal_tensor({160, 64, 16}, 1)}});
+    runtimes = {runtime};
+    options.max_drop = 0.05;
+    return run(R"(
+      x = input f32[n,64,16]; w1 = random f32[16,512] scale=0.04; w2 = random f32[512,32] scale=0.1
+      a = MatMul(x, w1); h = Tanh(a); y = MatMul(h, w2); output y f32[n,64,32]
+    )");
+  }
+
+  std::shared_ptr<ByWork> runtime = std::make_shared<ByWork>();
+};
+
+TEST_F(Ladder, PruningSpendsTheBudgetAndShowsWhatLiesBeyond) {
+  const Result result = run_wide();
+  const Candidate& winner = result.candidates[result.winner];
+  EXPECT_THAT(winner.name, HasSubstr("pruned"));
+  EXPECT_GT(winner.speedup.value_or(Estimate()).value, 1.5);
+  const Evidence evidence = winner.evidence.value_or(Evidence());
+  EXPECT_TRUE(evidence.held_out);
+  EXPECT_THAT(evidence.drop.value_or(Estimate()).high,
+              testing::AllOf(testing::Gt(0.01), testing::Le(0.05)));
+}
+
+TEST_F(Ladder, NothingIsGatedAfterAFailure) {
+  int gated = 0;
+  bool gating = false;
+  progress = [&](const std::string& step, size_t done, size_t total) {
+    gating = step.starts_with("Gating") && step.find("pruned") != std::string::npos && done < total;
+    if (gating && done == 0) ++gated;
+  };
+  runtime->fault = [&](TensorMap& outputs) {
+    if (gating) spoil(outputs);
+  };
+  const Result result = run_wide();
+  EXPECT_EQ(gated, 1);
+  EXPECT_TRUE(result.candidates[result.winner].lossless);
+}
+
 TEST_F(Search, AModelThatDoesNotLoadIsBadInput) {
   EXPECT_THAT([&] { run("opset acme 1; x = input f32[n,32]; y = acme.Frob(x); output y f32"); },
               throws<InputError>("model.onnx does not load", "Frob"));

@@ -1,4 +1,4 @@
-#include "burnish/passes/quantize/layers.h"
+#include "burnish/passes/layers.h"
 
 #include <optional>
 #include <utility>
@@ -8,10 +8,6 @@
 
 namespace burnish {
 namespace {
-
-// Fetching a weight, or converting an activation, takes about as long as this many multiplications.
-constexpr double kWeightCost = 10;
-constexpr double kActivationCost = 10;
 
 bool is_bias(const Tensor* tensor, int64_t outputs) {
   return tensor && tensor->dtype() == DType::f32 && tensor->rank() > 0 &&
@@ -52,12 +48,42 @@ bool bind_bias(Layer& layer, const Node& node, int64_t outputs, const GraphIndex
   return true;
 }
 
-std::optional<Layer> match(const Node& node, const GraphIndex& index) {
+std::optional<Layer> match_lstm(const Node& node, const GraphIndex& index) {
+  if (!node.is("LSTM") || node.get<int64_t>("layout", 0) != 0) return std::nullopt;
+  for (const std::string& name : {node.inputs.at(1), node.inputs.at(2)}) {
+    const Tensor* weight = index.constant(name);
+    if (!weight || weight->dtype() != DType::f32 || weight->rank() != 3) return std::nullopt;
+  }
+  return Layer{.node = static_cast<size_t>(&node - index.graph().nodes.data()),
+               .name = node.name.empty() ? node.inputs[1] : node.name,
+               .is_recurrent = true,
+               .input = node.inputs[0],
+               .weight = node.inputs[1]};
+}
+
+double multiplications_of(const Layer& layer, const GraphIndex& index, const ValueShapes& shapes) {
+  const Node& node = index.graph().nodes[layer.node];
+  const Tensor& weight = *index.constant(layer.weight);
+  const auto weights = static_cast<double>(weight.size());
+  if (layer.is_recurrent) {
+    const Shape& input = shapes.at(layer.input);
+    return static_cast<double>(input.at(0) * input.at(1)) *
+           (weights + static_cast<double>(index.constant(node.inputs[2])->size()));
+  }
+  return static_cast<double>(element_count(shapes.at(node.outputs[0]))) * weights /
+         static_cast<double>(weight.shape()[layer.outputs_first ? 0 : 1]);
+}
+
+}  // namespace
+
+std::optional<Layer> match_layer(const Node& node, const GraphIndex& index) {
   const bool plain_gemm = node.is("Gemm") && node.get<int64_t>("transA", 0) == 0 &&
                           node.get<float>("alpha", 1) == 1 && node.get<float>("beta", 1) == 1;
   if (!node.is("Conv") && !node.is("MatMul") && !plain_gemm) return std::nullopt;
 
-  Layer layer{.is_conv = node.is("Conv"), .input = node.inputs[0]};
+  Layer layer{.node = static_cast<size_t>(&node - index.graph().nodes.data()),
+              .is_conv = node.is("Conv"),
+              .input = node.inputs[0]};
   if (index.constant(layer.input) || !bind_weight(layer, node, index)) return std::nullopt;
   const Shape& shape = index.constant(layer.weight)->shape();
   const int64_t outputs = shape[layer.outputs_first ? 0 : 1];
@@ -73,29 +99,33 @@ std::optional<Layer> match(const Node& node, const GraphIndex& index) {
   return layer;
 }
 
-}  // namespace
-
 std::vector<Layer> find_layers(const Graph& graph, const ValueShapes& shapes) {
   const GraphIndex index(graph);
   std::vector<Layer> layers;
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    const Node& node = graph.nodes[i];
-    auto layer = match(node, index);
+  for (const Node& node : graph.nodes) {
+    auto layer = node.is("LSTM") ? match_lstm(node, index) : match_layer(node, index);
     if (!layer) continue;
-    layer->node = i;
-    layer->input_rank = shapes.at(layer->input).size();
     layer->tag = strf("/int8.{}/", layers.size());
-    const Tensor& weight = *index.constant(layer->weight);
-    const auto weights = static_cast<double>(weight.size());
-    const auto channels = static_cast<double>(weight.shape()[layer->outputs_first ? 0 : 1]);
-    const auto read = static_cast<double>(element_count(shapes.at(layer->input)));
-    const auto written = static_cast<double>(element_count(shapes.at(node.outputs[0])));
-    layer->multiplications = written * weights / channels;
-    layer->time_at_stake =
-        layer->multiplications + kActivationCost * (read + written) + kWeightCost * weights;
+    if (shapes.contains(layer->input)) {
+      layer->input_rank = shapes.at(layer->input).size();
+      layer->multiplications = multiplications_of(*layer, index, shapes);
+    }
     layers.push_back(std::move(*layer));
   }
   return layers;
+}
+
+void name_products(Graph& graph) {
+  Names names(graph);
+  std::unordered_map<std::string, int> counts;
+  for (const Node& node : graph.nodes) ++counts[node.name];
+  for (Node& node : graph.nodes) {
+    if (!node.is("Conv") && !node.is("MatMul") && !node.is("Gemm") && !node.is("LSTM")) continue;
+    if (!node.name.empty() && counts[node.name] == 1) continue;
+    // Reports know a node without a name by its first output.
+    const std::string hint = node.name.empty() ? node.outputs.at(0) : node.name;
+    node.name = counts[hint]++ == 0 ? hint : names.fresh(hint.empty() ? node.op : hint);
+  }
 }
 
 }  // namespace burnish

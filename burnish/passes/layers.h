@@ -1,13 +1,15 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "burnish/ir/evaluator.h"
+#include "burnish/ir/index.h"
 
 namespace burnish {
 
-// A convolution or matrix product of the top graph, with constant float32 weights.
+// A convolution, matrix product or LSTM of the top graph, with constant float32 weights.
 struct Layer {
   size_t node = 0;
   std::string name;  // for people
@@ -15,6 +17,7 @@ struct Layer {
   std::string tag;
   bool is_conv = false;
   bool is_depthwise = false;
+  bool is_recurrent = false;  // of the fields below, only the names and the counts are then set
 
   std::string input;
   size_t input_rank = 0;
@@ -27,14 +30,20 @@ struct Layer {
   std::string activated;
 
   double multiplications = 0;
-  // In multiplications' worth of time: what int8 saves, and what float among int8 layers costs.
-  double time_at_stake = 0;
 };
 
 // A node's name without the tag that quantizing added.
-inline std::string untagged(const std::string& name) { return name.substr(0, name.rfind("/int8.")); }
+inline std::string untagged(const std::string& name) {
+  return name.substr(0, name.rfind("/int8."));
+}
 
-// `shapes` has those of every product's operands and result.
+// For a convolution or matrix product. It has no tag, rank or multiplications.
+std::optional<Layer> match_layer(const Node& node, const GraphIndex& index);
+
+// A layer whose operands and result are not in `shapes` has no rank or multiplications.
 std::vector<Layer> find_layers(const Graph& graph, const ValueShapes& shapes);
+
+// Gives each convolution, matrix product and LSTM a name that no other node has.
+void name_products(Graph& graph);
 
 }  // namespace burnish

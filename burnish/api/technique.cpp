@@ -1,0 +1,124 @@
+// prune() and quantize().
+
+#include <nlohmann/json.hpp>
+
+#include "burnish/api/optimize.h"
+#include "burnish/api/subject.h"
+#include "burnish/base/atomic.h"
+#include "burnish/base/format.h"
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/report/report.h"
+#include "burnish/search/technique.h"
+
+namespace burnish {
+namespace {
+
+using Kind = Technique::Kind;
+
+Technique technique_of(const PruneOptions& options) {
+  if (!(options.ratio > 0 && options.ratio < 1)) {
+    throw InputError(
+        strf("the ratio is {:g}.\nGive a share between 0 and 1, such as 0.2.", options.ratio));
+  }
+  return {options.unstructured ? Kind::prune_unstructured : Kind::prune_structured, options.ratio};
+}
+
+Technique technique_of(const QuantizeOptions& options) {
+  if (options.ranges.empty()) return {Kind::int8};
+  if (options.ranges == "static") return {Kind::int8_static};
+  if (options.ranges == "dynamic") return {Kind::int8_dynamic};
+  throw InputError(
+      strf("there are no ranges '{}'.\nChoose 'static' or 'dynamic'.", options.ranges));
+}
+
+OptimizeOptions job_options(const TrialOptions& trial, const Data& data) {
+  OptimizeOptions options{.max_drop = trial.max_drop,
+                          .metric = trial.metric,
+                          .labels = trial.labels,
+                          .batch = trial.batch,
+                          .threads = trial.threads,
+                          .time_limit = INFINITY,
+                          .seed = trial.seed,
+                          .runtimes = {trial.runtime},
+                          .data_options = trial.data_options};
+  check_options(options, data);
+  check_runtimes(options.runtimes, nullptr);
+  if (std::holds_alternative<std::monostate>(data)) {
+    throw InputError(
+        "there are no samples, so the change could be neither fitted nor measured.\nGive real ones "
+        "with --data.");
+  }
+  return options;
+}
+
+// The model is a name, or one in memory.
+template <typename Options>
+Changed change(const std::string& name, std::shared_ptr<const Framework> model, const Data& data,
+               const Options& given, const Host& host) {
+  const Technique technique = technique_of(given);
+  const OptimizeOptions options = job_options(given.trial, data);
+  ScratchFolder scratch;
+  std::vector<std::string> notes;
+  Source source = model ? Source{.name = model->name, .framework = std::move(model)}
+                        : open_model(name, host, scratch, notes);
+  Changed changed;
+  with_job(source, data, options, host, scratch, notes, [&](const Job& job) {
+    Applied applied;
+    try {
+      applied = apply_technique(job, technique);
+    } catch (const Stopped&) {
+      throw RuntimeFailure("the job was interrupted.\nNothing was written.");
+    }
+    Result& result = applied.result;
+    result.notes.insert(result.notes.begin(), notes.begin(), notes.end());
+    const Json report = change_json(result, applied.failures);
+    changed = {applied.failures.empty(), json_text(report), report_text(report)};
+    // The mapping outlives the scratch folder.
+    if (changed.passed)
+      changed.model =
+          std::make_shared<Model>(read_onnx(result.candidates[result.winner].files.front()));
+  });
+  return changed;
+}
+
+}  // namespace
+
+std::vector<fs::path> Changed::save(const fs::path& file) const {
+  if (!model) {
+    throw InputError(
+        "the changed model failed its check, so it is not saved.\nAllow a larger drop, or change "
+        "less.");
+  }
+  const fs::path target = resolve_target(file);
+  std::vector<fs::path> saved = {target};
+  write_file_atomically(target, [&](const fs::path& temporary) {
+    const fs::path data = fs::path(target) += ".data";
+    const auto written = write_onnx(*model, temporary, {.data_name = data.filename().string()});
+    if (written.size() < 2) return;
+    fs::rename(written[1], data);
+    saved.push_back(data);
+  });
+  return saved;
+}
+
+Changed prune(const std::string& model, const Data& data, const PruneOptions& options,
+              const Host& host) {
+  return change(model, nullptr, data, options, host);
+}
+
+Changed prune(std::shared_ptr<const Framework> model, const Data& data, const PruneOptions& options,
+              const Host& host) {
+  return change("", std::move(model), data, options, host);
+}
+
+Changed quantize(const std::string& model, const Data& data, const QuantizeOptions& options,
+                 const Host& host) {
+  return change(model, nullptr, data, options, host);
+}
+
+Changed quantize(std::shared_ptr<const Framework> model, const Data& data,
+                 const QuantizeOptions& options, const Host& host) {
+  return change("", std::move(model), data, options, host);
+}
+
+}  // namespace burnish

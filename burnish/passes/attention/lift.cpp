@@ -1,0 +1,269 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "burnish/passes/attention/attention.h"
+#include "burnish/passes/attention/masks.h"
+#include "burnish/passes/attention/views.h"
+
+namespace burnish {
+namespace {
+
+// Adding a fill this low gives the same as putting it in the score's place.
+constexpr float kHighestFill = -1e30F;
+constexpr int kLongestChain = 8;
+
+Ints swapped_rows() { return {1, 0, 2}; }
+
+struct Match {
+  const Node* softmax = nullptr;
+  const Node* scores = nullptr;
+  const Node* mix = nullptr;
+  float scale = 1;
+  std::vector<MaskTerm> terms;
+  std::vector<Shape> masked_shapes;  // of the scores, at each term
+  bool guarded = false;
+
+  std::array<Rows, 3> operands;
+  Rows result;
+  int64_t heads = 0;
+  int64_t key_size = 0;
+  int64_t value_size = 0;
+};
+
+class Matcher {
+ public:
+  Matcher(const Model& model, const GraphIndex& index, const ValueShapes& shapes)
+      : opset_(model.opset()), index_(index), shapes_(shapes) {}
+
+  std::optional<Match> match(const Node& softmax) const {
+    if (!softmax.is("Softmax") || !is_known(softmax)) return std::nullopt;
+    const Shape& shape = shapes_.at(softmax.inputs[0]);
+    if (shape.size() < 3 || shape.size() > 4 || element_count(shape) == 0) return std::nullopt;
+    if (axes_across(softmax, shape.size(), index_, opset_) != Ints{std::ssize(shape) - 1}) {
+      return std::nullopt;
+    }
+    Match found{&softmax};
+    if (!find_scores(found, softmax.inputs[0], 0) || !find_mix(found) || !find_rows(found)) {
+      return std::nullopt;
+    }
+    return found;
+  }
+
+ private:
+  bool is_known(const Node& node) const {
+    const auto known = [&](const std::string& value) { return shapes_.contains(value); };
+    return std::ranges::all_of(node.inputs, known) && std::ranges::all_of(node.outputs, known);
+  }
+
+  // Whether the node's output has the elements of that input, in the same last two axes.
+  bool passes(const Node& node, const std::string& input) const {
+    const Shape& from = shapes_.at(input);
+    const Shape& to = shapes_.at(node.outputs[0]);
+    return from.size() > 2 && to.size() > 2 && element_count(from) == element_count(to) &&
+           std::equal(from.end() - 2, from.end(), to.end() - 2);
+  }
+
+  bool find_scores(Match& match, const std::string& value, int depth) const {
+    const Node* node = index_.producer(value);
+    if (!node || depth == kLongestChain || !is_known(*node)) return false;
+    if (node->is("MatMul")) {
+      match.scores = node;
+      return true;
+    }
+    const auto through = [&](const std::string& input) {
+      return passes(*node, input) && find_scores(match, input, depth + 1);
+    };
+    if (is_reshaping(*node)) return through(node->inputs[0]);
+    if (const auto scaling = scaling_by(*node, index_)) {
+      if (!through(scaling->second)) return false;
+      match.scale *= scaling->first;
+      return match.terms.empty();
+    }
+    if (!node->is("Add") && !node->is("Where")) return false;
+    const size_t last = node->inputs.size() - 1;
+    for (const auto& [own, other] : {std::pair(last - 1, last), std::pair(last, last - 1)}) {
+      MaskTerm term{node->inputs[other], "", false, shapes_.at(value).size()};
+      if (node->is("Where")) {
+        if (!(scalar_of(term.value, index_).value_or(0) <= kHighestFill)) continue;
+        term = {node->inputs[0], term.value, other == 1, term.scores_rank};
+      }
+      const Match before = match;
+      if (through(node->inputs[own])) {
+        match.terms.push_back(term);
+        match.masked_shapes.push_back(shapes_.at(value));
+        return true;
+      }
+      match = before;
+    }
+    return false;
+  }
+
+  bool is_guard(const Node& node, const std::string& weights) const {
+    const Node* test = node.is("Where") ? index_.producer(node.inputs[0]) : nullptr;
+    return test && test->is("IsNaN") && test->inputs[0] == weights && node.inputs[2] == weights &&
+           scalar_of(node.inputs[1], index_) == 0.0F;
+  }
+
+  bool find_mix(Match& match) const {
+    for (std::string weights = match.softmax->outputs[0];;) {
+      const auto& readers = index_.readers(weights);
+      const auto next = std::ranges::find_if(readers, [&](const Node* node) {
+        if (!is_known(*node)) return false;
+        if (is_reshaping(*node)) return passes(*node, weights);
+        return is_guard(*node, weights) || (node->is("MatMul") && node->inputs[0] == weights);
+      });
+      if (next == readers.end()) return false;
+      match.mix = *next;
+      if (match.mix->is("MatMul")) return true;
+      match.guarded |= match.mix->is("Where");
+      weights = match.mix->outputs[0];
+    }
+  }
+
+  bool find_rows(Match& match) const {
+    const Shape& scores = shapes_.at(match.scores->outputs[0]);
+    const int64_t all_heads = element_count({scores.begin(), scores.end() - 2});
+    const int64_t queries = scores[scores.size() - 2];
+    match.key_size = shapes_.at(match.scores->inputs[0]).back();
+    match.value_size = shapes_.at(match.mix->outputs[0]).back();
+    const std::array values = {match.scores->inputs[0], match.scores->inputs[1],
+                               match.mix->inputs[1]};
+    const std::array<HeadSizes, 3> sizes = {{{all_heads, queries, match.key_size},
+                                             {all_heads, scores.back(), match.key_size},
+                                             {all_heads, scores.back(), match.value_size}}};
+    for (size_t i = 0; i < values.size(); ++i) {
+      const int64_t count = all_heads * sizes[i].tokens * sizes[i].size;
+      if (count == 0 || element_count(shapes_.at(values[i])) != count) return false;
+      const auto rows = rows_behind(values[i], i == 1, sizes[i], index_, shapes_);
+      if (!rows || (i > 0 && rows->batch != match.operands[0].batch)) return false;
+      match.operands[i] = *rows;
+    }
+    const int64_t batch = match.operands[0].batch;
+    match.heads = all_heads / batch;
+    match.scale *= match.operands[0].scale * match.operands[1].scale;
+    for (size_t i = 0; i < match.terms.size(); ++i) {
+      const Shape& at = match.masked_shapes[i];
+      const bool per_sample = shapes_.at(match.terms[i].value).size() > 2;
+      if (at.size() > 4 || (per_sample && at[0] != batch)) return false;
+    }
+    const auto result = rows_ahead(match.mix->outputs[0], batch,
+                                   {all_heads, queries, match.value_size}, index_, shapes_);
+    if (!result) return false;
+    match.result = *result;
+    return match.operands[2].scale == 1 && std::isnormal(match.scale);
+  }
+
+  int64_t opset_;
+  const GraphIndex& index_;
+  const ValueShapes& shapes_;
+};
+
+class Writer {
+ public:
+  Writer(Builder& build, const GraphIndex& index, const ValueShapes& shapes)
+      : build_(build), index_(index), shapes_(shapes), masks_(build, index, shapes) {}
+
+  void write(const Match& match) {
+    const Mask mask = masks_.write(match.terms);
+    Attention attention{
+        operand(match.operands[0], match.heads * match.key_size, "/query"),
+        operand(match.operands[1], match.heads * match.key_size, "/key"),
+        operand(match.operands[2], match.heads * match.value_size, "/value"),
+        mask.value,
+        match.result.tokens_first ? build_.fresh("attended") : build_.redefine(match.result.value),
+        match.heads,
+        match.key_size,
+        match.value_size,
+        match.scale,
+        match.guarded && !mask.finite,
+        match.scores->name,
+        match.mix->name};
+    build_.append(node_of(attention));
+    if (match.result.tokens_first) swap_back(attention.output, match.result.value);
+  }
+
+ private:
+  static bool swaps_rows(const Node* node) {
+    return node && node->is("Transpose") && perm_of(*node, 3) == swapped_rows();
+  }
+
+  std::string batch_first(const std::string& value, const Rows& rows) {
+    if (!rows.tokens_first) return value;
+    const Node* node = index_.producer(value);
+    return swaps_rows(node) ? node->inputs[0] : build_.transpose(value, swapped_rows());
+  }
+
+  std::string operand(const Rows& rows, int64_t width, const char* role) {
+    const bool whole = shapes_.at(rows.value)[2] == width;
+    if (whole && !rows.tokens_first) return rows.value;
+    const auto linear = linear_making(rows.value, index_);
+    if (!linear) {
+      const std::string value = batch_first(rows.value, rows);
+      return whole ? value : build_.slice(value, 2, rows.offset, rows.offset + width);
+    }
+    const auto columns = run_of(static_cast<size_t>(rows.offset), static_cast<size_t>(width));
+    const Tensor bias = linear->bias ? take(*linear->bias, 0, columns) : Tensor();
+    return write_linear(build_, linear->product->name + role,
+                        batch_first(linear->product->inputs[0], rows),
+                        take(*linear->weight, 1, columns), linear->bias ? &bias : nullptr);
+  }
+
+  // If a linear layer follows and its result is swapped again, neither swap is needed.
+  void swap_back(const std::string& attended, const std::string& result) {
+    const Node* last = index_.sole_reader(result);
+    const Node* next = last ? index_.sole_reader(last->outputs[0]) : nullptr;
+    if (next && next->is("Add")) {
+      last = next;
+      next = index_.sole_reader(last->outputs[0]);
+    }
+    const auto linear = swaps_rows(next) ? linear_making(last->outputs[0], index_) : std::nullopt;
+    if (!linear || linear->product->inputs[0] != result) {
+      build_.node("Transpose", {attended}, {{"perm", swapped_rows()}}, build_.redefine(result));
+      return;
+    }
+    const std::string sum = write_linear(build_, linear->product->name + "/out", attended,
+                                         *linear->weight, linear->bias);
+    build_.node("Identity", {sum}, {}, build_.redefine(next->outputs[0]));
+  }
+
+  Builder& build_;
+  const GraphIndex& index_;
+  const ValueShapes& shapes_;
+  MaskWriter masks_;
+};
+
+}  // namespace
+
+int lift_attention(Model& model, ValueShapes& shapes, Evaluator& evaluator) {
+  const auto is_softmax = [](const Node& node) { return node.is("Softmax"); };
+  if (std::ranges::none_of(model.graph.nodes, is_softmax)) return 0;
+  Model source = model;
+  const ValueShapes own =
+      unflatten_products(source, shapes) ? observed_shapes(source, evaluator) : shapes;
+  const GraphIndex index(source.graph);
+  const Matcher matcher(source, index, own);
+  std::vector<Match> matches;
+  for (const Node& node : source.graph.nodes) {
+    if (auto match = matcher.match(node)) matches.push_back(std::move(*match));
+  }
+  while (!matches.empty()) {
+    Model result = source;
+    Builder build(result);
+    Writer writer(build, index, own);
+    for (const Match& match : matches) writer.write(match);
+    build.finish();
+    // Where something else reads the scores or the weights, they would be computed twice.
+    const GraphIndex after(result.graph);
+    const auto remains = [&](const Match& match) {
+      return after.producer(match.scores->outputs[0]);
+    };
+    if (std::erase_if(matches, remains) > 0) continue;
+    model = std::move(result);
+    shapes = observed_shapes(model, evaluator);
+    break;
+  }
+  return static_cast<int>(matches.size());
+}
+
+}  // namespace burnish

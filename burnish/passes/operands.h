@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "burnish/ir/evaluator.h"
+#include "burnish/passes/builder.h"
+
+// What the passes that follow an axis through a graph know about operators.
+
+namespace burnish {
+
+// The oldest opset that they work on.
+inline constexpr int64_t kStructureOpset = 11;
+
+// The shape of every constant, and of every tensor that is read, in one calibration call. Where the
+// model allows it, the batch has two samples, so that its axis can be told from one of size 1.
+ValueShapes observed_shapes(const Model& model, Evaluator& evaluator);
+
+// Each element of the one output depends on the same element of each broadcast input.
+bool is_elementwise(const Node& node);
+// It changes only the shape, and keeps the order of the elements.
+bool is_reshaping(const Node& node);
+
+// The axes that a reduction, a norm or a softmax works across, counted from the front. Nothing for
+// another operator, or if they are not constant.
+std::optional<Ints> axes_across(const Node& node, size_t rank, const GraphIndex& index,
+                                int64_t opset);
+bool keeps_axes(const Node& node);
+// A Transpose's permutation.
+Ints perm_of(const Node& transpose, size_t rank);
+// The node's `axis` attribute, counted from the front.
+size_t axis_of(const Node& node, size_t rank, int64_t fallback);
+// The value of a float32 constant with one element.
+std::optional<float> scalar_of(const std::string& value, const GraphIndex& index);
+
+// Neighbouring positions along one axis. The bounds are as a Slice takes them.
+struct Span {
+  size_t axis = 0;
+  int64_t start = 0;
+  int64_t end = 0;
+
+  bool is_first() const { return start == 0 && end == 1; }
+  bool is_last() const { return start == -1 && end == INT64_MAX; }
+  bool operator==(const Span&) const = default;
+};
+
+// What a Slice, or a Gather of one position, reads of its first input.
+std::optional<Span> span_read(const Node& node, size_t rank, const GraphIndex& index);
+
+// A MatMul with a constant float32 matrix, and the Add of a constant vector if there is one.
+struct Linear {
+  const Node* product = nullptr;
+  const Tensor* weight = nullptr;
+  const Tensor* bias = nullptr;
+};
+
+std::optional<Linear> linear_making(const std::string& value, const GraphIndex& index);
+// Writes one whose product has this name, or the nearest that is free.
+std::string write_linear(Builder& build, const std::string& name, const std::string& input,
+                         const Tensor& weight, const Tensor* bias);
+
+// The tensor with only these positions along the axis.
+Tensor take(const Tensor& tensor, size_t axis, const std::vector<size_t>& positions);
+// `count` numbers from `first` on.
+std::vector<size_t> run_of(size_t first, size_t count);
+Tensor transposed(const Tensor& matrix);
+
+}  // namespace burnish

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "burnish/ir/evaluator.h"
+
+namespace burnish {
+
+// A node outside a region that reads one of its values.
+struct TokenExit {
+  enum class Kind {
+    first,    // takes the first token
+    mean,     // averages over the tokens
+    weighed,  // multiplies by `weights`, which do not depend on the region
+    shape,
+  };
+  Kind kind;
+  size_t node;
+  std::string value;
+  std::string weights;  // [batch, tokens, 1]
+};
+
+// A stretch of a model with lifted attention, from one value [batch, tokens, width] on, in which
+// tokens meet only in attention and nothing depends on a token's position.
+struct TokenRegion {
+  std::string entry;
+  std::unordered_set<std::string> values;  // all of rank 3, the entry among them
+  std::vector<size_t> nodes;               // that make them
+  // Those whose keys and values are the region's. The last may have its queries from an exit.
+  std::vector<size_t> attentions;
+  std::vector<TokenExit> exits;
+  bool exposed = false;  // some other node or an output reads every token
+};
+
+// Of `shapes`, only the ranks and the first two sizes are read.
+std::vector<TokenRegion> find_token_regions(const Model& model, const ValueShapes& shapes);
+
+}  // namespace burnish
