@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from compare import BURNISH_COMMAND, infer, say
+from compare import infer, say
 from isolation import StepFailed, Worker
+from jobs import BURNISH_COMMAND
 from memory import run_watched
 from models import MODELS, Arrays
 from runners import Runner

@@ -13,13 +13,14 @@ from contextlib import ExitStack
 from importlib import metadata
 from pathlib import Path
 
+import exports
 import flax_jobs
-import models
 import numpy as np
 from compare import infer, say
 from isolation import StepFailed, Worker
+from machine import describe_machine
 from pytorch import REPOSITORY, in_new_process, print_table
-from table import describe_machine, ratio
+from table import ratio
 from timing import paired_ratio, race
 
 PARTS = ("architectures", "resnet")
@@ -63,13 +64,13 @@ def build_packages(
 
 def compare_resnets(arguments: argparse.Namespace, work: Path) -> list[dict[str, str]]:
     export = work.parent / "resnet50"
-    if not models.is_exported(export):
-        in_new_process(work, models.export, "resnet50", arguments.shared.resolve(), export)
+    if not exports.is_exported("resnet50", export):
+        in_new_process(work, exports.export, "resnet50", arguments.shared.resolve(), export)
     packages = build_packages(arguments, export, work)
     reports = {key: in_new_process(work, flax_jobs.report_of, p) for key, p in packages.items()}
     held_out = reports["Flax", "int8"]["samples"]["held_out"]
     chosen = np.random.default_rng(arguments.seed).permutation(held_out)[:SCORED_SAMPLES]
-    samples, _ = models.read_samples(export / "samples.npz", chosen.tolist())
+    samples, _ = exports.read_samples("resnet50", export, chosen.tolist())
     feeds = [{"PyTorch": s["x"], "Flax": flax_jobs.channels_last(s["x"])} for s in samples]
 
     say("timing")

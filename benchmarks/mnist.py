@@ -20,9 +20,10 @@ import numpy as np  # noqa: E402
 from compare import infer, say  # noqa: E402
 from digits import Digits, read_part  # noqa: E402
 from isolation import StepFailed, Worker  # noqa: E402
+from machine import describe_machine  # noqa: E402
 from runners import Runner  # noqa: E402
 from scoring import fit_temperature, score  # noqa: E402
-from table import describe_machine, points, ratio  # noqa: E402
+from table import points, ratio  # noqa: E402
 from timing import paired_ratio, race  # noqa: E402
 
 TRAINING, OPTIMIZING = 6000, 2000

@@ -1,4 +1,4 @@
-"""The real models of the benchmark, each exported to ONNX with its samples.
+"""The real models of the benchmark, each with its samples and how it is measured.
 
 The frameworks are imported inside the functions, so a run that reuses its exports needs none.
 """
@@ -6,6 +6,7 @@ The frameworks are imported inside the functions, so a run that reuses its expor
 import csv
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,13 @@ from numpy.typing import NDArray
 
 Arrays = dict[str, NDArray[Any]]
 
-SENTENCE_TOKENS = 64
+DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+
+
+@dataclass(frozen=True)
+class Text:
+    sentences: list[str]
+    tokenizer: Any
 
 
 @dataclass(frozen=True)
@@ -23,8 +30,9 @@ class Source:
 
     module: Any
     inputs: Arrays
-    labels: NDArray[np.int64]
+    labels: NDArray[np.int64] | None
     axes: dict[int, str]
+    text: Text | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,14 @@ class Model:
     hub_name: str
     load: Callable[[str, Path], Source]
     transformer: bool
+    metric: str = "top1"
+    batch: int = 1
+    # Without a budget, there are no int8 peers either.
+    lossless: bool = False
+    # Each sentence runs without the padding that it is stored with.
+    own_lengths: bool = False
+    # The most steering samples that the peers calibrate on.
+    calibration_limit: int | None = None
 
 
 def read_photos(
@@ -69,70 +85,75 @@ def load_vit(hub_name: str, shared: Path) -> Source:
     return Source(module, {"pixel_values": pixels}, labels, {0: "batch"})
 
 
-def load_sst2(hub_name: str, shared: Path) -> Source:
-    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+def load_dinov2(hub_name: str, shared: Path) -> Source:
+    from embedders import ClassToken
+    from transformers import AutoImageProcessor, AutoModel
+
+    processor = AutoImageProcessor.from_pretrained(hub_name)
+    pixels, _ = read_photos(shared, lambda image: processor(image)["pixel_values"][0])
+    module = ClassToken(AutoModel.from_pretrained(hub_name))
+    return Source(module, {"pixel_values": pixels}, None, {0: "batch"})
+
+
+def read_sentences(hub_name: str, shared: Path) -> tuple[Text, NDArray[np.int64]]:
+    from transformers import AutoTokenizer
 
     with (shared / "data" / "sst2" / "dev.tsv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
-    tokens = AutoTokenizer.from_pretrained(hub_name)(
-        [row["sentence"] for row in rows],
-        padding="max_length",
-        truncation=True,
-        max_length=SENTENCE_TOKENS,
+    text = Text([row["sentence"] for row in rows], AutoTokenizer.from_pretrained(hub_name))
+    return text, np.array([int(row["label"]) for row in rows], np.int64)
+
+
+def tokenize(text: Text, names: list[str], length: int | None = None) -> Arrays:
+    """Padded to `length`, or to the longest sentence."""
+    tokens = text.tokenizer(
+        text.sentences,
+        padding="max_length" if length else "longest",
+        max_length=length,
+        return_token_type_ids=True,
     )
-    return Source(
-        AutoModelForSequenceClassification.from_pretrained(hub_name),
-        {name: np.array(tokens[name], np.int64) for name in ("input_ids", "attention_mask")},
-        np.array([int(row["label"]) for row in rows], np.int64),
-        {0: "batch", 1: "sequence"},
-    )
+    return {name: np.array(tokens[name], np.int64) for name in names}
+
+
+def load_sst2(hub_name: str, shared: Path, length: int | None = None) -> Source:
+    from transformers import AutoModelForSequenceClassification
+
+    text, labels = read_sentences(hub_name, shared)
+    module = AutoModelForSequenceClassification.from_pretrained(hub_name)
+    inputs = tokenize(text, ["input_ids", "attention_mask"], length)
+    return Source(module, inputs, labels, {0: "batch", 1: "sequence"}, text)
+
+
+def load_sentence_transformer(hub_name: str, shared: Path) -> Source:
+    from embedders import NormalizedMean
+    from transformers import AutoModel
+
+    text, _ = read_sentences(hub_name, shared)
+    module = NormalizedMean(AutoModel.from_pretrained(hub_name))
+    inputs = tokenize(text, ["input_ids", "attention_mask", "token_type_ids"])
+    return Source(module, inputs, None, {0: "batch", 1: "sequence"}, text)
 
 
 MODELS = {
     "resnet18": Model("timm/resnet18.a1_in1k", load_timm, transformer=False),
     "resnet50": Model("timm/resnet50.a1_in1k", load_timm, transformer=False),
-    "distilbert": Model(
-        "distilbert/distilbert-base-uncased-finetuned-sst-2-english", load_sst2, transformer=True
+    "distilbert": Model(DISTILBERT, load_sst2, transformer=True, own_lengths=True),
+    "distilbert_padded": Model(
+        DISTILBERT, partial(load_sst2, length=128), transformer=True, batch=8, lossless=True
     ),
-    "vit": Model("google/vit-base-patch16-224", load_vit, transformer=True),
+    "vit": Model("google/vit-base-patch16-224", load_vit, transformer=True, calibration_limit=100),
+    "dinov2": Model(
+        "facebook/dinov2-small",
+        load_dinov2,
+        transformer=True,
+        metric="cosine",
+        calibration_limit=100,
+    ),
+    "minilm": Model(
+        "sentence-transformers/all-MiniLM-L12-v2",
+        load_sentence_transformer,
+        transformer=True,
+        metric="cosine",
+        own_lengths=True,
+    ),
 }
-
-
-def is_exported(folder: Path) -> bool:
-    return (folder / "model.onnx").exists() and (folder / "samples.npz").exists()
-
-
-def export(name: str, shared: Path, folder: Path) -> None:
-    """Write `model.onnx` and `samples.npz` into `folder`."""
-    import torch
-
-    model = MODELS[name]
-    source = model.load(model.hub_name, shared)
-    folder.mkdir(parents=True, exist_ok=True)
-
-    # Written under other names first, so that an interrupted export is never reused.
-    graph, samples = folder / "partial.onnx", folder / "partial.npz"
-    torch.onnx.export(
-        source.module.eval(),
-        (),
-        graph,
-        # Two samples, because the exporter takes a size of 1 for a constant.
-        kwargs={key: torch.from_numpy(array[:2].copy()) for key, array in source.inputs.items()},
-        input_names=list(source.inputs),
-        output_names=["logits"],
-        dynamic_shapes={key: dict(source.axes) for key in source.inputs},
-        external_data=False,
-        verbose=False,
-    )
-    np.savez(samples, allow_pickle=False, labels=source.labels, **source.inputs)
-    graph.replace(folder / "model.onnx")
-    samples.replace(folder / "samples.npz")
-
-
-def read_samples(path: Path, indices: list[int]) -> tuple[list[Arrays], NDArray[np.int64]]:
-    """The chosen samples, each as a batch of one, and their labels."""
-    with np.load(path) as file:
-        arrays = {name: file[name][indices] for name in file.files}
-    labels = arrays.pop("labels")
-    feeds = [{name: a[i : i + 1] for name, a in arrays.items()} for i in range(len(indices))]
-    return feeds, labels

@@ -1,6 +1,7 @@
 """Compare Burnish with ONNX Runtime, its quantizer, OpenVINO and NNCF on real models.
 
-Tables go to standard output. The figures behind them go to WORK/MODEL/results_seed_SEED.json.
+Tables go to standard output. The figures behind them go to WORK/MODEL/results_seed_SEED.json,
+or with --peers-only to peers_seed_SEED.json.
 """
 
 import os
@@ -20,10 +21,13 @@ from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 
-from compare import BURNISH, BURNISH_COMMAND, Settings, compare, say
+from compare import BURNISH, Comparison, compare, say
+from exports import export, is_exported
 from isolation import StepFailed, Worker
-from models import MODELS, export, is_exported
-from table import describe_machine, markdown
+from jobs import BURNISH_COMMAND, Settings
+from machine import describe_machine
+from models import MODELS
+from table import markdown, summary
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 
@@ -50,11 +54,22 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--max-drop", default="1%", help="Burnish's budget (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=0, help="splits the samples (default: 0)")
     parser.add_argument("--threads", type=int, default=2, help="for each contender (default: 2)")
+    parser.add_argument("--time-limit", help="of each search (default: Burnish's own)")
+    parser.add_argument(
+        "--peers-only",
+        action="store_true",
+        help="build and score the peers for a later --reuse; optimize and time nothing",
+    )
+    parser.add_argument(
+        "--all-rows",
+        action="store_true",
+        help="add rows that are never the rival: OpenVINO fp32 and ONNX Runtime's default int8",
+    )
     parser.add_argument(
         "--reuse",
         action="store_true",
-        help="keep the package and the peers' models of an earlier run with the same settings;"
-        " delete one to have only that one rebuilt",
+        help="keep the peers' models and outputs of an earlier run with the same settings, and its"
+        " package if Burnish is the same build; delete one to have only that one rebuilt",
     )
     return parser.parse_args()
 
@@ -74,7 +89,7 @@ def find_obstacle(arguments: argparse.Namespace) -> str | None:
         return f"{BURNISH_COMMAND} does not exist.\nInstall Burnish for this Python: pip install ."
 
     needed = ["onnx", "onnxruntime", "openvino", "nncf", "sympy"]
-    if not all(is_exported(arguments.work / model) for model in arguments.models):
+    if not all(is_exported(model, arguments.work / model) for model in arguments.models):
         needed += ["torch", "timm", "transformers", "onnxscript"]
         if not all((arguments.shared / "data" / name).is_dir() for name in ("imagenet", "sst2")):
             return (
@@ -86,23 +101,33 @@ def find_obstacle(arguments: argparse.Namespace) -> str | None:
     return None
 
 
-def benchmark(model: str, arguments: argparse.Namespace) -> None:
+def benchmark(model: str, arguments: argparse.Namespace) -> Comparison:
     folder = arguments.work / model
     folder.mkdir(parents=True, exist_ok=True)
-    if not is_exported(folder):
+    if not is_exported(model, folder):
         say("  exporting")
         # In a process of its own, so that PyTorch's memory and threads are gone afterwards.
         with Worker(folder / "export.log") as worker:
             worker.call(export, model, arguments.shared, folder)
 
-    settings = Settings(arguments.max_drop, arguments.seed, arguments.threads)
+    settings = Settings(
+        max_drop=None if MODELS[model].lossless else arguments.max_drop,
+        seed=arguments.seed,
+        threads=arguments.threads,
+        time_limit=arguments.time_limit,
+        peers_only=arguments.peers_only,
+        all_rows=arguments.all_rows,
+        reuse=arguments.reuse,
+    )
     machine = describe_machine()
-    comparison = compare(model, folder, settings, arguments.reuse)
+    comparison = compare(model, folder, settings)
     results = {"settings": asdict(settings), "machine": asdict(machine), **asdict(comparison)}
-    (folder / f"results_seed_{settings.seed}.json").write_text(json.dumps(results, indent=1))
+    kind = "peers" if settings.peers_only else "results"
+    (folder / f"{kind}_seed_{settings.seed}.json").write_text(json.dumps(results, indent=1))
     print(markdown(comparison, settings, machine), flush=True)
-    if failure := comparison.rows[BURNISH].failure:
+    if comparison.job and (failure := comparison.rows[BURNISH].failure):
         raise StepFailed(f"Burnish's package did not run: {failure}")
+    return comparison
 
 
 def main() -> int:
@@ -111,14 +136,16 @@ def main() -> int:
         say(f"error: {obstacle}")
         return 2
 
-    status = 0
+    status, comparisons = 0, []
     for model in arguments.models:
         say(model)
         try:
-            benchmark(model, arguments)
+            comparisons.append(benchmark(model, arguments))
         except StepFailed as failure:
             say(f"error: {model}: {failure}")
             status = 1
+    if comparisons and not arguments.peers_only:
+        print(summary(comparisons))
     return status
 
 

@@ -16,7 +16,7 @@ import eager
 import overhead
 from compare import say
 from isolation import StepFailed, Worker
-from table import describe_machine
+from machine import describe_machine
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 PARTS = ("hub", "architectures", "overhead")

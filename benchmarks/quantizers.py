@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 from models import Arrays
-from runners import Opener, open_onnxruntime, open_openvino, read_static
+from runners import Opener, open_onnxruntime, open_openvino, read_openvino, shapes_of
 
 ORT_DEFAULTS = "ONNX Runtime int8, defaults"
 ORT_HAND_SET = "ONNX Runtime int8, hand-set"
@@ -88,7 +88,7 @@ def quantize_nncf(job: Job, target: Path) -> float:
 
     start = time.perf_counter()
     quantized = nncf.quantize(
-        read_static(job.source, job.calibration[0]),
+        read_openvino(job.source, shapes_of(job.calibration)),
         nncf.Dataset(job.calibration),
         subset_size=len(job.calibration),
         model_type=nncf.ModelType.TRANSFORMER if job.transformer else None,

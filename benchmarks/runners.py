@@ -1,4 +1,4 @@
-"""Each runtime as a function from one sample to its logits.
+"""Each runtime as a function from one call's inputs to its only output.
 
 A runtime is imported only in the process that runs it.
 """
@@ -12,18 +12,28 @@ from models import Arrays
 from numpy.typing import NDArray
 
 Runner = Callable[[Arrays], NDArray[Any]]
-Opener = Callable[[Path, Arrays, int], Runner]
+# By input name. A size that varies between calls is -1.
+Shapes = dict[str, list[int]]
+Opener = Callable[[Path, Shapes, int], Runner]
 
 
 @dataclass(frozen=True)
 class Contender:
-    """`open(path, example, threads)` gives the runner."""
+    """`open(path, shapes, threads)` gives the runner."""
 
     open: Opener
     path: Path
 
 
-def open_onnxruntime(path: Path, example: Arrays, threads: int) -> Runner:
+def shapes_of(feeds: list[Arrays]) -> Shapes:
+    shapes = {}
+    for name in feeds[0]:
+        axes = zip(*(feed[name].shape for feed in feeds), strict=True)
+        shapes[name] = [sizes[0] if len(set(sizes)) == 1 else -1 for sizes in axes]
+    return shapes
+
+
+def open_onnxruntime(path: Path, shapes: Shapes, threads: int) -> Runner:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -32,23 +42,21 @@ def open_onnxruntime(path: Path, example: Arrays, threads: int) -> Runner:
     return lambda feed: session.run(None, feed)[0]
 
 
-def read_static(path: Path, example: Arrays) -> Any:
-    """An OpenVINO model with the example's shapes fixed, which is how it runs fastest."""
+def read_openvino(path: Path, shapes: Shapes) -> Any:
+    """An OpenVINO model with every size fixed that can be, which is how it runs fastest."""
     import openvino
 
     model = openvino.Core().read_model(path)
-    model.reshape({name: list(array.shape) for name, array in example.items()})
+    model.reshape(shapes)
     return model
 
 
-def open_openvino(
-    path: Path, example: Arrays, threads: int, precision: str | None = None
-) -> Runner:
+def open_openvino(path: Path, shapes: Shapes, threads: int, precision: str | None = None) -> Runner:
     """Without `precision`, float layers run as OpenVINO sees fit: in bf16 where there is bf16."""
     import openvino
 
     core = openvino.Core()
-    model = read_static(path, example)
+    model = read_openvino(path, shapes)
     config: dict[str, Any] = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
     if precision:
         config["INFERENCE_PRECISION_HINT"] = precision
@@ -60,13 +68,14 @@ def open_openvino(
     return lambda feed: request.infer(feed, share_inputs=True)[0]
 
 
-def open_openvino_fp32(path: Path, example: Arrays, threads: int) -> Runner:
-    return open_openvino(path, example, threads, precision="f32")
+def open_openvino_fp32(path: Path, shapes: Shapes, threads: int) -> Runner:
+    return open_openvino(path, shapes, threads, precision="f32")
 
 
-def open_package(path: Path, example: Arrays, threads: int) -> Runner:
+def open_package(path: Path, shapes: Shapes, threads: int) -> Runner:
     """The package carries the thread count that it was optimized for."""
     import burnish
 
     package = burnish.load(path)
-    return lambda feed: package.run(feed)["logits"]
+    (output,) = package.outputs
+    return lambda feed: package.run(feed)[output.name]

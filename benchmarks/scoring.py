@@ -1,4 +1,4 @@
-"""Scores of a classifier against its source. It shares no code with the gate that it checks."""
+"""Scores of a model against its source. It shares no code with the gate that it checks."""
 
 import math
 from dataclasses import dataclass
@@ -25,6 +25,14 @@ class Score:
     labelled_drop: Estimate
     expected_drop: Estimate
     changed_answers: int
+
+
+@dataclass(frozen=True)
+class EmbeddingScore:
+    """Of one minus each sample's cosine."""
+
+    drop: Estimate
+    worst_drop: float
 
 
 def estimate(values: NDArray[Any]) -> Estimate:
@@ -68,3 +76,9 @@ def score(source: Logits, candidate: Logits, labels: Labels, temperature: float)
         expected_drop=expected_drop(source, candidate, temperature),
         changed_answers=int((before != after).sum()),
     )
+
+
+def score_embeddings(source: NDArray[np.float64], candidate: NDArray[np.float64]) -> EmbeddingScore:
+    lengths = np.linalg.norm(source, axis=1) * np.linalg.norm(candidate, axis=1)
+    drops = np.maximum(1 - (source * candidate).sum(axis=1) / lengths, 0)
+    return EmbeddingScore(estimate(drops), float(drops.max()))

@@ -37,7 +37,7 @@ def paired_ratio(numerators: list[float], denominators: list[float]) -> Interval
 
 
 def time_burst(run: Runner, feeds: list[Arrays]) -> float:
-    """Seconds per sample."""
+    """Seconds per call."""
     # Untimed, because the previous contender has filled the caches with its own weights.
     run(feeds[-1])
     start = time.perf_counter()
@@ -46,10 +46,20 @@ def time_burst(run: Runner, feeds: list[Arrays]) -> float:
     return (time.perf_counter() - start) / len(feeds)
 
 
+def warm_up(run: Runner, feeds: list[Arrays]) -> None:
+    # Twice, because ONNX Runtime plans a shape's memory in one call and allocates it in the next.
+    for feed in 2 * feeds:
+        run(feed)
+
+
+def one_of_each_shape(feeds: list[Arrays]) -> list[Arrays]:
+    return list({tuple(array.shape for array in feed.values()): feed for feed in feeds}.values())
+
+
 def race(
     workers: dict[str, Worker], baseline: str, feeds: list[Arrays], seed: int
 ) -> tuple[dict[str, list[float]], dict[str, str]]:
-    """Seconds per sample in each round for those that finished, and why the others did not.
+    """Seconds per call in each round for those that finished, and why the others did not.
 
     Within a round, all run the same samples.
     """
