@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kLineWidth = 100;
 // Columns before the reason. A wider table moves the rest of each name to a line of its own.
 constexpr size_t kTableWidth = 108;
-constexpr size_t kLongestName = 48;
+constexpr size_t kLongestName = 64;
 constexpr size_t kLongestReason = 160;
 constexpr std::string_view kGap = "  ";
 

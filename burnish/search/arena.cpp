@@ -15,6 +15,9 @@ constexpr double kMostBurstCalls = 400;
 constexpr size_t kLeastRounds = 7;  // the fewest that give a 95% interval with room to spare
 constexpr size_t kFullRounds = 31;
 constexpr double kFullRaceSeconds = 4;
+constexpr int kMostReruns = 2;
+constexpr double kLikelyLead = 1.04;
+constexpr double kLeastRacesLeft = 20;
 constexpr double kShortRaceSeconds = 1.5;
 constexpr double kLimitSeconds = 1;
 constexpr size_t kLeastLimitCalls = 10;
@@ -377,8 +380,14 @@ bool Arena::outruns(Id challenger, Id incumbent) {
   const std::string step = "Racing " + title_of(row(challenger));
   // The worker of a verified candidate may die without ending it, which leaves the race undecided.
   for (int tries = 0; tries < 2 && in_running(challenger); ++tries) {
-    if (const auto ratio = run_race({incumbent, challenger}, kFullRounds, seconds, step))
-      return is_gain(*ratio);
+    auto ratio = run_race({incumbent, challenger}, kFullRounds, seconds, step);
+    // A burst of noise can widen the interval of a real lead.
+    for (int again = 0;
+         again < kMostReruns && ratio && !is_gain(*ratio) && ratio->value > kLikelyLead; ++again) {
+      if (job_.watch.remaining() < kLeastRacesLeft * seconds) break;
+      ratio = run_race({incumbent, challenger}, kFullRounds, seconds, step);
+    }
+    if (ratio) return is_gain(*ratio);
     if (!in_running(incumbent)) break;
   }
   return in_running(challenger);

@@ -51,8 +51,11 @@ class Int8Search {
     for (size_t i = 0; i < families_.size(); ++i) keep(families_[i].whole, i);
     for (size_t i = 0; i < families_.size(); ++i) {
       Family& family = families_[i];
+      // What the leader does not lose to int8, it can spend on pruning.
+      const bool leads =
+          i == 0 && !is_costly(arena_, family.whole.id) && is_worthwhile(family.whole.id);
       if (family.whole.margin >= kSafeMargin ||
-          !is_worthwhile(family.whole.id, i == 0 ? kSafeMargin : kLikelyMargin)) {
+          !(leads || is_worthwhile(family.whole.id, i == 0 ? kSafeMargin : kLikelyMargin))) {
         continue;
       }
       const bool dynamic = runs_dynamic_.contains(arena_.row(family.whole.id).runtime);

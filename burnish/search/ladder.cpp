@@ -90,7 +90,9 @@ class Ladder {
 
   bool has_time() const {
     const bool enough = spare_seconds() > rung_seconds_;
-    if (!enough) note_lack_of_time(arena_, "try versions that do less arithmetic");
+    if (!enough)
+      note_lack_of_time(
+          arena_, costs_.empty() ? "try versions that do less arithmetic" : "try bolder versions");
     return enough;
   }
 

@@ -224,7 +224,7 @@ Reduced Reductions::build(const Choice& choice, const LayerWorth& counts) {
                                        watch.check();
                                      });
     reduced = {fold_leftovers(pruned, evaluator_),
-               strf(", pruned {:.0f}%", 100 * pruned_share(pruned, counts)),
+               strf(", pruned {:.2g}%", std::min(99.0, 100 * pruned_share(pruned, counts))),
                pruned_share(pruned, counts)};
   }
 
