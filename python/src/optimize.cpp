@@ -75,6 +75,17 @@ Host job_host(nb::handle progress, nb::handle stop_requested) {
   return host;
 }
 
+// `job` takes a model of either kind, the samples and the host.
+template <typename Work>
+auto run_job(nb::handle model, nb::handle samples, const nb::dict& given, const Work& job) {
+  const Data data = to_data(samples);
+  const Host host = job_host(given["progress"], given["stop_requested"]);
+  fs::path path;
+  const auto framework = nb::try_cast(model, path) ? nullptr : to_framework(model);
+  const nb::gil_scoped_release released;
+  return framework ? job(framework, data, host) : job(path.string(), data, host);
+}
+
 Package optimize_model(nb::handle model, nb::handle samples, const nb::dict& given) {
   OptimizeOptions options;
   take(given, "max_drop", "a share", options.max_drop);
@@ -95,12 +106,9 @@ Package optimize_model(nb::handle model, nb::handle samples, const nb::dict& giv
   options.data_options = data_options(given);
   options.verify = verify_function(given["verify"]);
 
-  const Data data = to_data(samples);
-  const Host host = job_host(given["progress"], given["stop_requested"]);
-  fs::path path;
-  const auto framework = nb::try_cast(model, path) ? nullptr : to_framework(model);
-  const nb::gil_scoped_release released;
-  return framework ? optimize(framework, data, options, host) : optimize(path, data, options, host);
+  return run_job(model, samples, given, [&](const auto& own, const Data& data, const Host& host) {
+    return optimize(own, data, options, host);
+  });
 }
 
 TrialOptions trial_options(const nb::dict& given) {
@@ -116,35 +124,21 @@ TrialOptions trial_options(const nb::dict& given) {
   return options;
 }
 
-// `change` takes a model of either kind, the samples and the host.
-template <typename Change>
-Changed change_model(nb::handle model, nb::handle samples, const nb::dict& given,
-                     const Change& change) {
-  const Data data = to_data(samples);
-  const Host host = job_host(given["progress"], given["stop_requested"]);
-  fs::path path;
-  const auto framework = nb::try_cast(model, path) ? nullptr : to_framework(model);
-  const nb::gil_scoped_release released;
-  return framework ? change(framework, data, host) : change(path.string(), data, host);
-}
-
 Changed prune_model(nb::handle model, nb::handle samples, const nb::dict& given) {
   PruneOptions options{.trial = trial_options(given)};
   take(given, "ratio", "a share", options.ratio);
   take(given, "unstructured", "True or False", options.unstructured);
-  return change_model(model, samples, given,
-                      [&](const auto& own, const Data& data, const Host& host) {
-                        return prune(own, data, options, host);
-                      });
+  return run_job(model, samples, given, [&](const auto& own, const Data& data, const Host& host) {
+    return prune(own, data, options, host);
+  });
 }
 
 Changed quantize_model(nb::handle model, nb::handle samples, const nb::dict& given) {
   QuantizeOptions options{.trial = trial_options(given)};
   take(given, "ranges", "a name", options.ranges);
-  return change_model(model, samples, given,
-                      [&](const auto& own, const Data& data, const Host& host) {
-                        return quantize(own, data, options, host);
-                      });
+  return run_job(model, samples, given, [&](const auto& own, const Data& data, const Host& host) {
+    return quantize(own, data, options, host);
+  });
 }
 
 nb::tuple verify_package(const Package& package, nb::handle samples, const nb::dict& given) {
