@@ -57,7 +57,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--seeds", type=int, default=20, help="how many splits (default: 20)")
     parser.add_argument("--max-drop", type=percentage, default="1%", help="default: %(default)s")
-    parser.add_argument("--time-limit", default="12s", help="of each search (default: 12s)")
+    parser.add_argument("--time-limit", default="45s", help="of each search (default: 45s)")
     parser.add_argument("--threads", type=int, default=1, help="default: 1")
     arguments = parser.parse_args()
     if arguments.seeds < 1:

@@ -16,12 +16,11 @@ class Lift : public testing::Test {
  protected:
   // Checks both forms, also at a size that the passes have not seen.
   Model lifted(const std::string& text, const Shape& other = {3, 7, 16}) {
-    const Model model = bench.restructured(text);
+    const Model model = rig.restructured(text);
     EXPECT_EQ(count_of(model, "Softmax"), 0);
     for (const AttentionForm form : {AttentionForm::plain, AttentionForm::fused}) {
-      EXPECT_LT(bench.error(lowered(model, form), parse_text(text)), kRounding);
-      EXPECT_LT(bench.error(lowered(model, form), parse_text(text), normal_calls(other)),
-                kRounding);
+      EXPECT_LT(rig.error(lowered(model, form), parse_text(text)), kRounding);
+      EXPECT_LT(rig.error(lowered(model, form), parse_text(text), normal_calls(other)), kRounding);
     }
     return model;
   }
@@ -35,10 +34,10 @@ class Lift : public testing::Test {
 
   void expect_left_alone(const std::string& text) {
     Model model = parse_text(text);
-    EXPECT_FALSE(restructure(model, bench.evaluator()));
+    EXPECT_FALSE(restructure(model, rig.evaluator()));
   }
 
-  Bench bench{normal_calls({1, 5, 16})};
+  Rig rig{normal_calls({1, 5, 16})};
 };
 
 // From q, k and v [n,4,t,4], with `middle` making `weights` of `scores`.
@@ -87,7 +86,7 @@ TEST_F(Lift, TheGuardAgainstNanStaysOnlyWhereAMaskIsInfinite) {
     const Model model = lifted(text);
     EXPECT_EQ(first_in(model).zeroes_nan, fill == "-inf");
     const Tensor all_masked = Tensor::of({1, 2, 16}, std::vector<float>(32, 1));
-    const Tensor y = bench.evaluator().open(model)({{"x", all_masked}}).at("y");
+    const Tensor y = rig.evaluator().open(model)({{"x", all_masked}}).at("y");
     EXPECT_THAT(y.to_floats(), testing::Each(fill == "-inf" ? 0.0F : 1.0F));
   }
 }
@@ -129,7 +128,7 @@ TEST_F(Lift, ParallelProductsBecomeOne) {
   Model joined = apart;
   EXPECT_EQ(merge_parallel_products(joined), 1);
   EXPECT_EQ(count_of(joined, "MatMul"), count_of(apart, "MatMul") - 2);
-  EXPECT_LT(bench.error(joined, apart), kRounding);
+  EXPECT_LT(rig.error(joined, apart), kRounding);
   EXPECT_FALSE(has_parallel_products(joined.graph));
 }
 
@@ -146,7 +145,7 @@ TEST_F(PushSlices, TheLastBlockComputesOneQuery) {
         strf("pos = const i64[] {}; y = Gather(c, pos) axis=1; output y f32[n,16]", position);
     const Model model = lifted(text);
     // Four of the five tokens lose all of the last block but their keys and values.
-    EXPECT_EQ(bench.multiplications(parse_text(text)) - bench.multiplications(model),
+    EXPECT_EQ(rig.multiplications(parse_text(text)) - rig.multiplications(model),
               4 * (2 * 16 * 16 + 2 * 16 * 64 + 2 * 5 * 16));
   }
 }
@@ -160,7 +159,7 @@ TEST_F(PushSlices, OtherSpansCutConstantsAndColumnsToo) {
     const Model model = lifted(
         head + strf("axis = const i64[1] [{}]; y = Slice(t, from, to, axis); output y f32", axis),
         {3, 5, 16});
-    EXPECT_EQ(bench.multiplications(model), left);
+    EXPECT_EQ(rig.multiplications(model), left);
   }
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 // The operators that are left of these nodes from x to y.
 std::vector<std::string> fused(const std::string& nodes, int opset = 20) {
-  Bench bench(normal_calls({2, 3, 8}));
+  Rig rig(normal_calls({2, 3, 8}));
   const Model model = parse_text(strf(R"(
     opset {}; x = input f32[n,t,8]; last = const i64[1] [-1]; g = random f32[8]; b = random f32[8]
     half = const f32[] 0.5; one = const f32[] 1; two = const f32[] 2; eps = const f32[] 0.001
@@ -21,8 +21,8 @@ std::vector<std::string> fused(const std::string& nodes, int opset = 20) {
   )",
                                       opset, nodes));
   Model result = model;
-  fuse_functions(result, observed_shapes(model, bench.evaluator()));
-  EXPECT_LT(bench.error(result, model), 1e-5);
+  fuse_functions(result, observed_shapes(model, rig.evaluator()));
+  EXPECT_LT(rig.error(result, model), 1e-5);
   std::vector<std::string> operators;
   for (const Node& node : result.graph.nodes) operators.push_back(node.op);
   return operators;

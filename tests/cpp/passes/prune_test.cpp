@@ -17,8 +17,8 @@ namespace {
 
 using testing::ElementsAre;
 
-Couplings couplings_of(const Model& model, Bench& bench) {
-  return find_couplings(model, observed_shapes(model, bench.evaluator()));
+Couplings couplings_of(const Model& model, Rig& rig) {
+  return find_couplings(model, observed_shapes(model, rig.evaluator()));
 }
 
 std::vector<size_t> group_sizes(const Couplings& couplings) {
@@ -28,8 +28,8 @@ std::vector<size_t> group_sizes(const Couplings& couplings) {
 }
 
 // Cutting units out must be the same as making their consumers ignore them.
-void expect_cuts_right(const Model& model, Bench& bench, const std::vector<size_t>& sizes) {
-  const Couplings couplings = couplings_of(model, bench);
+void expect_cuts_right(const Model& model, Rig& rig, const std::vector<size_t>& sizes) {
+  const Couplings couplings = couplings_of(model, rig);
   ASSERT_EQ(group_sizes(couplings), sizes);
   Units removed;
   for (const ChannelGroup& group : couplings.groups) {
@@ -47,12 +47,12 @@ void expect_cuts_right(const Model& model, Bench& bench, const std::vector<size_
     regression.store(ignoring, weights, regression.bias());
   }
   const Model cut = cut_units(model, couplings, removed);
-  EXPECT_LT(bench.error(cut, ignoring), 1e-5);
-  EXPECT_LT(bench.multiplications(cut), 0.9 * bench.multiplications(model));
+  EXPECT_LT(rig.error(cut, ignoring), 1e-5);
+  EXPECT_LT(rig.multiplications(cut), 0.9 * rig.multiplications(model));
 }
 
 TEST(Couplings, FollowResidualsConcatsGroupsAndReshapes) {
-  Bench bench(normal_calls({2, 3, 8, 8}));
+  Rig rig(normal_calls({2, 3, 8, 8}));
   expect_cuts_right(parse_text(R"(
     x = input f32[n,3,8,8]
     w1 = random f32[8,3,3,3]; b1 = random f32[8]; a = Conv(x, w1, b1) pads=[1,1,1,1]; r = Relu(a)
@@ -69,22 +69,22 @@ TEST(Couplings, FollowResidualsConcatsGroupsAndReshapes) {
     w5 = random f32[4,84]; y = Gemm(flat, w5) transB=1
     output y f32[n,4]
   )"),
-                    bench, {8, 12, 6, 5});
+                    rig, {8, 12, 6, 5});
 }
 
 TEST(Couplings, FindHeadsAndFeedForwardWidthButNotWhatANormReads) {
-  Bench bench(normal_calls({2, 6, 16}));
-  const Model model = bench.restructured("x = input f32[n,t,16]" + block_text("x", "a") +
-                                         block_text("a", "y") + "output y f32");
-  expect_cuts_right(model, bench, {4, 64, 4, 64});
-  const Couplings couplings = couplings_of(model, bench);
+  Rig rig(normal_calls({2, 6, 16}));
+  const Model model = rig.restructured("x = input f32[n,t,16]" + block_text("x", "a") +
+                                       block_text("a", "y") + "output y f32");
+  expect_cuts_right(model, rig, {4, 64, 4, 64});
+  const Couplings couplings = couplings_of(model, rig);
   EXPECT_EQ(couplings.groups[0].width, 4);
   EXPECT_EQ(couplings.groups[0].branch.size(), 4);
   EXPECT_THAT(levels_of(couplings.groups[1]), ElementsAre(16, 32, 48, 64));
 }
 
 TEST(Couplings, HoldChannelsThatSomethingElseDependsOn) {
-  Bench bench(normal_calls({2, 16}));
+  Rig rig(normal_calls({2, 16}));
   for (const char* use :
        {"z = Softmax(h)", "z = Shape(h)", "z = Identity(h)", "z = ReduceMax(h) axes=[1]",
         "z = Add(h, x)", "at = const i64[] 3; z = Gather(h, at) axis=1"}) {
@@ -93,7 +93,7 @@ TEST(Couplings, HoldChannelsThatSomethingElseDependsOn) {
       h = MatMul(x, w); y = MatMul(h, v); {}; output y f32, z
     )",
                                         use));
-    EXPECT_TRUE(couplings_of(model, bench).groups.empty()) << use;
+    EXPECT_TRUE(couplings_of(model, rig).groups.empty()) << use;
   }
 }
 
@@ -112,33 +112,33 @@ Model redundant_convolutions(const std::string& attributes) {
 TEST(Prune, RankingAndRefitRemoveWhatIsRedundantAtAlmostNoCost) {
   for (const char* attributes :
        {"pads=[1,0,2,1] strides=[2,1] dilations=[1,2]", "auto_pad=\"SAME_LOWER\" strides=[1,2]"}) {
-    Bench bench(normal_calls({4, 24, 9, 9}, 24));
+    Rig rig(normal_calls({4, 24, 9, 9}, 24));
     const Model model = redundant_convolutions(attributes);
-    const Couplings couplings = couplings_of(model, bench);
+    const Couplings couplings = couplings_of(model, rig);
     const Ranking ranking =
-        Ranker(model, couplings, bench.evaluator(), {20, 4})
+        Ranker(model, couplings, rig.evaluator(), {20, 4})
             .rank(couplings.groups.at(0), [](size_t, const auto&) { return 1.0; });
     ASSERT_EQ(ranking.order.size(), 16);
-    const Model pruned = prune_units(model, couplings, ranking.order, bench.evaluator(), 20);
+    const Model pruned = prune_units(model, couplings, ranking.order, rig.evaluator(), 20);
     const auto fresh = normal_calls({2, 24, 9, 9}, 2, 100);
-    EXPECT_LT(bench.error(pruned, model, fresh), 0.03);
-    EXPECT_GT(bench.error(cut_units(model, couplings, ranking.order), model, fresh), 0.3);
-    EXPECT_EQ(bench.multiplications(pruned), bench.multiplications(model) / 2);
+    EXPECT_LT(rig.error(pruned, model, fresh), 0.03);
+    EXPECT_GT(rig.error(cut_units(model, couplings, ranking.order), model, fresh), 0.3);
+    EXPECT_EQ(rig.multiplications(pruned), rig.multiplications(model) / 2);
   }
 }
 
 TEST(Prune, ABranchWithoutUnitsBecomesItsMean) {
-  Bench bench(normal_calls({64, 16}, 8));
+  Rig rig(normal_calls({64, 16}, 8));
   const Model model = parse_text(R"(
     x = input f32[n,16]; w1 = random f32[16,32] scale=0.001; b1 = random f32[32] mean=3 scale=0.1
     w2 = random f32[32,16]; p = MatMul(x, w1); s = Add(p, b1); h = Relu(s); d = MatMul(h, w2)
     y = Add(x, d); output y f32[n,16]
   )");
-  const Couplings couplings = couplings_of(model, bench);
+  const Couplings couplings = couplings_of(model, rig);
   const Model pruned =
-      prune_units(model, couplings, couplings.groups.at(0).units, bench.evaluator(), 8);
+      prune_units(model, couplings, couplings.groups.at(0).units, rig.evaluator(), 8);
   EXPECT_EQ(count_of(pruned, "MatMul"), 0);
-  EXPECT_LT(bench.error(pruned, model), 0.01);
+  EXPECT_LT(rig.error(pruned, model), 0.01);
 }
 
 TEST(Prune, ByMagnitudeZeroesExactlyThatShareAcrossAllLayers) {
@@ -153,9 +153,9 @@ TEST(Prune, ByMagnitudeZeroesExactlyThatShareAcrossAllLayers) {
 }
 
 TEST(Matrix, TheInverseOfALargeCovarianceUndoesIt) {
-  Bench bench({});
+  Rig rig({});
   const Matrix covariance =
-      ridged_covariance(Matrix(normal_tensor({900, 300}, 1)), bench.evaluator());
+      ridged_covariance(Matrix(normal_tensor({900, 300}, 1)), rig.evaluator());
   const Matrix identity = product(inverse(covariance), covariance);
   for (size_t i = 0; i < identity.values.size(); ++i) {
     ASSERT_NEAR(identity.values[i], i % 301 == 0 ? 1 : 0, 1e-4);

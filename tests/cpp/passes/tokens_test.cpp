@@ -36,12 +36,12 @@ TensorMap masked_call(const Shape& sizes, const std::vector<float>& mask) {
 class Padding : public testing::TestWithParam<bool> {
  protected:
   std::optional<Unpadded> skip(const std::string& text) {
-    const Model model = bench.restructured(text);
-    return skip_padding(model, observed_shapes(model, bench.evaluator()), GetParam(),
-                        bench.evaluator());
+    const Model model = rig.restructured(text);
+    return skip_padding(model, observed_shapes(model, rig.evaluator()), GetParam(),
+                        rig.evaluator());
   }
 
-  Bench bench{{masked_call({2, 8}, {1, 1, 1, 1, 0, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 0})}};
+  Rig rig{{masked_call({2, 8}, {1, 1, 1, 1, 0, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 0})}};
 };
 
 INSTANTIATE_TEST_SUITE_P(TrimmedOrPacked, Padding, testing::Bool());
@@ -60,12 +60,12 @@ TEST_P(Padding, AnyMaskGivesTheSameResultsWithLessWork) {
     const std::string text = masked_encoder(exit) + "; output x f32";
     const Unpadded unpadded = skip(text).value_or(Unpadded());
     EXPECT_EQ(unpadded.padding, 10.0 / 16);
-    const Model whole = bench.restructured(text);
+    const Model whole = rig.restructured(text);
     // Scores lose digits beside a fill of 10,000, in rows that have no other keys.
-    EXPECT_LT(bench.error(unpadded.model, whole, calls), 1e-3);
-    EXPECT_LT(bench.error(unpadded.model, parse_text(text)), 1e-5);
-    EXPECT_LT(bench.multiplications(unpadded.model),
-              (GetParam() ? 0.45 : 0.6) * bench.multiplications(whole));
+    EXPECT_LT(rig.error(unpadded.model, whole, calls), 1e-3);
+    EXPECT_LT(rig.error(unpadded.model, parse_text(text)), 1e-5);
+    EXPECT_LT(rig.multiplications(unpadded.model),
+              (GetParam() ? 0.45 : 0.6) * rig.multiplications(whole));
   }
 }
 
@@ -92,34 +92,34 @@ class MergeTokens : public testing::Test {
     return {{{"x", take(normal_tensor({2, static_cast<int64_t>(kinds) + 1, 16}, 3), 1, order)}}};
   }
 
-  Bench bench{repeating(40, 1)};
+  Rig rig{repeating(40, 1)};
 };
 
 TEST_F(MergeTokens, CopiesMergeWithoutAnyLoss) {
-  const Model model = bench.restructured(encoder(kFirstToken));
-  const ValueShapes shapes = observed_shapes(model, bench.evaluator());
+  const Model model = rig.restructured(encoder(kFirstToken));
+  const ValueShapes shapes = observed_shapes(model, rig.evaluator());
   const TokenCuts found = find_token_cuts(model, shapes);
   ASSERT_EQ(found.cuts.size(), 2);
   EXPECT_EQ(found.cuts[0].value, "zmid");
   for (const bool fixed : {true, false}) {
     const Model merged = merge_tokens(model, shapes, {{"zmid", 0.5}, {"amid", 0.1}}, fixed);
-    EXPECT_LT(bench.error(merged, model, repeating(fixed ? 40 : 57, 1)), 1e-5);
-    EXPECT_LT(bench.multiplications(merged), 0.65 * bench.multiplications(model));
-    EXPECT_GT(bench.error(merged, model, normal_calls({2, 40, 16})), 1e-3);
+    EXPECT_LT(rig.error(merged, model, repeating(fixed ? 40 : 57, 1)), 1e-5);
+    EXPECT_LT(rig.multiplications(merged), 0.65 * rig.multiplications(model));
+    EXPECT_GT(rig.error(merged, model, normal_calls({2, 40, 16})), 1e-3);
   }
 }
 
 TEST_F(MergeTokens, AMeanWeighsEachTokenByHowManyItStandsFor) {
-  const Model model = bench.restructured(encoder(kMean));
+  const Model model = rig.restructured(encoder(kMean));
   const Model merged =
-      merge_tokens(model, observed_shapes(model, bench.evaluator()), {{"amid", 0.8}}, true);
-  EXPECT_LT(bench.error(merged, model, repeating(40, 2)), 1e-5);
-  EXPECT_LT(bench.multiplications(merged), 0.95 * bench.multiplications(model));
+      merge_tokens(model, observed_shapes(model, rig.evaluator()), {{"amid", 0.8}}, true);
+  EXPECT_LT(rig.error(merged, model, repeating(40, 2)), 1e-5);
+  EXPECT_LT(rig.multiplications(merged), 0.95 * rig.multiplications(model));
 }
 
 TEST_F(MergeTokens, NotWhereEachTokenIsAnOutput) {
-  const Model model = bench.restructured(encoder("output b f32"));
-  const TokenCuts found = find_token_cuts(model, observed_shapes(model, bench.evaluator()));
+  const Model model = rig.restructured(encoder("output b f32"));
+  const TokenCuts found = find_token_cuts(model, observed_shapes(model, rig.evaluator()));
   EXPECT_TRUE(found.exposed);
   EXPECT_TRUE(found.cuts.empty());
 }

@@ -46,20 +46,20 @@ std::string block_text(const std::string& in, const std::string& out, const std:
                                   : strf("Add({}scores, {})", out, mask));
 }
 
-Bench::Bench(std::vector<TensorMap> calls)
+Rig::Rig(std::vector<TensorMap> calls)
     : calls_(std::move(calls)),
       plain_(make_evaluator(make_runtime("onnxruntime"), 1,
                             {calls_.size(), [this](size_t i) { return calls_[i]; }})),
       lowering_(*plain_) {}
 
-Model Bench::restructured(const std::string& text) {
+Model Rig::restructured(const std::string& text) {
   Model model = simplify(parse_text(text), lowering_).model;
   name_products(model.graph);
   EXPECT_TRUE(restructure(model, lowering_));
   return model;
 }
 
-double Bench::error(const Model& got, const Model& want, std::vector<TensorMap> calls) {
+double Rig::error(const Model& got, const Model& want, std::vector<TensorMap> calls) {
   if (calls.empty()) calls = calls_;
   const auto run = lowering_.open(got);
   const auto reference = lowering_.open(want);
@@ -76,7 +76,7 @@ double Bench::error(const Model& got, const Model& want, std::vector<TensorMap> 
   return worst;
 }
 
-double Bench::multiplications(const Model& model) {
+double Rig::multiplications(const Model& model) {
   const Model plain = lowered(model);
   return count_products(plain, product_shapes(plain, *plain_), *plain_).multiplications;
 }

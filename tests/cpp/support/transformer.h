@@ -13,9 +13,9 @@ namespace burnish {
 std::string block_text(const std::string& in, const std::string& out, const std::string& mask = "");
 
 // Real ONNX Runtime on some calls, for models with lifted attention.
-class Bench {
+class Rig {
  public:
-  explicit Bench(std::vector<TensorMap> calls);
+  explicit Rig(std::vector<TensorMap> calls);
 
   Evaluator& evaluator() { return lowering_; }
   // The text's model after `restructure`, which must change it.
