@@ -19,6 +19,7 @@ export HF_HUB_DISABLE_TELEMETRY := 1
 export NO_GCE_CHECK := true
 export TPU_SKIP_MDS_QUERY := 1
 export BURNISH_SHARED ?= $(abspath ../shared)
+GPU_WHEEL := build/gpu-wheel/.installed
 
 .PHONY: build demo test test-cpp test-python browser lint tidy format bench clean
 .NOTPARALLEL:
@@ -35,12 +36,12 @@ demo: build
 
 test: browser test-cpp test-python
 
-test-cpp: build
+test-cpp: build $(GPU_WHEEL)
 	$(BIN)/cmake -S . -B $(BUILD) -DBURNISH_TESTS=ON --log-level=WARNING
 	$(BIN)/cmake --build $(BUILD) --target burnish_tests
 	$(BUILD)/bin/burnish_tests --gtest_brief=1
 
-test-python: browser build $(VENV)/.group-test $(VENV)/.frameworks
+test-python: browser build $(VENV)/.group-test $(VENV)/.frameworks $(GPU_WHEEL)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # The report's page is tested in the system's Chromium. Only root can install it.
@@ -109,6 +110,12 @@ $(VENV)/.dependencies: pyproject.toml | $(UV)
 $(VENV)/.frameworks: $(VENV)/.dependencies
 	$(UV) pip install --quiet --no-build-isolation --compile-bytecode -r pyproject.toml --all-extras
 	$(UV) pip uninstall --quiet openvino-telemetry
+	@touch $@
+
+# It would overwrite onnxruntime, so it gets a folder of its own. It is tested on x86-64 only.
+$(GPU_WHEEL): $(VENV)/.dependencies
+	@mkdir -p $(@D)
+	test "$$(uname -m)" != x86_64 || $(UV) pip install --quiet --no-deps --target $(@D) onnxruntime-gpu
 	@touch $@
 
 $(VENV)/.group-%: $(VENV)/.dependencies

@@ -30,6 +30,7 @@ class Package {
   explicit Package(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
   // Runs the fastest version that takes these shapes, in this process. Safe from several threads.
+  // A package that generates text takes whole sequences, and gives their next token's logits.
   TensorMap run(const TensorMap& inputs) const;
   // Writes a folder. It replaces a package or an empty folder, and nothing else.
   void save(const std::filesystem::path& folder) const;
@@ -116,6 +117,22 @@ Changed prune(const std::string& model, const Data& data, const PruneOptions& op
               const Host& host = {});
 Changed quantize(const std::string& model, const Data& data, const QuantizeOptions& options = {},
                  const Host& host = {});
+
+struct Bench {
+  std::string report;   // JSON
+  std::string summary;  // the tables, as text
+  std::string markdown;
+  std::string html;
+
+  // Writes the form that the ending names: .json, .txt, .md or .html.
+  void save(const std::filesystem::path& file) const;
+  // Throws InputError if `save` is bound to fail there.
+  static void check_target(const std::filesystem::path& file);
+};
+
+// Measures what each technique buys, with no gate. `model` is what optimize takes, or a short name.
+Bench bench(const std::string& model, const Data& data = {}, const BenchOptions& options = {},
+            const Host& host = {});
 
 // What is left empty is as a package runs it. A model runs in ONNX Runtime, on all usable cores.
 struct ProfileOptions {

@@ -102,7 +102,8 @@ CLI::App& add_optimize(CLI::App& app, OptimizeArgs& args) {
              options.max_drop);
   command
       .add_option("--metric", options.metric,
-                  "error, top1 or cosine (default: top1 with labels, else the hub's, else error)")
+                  "error, top1, cosine or perplexity (default: perplexity for generating text, "
+                  "top1 with labels, else the hub's, else error)")
       ->type_name("NAME");
   add_path(command, "-o,--output", "The package to write (default: NAME.burnish, here)",
            args.output);
@@ -126,10 +127,12 @@ CLI::App& add_optimize(CLI::App& app, OptimizeArgs& args) {
                      strf("The relative tolerance of lossless (default: {})", options.rtol));
   command.add_option("--seed", options.seed,
                      strf("Of the split and of random inputs (default: {})", options.seed));
-  add_repeated(
-      command, "--runtime", "NAME",
-      strf("A runtime that may win: {}, or the framework's (default: all)", join(runtime_names())),
-      [&](Text text) { options.runtimes.push_back(text); });
+  command.add_option("--device", options.device, "cpu or cuda (default: cuda if it works)")
+      ->type_name("NAME");
+  add_repeated(command, "--runtime", "NAME",
+               strf("A runtime that may win: {}, or the framework's (default: all)",
+                    join(all_runtime_names())),
+               [&](Text text) { options.runtimes.push_back(text); });
   add_shapes(command, "The shape of a random input", options.shapes);
   add_data_options(command, options.data_options);
   return command;
@@ -178,6 +181,63 @@ CLI::App& add_quantize(CLI::App& app, ChangeArgs& args, QuantizeOptions& options
                   "static or dynamic (default: what the runtime runs well, by layer)")
       ->type_name("KIND");
   return add_change(command, "int8", args, options.trial);
+}
+
+CLI::App& add_bench(CLI::App& app, BenchArgs& args) {
+  CLI::App& command =
+      *app.add_subcommand("bench", "Compare what each technique buys, with no gate");
+  BenchOptions& options = args.options;
+  const auto add_name = [&](Text flag, std::string& value, Text help) {
+    command.add_option(flag, value, help)->type_name(flag.starts_with('-') ? "NAME" : "");
+  };
+  const auto add_count = [&](Text flag, int& value, Text help) {
+    command.add_option(flag, value, strf("{} (default: {})", help, value));
+  };
+  add_name("MODEL", args.model,
+           "A model that `optimize` takes, or resnet, mobilenet, swin_t, vit, fcn, cnn, rnn, bert, "
+           "t5 or gptneo");
+  add_name("--model-name", args.model_name, "The same");
+  add_name("--pretrained-model-name", options.pretrained_model_name,
+           "A hub model, in place of a short name's usual one");
+  command.add_flag("--random-weights", options.random_weights,
+                   "Time a short name's architecture, and show no accuracy");
+  command
+      .add_option("--type", options.types,
+                  "cpu, cuda, tensorrt, quantization, dynamic_quantization or pruning; one or "
+                  "several (default: all that have a device)")
+      ->type_name("NAME")
+      ->delimiter(',');
+  add_name("--device", options.device, "Where static int8 runs: cpu or cuda (default: both)");
+  command.add_flag("--use-fp16", options.use_fp16, "Add rows in float16");
+  command.add_flag("--use-jit", options.use_jit, "Add rows for TorchScript, and keep its file");
+  add_path(command, "--model-dir", "That file's folder (default: here)", options.model_dir);
+  add_path(command, "--model-filename", "Its name (default: NAME.torchscript.pt)",
+           options.model_filename);
+  add_value(command, "--pruning-ratio", "0.2",
+            strf("The share of the weights to remove (default: {})", options.pruning_ratio),
+            [&](Text text) { options.pruning_ratio = parse_share("--pruning-ratio", text); });
+  command.add_flag("--structural-pruning", options.structural_pruning,
+                   "Remove channels and heads, instead of setting weights to zero");
+  command.add_option("--batch-size", options.batch_sizes, "One or several (default: 1)")
+      ->delimiter(',');
+  add_count("--n-runs", options.n_runs, "Passes over the samples");
+  add_path(command, "--data", "Samples, as for `optimize` (default: random inputs)", args.data);
+  add_path(command, "--data-dir", "Or a folder with a folder or file for each subset",
+           options.data_dir);
+  add_name("--subset-name", options.subset_name, "The one to use (default: val, or else test)");
+  add_count("--dataset-size", options.dataset_size, "The samples to score, drawn across classes");
+  add_count("--calibration-size", options.calibration_size, "The others, to calibrate on");
+  add_name("--metric", options.metric, "As for `optimize`");
+  command.add_option("--threads", options.threads, "Threads per call (default: all cores)");
+  command.add_option("--seed", options.seed, strf("Of the draw (default: {})", options.seed));
+  add_shapes(command, "The shape of a random input", options.shapes);
+  command.add_flag("--markdown", args.markdown, "Print the tables as Markdown");
+  add_repeated(command, "-o,--output", "PATH", "A .json, .md, .html or .txt file to write",
+               [&](Text text) { args.outputs.emplace_back(text); });
+  add_data_options(command, options.data_options);
+  command.footer(
+      strf("Texts are cut to {} tokens unless --max-length is given.", options.max_length));
+  return command;
 }
 
 CLI::App& add_run(CLI::App& app, RunArgs& args) {
@@ -266,6 +326,15 @@ CLI::App& add_show(CLI::App& app, ShowArgs& args) {
   return command;
 }
 
+// "--batch_size=8" is "--batch-size=8".
+std::vector<std::string> with_hyphens(std::vector<std::string> args) {
+  for (std::string& arg : args) {
+    if (arg == "--") break;
+    if (arg.starts_with("--")) std::replace(arg.begin(), std::ranges::find(arg, '='), '_', '-');
+  }
+  return args;
+}
+
 // Returns false if the arguments only asked for a text, which has been printed.
 bool parse(CLI::App& app, const std::vector<std::string>& args) {
   if (!args.empty() && !args[0].starts_with('-') && !app.get_subcommand_no_throw(args[0])) {
@@ -296,6 +365,7 @@ int dispatch(const std::vector<std::string>& args, Host host) {
   ChangeArgs change_args;
   PruneOptions prune_options;
   QuantizeOptions quantize_options;
+  BenchArgs bench_args;
   RunArgs run_args;
   VerifyArgs verify_args;
   ProfileArgs profile_args;
@@ -314,6 +384,7 @@ int dispatch(const std::vector<std::string>& args, Host host) {
        [&] { return prune_command(change_args, prune_options, context); }},
       {&add_quantize(app, change_args, quantize_options),
        [&] { return quantize_command(change_args, quantize_options, context); }},
+      {&add_bench(app, bench_args), [&] { return bench_command(bench_args, context); }},
       {&add_profile(app, profile_args), [&] { return profile_command(profile_args, context); }},
       {&add_cost(app, cost_args), [&] { return cost_command(cost_args, context); }},
       {&add_show(app, show_args), [&] { return show_command(show_args, context); }},
@@ -321,7 +392,7 @@ int dispatch(const std::vector<std::string>& args, Host host) {
        [&] { return doctor_command(context); }},
   };
   for (const auto& [command, run] : commands) add_common(*command, context);
-  if (!parse(app, args)) return kDone;
+  if (!parse(app, with_hyphens(args))) return kDone;
 
   context.host.progress = [&](const Progress& progress) {
     if (!context.quiet) display.update(progress);

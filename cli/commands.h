@@ -38,6 +38,15 @@ struct ChangeArgs {
   std::optional<fs::path> output;
 };
 
+struct BenchArgs {
+  std::string model;
+  std::string model_name;  // the same, as a flag
+  Data data;
+  std::vector<fs::path> outputs;
+  bool markdown = false;
+  BenchOptions options;
+};
+
 struct RunArgs {
   fs::path package;
   fs::path data;
@@ -79,6 +88,7 @@ int optimize_command(const OptimizeArgs& args, const Context& context);
 int prune_command(const ChangeArgs& args, const PruneOptions& options, const Context& context);
 int quantize_command(const ChangeArgs& args, const QuantizeOptions& options,
                      const Context& context);
+int bench_command(const BenchArgs& args, const Context& context);
 int run_command(const RunArgs& args, const Context& context);
 int verify_command(const VerifyArgs& args, const Context& context);
 int profile_command(const ProfileArgs& args, const Context& context);

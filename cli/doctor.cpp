@@ -30,7 +30,7 @@ struct Diagnosis {
 };
 
 fs::path given_library(const Host& host, const std::string& runtime) {
-  const auto found = host.libraries.find(runtime);
+  const auto found = host.libraries.find(library_of(runtime));
   return found == host.libraries.end() ? fs::path() : found->second;
 }
 
@@ -64,7 +64,7 @@ std::vector<std::string> onnxruntime_distributions(const fs::path& library) {
 
 Diagnosis diagnose(const Host& host) {
   Diagnosis diagnosis{this_hardware(), available_memory()};
-  for (const std::string& name : runtime_names()) {
+  for (const std::string& name : all_runtime_names()) {
     const fs::path given = given_library(host, name);
     const Availability availability = probe(name, given);
     diagnosis.runtimes.emplace_back(name, availability);
@@ -85,6 +85,7 @@ Diagnosis diagnose(const Host& host) {
        static_cast<bool>(host.import_model)},
       {"read_samples", "images, text and tables as samples", static_cast<bool>(host.read_samples)},
       {"convert_onnx", "old opsets and local functions", static_cast<bool>(host.convert_onnx)},
+      {"open_named", "the short names of `burnish bench`", static_cast<bool>(host.open_named)},
   };
   if (!std::ranges::all_of(diagnosis.services, &Service::present)) {
     diagnosis.notices.emplace_back(

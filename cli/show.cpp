@@ -79,6 +79,7 @@ std::string model_text(const Model& model) {
 uint64_t variant_bytes(const Manifest& manifest, const Variant& variant) {
   uint64_t bytes = 0;
   for (const std::string& file : variant.files) bytes += manifest.files.at(file).bytes;
+  for (const std::string& file : variant.encoder) bytes += manifest.files.at(file).bytes;
   return bytes;
 }
 
@@ -93,6 +94,7 @@ Json package_json(const Manifest& manifest) {
                         {"lossless", variant.lossless},
                         {"accepts", variant.accepts},
                         {"files", variant.files},
+                        {"encoder", variant.encoder},
                         {"bytes", variant_bytes(manifest, variant)}});
   }
   return {{"kind", "package"},

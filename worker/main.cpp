@@ -29,19 +29,26 @@ Message answer(Runtime& runtime, std::unique_ptr<Session>& session, Message requ
       return {
           {{"kernels", runtime.kernels(model, settings, request.tensors.at(0), body.at("count"))}}};
     }
-    session = runtime.prepare(model, settings);
+    session = verb == "decode"
+                  ? runtime.prepare_decoder(model, body.at("encoder").get<std::string>(), settings)
+                  : runtime.prepare(model, settings);
     return {Json::object()};
   }
 
   if (!session) throw InternalError("the worker has no model.");
   if (verb == "run") return {Json::object(), session->run_together(request.tensors)};
   if (verb == "time") return {{{"seconds", session->time(body.at("first"), body.at("count"))}}};
+  if (verb == "memory") return {{{"bytes", session->device_memory()}}};
+  if (verb == "lap") {
+    Lap lap = session->lap(request.tensors.at(0));
+    return {{{"seconds", lap.seconds}}, {std::move(lap.outputs)}};
+  }
   session->stage(std::move(request.tensors));
   return {Json::object()};
 }
 
 void serve(const std::string& name, const fs::path& library) {
-  const auto runtime = make_runtime(name, {{name, library}});
+  const auto runtime = make_runtime(name, {{library_of(name), library}});
   std::unique_ptr<Session> session;
   while (auto request = receive_message(kChildSocket)) {
     Message reply;

@@ -207,7 +207,7 @@ Cost cost(const std::string& model, const Data& example, const CostOptions& opti
 Cost cost(const Package& package, const Data& example, const CostOptions& options,
           const Host& host) {
   check_options(options, example, false);
-  require_variants(package.state(), "counted");
+  require_one_call(package.state(), "counted");
   const PackageFolder& folder = package.state().folder;
   return cost_of_package(folder.path, folder.manifest, example, options, host);
 }

@@ -26,6 +26,13 @@ struct FoundModel {
   std::string metric;                          // the default for this kind of model, or empty
   std::shared_ptr<const Samples> samples;      // that came with it
   std::shared_ptr<const Framework> framework;  // in place of `model`; not promised
+  std::shared_ptr<const Framework> generator;  // the same model generating text; likewise
+};
+
+struct NamedModel {
+  FoundModel found;
+  std::string dataset;  // the usual name of its samples' folder
+  bool trained = true;
 };
 
 // What the program around Burnish provides. Every member may be left empty; a job that needs a
@@ -59,6 +66,12 @@ struct Host {
 
   // The runtimes' shared libraries, by the runtime's name, in place of the usual search.
   std::map<std::string, std::filesystem::path> libraries;
+
+  // Builds one of bench's models by its short name, with the weights of the hub's model
+  // `pretrained`, its usual ones if that is empty, or random ones. `folder` is as for import_model.
+  std::function<NamedModel(const std::string& name, const std::string& pretrained, bool random,
+                           const std::filesystem::path& folder)>
+      open_named;
 };
 
 }  // namespace burnish

@@ -12,6 +12,7 @@ namespace {
 
 Package optimize_source(Source source, const Data& data, const OptimizeOptions& options,
                         const Host& host, ScratchFolder& scratch, std::vector<std::string> notes) {
+  prefer_generator(source, options);
   std::optional<Package> package;
   with_job(source, data, options, host, scratch, notes, [&](const Job& job) {
     Result result = search(job);

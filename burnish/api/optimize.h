@@ -12,6 +12,8 @@ Changed prune(std::shared_ptr<const Framework> model, const Data& data, const Pr
               const Host& host);
 Changed quantize(std::shared_ptr<const Framework> model, const Data& data,
                  const QuantizeOptions& options, const Host& host);
+Bench bench(std::shared_ptr<const Framework> model, const Data& data, const BenchOptions& options,
+            const Host& host);
 Profile profile(std::shared_ptr<const Framework> model, const Data& data,
                 const ProfileOptions& options, const Host& host);
 

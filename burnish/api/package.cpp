@@ -34,15 +34,17 @@ void open_variants(Package::State& state, std::optional<int> threads, int cores,
   state.outputs = component.outputs;
   state.report = manifest.report;
   state.call = component.call;
+  state.generates = std::ranges::count(manifest.features, kGeneration) > 0;
   for (const auto& [name, path] : component.side_files) {
     state.side_files[name] = state.folder.path / path;
   }
 
   std::map<std::string, std::shared_ptr<Runtime>> runtimes;
-  const auto known = runtime_names();
+  const auto known = all_runtime_names();
   for (const Variant& stored : component.variants) {
     LoadedVariant variant{stored, state.folder.path / stored.files.front()};
     for (const std::string& path : stored.files) variant.bytes += manifest.files.at(path).bytes;
+    if (!stored.encoder.empty()) variant.encoder_model = state.folder.path / stored.encoder.front();
     variant.settings.threads = std::min(threads.value_or(stored.settings.threads), cores);
     if (stored.settings.streams > 1) {
       const int threads_each = stored.settings.threads / stored.settings.streams;
@@ -58,14 +60,32 @@ void open_variants(Package::State& state, std::optional<int> threads, int cores,
   }
 }
 
-Session& session_of(const LoadedVariant& variant, Package::State::Slot& slot) {
+// Keeps no cache between calls, so that threads can share it.
+class NextToken final : public Session {
+ public:
+  explicit NextToken(DecoderGraphs graphs) : graphs_(std::move(graphs)) {}
+  TensorMap run(const TensorMap& inputs) override { return make_decoder(graphs_)->run(inputs); }
+
+ private:
+  DecoderGraphs graphs_;
+};
+
+Session& session_of(Package::State& state, size_t index) {
+  const LoadedVariant& variant = state.variants[index];
+  Package::State::Slot& slot = *state.slots[index];
   const std::scoped_lock lock(slot.mutex);
   if (slot.session) return *slot.session;
   if (std::error_code error; !fs::exists(variant.model, error)) {
     throw InputError(strf("{} was removed after its package was loaded.\nLoad the package again.",
                           variant.model.string()));
   }
-  slot.session = slot.runtime->prepare(variant.model, variant.settings);
+  if (state.generates) {
+    slot.graphs =
+        open_graphs(*slot.runtime, variant.model, variant.encoder_model, variant.settings);
+    slot.session = std::make_unique<NextToken>(slot.graphs);
+  } else {
+    slot.session = slot.runtime->prepare(variant.model, variant.settings);
+  }
   return *slot.session;
 }
 
@@ -75,8 +95,7 @@ std::string probe_fault(Package::State& state, size_t index, const std::string& 
   if (!variant.probe) return strf("it was verified {}, and has no probe to check it by", elsewhere);
   try {
     const TensorMap inputs = probe_inputs(*variant.probe, state.inputs);
-    const auto mismatch =
-        probe_mismatch(*variant.probe, session_of(variant, *state.slots[index]).run(inputs));
+    const auto mismatch = probe_mismatch(*variant.probe, session_of(state, index).run(inputs));
     if (!mismatch) return "";
     return strf("it was verified {}, and answers differently here ({})", elsewhere, *mismatch);
   } catch (const Error& error) {
@@ -138,6 +157,11 @@ void warn_of_fallbacks(const std::vector<LoadedVariant>& variants, const Host& h
 }
 
 bool takes(const Variant& variant, const TensorMap& feed) {
+  if (!variant.settings.shape_ranges.empty()) {
+    std::map<std::string, Shape> shapes;
+    for (const auto& [name, tensor] : feed) shapes[name] = tensor.shape();
+    if (!within_ranges(variant.settings, shapes)) return false;
+  }
   return std::ranges::all_of(variant.accepts, [&](const ValueInfo& input) {
     return accepts(input, feed.at(input.name).shape());
   });
@@ -161,7 +185,7 @@ size_t variant_for(const Package::State& state, const TensorMap& feed) {
 TensorMap Package::run(const TensorMap& inputs) const {
   const TensorMap feed = checked_feed(state_->inputs, inputs);
   const size_t chosen = variant_for(*state_, feed);
-  return session_of(state_->variants[chosen], *state_->slots[chosen]).run(feed);
+  return session_of(*state_, chosen).run(feed);
 }
 
 TensorMap run_variant(const Package& package, size_t index, const TensorMap& inputs) {
@@ -170,7 +194,7 @@ TensorMap run_variant(const Package& package, size_t index, const TensorMap& inp
   if (!variant.skipped.empty()) {
     throw Unsupported(strf("{} is not used: {}.", title(variant), variant.skipped));
   }
-  return session_of(variant, *state.slots[index]).run(checked_feed(variant.accepts, inputs));
+  return session_of(state, index).run(checked_feed(variant.accepts, inputs));
 }
 
 void require_variants(const Package::State& state, std::string_view done) {
@@ -179,6 +203,25 @@ void require_variants(const Package::State& state, std::string_view done) {
       strf("the package cannot be {}, as it has no verified ONNX version: {}.\nChange that part of "
            "the model and optimize it again, or use the package while it is in memory.",
            done, printable(state.export_failure)));
+}
+
+void require_one_call(const Package::State& state, std::string_view done) {
+  require_variants(state, done);
+  if (!state.generates) return;
+  throw Unsupported(
+      strf("a package that generates text cannot be {}.\nSee its report, or "
+           "optimize the model again on this machine.",
+           done));
+}
+
+std::unique_ptr<Session> open_decoder(const Package& package) {
+  Package::State& state = package.state();
+  require_variants(state, "run");
+  if (!state.generates) throw InternalError("the package has no decoder.");
+  const auto usable = std::ranges::find(state.variants, "", &LoadedVariant::skipped);
+  const auto index = static_cast<size_t>(usable - state.variants.begin());
+  session_of(state, index);
+  return make_decoder(state.slots[index]->graphs);
 }
 
 void Package::save(const fs::path& folder) const {
@@ -202,7 +245,7 @@ Package make_package(const Result& result, const SideFiles& side_files, const Ho
     state->call = framework->call;
     const Candidate& winner = result.candidates[result.winner];
     for (const FrameworkRunner& runner : framework->runners) {
-      if (runner.runtime->name() != winner.runtime) continue;
+      if (runner.runtime->name() != winner.runtime || framework->generation) continue;
       state->live = runner.runtime->prepare("", winner.settings);
     }
   }
@@ -237,7 +280,10 @@ Package load(const fs::path& folder, const LoadOptions& options, const Host& hos
   for (size_t i = 0; i < state->variants.size(); ++i) {
     std::string& skipped = state->variants[i].skipped;
     skipped = printable(variant_fault(*state, i, hardware));
-    if (!skipped.empty()) state->slots[i]->session.reset();
+    if (!skipped.empty()) {
+      state->slots[i]->session.reset();
+      state->slots[i]->graphs = {};
+    }
     usable = usable || skipped.empty();
   }
   if (!usable) {

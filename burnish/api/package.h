@@ -9,6 +9,7 @@
 #include "burnish/base/file.h"
 #include "burnish/burnish.h"
 #include "burnish/package/folder.h"
+#include "burnish/runtime/decoder.h"
 #include "burnish/runtime/framework.h"
 #include "burnish/search/result.h"
 
@@ -16,9 +17,10 @@ namespace burnish {
 
 // A variant of the manifest, on this machine. Its threads and streams are those that it has here.
 struct LoadedVariant : Variant {
-  fs::path model;       // absolute
-  uint64_t bytes = 0;   // of the model and its external data
-  std::string skipped;  // why run() does not use it; empty if it does
+  fs::path model;          // absolute
+  uint64_t bytes = 0;      // of the model and its external data
+  std::string skipped;     // why run() does not use it; empty if it does
+  fs::path encoder_model;  // absolute, or empty
 };
 
 struct Package::State {
@@ -32,6 +34,7 @@ struct Package::State {
   SideFiles side_files;  // absolute
   std::string report;    // JSON
   std::string call;      // JSON: how arguments map to inputs
+  bool generates = false;
 
   // A framework's runner that won, for the framework's own package to take. It cannot be saved.
   std::unique_ptr<Session> live;
@@ -42,6 +45,7 @@ struct Package::State {
     std::shared_ptr<Runtime> runtime;
     std::mutex mutex;
     std::unique_ptr<Session> session;
+    DecoderGraphs graphs;  // that the session runs, if the package generates text
   };
   std::vector<std::unique_ptr<Slot>> slots;  // one for each variant
 };
@@ -53,6 +57,12 @@ Package make_package(const Result& result, const SideFiles& side_files, const Ho
 
 // Throws Unsupported if the package has only a framework's runner, and so cannot be `done`.
 void require_variants(const Package::State& state, std::string_view done);
+
+// That, and if it generates text.
+void require_one_call(const Package::State& state, std::string_view done);
+
+// A new decoder on the fastest variant of a package that generates text.
+std::unique_ptr<Session> open_decoder(const Package& package);
 
 // The place of the variant that Package::run would choose.
 size_t variant_for(const Package::State& state, const TensorMap& feed);

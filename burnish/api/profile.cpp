@@ -98,7 +98,7 @@ Profile profile_source(Source source, Data data, const ProfileOptions& given, co
 Profile profile(const Package& package, const Data& data, const ProfileOptions& given,
                 const Host& host) {
   const Package::State& state = package.state();
-  require_variants(state, "profiled");
+  require_one_call(state, "profiled");
   OptimizeOptions options = sample_options(given, data);
   const Json report = Json::parse(state.report);
   const bool random = std::holds_alternative<std::monostate>(data);

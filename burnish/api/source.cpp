@@ -121,12 +121,22 @@ bool is_saved_model(const fs::path& folder) {
 
 Source open_model(const std::string& model, const Host& host, ScratchFolder& scratch,
                   std::vector<std::string>& notes) {
-  FoundModel found = find_model(model, host, scratch, notes);
-  Source source{.name = model.starts_with(kHubPrefix) ? model : fs::path(model).filename().string(),
+  return source_of(model.starts_with(kHubPrefix) ? model : fs::path(model).filename().string(),
+                   find_model(model, host, scratch, notes), notes);
+}
+
+void prefer_generator(Source& source, const OptimizeOptions& options) {
+  if (source.generator && (options.metric.empty() || options.metric == "perplexity"))
+    source.framework = source.generator;
+}
+
+Source source_of(std::string name, FoundModel found, std::vector<std::string>& notes) {
+  Source source{.name = std::move(name),
                 .side_files = std::move(found.side_files),
                 .metric = found.metric,
                 .samples = found.samples,
-                .framework = found.framework};
+                .framework = found.framework,
+                .generator = found.generator};
   if (source.framework) return source;
   source.model = read_onnx(found.model, &source.files);
 

@@ -18,6 +18,8 @@ struct Source {
   std::string metric;                          // the hub's default, or empty
   std::shared_ptr<const Samples> samples;      // that came with the model
   std::shared_ptr<const Framework> framework;  // in place of `files` and `model`
+  std::shared_ptr<const Framework> generator;  // the same model generating text
+  bool trained = true;
 };
 
 // Whether it holds a TensorFlow SavedModel, itself or in a folder for each version.
@@ -27,6 +29,11 @@ bool is_saved_model(const fs::path& folder);
 // not plain tensors.
 Source open_model(const std::string& model, const Host& host, ScratchFolder& scratch,
                   std::vector<std::string>& notes);
+
+Source source_of(std::string name, FoundModel found, std::vector<std::string>& notes);
+
+// A model that can generate text does so, unless the options name a metric for one call.
+void prefer_generator(Source& source, const OptimizeOptions& options);
 
 // The model at another opset, with its local functions inlined, through the host's converter.
 Model convert_model(const Model& model, int64_t opset, const Host& host, ScratchFolder& scratch);

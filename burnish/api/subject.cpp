@@ -82,10 +82,74 @@ void check_goal(const OptimizeOptions& options) {
   }
 }
 
+void check_device(const OptimizeOptions& options) {
+  if (!options.device.empty() && options.device != "cpu" && options.device != "cuda")
+    throw InputError(strf("there is no device '{}'.\nChoose cpu or cuda.", options.device));
+  for (const std::string& name : options.runtimes) {
+    const std::string& first = options.runtimes.front();
+    if (runs_on_gpu(name) != runs_on_gpu(first)) {
+      throw InputError(strf(
+          "the runtimes '{}' and '{}' are of two devices.\nOptimize once for each.", first, name));
+    }
+    if (options.device.empty() || runs_on_gpu(name) == (options.device == "cuda")) continue;
+    throw InputError(strf("the runtime '{}' is not of the device '{}'.\nLeave out one of them.",
+                          name, options.device));
+  }
+}
+
+void check_generation(const OptimizeOptions& options, const std::string& name, bool generates) {
+  if (!generates && options.metric == "perplexity") {
+    throw InputError(
+        strf("perplexity is for a transformers model that generates text, and {} is run as one "
+             "call.\nChoose error, top1 or cosine.",
+             name));
+  }
+  if (!generates) return;
+  if (options.goal == "throughput")
+    throw Unsupported("the goal 'throughput' is not for generating text.\nGive --batch instead.");
+  if (options.device == "cuda" || std::ranges::any_of(options.runtimes, runs_on_gpu))
+    throw Unsupported("text is generated on the processor only.\nGive --device cpu.");
+}
+
+void require_named_runtimes(const OptimizeOptions& options, const Workshop& workshop,
+                            const FrameworkModel* framework) {
+  Runtimes all = workshop.runtimes;
+  all.insert(all.end(), workshop.gpu_runtimes.begin(), workshop.gpu_runtimes.end());
+  for (size_t i = 0; framework && i < framework->runners.size(); ++i)
+    all.push_back(framework->runners[i].runtime);
+  for (const auto& runtime : all) {
+    if (std::ranges::count(options.runtimes, runtime->name()) == 0) continue;
+    if (const Availability state = runtime->availability(); !state.available) {
+      throw Unsupported(state.reason);
+    }
+  }
+}
+
+// Whether the search tries the GPU's runtimes in place of the processor's.
+bool searches_gpu(const OptimizeOptions& options, const Workshop& workshop,
+                  const FrameworkModel* framework, std::vector<std::string>& notes) {
+  if (!options.runtimes.empty()) return runs_on_gpu(options.runtimes.front());
+  if (options.device == "cpu" || (framework && framework->generation)) return false;
+  const Availability cuda = workshop.gpu_runtimes.front()->availability();
+  if (cuda.available) return true;
+  if (options.device.empty()) {
+    if (!cuda.version.empty())
+      notes.push_back("The GPU's candidates are unavailable: " + first_line(cuda.reason));
+    return false;
+  }
+  const auto works_there = [](const FrameworkRunner& runner) {
+    return runs_on_gpu(runner.runtime->name()) && runner.runtime->availability().available;
+  };
+  if (!framework || std::ranges::none_of(framework->runners, works_there))
+    throw Unsupported(cuda.reason);
+  return true;
+}
+
 }  // namespace
 
 void check_options(const OptimizeOptions& options, const Data& data) {
   check_goal(options);
+  check_device(options);
   check_budget(options.max_drop);
   if (!options.metric.empty()) check_metric_name(options.metric);
   check_data_options(options.data_options);
@@ -146,7 +210,7 @@ void make_loadable(Source& source, Workshop& workshop, const Host& host,
 }
 
 void check_runtimes(const std::vector<std::string>& names, const FrameworkModel* framework) {
-  std::vector<std::string> known = runtime_names();
+  std::vector<std::string> known = all_runtime_names();
   if (framework) {
     for (const FrameworkRunner& runner : framework->runners)
       known.push_back(runner.runtime->name());
@@ -172,20 +236,19 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
     source.model.graph.outputs = framework->outputs;
     notes.insert(notes.end(), framework->notes.begin(), framework->notes.end());
   }
+  const bool generates = framework && framework->generation;
+  check_generation(options, source.name, generates);
+  if (generates) options.metric = "perplexity";
   if (options.metric.empty()) options.metric = dataset.labelled() ? "top1" : source.metric;
   if (options.metric.empty()) options.metric = "error";
 
   Workshop workshop(host);
-  for (const auto& runtime : workshop.runtimes) {
-    if (std::ranges::count(options.runtimes, runtime->name()) == 0) continue;
-    if (const Availability state = runtime->availability(); !state.available) {
-      throw Unsupported(state.reason);
-    }
-  }
+  require_named_runtimes(options, workshop, framework);
   workshop.limits->call_seconds = std::max(kLeastPatience, options.time_limit / 10);
   workshop.limits->prepare_seconds = std::max(6 * kLeastPatience, options.time_limit);
   const auto poll = std::exchange(workshop.limits->poll, nullptr);
   make_loadable(source, workshop, host, notes);
+  const bool on_gpu = searches_gpu(options, workshop, framework, notes);
   workshop.limits->poll = poll;
 
   work(
@@ -201,7 +264,9 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
        .convert = [&](const Model& from,
                       int64_t opset) { return convert_model(from, opset, host, workshop.scratch); },
        .watch = workshop.watch,
-       .scratch = workshop.scratch});
+       .scratch = workshop.scratch,
+       .gpu_runtimes = workshop.gpu_runtimes,
+       .on_gpu = on_gpu});
 }
 
 fs::path first_export(const FrameworkModel& model, Watch& watch, ScratchFolder& scratch) {

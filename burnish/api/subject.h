@@ -26,7 +26,8 @@ Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
 void make_loadable(Source& source, Workshop& workshop, const Host& host,
                    std::vector<std::string>& notes);
 
-// Throws InputError for a name that is neither a built-in runtime's nor one of the framework's.
+// Throws InputError for a name that is neither a built-in runtime's, of either device, nor one of
+// the framework's.
 void check_runtimes(const std::vector<std::string>& names, const FrameworkModel* framework);
 
 // Does all of the above, and hands the job to `work`. Its files last until that returns.

@@ -43,6 +43,12 @@ OptimizeOptions job_options(const TrialOptions& trial, const Data& data) {
                           .data_options = trial.data_options};
   check_options(options, data);
   check_runtimes(options.runtimes, nullptr);
+  if (runs_on_gpu(trial.runtime)) {
+    throw Unsupported(
+        strf("one change is measured on the processor, not on {}.\nUse `burnish "
+             "bench`, or `burnish optimize --device cuda`.",
+             trial.runtime));
+  }
   if (std::holds_alternative<std::monostate>(data)) {
     throw InputError(
         "there are no samples, so the change could be neither fitted nor measured.\nGive real ones "

@@ -58,7 +58,7 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
         strf("the least speed-up is {:g}.\nGive a ratio such as 1.5.", *given.min_speedup));
   }
   const Package::State& state = package.state();
-  require_variants(state, "verified");
+  require_one_call(state, "verified");
   const Json stored = Json::parse(state.report);
   OptimizeOptions options = options_of(stored, given);
   const int baseline_threads = stored.at("candidates").at(0).at("settings").at("threads");
@@ -96,7 +96,8 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
                 .runtimes = workshop.runtimes,
                 .limits = workshop.limits,
                 .watch = workshop.watch,
-                .scratch = workshop.scratch};
+                .scratch = workshop.scratch,
+                .gpu_runtimes = workshop.gpu_runtimes};
   Recheck check;
   try {
     check = recheck(job, candidates, given.min_speedup);

@@ -20,7 +20,7 @@ void warn(const Host& host, const std::string& message) {
 
 std::shared_ptr<Runtime> worker_for(const std::string& name, const Host& host,
                                     std::shared_ptr<const WorkerLimits> limits) {
-  const auto library = host.libraries.find(name);
+  const auto library = host.libraries.find(library_of(name));
   return worker_runtime(name, library == host.libraries.end() ? "" : library->second,
                         std::move(limits));
 }
@@ -39,6 +39,8 @@ Workshop::Workshop(const Host& host) : watch(watch_for(host)) {
   for (const auto& [name, path] : host.libraries) make_runtime(name);
   for (const std::string& name : runtime_names())
     runtimes.push_back(worker_for(name, host, limits));
+  for (const std::string& name : gpu_runtime_names())
+    gpu_runtimes.push_back(worker_for(name, host, limits));
   if (const Availability reference = runtimes.front()->availability(); !reference.available) {
     throw Unsupported(reference.reason);
   }

@@ -17,6 +17,7 @@ struct Workshop {
   ScratchFolder scratch;
   std::shared_ptr<WorkerLimits> limits = std::make_shared<WorkerLimits>();
   Runtimes runtimes;
+  Runtimes gpu_runtimes;
 };
 
 void warn(const Host& host, const std::string& message);

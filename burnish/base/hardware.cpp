@@ -86,6 +86,13 @@ bool same_kernels(const Hardware& a, const Hardware& b) {
   return a.architecture == b.architecture && a.features == b.features;
 }
 
+uint64_t peak_memory_during(const std::function<void()>& work) {
+  // This sets the kernel's high-water mark to the present size.
+  const bool reset = static_cast<bool>(std::ofstream("/proc/self/clear_refs") << "5" << std::flush);
+  work();
+  return reset ? 1024 * std::strtoull(field("/proc/self/status", "VmHWM").c_str(), nullptr, 10) : 0;
+}
+
 uint64_t available_memory() {
   uint64_t bytes =
       1024 * std::strtoull(field("/proc/meminfo", "MemAvailable").c_str(), nullptr, 10);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -22,5 +23,8 @@ bool same_kernels(const Hardware& a, const Hardware& b);
 
 // Bytes that this process could still take, within its control group's limit.
 uint64_t available_memory();
+
+// The most bytes that this process has had resident while `work` ran; zero if that is not known.
+uint64_t peak_memory_during(const std::function<void()>& work);
 
 }  // namespace burnish

@@ -7,6 +7,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/measure/bounds.h"
+#include "burnish/measure/text.h"
 #include "burnish/measure/top1.h"
 
 namespace burnish {
@@ -75,14 +76,17 @@ bool repeats_answers(const std::string& output, const Scores& scores, const Refe
 std::unique_ptr<Meter> make_meter(Measure measure, const Metric& metric) {
   if (measure == Measure::top1 && metric.scores) return top1_meter(*metric.scores);
   if (measure == Measure::cosine) return cosine_meter();
+  if (measure == Measure::perplexity) return perplexity_meter();
+  if (measure == Measure::regret) return regret_meter();
   return measure == Measure::change ? change_meter() : error_meter();
 }
 
 }  // namespace
 
 void check_metric_name(const std::string& name) {
-  if (name != "error" && name != "top1" && name != "cosine") {
-    throw InputError(strf("there is no metric '{}'.\nChoose error, top1 or cosine.", name));
+  if (name != "error" && name != "top1" && name != "cosine" && name != "perplexity") {
+    throw InputError(
+        strf("there is no metric '{}'.\nChoose error, top1, cosine or perplexity.", name));
   }
 }
 
@@ -90,6 +94,9 @@ Metric plan_metric(const std::string& name, const std::vector<ValueInfo>& output
                    const Reference& reference, const Calls& calls,
                    std::optional<double> temperature) {
   check_metric_name(name);
+  if (name == "perplexity") {
+    return {name, {{kSurprise, Measure::perplexity}, {kRegret, Measure::regret}}};
+  }
   Metric metric{name};
   const TensorMap example = reference.outputs(calls.front());
   for (const auto& [output, tensor] : example) {
@@ -169,6 +176,12 @@ size_t samples_needed(const Metric& metric, double budget) {
 
 std::string describe(const Metric& metric) {
   if (metric.function) return "The drop is the mean of your function.";
+  if (metric.name == "perplexity") {
+    return "The drop is the relative rise of the perplexity, with the continuations fed through "
+           "the "
+           "cache a token at a time. A changed answer is a token that greedy decoding would "
+           "change.";
+  }
   std::map<Measure, std::vector<std::string>> groups;
   for (const auto& [name, measure] : metric.outputs) groups[measure].push_back(name);
   std::vector<std::string> sentences;

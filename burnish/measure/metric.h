@@ -11,11 +11,11 @@
 
 namespace burnish {
 
-enum class Measure { error, change, cosine, top1 };
+enum class Measure { error, change, cosine, top1, perplexity, regret };
 
 // What "drop" means for one model: the worst of the measures of its outputs.
 struct Metric {
-  std::string name;  // "error", "top1", "cosine" or "custom"
+  std::string name;  // "error", "top1", "cosine", "perplexity" or "custom"
   std::map<std::string, Measure> outputs;
   std::optional<Scores> scores;
   std::function<double(const TensorMap& outputs, const TensorMap& expected)> function;

@@ -95,6 +95,9 @@ Component component_of(const Result& result, const BuildOptions& options, Store&
          .accepts = shipped.accepts,
          .lossless = candidate.lossless,
          .hardware = result.hardware});
+    if (!candidate.encoder.empty())
+      component.variants.back().encoder =
+          store.add_model(candidate.encoder[0], options.inline_limit);
   }
   return component;
 }
@@ -122,7 +125,10 @@ std::optional<Probe> record_probe(const Result& result, const Variant& variant,
     const TensorMap inputs = probe_inputs(probe, result.inputs);
     const auto run = [&](const Variant& which) {
       const auto runtime = options.runtime(which.runtime);
-      return runtime->prepare(folder / which.files[0], which.settings)->run(inputs);
+      const fs::path model = folder / which.files[0];
+      if (result.new_tokens == 0) return runtime->prepare(model, which.settings)->run(inputs);
+      const fs::path encoder = which.encoder.empty() ? "" : folder / which.encoder[0];
+      return runtime->prepare_decoder(model, encoder, which.settings)->run(inputs);
     };
     probe.outputs = probe_outputs(probe.seed, run(variant), run(lossless));
   } catch (const InternalError&) {
@@ -136,6 +142,7 @@ std::optional<Probe> record_probe(const Result& result, const Variant& variant,
 
 PackageFolder write_package(Result& result, const fs::path& folder, const BuildOptions& options) {
   Manifest manifest;
+  if (result.new_tokens > 0) manifest.features.emplace_back(kGeneration);
   Store store(folder, manifest);
   auto& variants = manifest.components.emplace_back(component_of(result, options, store)).variants;
   for (size_t i = 0; i + 1 < variants.size(); ++i) {

@@ -17,7 +17,7 @@ namespace burnish {
 namespace {
 
 // What `requires` may name. Format 1 as it was first written needs nothing.
-constexpr std::array<std::string_view, 0> kKnownFeatures = {};
+constexpr std::array kKnownFeatures = {kGeneration};
 
 constexpr int kDeepestNesting = 64;
 constexpr int64_t kLargestProbe = int64_t{1} << 30;  // elements of one input
@@ -44,17 +44,19 @@ Json probe_json(const Probe& probe) {
 }
 
 Json variant_json(const Variant& variant) {
-  return {{"name", variant.name},
-          {"requires", variant.features},
-          {"files", variant.files},
-          {"runtime", variant.runtime},
-          {"runtime_version", variant.runtime_version},
-          {"settings", variant.settings},
-          {"accepts", variant.accepts},
-          {"lossless", variant.lossless},
-          {"hardware", variant.hardware},
-          {"evidence", Json::parse(variant.evidence)},
-          {"probe", variant.probe ? probe_json(*variant.probe) : Json()}};
+  Json json = {{"name", variant.name},
+               {"requires", variant.features},
+               {"files", variant.files},
+               {"runtime", variant.runtime},
+               {"runtime_version", variant.runtime_version},
+               {"settings", variant.settings},
+               {"accepts", variant.accepts},
+               {"lossless", variant.lossless},
+               {"hardware", variant.hardware},
+               {"evidence", Json::parse(variant.evidence)},
+               {"probe", variant.probe ? probe_json(*variant.probe) : Json()}};
+  if (!variant.encoder.empty()) json["encoder"] = variant.encoder;
+  return json;
 }
 
 Json component_json(const Component& component) {
@@ -105,6 +107,7 @@ Variant read_variant(const Json& json) {
   json.at("runtime_version").get_to(variant.runtime_version);
   json.at("settings").get_to(variant.settings);
   json.at("accepts").get_to(variant.accepts);
+  if (json.contains("encoder")) json.at("encoder").get_to(variant.encoder);
   json.at("hardware").get_to(variant.hardware);
   variant.evidence = json_text(json.at("evidence"));
   if (!json.at("probe").is_null()) variant.probe = read_probe(json.at("probe"));
@@ -150,6 +153,7 @@ void check_references(const Manifest& manifest) {
     const auto inputs = names_of(component.inputs);
     for (const Variant& variant : component.variants) {
       std::ranges::for_each(variant.files, require_listed);
+      std::ranges::for_each(variant.encoder, require_listed);
       for (const ValueInfo& input : variant.accepts) {
         require(std::ranges::count(inputs, input.name) > 0,
                 strf("the variant '{}' takes the unknown input '{}'", variant.name, input.name));

@@ -19,6 +19,8 @@ namespace burnish {
 inline constexpr int kPackageFormat = 1;
 inline constexpr std::string_view kPackageKind = "burnish package";
 inline constexpr std::string_view kManifestName = "manifest.json";
+// The feature of a package whose variants are a text model's graphs.
+inline constexpr std::string_view kGeneration = "generation";
 
 struct StoredFile {
   std::string hash;
@@ -38,6 +40,7 @@ struct Variant {
   Hardware hardware;            // that it was verified on
   std::string evidence = "{}";  // JSON: its row of the report
   std::optional<Probe> probe;
+  std::vector<std::string> encoder;  // of a text model, whose `files` are its step graph's
 };
 
 struct Component {

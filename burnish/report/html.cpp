@@ -2,7 +2,10 @@
 
 #include <inja/inja.hpp>
 
+#include "burnish/base/format.h"
+#include "burnish/report/bench.h"
 #include "burnish/report/fields.h"
+#include "burnish/report/page/blocks.h"
 #include "burnish/report/page/sections.h"
 #include "burnish/report/page/templates.h"
 #include "burnish/report/report.h"
@@ -40,6 +43,34 @@ std::string report_html(const Json& report, const std::string& model_file) {
   } catch (const Json::exception& error) {
     refuse_report(error.what());
   }
+}
+
+std::string bench_html(const BenchView& view) {
+  Json sections = Json::array();
+  for (const BenchTable& own : view.tables) {
+    page::Table table;
+    for (const std::string& title : own.rows.front()) {
+      const bool is_figure = table.columns.size() >= own.first_figure;
+      table.columns.push_back({title, title == "Remark" ? "words" : is_figure ? "figure" : ""});
+    }
+    for (const auto& cells : std::span(own.rows).subspan(1)) {
+      page::Row& row = table.rows.emplace_back();
+      for (const std::string& cell : cells) row.cells.push_back({cell});
+    }
+    const bool is_last = &own == &view.tables.back();
+    sections.push_back(page::section(
+        strf("table-{}", sections.size() + 1), own.title,
+        {page::table_block(table), page::footnote(is_last ? join(view.legend, " ") : "")}));
+  }
+  return render(page::page_template(),
+                {{"source", view.source},
+                 {"processor", view.processor},
+                 {"job", view.job},
+                 {"verdict", "What each technique buys. No gate has judged these versions."},
+                 {"next_step", "For one that holds a budget, run burnish optimize."},
+                 {"tiles", Json::array()},
+                 {"notes", view.notes},
+                 {"sections", sections}});
 }
 
 std::string report_html_summary(const Json& report) {

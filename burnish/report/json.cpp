@@ -1,4 +1,4 @@
-// A Result as JSON.
+// A Result, and a bench, as JSON.
 
 #include <algorithm>
 #include <cmath>
@@ -7,6 +7,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/file.h"
 #include "burnish/base/version.h"
+#include "burnish/report/bench.h"
 #include "burnish/report/front.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/profile.h"
@@ -85,6 +86,12 @@ const char* outcome_name(Outcome outcome) {
 
 Json milliseconds(std::optional<double> seconds) { return seconds ? Json(*seconds * 1e3) : Json(); }
 
+Json tokens_per_second(const Result& result, const Candidate& candidate) {
+  const auto rate = samples_per_second(result, candidate);
+  return rate && result.new_tokens > 0 ? Json(*rate * static_cast<double>(result.new_tokens))
+                                       : Json();
+}
+
 Json candidate_json(const Candidate& candidate, const Result& result) {
   const Evidence evidence = candidate.evidence.value_or(Evidence{});
   Json changes = Json::array();
@@ -103,6 +110,8 @@ Json candidate_json(const Candidate& candidate, const Result& result) {
           {"milliseconds", milliseconds(candidate.seconds)},
           {"p90_milliseconds", milliseconds(candidate.p90_seconds)},
           {"samples_per_second", or_null(samples_per_second(result, candidate))},
+          {"tokens_per_second", tokens_per_second(result, candidate)},
+          {"first_token_milliseconds", milliseconds(candidate.first_token_seconds)},
           {"speedup", or_null(candidate.speedup)},
           {"drop", or_null(evidence.drop)},
           {"budget_needed", or_null(evidence.budget_needed)},
@@ -184,6 +193,7 @@ Json result_json(const Result& result, const std::string& verdict, const std::st
                  {"seed", result.seed},
                  {"batch", result.batch},
                  {"shapes", result.typical_shapes},
+                 {"new_tokens", result.new_tokens > 0 ? Json(result.new_tokens) : Json()},
                  {"steering", result.steering},
                  {"held_out", result.held_out}}},
                {"profile", comparison_json(result)},
@@ -198,6 +208,40 @@ Json result_json(const Result& result, const std::string& verdict, const std::st
   json = sanitized(json);
   json["front"] = front_of(json);
   return json;
+}
+
+Json bench_row_json(const BenchRow& row, const Result& job) {
+  const auto known = [](uint64_t bytes) { return bytes > 0 ? Json(bytes) : Json(); };
+  const auto& [median, low, high] = row.seconds;
+  Json json = {
+      {"milliseconds", or_null(std::optional(Estimate{1e3 * median, 1e3 * low, 1e3 * high}))},
+      {"p90_milliseconds", milliseconds(row.latency.p90)},
+      {"p99_milliseconds", milliseconds(row.latency.p99)},
+      {"milliseconds_per_sample", 1e3 * median / static_cast<double>(row.batch)},
+      {"calls", row.latency.calls},
+      {"samples_per_second", row.latency.samples_per_second},
+      {"tokens_per_second", or_null(row.tokens_per_second)},
+      {"speedup", or_null(std::optional(row.speedup))},
+      {"host_bytes", known(row.host_bytes)},
+      {"device_bytes", known(row.device_bytes)},
+      {"bytes", known(row.version.bytes)},
+      {"integer_share", or_null(row.version.integer_share)},
+      {"accuracy", row.scores ? Json(row.scores->accuracy) : Json()},
+      {"f1_micro", row.scores ? Json(row.scores->f1_micro) : Json()},
+      {"f1_macro", row.scores ? Json(row.scores->f1_macro) : Json()},
+      {"agreement", or_null(row.agreement)},
+      {"drop", or_null(row.drop)},
+      {"settings", row.version.settings}};
+  if (!row.skipped.empty()) {
+    for (Json& figure : json) figure = nullptr;
+  }
+  Json named = {{"technique", row.technique},
+                {"name", row.version.name},
+                {"runtime", row.version.runtime},
+                {"batch", row.batch},
+                {"skipped", or_null(without_paths(row.skipped, job))}};
+  named.update(json);
+  return named;
 }
 
 std::string plain_text(const Json& json) {
@@ -245,6 +289,29 @@ Json change_json(const Result& result, const std::vector<std::string>& failures)
   json["passed"] = failures.empty();
   json["failures"] = sentences(failures, result);
   return sanitized(json);
+}
+
+Json bench_json(const BenchResult& bench) {
+  const Result& job = bench.job;
+  Json rows = Json::array();
+  for (const BenchRow& row : bench.rows) rows.push_back(bench_row_json(row, job));
+  return sanitized({{"schema", kReportSchema},
+                    {"burnish", kVersion},
+                    {"source", job.source},
+                    {"rows", rows},
+                    {"metric", job.metric},
+                    {"passes", bench.passes},
+                    {"threads", job.candidates.front().settings.threads},
+                    {"samples",
+                     {{"count", job.sample_count},
+                      {"random", job.random_inputs},
+                      {"seed", job.seed},
+                      {"scored", job.held_out},
+                      {"calibration", job.steering}}},
+                    {"hardware", job.hardware},
+                    {"runtime_versions", job.runtime_versions},
+                    {"elapsed", job.elapsed},
+                    {"notes", sentences(job.notes, job)}});
 }
 
 std::string json_text(const Json& json) {

@@ -56,7 +56,17 @@ std::string speed_clause(const Result& result, const Candidate& candidate,
   if (result.goal == "size" && candidate.speedup->value < 1)
     clause = "it is slower, only " + clause;
   const auto& before = result.candidates.front().seconds;
-  if (candidate.seconds && before) {
+  if (candidate.seconds && before && result.new_tokens > 0) {
+    const auto tokens = static_cast<double>(result.new_tokens * result.batch);
+    clause += strf(" ({} tokens a second against {}", rate_text(tokens / *candidate.seconds),
+                   rate_text(tokens / *before));
+    if (const auto& first = result.candidates.front().first_token_seconds;
+        first && candidate.first_token_seconds) {
+      clause += strf(", the first after {} against {}",
+                     duration_text(*candidate.first_token_seconds), duration_text(*first));
+    }
+    clause += ")";
+  } else if (candidate.seconds && before) {
     clause += strf(" ({} against {})", duration_text(*candidate.seconds), duration_text(*before));
   }
   return clause;
@@ -82,7 +92,8 @@ std::string answers_clause(const Result& result, const Candidate& candidate, boo
     clause += strf(", labelled drop {}%", points_text(evidence.labelled_drop->value));
   }
   if (evidence.changed_answers) {
-    clause += strf(", {} changed", counted(*evidence.changed_answers, "answer"));
+    clause += strf(", {} changed", counted(*evidence.changed_answers,
+                                           result.new_tokens > 0 ? "greedy token" : "answer"));
   }
   return clause;
 }

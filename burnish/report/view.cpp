@@ -107,6 +107,8 @@ std::string job_of(const Json& report, int threads) {
     job += strf(" with calls within {:g} ms", read_number(limit.at("milliseconds")));
   }
   if (goal != "throughput") job += strf(", batch {}", samples.at("batch").get<int>());
+  if (const Json& tokens = optional_field(samples, "new_tokens"); !tokens.is_null())
+    job += ", " + counted(tokens.get<uint64_t>(), "new token");
   job += strf(", {}, ", counted(static_cast<uint64_t>(threads), "thread"));
   if (gate.at("max_drop").is_null())
     return job + (report.contains("gated") ? "no budget" : "lossless only");
@@ -186,10 +188,11 @@ ReportView read_view(const Json& report) {
   Marks marks;
   for (const Json& candidate : candidates) view.rows.push_back(row_of(candidate, threads, marks));
   if (view.rows[0].time != "-") view.rows[0].speedup = "baseline";
-  if (goal_of(report) == "throughput") {
-    view.header.rate = "Samples/s";
+  const bool generates = !optional_field(report.at("samples"), "new_tokens").is_null();
+  if (generates || goal_of(report) == "throughput") {
+    view.header.rate = generates ? "Tokens/s" : "Samples/s";
     for (size_t i = 0; i < candidates.size(); ++i) {
-      const Json& rate = candidates[i].at("samples_per_second");
+      const Json& rate = candidates[i].at(generates ? "tokens_per_second" : "samples_per_second");
       view.rows[i].rate = rate.is_null() ? "-" : rate_text(read_number(rate));
     }
   }

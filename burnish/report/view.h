@@ -16,7 +16,7 @@ struct ReportRow {
   std::string drop;
   std::string size;
   std::string reason;
-  std::string rate;  // samples a second; empty unless that is the goal
+  std::string rate;  // tokens a second, or samples if that is the goal; else empty
 };
 
 // What one budget would buy.

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,18 +21,37 @@ struct FrameworkRunner {
   // Estimates for one that is slow to build; zero for the others.
   double build_seconds = 0;
   double most_gain = 0;  // over the baseline
+
+  std::string precision = "f32";  // any other is lossy
+  bool usual = false;             // it is the framework's plain call, on some device and type
+  bool raced = true;              // whether a search tries it
+  uint64_t bytes = 0;             // of its weights, if that is known
+  // Writes its TorchScript. It is empty for a runner of another kind.
+  std::function<void(const std::filesystem::path& file)> save;
 };
 
 struct Export {
   std::filesystem::path model;
   // Input shapes that the export never saw, and may be wrong at. The source need not take them.
   std::vector<std::map<std::string, Shape>> unseen_shapes;
+  std::filesystem::path encoder;  // of a text model that has one; `model` is then its step graph
 };
 
 struct Exporter {
   std::string name;
   // Writes ONNX into an empty folder. Throws Unsupported with the reason.
   std::function<Export(const std::filesystem::path& folder)> write;
+};
+
+// What a model that generates text adds. Its runners take the samples of measure/text.h.
+struct Generation {
+  std::vector<ValueInfo> inputs;  // of its decoder
+  // These prompts with their continuations: the user's, or else drawn from the source.
+  std::function<std::shared_ptr<const Samples>(const std::vector<size_t>& prompts, uint64_t seed)>
+      continued;
+  // Times the framework's decoding loop on a decoder, as its runners time it on the source: for as
+  // many greedy tokens as the continuation has, or with `in_full` as a runner's lap generates.
+  std::function<Lap(Session& decoder, const TensorMap& call, bool in_full)> generate;
 };
 
 // The model, once the samples have shown how it is called.
@@ -45,6 +65,7 @@ struct FrameworkModel {
   std::vector<FrameworkRunner> runners;  // the first is the reference and the baseline
   std::vector<Exporter> exporters;       // in order of preference
   std::vector<std::string> notes;
+  std::optional<Generation> generation;
 };
 
 struct Framework {

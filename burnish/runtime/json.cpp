@@ -12,6 +12,9 @@ void to_json(Json& json, const Settings& settings) {
           {"precision", settings.precision},
           {"fixed_shapes", settings.fixed_shapes},
           {"optimize", settings.optimize}};
+  for (const auto& [name, range] : settings.shape_ranges) {
+    json["shape_ranges"][name] = {{"min", range.least}, {"opt", range.usual}, {"max", range.most}};
+  }
   if (settings.streams == 1 && settings.batch == 0) return;
   json["streams"] = settings.streams;
   json["batch"] = settings.batch;
@@ -24,6 +27,11 @@ void from_json(const Json& json, Settings& settings) {
   json.at("optimize").get_to(settings.optimize);
   settings.streams = json.value("streams", 1);
   settings.batch = json.value("batch", 0);
+  const Json ranges = json.value("shape_ranges", Json::object());
+  for (const auto& [name, range] : ranges.items()) {
+    settings.shape_ranges[name] = {range.at("min").get<Shape>(), range.at("opt").get<Shape>(),
+                                   range.at("max").get<Shape>()};
+  }
 }
 
 void to_json(Json& json, const ValueInfo& info) {
@@ -74,7 +82,8 @@ void to_json(Json& json, const Availability& availability) {
           {"library", availability.library},
           {"precisions", availability.precisions},
           {"reason", availability.reason},
-          {"needs_quantized_outputs", availability.needs_quantized_outputs}};
+          {"needs_quantized_outputs", availability.needs_quantized_outputs},
+          {"has_dynamic_int8", availability.has_dynamic_int8}};
 }
 
 void from_json(const Json& json, Availability& availability) {
@@ -84,6 +93,7 @@ void from_json(const Json& json, Availability& availability) {
   json.at("precisions").get_to(availability.precisions);
   json.at("reason").get_to(availability.reason);
   json.at("needs_quantized_outputs").get_to(availability.needs_quantized_outputs);
+  json.at("has_dynamic_int8").get_to(availability.has_dynamic_int8);
 }
 
 void to_json(Json& json, const Kernel& kernel) {

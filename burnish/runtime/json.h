@@ -12,7 +12,7 @@ namespace burnish {
 using Json = nlohmann::ordered_json;
 
 // {"threads": 2, "precision": "f32", "fixed_shapes": {"x": [1, 3]}, "optimize": true},
-// and "streams" and "batch" if either is set.
+// "streams" and "batch" if either is set, and any "shape_ranges".
 void to_json(Json& json, const Settings& settings);
 void from_json(const Json& json, Settings& settings);
 

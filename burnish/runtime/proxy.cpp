@@ -64,9 +64,9 @@ Json model_request(const char* verb, const fs::path& model, const Settings& sett
 
 class WorkerSession final : public Session {
  public:
-  WorkerSession(const WorkerPlan& plan, const fs::path& model, const Settings& settings)
-      : Session(settings.streams), worker_(plan) {
-    worker_.ask({model_request("prepare", model, settings)}, worker_.limits().prepare_seconds);
+  WorkerSession(const WorkerPlan& plan, const Json& request, int streams)
+      : Session(streams), worker_(plan) {
+    worker_.ask({request}, worker_.limits().prepare_seconds);
   }
 
   TensorMap run(const TensorMap& inputs) override {
@@ -82,6 +82,13 @@ class WorkerSession final : public Session {
     const Json request = {{"do", "time"}, {"first", first}, {"count", count}};
     // A burst of many calls is a burst of short ones.
     return worker_.ask({request}, seconds_for(3)).body.at("seconds").get<double>();
+  }
+  Lap lap(const TensorMap& inputs) override {
+    Message reply = worker_.ask({{{"do", "lap"}}, {inputs}}, seconds_for(2));
+    return {std::move(reply.tensors.at(0)), reply.body.at("seconds").get<double>()};
+  }
+  uint64_t device_memory() override {
+    return worker_.ask({{{"do", "memory"}}}, seconds_for(1)).body.at("bytes").get<uint64_t>();
   }
   void pause() override { worker_.process().stop(); }
   uint64_t memory() const override { return worker_.process().resident_bytes(); }
@@ -110,7 +117,16 @@ class WorkerRuntime final : public Runtime {
   }
 
   std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
-    return std::make_unique<WorkerSession>(plan_, model, settings);
+    return std::make_unique<WorkerSession>(plan_, model_request("prepare", model, settings),
+                                           settings.streams);
+  }
+
+  // The cache stays in the worker.
+  std::unique_ptr<Session> prepare_decoder(const fs::path& step, const fs::path& encoder,
+                                           const Settings& settings) override {
+    Json request = model_request("decode", step, settings);
+    request["encoder"] = encoder.empty() ? "" : fs::absolute(encoder).string();
+    return std::make_unique<WorkerSession>(plan_, request, 1);
   }
 
   std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,

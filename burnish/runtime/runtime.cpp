@@ -7,8 +7,22 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/runtime/decoder.h"
 
 namespace burnish {
+
+bool runs_on_gpu(std::string_view runtime) {
+  return runtime == kTensorRt || runtime.find("-cuda") != std::string_view::npos;
+}
+
+bool within_ranges(const Settings& settings, const std::map<std::string, Shape>& shapes) {
+  return std::ranges::all_of(settings.shape_ranges, [&](const auto& input) {
+    const auto shape = shapes.find(input.first);
+    return shape != shapes.end() &&
+           std::ranges::equal(input.second.least, shape->second, std::less_equal()) &&
+           std::ranges::equal(shape->second, input.second.most, std::less_equal());
+  });
+}
 
 Settings for_one_call(Settings settings, const TensorMap& inputs) {
   settings.streams = 1;
@@ -47,6 +61,19 @@ double Session::time(size_t first, size_t count) {
     elapsed[caller] = std::chrono::steady_clock::now() - start;
   });
   return std::ranges::max(elapsed).count() / static_cast<double>(count);
+}
+
+Lap Session::lap(const TensorMap& inputs) {
+  const auto start = std::chrono::steady_clock::now();
+  Lap lap{run(inputs)};
+  lap.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return lap;
+}
+
+std::unique_ptr<Session> Runtime::prepare_decoder(const std::filesystem::path& step,
+                                                  const std::filesystem::path& encoder,
+                                                  const Settings& settings) {
+  return make_decoder(open_graphs(*this, step, encoder, settings));
 }
 
 std::vector<ValueInfo> Runtime::infer_outputs(const std::filesystem::path& /*model*/) {

@@ -12,6 +12,20 @@
 
 namespace burnish {
 
+inline constexpr const char* kCuda = "onnxruntime-cuda";
+inline constexpr const char* kTensorRt = "onnxruntime-tensorrt";
+
+// A runtime's name says so, as these two and "torch-cuda-fp16" do.
+bool runs_on_gpu(std::string_view runtime);
+
+struct ShapeRange {
+  Shape least;
+  Shape usual;
+  Shape most;
+
+  bool operator==(const ShapeRange&) const = default;
+};
+
 struct Settings {
   int threads = 1;                            // of all streams together
   std::string precision = "f32";              // of float arithmetic: "f32", "bf16" or "f16"
@@ -19,9 +33,15 @@ struct Settings {
   bool optimize = true;                       // the runtime's own rewrites of the graph
   int streams = 1;  // calls that run at once, each on its share of the threads
   int batch = 0;    // the samples in a call that it is timed and gated at; zero for the job's
+  // By dynamic input, for a runtime that builds an engine for a range of shapes.
+  std::map<std::string, ShapeRange> shape_ranges;
+  bool spins = true;  // whether its threads may wait busily for the next call; not stored
 
   bool operator==(const Settings&) const = default;
 };
+
+// Whether the shapes are within the ranges, if there are any.
+bool within_ranges(const Settings& settings, const std::map<std::string, Shape>& shapes);
 
 // For one call on these inputs with all the threads, whatever load the settings were made for.
 Settings for_one_call(Settings settings, const TensorMap& inputs);
@@ -35,6 +55,13 @@ struct Kernel {
   std::vector<std::string> names;  // its own, then those of its constants and outputs
   bool integer = false;
   double seconds = 0;  // in one call, if it was timed
+};
+
+// One call, timed.
+struct Lap {
+  TensorMap outputs;
+  double seconds = 0;
+  size_t tokens = 0;  // that a text model generated in them
 };
 
 class Session {
@@ -54,6 +81,8 @@ class Session {
   // Mean seconds of `count` calls on the staged inputs from `first` on, after one warm-up call.
   // Each stream has a caller that makes them all, and the slowest caller counts.
   virtual double time(size_t first, size_t count);
+  // A call whose time counts what time() counts, with no warm-up.
+  virtual Lap lap(const TensorMap& inputs);
 
   // Frees the processor until the next request.
   virtual void pause() {}
@@ -61,6 +90,8 @@ class Session {
   virtual uint64_t memory() const { return 0; }
   // The most that it has held there.
   virtual uint64_t peak_memory() const { return 0; }
+  // The most that it has held on a GPU.
+  virtual uint64_t device_memory() { return 0; }
 
  private:
   size_t streams_;
@@ -69,12 +100,15 @@ class Session {
 
 struct Availability {
   bool available = false;
-  std::string version;
+  std::string
+      version;  // with the GPU's name. An unavailable one has it if only a device is lacking
   std::string library;                  // the file that was loaded
   std::vector<std::string> precisions;  // that this processor really has
   std::string reason;                   // why it is unavailable, and the next step
   // Whether a convolution runs in integers only when its output is quantized too.
   bool needs_quantized_outputs = false;
+  // Whether it has integer kernels for products and LSTMs whose ranges are found in each call.
+  bool has_dynamic_int8 = false;
 };
 
 // A runtime that fails throws RuntimeFailure.
@@ -86,6 +120,10 @@ class Runtime {
   virtual Availability availability() = 0;
   virtual std::unique_ptr<Session> prepare(const std::filesystem::path& model,
                                            const Settings& settings) = 0;
+  // As make_decoder, for a text model's graphs.
+  virtual std::unique_ptr<Session> prepare_decoder(const std::filesystem::path& step,
+                                                   const std::filesystem::path& encoder,
+                                                   const Settings& settings);
   // What runs when the model is called on these inputs, timed over so many calls. When they are
   // timed, a step that holds a subgraph stands for all that is in it.
   virtual std::vector<Kernel> kernels(const std::filesystem::path& model, const Settings& settings,

@@ -6,6 +6,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/measure/bounds.h"
+#include "burnish/search/source.h"
 
 namespace burnish {
 namespace {
@@ -19,6 +20,10 @@ constexpr int kMostReruns = 2;
 constexpr double kLikelyLead = 1.04;
 constexpr double kLeastRacesLeft = 20;
 constexpr double kShortRaceSeconds = 1.5;
+constexpr double kEngineSeconds = 900;
+// Each prompt is many steps, and float32 that is right on a few is right on all.
+constexpr size_t kLosslessPrompts = 12;
+constexpr size_t kLosslessOtherCalls = 3;
 constexpr double kLimitSeconds = 1;
 constexpr size_t kLeastLimitCalls = 10;
 // Workers may hold this much between them, or more for a large model, if the machine has it.
@@ -30,6 +35,9 @@ uint64_t bytes_of(const std::vector<fs::path>& files) {
   for (const fs::path& file : files) bytes += fs::file_size(file);
   return bytes;
 }
+
+// A generating call meets a new shape in each step anyway.
+bool times_each_shape(const Job& job) { return job.data.shapes_vary() && !job.generation(); }
 
 // The result describes the calls of what it ships, which may have a batch size of its own.
 void describe_shipped_calls(const Job& job, Result& result) {
@@ -54,6 +62,7 @@ std::string title_of(const Candidate& candidate) {
 Result result_for(const Job& job) {
   const OptimizeOptions& options = job.options;
   Result result{job.name, job.data.inputs(), job.model.graph.outputs};
+  if (job.generation()) result.inputs = job.generation()->inputs;
   result.max_drop = options.max_drop;
   result.metric = options.metric_function ? "custom" : options.metric;
   result.atol = options.atol;
@@ -80,7 +89,14 @@ Result result_for(const Job& job) {
 
 bool may_win(const Job& job, const std::string& runtime) {
   const auto& allowed = job.options.runtimes;
-  return allowed.empty() || std::ranges::count(allowed, runtime) > 0;
+  if (!allowed.empty()) return std::ranges::count(allowed, runtime) > 0;
+  return job.options.device.empty() || (job.options.device == "cuda") == runs_on_gpu(runtime);
+}
+
+void allow_engine_builds(const Job& job) {
+  if (job.gpu_runtimes.empty() || !job.gpu_runtimes.front()->availability().available) return;
+  job.limits->prepare_seconds = std::max(job.limits->prepare_seconds, kEngineSeconds);
+  job.limits->call_seconds = std::max(job.limits->call_seconds, kEngineSeconds);
 }
 
 void conclude(const Job& job, Result& result) {
@@ -123,7 +139,10 @@ Arena::Arena(const Job& job, Course& course, Result& result)
   if (job.framework) {
     result.runtime_versions[row(kBaseline).runtime] = job.source_runtime().availability().version;
   }
-  for (const auto& runtime : job.runtimes) {
+  if (job.on_gpu)
+    result.runtime_versions[job.runtimes.front()->name()] =
+        job.runtimes.front()->availability().version;
+  for (const auto& runtime : job.on_gpu ? job.gpu_runtimes : job.runtimes) {
     const Availability availability = runtime->availability();
     if (availability.available) result.runtime_versions[runtime->name()] = availability.version;
     if (!may_win(job, runtime->name())) continue;
@@ -136,8 +155,10 @@ Arena::Arena(const Job& job, Course& course, Result& result)
 }
 
 Runtime& Arena::runtime(const std::string& name) const {
-  for (const auto& runtime : job_.runtimes) {
-    if (runtime->name() == name) return *runtime;
+  for (const Runtimes* runtimes : {&job_.runtimes, &job_.gpu_runtimes}) {
+    for (const auto& runtime : *runtimes) {
+      if (runtime->name() == name) return *runtime;
+    }
   }
   if (job_.framework) {
     for (const FrameworkRunner& runner : job_.framework->runners) {
@@ -148,11 +169,15 @@ Runtime& Arena::runtime(const std::string& name) const {
 }
 
 Id Arena::add(Candidate candidate) {
-  candidate.bytes = bytes_of(candidate.files);
+  candidate.bytes = bytes_of(candidate.files) + bytes_of(candidate.encoder);
   largest_model_ = std::max(largest_model_, candidate.bytes);
   result_.candidates.push_back(std::move(candidate));
   entries_.emplace_back();
-  return entries_.size() - 1;
+  const Id id = entries_.size() - 1;
+  if (row(id).runtime == kTensorRt && row(id).settings.shape_ranges.empty())
+    row(id).settings.shape_ranges =
+        shape_ranges(job_.data, median_call(job_.data, timed_calls(id)));
+  return id;
 }
 
 void Arena::set_files(Id id, std::vector<fs::path> files) {
@@ -197,8 +222,13 @@ size_t Arena::batch(Id id) const {
 Calls Arena::timed_calls(Id id) const { return regrouped(course_.timed, batch(id), job_.data); }
 
 Exam Arena::exam_for(Id id, const Exam& exam) const {
-  return restricted_to(regrouped(exam, batch(id), job_.data),
-                       result_.candidates[id].settings.fixed_shapes, job_.data);
+  const Candidate& candidate = result_.candidates[id];
+  Exam own = restricted_to(regrouped(exam, batch(id), job_.data), candidate.settings, job_.data);
+  if (job_.generation() && candidate.lossless) {
+    own.calls.resize(std::min(own.calls.size(), kLosslessPrompts));
+    own.other_batch.resize(std::min(own.other_batch.size(), kLosslessOtherCalls));
+  }
+  return own;
 }
 
 void Arena::retire(Id id, Outcome outcome, const std::string& reason) {
@@ -250,11 +280,10 @@ Session& Arena::session(Id id, const std::vector<Id>& keep) {
   const Candidate& candidate = row(id);
   const std::string step = "Trying " + title_of(candidate);
   job_.watch.each(step, 1, [&](size_t) {
-    const fs::path model = candidate.files.empty() ? "" : candidate.files.front();
-    entry.session = runtime(candidate.runtime).prepare(model, candidate.settings);
+    entry.session = open_session(job_, runtime(candidate.runtime), candidate);
     entry.session->stage(feeds_of(job_.data, timed_calls(id)));
     // A runtime may compile kernels for each shape that it meets.
-    entry.call_seconds = entry.session->time(0, job_.data.shapes_vary() ? course_.timed.size() : 1);
+    entry.call_seconds = entry.session->time(0, times_each_shape(job_) ? course_.timed.size() : 1);
     entry.session->pause();
   });
   return *entry.session;
@@ -319,7 +348,7 @@ std::optional<Estimate> Arena::run_race(std::vector<Id> ids, size_t rounds, doub
     slowest = std::max(slowest, entries_[id].call_seconds / static_cast<double>(size_of(id)));
   }
   const double count = std::clamp(std::ceil(kBurstSeconds / slowest),
-                                  job_.data.shapes_vary() ? 2. : 1., kMostBurstCalls);
+                                  times_each_shape(job_) ? 2. : 1., kMostBurstCalls);
   double round = 0;
   for (Id id : ids) {
     const auto size = static_cast<double>(size_of(id));
@@ -343,6 +372,16 @@ std::optional<Estimate> Arena::run_race(std::vector<Id> ids, size_t rounds, doub
 
 void Arena::time_roughly(Id id) {
   if (in_running(id)) run_race({id}, kLeastRounds, 0, "Trying " + title_of(row(id)));
+}
+
+void Arena::time_together(const std::vector<Id>& ids) {
+  std::vector<Id> left = ids;
+  // One that fails ends the race, which the others then run again.
+  for (size_t before = 0; !left.empty() && left.size() != before;) {
+    before = left.size();
+    if (run_race(left, kFullRounds, kFullRaceSeconds, "Racing")) return;
+    std::erase_if(left, [&](Id id) { return !in_running(id); });
+  }
 }
 
 double Arena::rough_lead(Id challenger, Id incumbent) {

@@ -21,6 +21,9 @@ void conclude(const Job& job, Result& result);
 // Whether the user allows a winner on this runtime.
 bool may_win(const Job& job, const std::string& runtime);
 
+// Lengthens the workers' deadlines, since a GPU's engine can take minutes to build.
+void allow_engine_builds(const Job& job);
+
 // Where candidates are run, judged and timed. A runtime's failure ends that candidate only.
 class Arena {
  public:
@@ -30,7 +33,7 @@ class Arena {
   const Course& course() const { return course_; }
   Result& result() { return result_; }
   Runtime& runtime(const std::string& name) const;
-  // The ONNX runtimes that work here and may win.
+  // The ONNX runtimes of the job's device that work here and may win.
   const Runtimes& runtimes() const { return runtimes_; }
 
   Id add(Candidate candidate);
@@ -71,6 +74,8 @@ class Arena {
   std::optional<Judgement> judge(Id id, const Exam& exam, const std::string& step);
   // A short race against the baseline.
   void time_roughly(Id id);
+  // One race of all of them against it.
+  void time_together(const std::vector<Id>& ids);
   // A short race of both and the baseline. Returns how many times faster the challenger is, or
   // zero.
   double rough_lead(Id challenger, Id incumbent);

@@ -13,6 +13,7 @@ namespace {
 
 constexpr size_t kMostSteering = 256;
 constexpr size_t kQuickCalls = 6;
+constexpr size_t kOtherBatch = 4;
 constexpr size_t kOtherBatchSamples = 32;
 constexpr size_t kMostTimedCalls = 32;
 constexpr uint64_t kMostTimedBytes = uint64_t{16} << 20;
@@ -117,7 +118,7 @@ void start_source(const Job& job, const Calls& calls, Course& course, Result& re
 // Zero if the model takes no other.
 size_t other_batch_size(const Job& job, Course& course, size_t batch, Result& result) {
   if (!job.data.has_dynamic_batch()) return 0;
-  const size_t other = batch == 1 ? 4 : 1;
+  const size_t other = batch == 1 ? kOtherBatch : 1;
   try {
     course.reference->compute(job.data.calls({course.timed.front().samples.front()}, other));
     return other;
@@ -196,12 +197,38 @@ Exam regrouped(const Exam& exam, size_t batch, const Dataset& data) {
   return own;
 }
 
-Exam restricted_to(const Exam& exam, const Shapes& fixed_shapes, const Dataset& data) {
+std::map<std::string, ShapeRange> shape_ranges(const Dataset& data, const Call& usual) {
+  std::map<std::string, ShapeRange> ranges;
+  for (const ValueInfo& input : data.inputs()) {
+    const Shape shape = data.shapes(usual).at(input.name);
+    if (!fixed_shape(input) && !shape.empty()) ranges[input.name] = {shape, shape, shape};
+  }
+  std::vector<size_t> sizes = {usual.rows};
+  if (data.has_dynamic_batch()) sizes = {1, std::max(usual.rows, kOtherBatch)};
+  for (size_t sample = 0; sample < (data.shapes_vary() ? data.size() : 1); ++sample) {
+    for (const size_t rows : sizes) {
+      const Shapes shapes = data.shapes({{sample}, rows});
+      for (auto& [name, range] : ranges) {
+        for (size_t axis = 0; axis < range.usual.size(); ++axis) {
+          range.least[axis] = std::min(range.least[axis], shapes.at(name).at(axis));
+          range.most[axis] = std::max(range.most[axis], shapes.at(name).at(axis));
+        }
+      }
+    }
+  }
+  return ranges;
+}
+
+Exam restricted_to(const Exam& exam, const Settings& settings, const Dataset& data) {
   Exam kept = exam;
-  if (fixed_shapes.empty()) return kept;
+  const Shapes& fixed = settings.fixed_shapes;
+  if (fixed.empty() && settings.shape_ranges.empty()) return kept;
   for (Calls* calls :
        {&kept.calls, &kept.other_batch, &kept.extremes, &kept.unseen, &kept.verified}) {
-    std::erase_if(*calls, [&](const Call& call) { return data.shapes(call) != fixed_shapes; });
+    std::erase_if(*calls, [&](const Call& call) {
+      const Shapes shapes = data.shapes(call);
+      return (!fixed.empty() && shapes != fixed) || !within_ranges(settings, shapes);
+    });
   }
   return kept;
 }
@@ -213,6 +240,7 @@ Course lay_course(const Job& job, Split split, Result& result) {
   std::vector<size_t> order(data.size());
   std::iota(order.begin(), order.end(), 0);
   Random(options.seed).shuffle(order);
+  if (split == Split::given) order = result.steering;
 
   Course course{{options.threads.value_or(result.hardware.cores)}};
   course.settings.batch = result.candidates.front().settings.batch;
@@ -227,7 +255,8 @@ Course lay_course(const Job& job, Split split, Result& result) {
 
   job.watch.set_limit(options.time_limit);
   const double affordable = kReferenceShare * options.time_limit / course.call_seconds;
-  split_samples(order, split, batch * static_cast<size_t>(std::min(affordable, 1e9)), result);
+  if (split != Split::given)
+    split_samples(order, split, batch * static_cast<size_t>(std::min(affordable, 1e9)), result);
   const auto exam_of = [&](const std::vector<size_t>& samples, size_t at_other_batch) {
     Exam exam{data.calls(samples, batch)};
     if (other > 0) exam.other_batch = data.calls(first_of(samples, at_other_batch), other);
@@ -238,11 +267,12 @@ Course lay_course(const Job& job, Split split, Result& result) {
   course.quick = exam_of(first_of(result.steering, kQuickCalls), 4);
   course.quick.extremes = course.steering.extremes;
   course.held_out = exam_of(result.held_out, kOtherBatchSamples);
+  if (job.generation()) course.steering.other_batch = course.quick.other_batch;
   course.held_out.extremes = extremes_of(data, all);
   course.held_out.held_out = true;
   course.held_out.verified = consecutive_calls(data, options.verify_batches);
 
-  Calls used = course.steering.calls;
+  Calls used = split == Split::given ? course.timed : course.steering.calls;
   used.insert(used.end(), course.held_out.calls.begin(), course.held_out.calls.end());
   course.reference->compute(used);
   GateRules rules{{options.atol, options.rtol},

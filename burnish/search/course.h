@@ -23,7 +23,11 @@ struct Course {
   std::unique_ptr<Gate> gate;
 };
 
-enum class Split { steer_and_hold_out, hold_out_all };
+enum class Split {
+  steer_and_hold_out,
+  hold_out_all,
+  given,  // the result has it already, and the source runs on its samples only as they are needed
+};
 
 // Runs the source on every sample that will be used, and describes the job in `result`. Whatever
 // is wrong with the model, the samples or the labels is an InputError before the long part starts.
@@ -36,7 +40,11 @@ Calls regrouped(const Calls& calls, size_t batch, const Dataset& data);
 // The exam at this batch size. The size that it had becomes its other one.
 Exam regrouped(const Exam& exam, size_t batch, const Dataset& data);
 
-// The exam without the calls that a candidate with these fixed shapes cannot take.
-Exam restricted_to(const Exam& exam, const Shapes& fixed_shapes, const Dataset& data);
+// For each dynamic input: all the samples' shapes, in calls up to the size of the usual one or of
+// the gate's other batch.
+std::map<std::string, ShapeRange> shape_ranges(const Dataset& data, const Call& usual);
+
+// The exam without the calls that a candidate with these settings cannot take.
+Exam restricted_to(const Exam& exam, const Settings& settings, const Dataset& data);
 
 }  // namespace burnish

@@ -17,6 +17,30 @@ constexpr size_t kLeastSteeringCalls = 48;
 
 }  // namespace
 
+bool allows_lossy(Arena& arena) {
+  const Job& job = arena.job();
+  const Result& result = arena.result();
+  const GateRules& rules = arena.course().gate->rules();
+  if (rules.budget == 0) return false;
+  if (job.random_inputs) {
+    note_once(arena,
+              "Random inputs cannot show a drop, so nothing lossy was tried. Give "
+              "real samples with --data.");
+    return false;
+  }
+  const size_t needed = samples_needed(rules.metric, rules.budget);
+  if (result.held_out.size() >= needed) return true;
+  const size_t total = (4 * needed + 2) / 3;
+  note_once(
+      arena,
+      strf("{} cannot show that a drop is within {}, so nothing lossy was tried. That takes at "
+           "least {}, and twice as many leave room for a real candidate.",
+           counted(result.steering.size() + result.held_out.size() - (job.data.size() == 1 ? 1 : 0),
+                   "sample"),
+           percent(rules.budget), total));
+  return false;
+}
+
 double margin_of(const Forecast& forecast, double budget) {
   return (budget - forecast.bound) / std::max(forecast.spread, 1e-12);
 }

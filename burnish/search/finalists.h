@@ -29,6 +29,9 @@ inline constexpr double kHopelessMargin = -1.5;
 // Short races cannot tell apart speeds that are closer than this.
 inline constexpr double kRoughness = 1.1;
 
+// Whether there is a budget, and samples that could show it held. A note says what is lacking.
+bool allows_lossy(Arena& arena);
+
 double margin_of(const Forecast& forecast, double budget);
 
 // The steering exam, or as much of it as the candidate has time for.

@@ -5,6 +5,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
+#include "burnish/search/finalists.h"
 #include "burnish/search/selection.h"
 
 namespace burnish {
@@ -12,24 +13,6 @@ namespace {
 
 // A runner is built only if that takes less time than this many calls of the baseline.
 constexpr double kPaybackCalls = 50'000;
-
-// Exporters note where each node came from, with the user's paths and lines of code.
-void drop_annotations(Graph& graph) {
-  graph.opaque.clear();
-  for (auto* infos : {&graph.inputs, &graph.outputs, &graph.value_infos}) {
-    for (ValueInfo& info : *infos) info.opaque.clear();
-  }
-  for (Node& node : graph.nodes) {
-    node.opaque.clear();
-    for (auto& [name, attribute] : node.attributes) {
-      auto* body = std::get_if<Subgraph>(&attribute);
-      if (!body) continue;
-      Graph copy = **body;
-      drop_annotations(copy);
-      *body = std::make_shared<const Graph>(std::move(copy));
-    }
-  }
-}
 
 // An exporter drops unused inputs, and names dynamic axes after its own symbols.
 Model with_source_interface(Model model, const FrameworkModel& source) {
@@ -79,12 +62,10 @@ Calls calls_at(Arena& arena, const std::vector<Shapes>& shapes) {
 
 std::optional<Recipe> try_export(Arena& arena, const Exporter& exporter, Id& id) {
   const Job& job = arena.job();
-  const fs::path folder = job.scratch.new_path("");
-  fs::create_directory(folder);
   Export exported;
   Recipe recipe;
   try {
-    job.watch.each("Exporting to ONNX", 1, [&](size_t) { exported = exporter.write(folder); });
+    exported = write_export(job, exporter);
     recipe = store_recipe(job, exporter.name,
                           with_source_interface(read_onnx(exported.model), *job.framework));
   } catch (const Error& failure) {
@@ -92,7 +73,7 @@ std::optional<Recipe> try_export(Arena& arena, const Exporter& exporter, Id& id)
     return std::nullopt;
   }
   recipe.model = read_onnx(recipe.files.front());
-  fs::remove_all(folder);
+  fs::remove_all(exported.model.parent_path());
 
   arena.check_also(calls_at(arena, exported.unseen_shapes));
   id = arena.add(
@@ -120,7 +101,46 @@ std::string objection_to(Arena& arena, const FrameworkRunner& runner) {
   return "";
 }
 
+// The gate's promise holds for a sequence of lossy candidates that ends at its first failure.
+bool has_failed_a_lossy_one(const Result& result) {
+  return std::ranges::any_of(result.candidates, [](const Candidate& row) {
+    return !row.lossless && row.outcome == Outcome::rejected && row.evidence &&
+           row.evidence->held_out;
+  });
+}
+
 }  // namespace
+
+void drop_annotations(Graph& graph) {
+  graph.opaque.clear();
+  for (auto* infos : {&graph.inputs, &graph.outputs, &graph.value_infos}) {
+    for (ValueInfo& info : *infos) info.opaque.clear();
+  }
+  for (Node& node : graph.nodes) {
+    node.opaque.clear();
+    for (auto& [name, attribute] : node.attributes) {
+      auto* body = std::get_if<Subgraph>(&attribute);
+      if (!body) continue;
+      Graph copy = **body;
+      drop_annotations(copy);
+      *body = std::make_shared<const Graph>(std::move(copy));
+    }
+  }
+}
+
+Export write_export(const Job& job, const Exporter& exporter) {
+  const fs::path folder = job.scratch.new_path("");
+  fs::create_directory(folder);
+  Export exported;
+  job.watch.each("Exporting to ONNX", 1, [&](size_t) { exported = exporter.write(folder); });
+  return exported;
+}
+
+std::string export_fault(const Candidate& row) {
+  std::string reason = row.reason;
+  if (reason.ends_with('.')) reason.pop_back();
+  return strf("'{}': {}", row.name, reason);
+}
 
 std::optional<Recipe> verified_export(Arena& arena) {
   const Job& job = arena.job();
@@ -132,9 +152,7 @@ std::optional<Recipe> verified_export(Arena& arena) {
     Id id = kBaseline;
     recipe = try_export(arena, exporter, id);
     if (recipe) break;
-    std::string reason = arena.row(id).reason;
-    if (reason.ends_with('.')) reason.pop_back();
-    reasons.push_back(strf("'{}': {}", exporter.name, reason));
+    reasons.push_back(export_fault(arena.row(id)));
   }
   job.watch.set_limit(job.options.time_limit);
   if (!recipe) arena.result().export_failure = join(reasons, "; ");
@@ -145,14 +163,22 @@ void race_runners(Arena& arena) {
   // A runner has no file to be small.
   if (arena.job().options.goal == "size") return;
   const auto& runners = arena.job().framework->runners;
+  std::vector<Contender> lossy;
   for (const FrameworkRunner& runner : std::span(runners).subspan(1)) {
-    if (!may_win(arena.job(), runner.runtime->name())) continue;
-    const Id id = arena.add({"original", runner.runtime->name(), arena.row(kBaseline).settings});
+    const std::string name = runner.runtime->name();
+    const bool lossless = runner.precision == "f32";
+    if (!runner.raced || !may_win(arena.job(), name)) continue;
+    if (!runner.runtime->availability().available) continue;
+    if (!lossless && (has_failed_a_lossy_one(arena.result()) || !allows_lossy(arena))) continue;
+    const Id id = arena.add({"original", name, arena.row(kBaseline).settings, lossless});
     arena.row(id).reason = objection_to(arena, runner);
     if (!arena.row(id).reason.empty()) continue;
     if (arena.judge(id, arena.course().quick, "Trying")) arena.time_roughly(id);
-    if (challenges(arena, id)) crown(arena, id);
+    if (lossless && challenges(arena, id)) crown(arena, id);
+    if (const auto contender = lossless ? std::nullopt : steer(arena, {id}))
+      lossy.push_back(*contender);
   }
+  hold_final(arena, pick_finalists(arena, std::move(lossy)));
 }
 
 void note_what_is_saved(Result& result) {

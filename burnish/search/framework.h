@@ -8,11 +8,18 @@
 
 namespace burnish {
 
+// Exporters note where each node came from, with the user's paths and lines of code.
+void drop_annotations(Graph& graph);
+// Into a new folder of the job's. Throws Unsupported with the reason.
+Export write_export(const Job& job, const Exporter& exporter);
+// "'traced': it has no such operator"
+std::string export_fault(const Candidate& row);
+
 // The first export that passes the gate. It becomes the winner, however slow it is, so that the
 // ONNX candidates have one to beat and a lossless one to fall back on.
 std::optional<Recipe> verified_export(Arena& arena);
 
-// Races the framework's other runners against the winner.
+// Races the framework's other runners against the winner: lossy ones only with a budget.
 void race_runners(Arena& arena);
 
 // Says what a saved package holds, if that is not the winner.

@@ -98,12 +98,11 @@ class Int8Search {
     return schemes;
   }
 
-  QuantizePlan plan_for(const Scheme& scheme, const Runtime& runtime, bool quantize_outputs) const {
-    QuantizePlan plan{.quantize_outputs = quantize_outputs,
+  QuantizePlan plan_for(const Scheme& scheme, const Availability& runtime) const {
+    QuantizePlan plan{.quantize_outputs = runtime.needs_quantized_outputs,
                       .as_convolutions = scheme.as_convolutions,
                       .tables = arena_.job().options.goal == "size"};
-    const bool has_lstm =
-        runtime.name() != "openvino" && scheme.products == Precision::dynamic_int8;
+    const bool has_lstm = runtime.has_dynamic_int8 && scheme.products == Precision::dynamic_int8;
     for (size_t i = 0; i < quantizer_.layers().size(); ++i) {
       const Layer& layer = quantizer_.layers()[i];
       const bool possible = quantizer_.is_calibrated(i) && (!layer.is_recurrent || has_lstm);
@@ -117,7 +116,7 @@ class Int8Search {
     const Availability availability = runtime.availability();
     // Rounding a product's output too would cost more than any kernel gains.
     if (scheme.as_convolutions && availability.needs_quantized_outputs) return;
-    const QuantizePlan plan = plan_for(scheme, runtime, availability.needs_quantized_outputs);
+    const QuantizePlan plan = plan_for(scheme, availability);
     for (const std::string& precision : availability.precisions) {
       Candidate like{.runtime = runtime.name(), .settings = arena_.course().settings};
       like.settings.precision = precision;

@@ -37,6 +37,14 @@ struct Job {
   Watch& watch;
   ScratchFolder& scratch;  // receives the candidates' files
 
+  Runtimes gpu_runtimes;
+  bool on_gpu = false;  // whether a search tries those, in place of the processor's
+
+  // Null unless the source generates text.
+  const Generation* generation() const {
+    return framework && framework->generation ? &*framework->generation : nullptr;
+  }
+
   // It gives the reference outputs and the baseline.
   Runtime& source_runtime() const {
     return framework ? *framework->runners.front().runtime : *runtimes.front();

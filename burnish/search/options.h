@@ -38,7 +38,8 @@ struct DataOptions {
 struct OptimizeOptions {
   // The budget, as a share: 0.01 is 1%. Without one, nothing lossy can win.
   std::optional<double> max_drop;
-  // "error", "top1" or "cosine". Empty picks top1 with labels, else the hub's, else error.
+  // "error", "top1", "cosine" or "perplexity". Empty picks perplexity for a model that generates
+  // text, else top1 with labels, else the hub's, else error.
   std::string metric;
   MetricFunction metric_function;  // in place of `metric`
   VerifyFunction verify;           // one more gate
@@ -65,6 +66,40 @@ struct OptimizeOptions {
   std::string goal = "latency";
   // For throughput: the seconds that 9 calls in 10 may take under that load.
   std::optional<double> max_latency;
+  // "cpu" or "cuda". Empty takes a GPU if one works, unless `runtimes` names others.
+  std::string device;
+};
+
+struct BenchOptions {
+  // "cpu", "cuda", "tensorrt", "quantization", "dynamic_quantization" or "pruning". Empty for all
+  // that have a device.
+  std::vector<std::string> types;
+  std::string device;  // where static int8 is measured: "cpu", "cuda", or empty for both
+  bool use_fp16 = false;
+  bool use_jit = false;
+  std::filesystem::path model_dir = ".";  // receives the TorchScript file
+  std::filesystem::path model_filename;   // empty for "NAME.torchscript.pt"
+  double pruning_ratio = 0.2;
+  bool structural_pruning = false;
+
+  std::vector<int> batch_sizes;  // empty for 1, or the model's fixed size
+  int n_runs = 1;                // passes over the scored samples
+  int dataset_size = 150;        // the samples that are scored
+  int calibration_size = 100;    // the others that calibrate
+  std::filesystem::path
+      data_dir;             // in place of the data: a folder with a folder or file per subset
+  std::string subset_name;  // empty for "val", or else "test"
+  int max_length = 100;     // in tokens, unless data_options has one
+
+  std::string pretrained_model_name;  // a hub model, in place of a short name's own
+  bool random_weights = false;
+
+  std::string metric;
+  std::vector<int64_t> labels;
+  std::optional<int> threads;
+  uint64_t seed = 0;
+  std::map<std::string, Shape> shapes;
+  DataOptions data_options;
 };
 
 // A long step's state. A step ends with done == total.

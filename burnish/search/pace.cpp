@@ -49,10 +49,13 @@ double spare_seconds(Arena& arena, Id id) {
          kSurveyShare * arena.job().options.time_limit;
 }
 
-void note_lack_of_time(Arena& arena, const std::string& what) {
-  const std::string note = strf("There was no time to {}. Raise --time-limit.", what);
+void note_once(Arena& arena, const std::string& note) {
   auto& notes = arena.result().notes;
   if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+}
+
+void note_lack_of_time(Arena& arena, const std::string& what) {
+  note_once(arena, strf("There was no time to {}. Raise --time-limit.", what));
 }
 
 double sum_of(const LayerWorth& worth) {

@@ -21,6 +21,7 @@ bool is_costly(Arena& arena, Id id);
 // What remains once such a final and the report's survey have had their time.
 double spare_seconds(Arena& arena, Id id);
 
+void note_once(Arena& arena, const std::string& note);
 // Adds a note, once, that there was no time to do that.
 void note_lack_of_time(Arena& arena, const std::string& what);
 

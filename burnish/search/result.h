@@ -40,6 +40,10 @@ struct Candidate {
   std::optional<double> integer_share;    // of multiplications, as the runtime tells it
   std::vector<std::string> float_layers;  // layers that were kept in float for accuracy
   std::optional<double> p90_seconds;      // of a call, if it was held to a latency limit
+
+  // Of a text model, whose `files` are its step graph's.
+  std::vector<std::filesystem::path> encoder;
+  std::optional<double> first_token_seconds;
 };
 
 // A verified candidate that goes into the package.
@@ -75,7 +79,7 @@ struct Result {
   std::map<std::string, Shape> typical_shapes;  // of one timed call
 
   std::optional<double> max_drop;
-  std::string metric;                 // "error", "top1", "cosine" or "custom"
+  std::string metric;                 // "error", "top1", "cosine", "perplexity" or "custom"
   std::string metric_detail;          // a sentence on how the outputs were read
   std::optional<double> temperature;  // of top1's probabilities
   double atol = 0;
@@ -102,6 +106,7 @@ struct Result {
 
   std::string goal = "latency";
   std::optional<double> max_latency;  // seconds
+  size_t new_tokens = 0;              // that a timed call generates for each prompt
 };
 
 // Sizes that are closer than this ratio are a tie.

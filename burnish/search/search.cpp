@@ -5,12 +5,15 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/search/framework.h"
+#include "burnish/search/generation.h"
+#include "burnish/search/gpu.h"
 #include "burnish/search/int8.h"
 #include "burnish/search/ladder.h"
 #include "burnish/search/lossless.h"
 #include "burnish/search/pace.h"
 #include "burnish/search/selection.h"
 #include "burnish/search/survey.h"
+#include "burnish/search/text_model.h"
 #include "burnish/search/throughput.h"
 
 namespace burnish {
@@ -18,29 +21,6 @@ namespace {
 
 // A lossless candidate with this speed-up is worth having early, in case the search is cut short.
 constexpr double kEarlyGain = 1.3;
-
-bool allows_lossy(Arena& arena) {
-  const Job& job = arena.job();
-  Result& result = arena.result();
-  const GateRules& rules = arena.course().gate->rules();
-  if (rules.budget == 0) return false;
-  if (job.random_inputs) {
-    result.notes.emplace_back(
-        "Random inputs cannot show a drop, so nothing lossy was tried. Give "
-        "real samples with --data.");
-    return false;
-  }
-  const size_t needed = samples_needed(rules.metric, rules.budget);
-  if (result.held_out.size() >= needed) return true;
-  const size_t total = (4 * needed + 2) / 3;
-  result.notes.push_back(
-      strf("{} cannot show that a drop is within {}, so nothing lossy was tried. That takes at "
-           "least {}, and twice as many leave room for a real candidate.",
-           counted(result.steering.size() + result.held_out.size() - (job.data.size() == 1 ? 1 : 0),
-                   "sample"),
-           percent(rules.budget), total));
-  return false;
-}
 
 std::vector<Contender> narrow_float_contenders(Arena& arena, const Recipe& recipe) {
   std::vector<Contender> contenders;
@@ -107,10 +87,12 @@ void search_onnx(Arena& arena, const Recipe& original) {
   const auto plain = steering_evaluator(arena);
   LoweringEvaluator evaluator(*plain);
 
-  const std::optional<Id> loaded = choose_load(arena);
-  LosslessField lossless =
-      screen_lossless(arena, original,
-                      cleaned_recipe(arena, original, job.options.max_drop.has_value(), evaluator));
+  std::optional<Id> loaded;
+  if (!job.on_gpu) loaded = choose_load(arena);
+  const Recipe cleaned =
+      cleaned_recipe(arena, original, job.options.max_drop.has_value(), evaluator);
+  if (job.on_gpu) return search_gpu(arena, original, cleaned, evaluator);
+  LosslessField lossless = screen_lossless(arena, original, cleaned);
   if (loaded) lossless.ids.push_back(*loaded);
   if (const auto unpadded = unpadded_recipe(arena, lossless.recipe, evaluator))
     screen_also(arena, lossless, *unpadded);
@@ -123,6 +105,7 @@ void search_onnx(Arena& arena, const Recipe& original) {
 void run_search(const Job& job, Result& result) {
   Course course = lay_course(job, Split::steer_and_hold_out, result);
   Arena arena(job, course, result);
+  if (job.generation()) return search_text(arena);
   const auto original =
       job.framework ? verified_export(arena) : Recipe{"original", job.model, job.files};
   const Id first = result.winner;
@@ -132,9 +115,7 @@ void run_search(const Job& job, Result& result) {
   survey(arena, first);
 }
 
-}  // namespace
-
-Result search(const Job& job) {
+Result search_samples(const Job& job) {
   Result result = result_for(job);
   try {
     run_search(job, result);
@@ -149,11 +130,27 @@ Result search(const Job& job) {
   }
   confirm_winner(job, result);
   if (result.ended_early.empty() && !may_win(job, result.candidates[result.winner].runtime)) {
-    result.notes.push_back(
-        strf("No candidate on {} passed the gate.", join(job.options.runtimes, " or ")));
+    const auto& asked = job.options.runtimes;
+    result.notes.push_back(strf("No candidate on {} passed the gate.",
+                                asked.empty() ? "the GPU" : join(asked, " or ")));
   }
   if (job.framework) note_what_is_saved(result);
   conclude(job, result);
+  return result;
+}
+
+}  // namespace
+
+Result search(const Job& job) {
+  if (!job.generation()) return search_samples(job);
+  const std::vector<size_t> prompts = affordable_prompts(job);
+  Result result;
+  try {
+    with_continuations(job, prompts, [&](const Job& own) { result = search_samples(own); });
+  } catch (const Stopped&) {
+    throw RuntimeFailure("the job was interrupted.\nNothing was written.");
+  }
+  describe_prompts(job, prompts, job.data.size(), result);
   return result;
 }
 

@@ -90,8 +90,7 @@ Id tune_shapes(Arena& arena, Id id) {
   Settings settings = arena.row(id).settings;
   settings.fixed_shapes = arena.job().data.shapes(arena.timed_calls(id).front());
   const Exam& exam = arena.course().held_out;
-  if (restricted_to(exam, settings.fixed_shapes, arena.job().data).verified != exam.verified)
-    return id;
+  if (restricted_to(exam, settings, arena.job().data).verified != exam.verified) return id;
   return try_settings(arena, id, settings);
 }
 
@@ -138,8 +137,8 @@ bool crown(Arena& arena, Id id) {
   const Candidate& winner = arena.row(id);
   if (winner.files.empty()) return true;
   std::vector<Shipped> shipped = {shipped_as(result, id)};
-  // The last one is lossless and takes every shape.
-  if (!winner.lossless || !winner.settings.fixed_shapes.empty()) {
+  // The last one is lossless, takes every shape and needs no GPU.
+  if (!winner.lossless || !winner.settings.fixed_shapes.empty() || runs_on_gpu(winner.runtime)) {
     shipped.push_back(result.shipped.back());
   }
   result.shipped = std::move(shipped);

@@ -39,7 +39,7 @@ CandidateProfile profile_of(Arena& arena, Id id, Evaluator& evaluator) {
 void profile_layers(Arena& arena, Id first) {
   const Job& job = arena.job();
   Result& result = arena.result();
-  if (result.shipped.empty()) return;
+  if (result.shipped.empty() || job.on_gpu) return;
   const auto evaluator = make_evaluator(job.runtimes.front(), 1, {});
   result.before = profile_of(arena, first, *evaluator);
   if (const Id shipped = result.shipped.front().candidate; shipped != first) {
@@ -78,7 +78,8 @@ std::optional<Id> batching_twin(Arena& arena, Id id) {
   if (id == kBaseline) return id;
   for (const Shipped& shipped : arena.result().shipped) {
     const Candidate& row = arena.row(shipped.candidate);
-    if (row.files == arena.row(id).files && row.settings.fixed_shapes.empty())
+    if (row.files == arena.row(id).files && row.settings.fixed_shapes.empty() &&
+        row.settings.shape_ranges.empty())
       return shipped.candidate;
   }
   return std::nullopt;

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/passes/prune/prune.h"
-#include "burnish/search/calibration.h"
 #include "burnish/search/family.h"
 #include "burnish/search/framework.h"
-#include "burnish/search/reductions.h"
 
 namespace burnish {
 namespace {
@@ -18,76 +17,6 @@ using Kind = Technique::Kind;
 
 // A pruned share that is further below the ratio than this gets a note.
 constexpr double kNearEnough = 0.9;
-
-Contender add_pruned(Arena& arena, Candidate like, const Model& model, const Technique& technique,
-                     Evaluator& evaluator) {
-  like.lossless = false;
-  auto& notes = arena.result().notes;
-  if (technique.kind == Kind::prune_unstructured) {
-    if (find_layers(model.graph, {}).empty()) {
-      throw Unsupported(
-          "the model has no convolution or matrix product with constant float32 weights.\nThere is "
-          "nothing to prune.");
-    }
-    notes.emplace_back(
-        "These runtimes store and multiply zeros like any other weight, so only a compressed copy "
-        "of the file is smaller.");
-    return {add_version(arena, like, strf("{:.3g}% of weights zero", 100 * technique.ratio),
-                        prune_by_magnitude(model, technique.ratio), {})};
-  }
-  Reductions reductions(arena, model, evaluator);
-  reductions.measure_channels(reductions.weight_counts(), INFINITY);
-  Reduced reduced = reductions.without_weights(technique.ratio);
-  if (reduced.pruned == 0) {
-    throw Unsupported(strf(
-        "no channels, heads or blocks of this model can go within a ratio of {:g}.\nGive a larger "
-        "ratio or more samples, or use --unstructured.",
-        technique.ratio));
-  }
-  if (reduced.pruned < kNearEnough * technique.ratio) {
-    notes.push_back(
-        strf("Only {} of the weights could go: the rest is in channels that must stay, or in steps "
-             "that are too large.",
-             percent(reduced.pruned)));
-  }
-  return {add_version(arena, like, reduced.suffix.substr(2), std::move(reduced.model), {})};
-}
-
-Contender add_quantized(Arena& arena, const Candidate& like, const Model& model, Kind kind,
-                        Evaluator& evaluator) {
-  if (model.opset() < kStaticOpset) {
-    throw Unsupported(strf("int8 needs opset {}, and the model has {}.\nExport it at a newer one.",
-                           kStaticOpset, model.opset()));
-  }
-  auto calibrated = calibrate_model(arena, model, evaluator);
-  QuantizePlan plan{.quantize_outputs =
-                        arena.runtime(like.runtime).availability().needs_quantized_outputs};
-  const bool has_dynamic = like.runtime == "onnxruntime";
-  std::string name = "int8 static";
-  for (size_t i = 0; calibrated && i < calibrated->quantizer.layers().size(); ++i) {
-    const Layer& layer = calibrated->quantizer.layers()[i];
-    const bool dynamic =
-        kind == Kind::int8_dynamic || (kind == Kind::int8 && has_dynamic && !layer.is_conv);
-    const bool possible =
-        calibrated->quantizer.is_calibrated(i) &&
-        (layer.is_recurrent ? dynamic && has_dynamic : !(dynamic && layer.is_conv));
-    plan.layers.push_back(!possible ? Precision::f32
-                          : dynamic ? Precision::dynamic_int8
-                                    : Precision::static_int8);
-  }
-  const auto has = [&](Precision precision) {
-    return std::ranges::count(plan.layers, precision) > 0;
-  };
-  if (!calibrated || (!has(Precision::dynamic_int8) && !has(Precision::static_int8))) {
-    throw Unsupported(
-        "the model has no layer that this kind of int8 takes.\nStatic int8 is for convolutions and "
-        "matrix products, and dynamic for matrix products and LSTMs, with constant float32 "
-        "weights.");
-  }
-  if (has(Precision::dynamic_int8))
-    name = has(Precision::static_int8) ? "int8 mixed" : "int8 dynamic";
-  return add_int8_version(arena, like, name, calibrated->quantizer, plan, {}, evaluator);
-}
 
 void measure(Arena& arena, Id unchanged, const Contender& changed, Applied& applied) {
   const Id id = changed.id;
@@ -105,6 +34,88 @@ void measure(Arena& arena, Id unchanged, const Contender& changed, Applied& appl
 }
 
 }  // namespace
+
+Reduced Changes::prune(const Technique& technique) {
+  auto& notes = arena_.result().notes;
+  if (technique.kind == Kind::prune_unstructured) {
+    if (find_layers(model_.graph, {}).empty()) {
+      throw Unsupported(
+          "the model has no convolution or matrix product with constant float32 weights.\nThere is "
+          "nothing to prune.");
+    }
+    notes.emplace_back(
+        "These runtimes store and multiply zeros like any other weight, so only a compressed copy "
+        "of the file is smaller.");
+    return {prune_by_magnitude(model_, technique.ratio),
+            strf(", {:.3g}% of weights zero", 100 * technique.ratio)};
+  }
+  Reductions reductions(arena_, model_, evaluator_);
+  reductions.measure_channels(reductions.weight_counts(), INFINITY);
+  Reduced reduced = reductions.without_weights(technique.ratio);
+  if (reduced.pruned == 0) {
+    throw Unsupported(strf(
+        "no channels, heads or blocks of this model can go within a ratio of {:g}.\nGive a larger "
+        "ratio or more samples, or use --unstructured.",
+        technique.ratio));
+  }
+  if (reduced.pruned < kNearEnough * technique.ratio) {
+    notes.push_back(
+        strf("Only {} of the weights could go: the rest is in channels that must stay, or in steps "
+             "that are too large.",
+             percent(reduced.pruned)));
+  }
+  return reduced;
+}
+
+Contender Changes::add_quantized(const Candidate& like, Kind kind) {
+  if (model_.opset() < kStaticOpset) {
+    throw Unsupported(strf("int8 needs opset {}, and the model has {}.\nExport it at a newer one.",
+                           kStaticOpset, model_.opset()));
+  }
+  if (!std::exchange(tried_calibrating_, true))
+    calibrated_ = calibrate_model(arena_, model_, evaluator_);
+  const Availability runtime = arena_.runtime(like.runtime).availability();
+  QuantizePlan plan{.quantize_outputs = runtime.needs_quantized_outputs,
+                    .symmetric = runs_on_gpu(like.runtime)};
+  const bool has_dynamic = runtime.has_dynamic_int8;
+  std::string name = "int8 static";
+  for (size_t i = 0; calibrated_ && i < calibrated_->quantizer.layers().size(); ++i) {
+    const Layer& layer = calibrated_->quantizer.layers()[i];
+    const bool dynamic =
+        kind == Kind::int8_dynamic || (kind == Kind::int8 && has_dynamic && !layer.is_conv);
+    const bool possible =
+        calibrated_->quantizer.is_calibrated(i) &&
+        (layer.is_recurrent ? dynamic && has_dynamic : !(dynamic && layer.is_conv));
+    plan.layers.push_back(!possible ? Precision::f32
+                          : dynamic ? Precision::dynamic_int8
+                                    : Precision::static_int8);
+  }
+  const auto has = [&](Precision precision) {
+    return std::ranges::count(plan.layers, precision) > 0;
+  };
+  if (!calibrated_ || (!has(Precision::dynamic_int8) && !has(Precision::static_int8))) {
+    throw Unsupported(
+        "the model has no layer that this kind of int8 takes.\nStatic int8 is for convolutions and "
+        "matrix products, and dynamic for matrix products and LSTMs, with constant float32 "
+        "weights.");
+  }
+  if (has(Precision::dynamic_int8))
+    name = has(Precision::static_int8) ? "int8 mixed" : "int8 dynamic";
+  Contender added =
+      add_int8_version(arena_, like, name, calibrated_->quantizer, plan, {}, evaluator_);
+  // An engine does not tell its kernels.
+  if (plan.symmetric) added.inspect = nullptr;
+  return added;
+}
+
+Contender Changes::add(Candidate like, const Technique& technique) {
+  like.lossless = false;
+  if (technique.kind != Kind::prune_structured && technique.kind != Kind::prune_unstructured)
+    return add_quantized(like, technique.kind);
+  if (!pruned_ || pruned_->first != technique) pruned_.emplace(technique, prune(technique));
+  const Reduced& reduced = pruned_->second;
+  return {add_version(arena_, like, reduced.suffix.substr(2), reduced.model, {})};
+}
 
 Applied apply_technique(const Job& job, const Technique& technique) {
   Applied applied{result_for(job)};
@@ -128,11 +139,7 @@ Applied apply_technique(const Job& job, const Technique& technique) {
                            title_of(like), arena.row(unchanged).reason));
   }
 
-  const bool prunes =
-      technique.kind == Kind::prune_structured || technique.kind == Kind::prune_unstructured;
-  const Contender changed =
-      prunes ? add_pruned(arena, like, cleaned.model, technique, evaluator)
-             : add_quantized(arena, like, cleaned.model, technique.kind, evaluator);
+  const Contender changed = Changes(arena, cleaned.model, evaluator).add(like, technique);
   measure(arena, unchanged, changed, applied);
   if (arena.in_running(unchanged)) arena.retire(unchanged, Outcome::lost, "without the change");
   for (Id id = 0; id < unchanged; ++id) {

@@ -4,6 +4,7 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/search/pace.h"
 
 namespace burnish {
 namespace {
@@ -17,11 +18,6 @@ constexpr int64_t kLargestCallElements = int64_t{16} << 20;
 // A trial makes about so many calls of each side, and may take this share of the time that is left.
 constexpr double kTrialCalls = 15;
 constexpr double kTrialShare = 0.1;
-
-void note_once(Arena& arena, const std::string& note) {
-  auto& notes = arena.result().notes;
-  if (std::ranges::count(notes, note) == 0) notes.push_back(note);
-}
 
 // Why the search cannot choose the batch size; empty if it can.
 std::string batch_objection(const Job& job) {
@@ -72,6 +68,7 @@ using Step = Settings (*)(Arena&, Id);
 // Streams divide the threads evenly, and each needs a core.
 Settings more_streams(Arena& arena, Id id) {
   Settings settings = arena.row(id).settings;
+  if (runs_on_gpu(arena.row(id).runtime)) return settings;
   const int most = std::min(settings.threads, arena.result().hardware.cores);
   for (int streams = 2 * settings.streams; streams <= most; ++streams) {
     if (settings.threads % streams != 0) continue;
@@ -138,6 +135,7 @@ bool has_time(Arena& arena, Id id, const Settings& settings) {
 }
 
 Id add_trial(Arena& arena, Id id, Settings settings) {
+  settings.shape_ranges.clear();
   if (!settings.fixed_shapes.empty()) {
     const Call call{arena.course().timed.front().samples, static_cast<size_t>(settings.batch)};
     settings.fixed_shapes = arena.job().data.shapes(call);

@@ -15,6 +15,7 @@ from burnish._errors import (
 )
 
 if TYPE_CHECKING:
+    from burnish._bench import Bench, bench
     from burnish._calls import Call
     from burnish._cost import Cost, LayerCost, ModelCost, cost
     from burnish._cost_aqt import (
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 __version__: str = _core.VERSION
 
 __all__ = [
+    "Bench",
     "BurnishWarning",
     "Call",
     "Changed",
@@ -50,6 +52,7 @@ __all__ = [
     "UnseenCall",
     "Unsupported",
     "Verification",
+    "bench",
     "cost",
     "estimate_compute_cost",
     "estimate_memory_cost",
@@ -64,6 +67,7 @@ __all__ = [
 ]
 
 _MODULES = [
+    "_bench",
     "_calls",
     "_cost",
     "_cost_aqt",

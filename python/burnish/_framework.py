@@ -31,14 +31,39 @@ def call_seconds(call: Callable[[], object]) -> float:
     return min(timeit.repeat(call, number=1, repeat=_OVERHEAD_CALLS))
 
 
+@dataclass(frozen=True)
+class Traits:
+    """The rest of the engine's FrameworkRunner. A runner on a GPU has "-cuda" in its name."""
+
+    precision: str = "f32"
+    usual: bool = False
+    raced: bool = True
+    obstacle: str = ""
+    """Why it cannot run here."""
+    weight_bytes: int = 0
+    save: Callable[[Path], None] | None = None
+
+
+@dataclass(frozen=True)
+class Lap:
+    outputs: Arrays
+    seconds: float
+    tokens: int = 0
+
+
 class Runner(Protocol):
-    """A way to run the model. It raises RuntimeFailure if it cannot."""
+    """A way to run the model. It raises RuntimeFailure if it cannot.
+
+    One whose `run` does more than is timed also has `lap(arrays, threads)`, which gives a Lap. One
+    on a GPU has `device_memory()`, the most bytes that it held there in its laps.
+    """
 
     name: str
     version: str
     # Estimates for one that is slow to build; zero for the others.
     build_seconds: float
     most_gain: float
+    traits: Traits
 
     def build(self, threads: int) -> None:
         """Only the first call does work."""
@@ -59,12 +84,24 @@ class Runner(Protocol):
 class Export:
     model: Path
     unseen_shapes: list[Shapes]
+    encoder: Path | None = None
 
 
 @dataclass(frozen=True)
 class Exporter:
     name: str
     write: Callable[[Path], Export]
+
+
+class Generation(Protocol):
+    """The twin of the engine's."""
+
+    inputs: list[ValueInfo]
+
+    def continued(self, prompts: list[int], seed: int) -> _core.Samples: ...
+
+    def generate(self, decoder: _core.Decoder, arrays: Arrays, in_full: bool) -> tuple[float, int]:
+        """The seconds, and the number of new tokens."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +116,7 @@ class Bound:
     runners: Sequence[Runner]
     exporters: list[Exporter]
     notes: list[str]
+    generation: Generation | None = None
 
 
 class Framework(Protocol):
@@ -95,3 +133,11 @@ class FoundModel:
     side_files: dict[str, Path] = field(default_factory=dict)
     metric: str = ""
     samples: _core.Samples | None = None
+    generator: Framework | None = None
+
+
+@dataclass(frozen=True)
+class NamedModel:
+    found: FoundModel
+    dataset: str
+    trained: bool

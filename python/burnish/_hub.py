@@ -178,6 +178,16 @@ def _library(repository: _Repository, config: dict[str, object]) -> str | None:
     return "sentence_transformers" if is_embedder else "transformers"
 
 
+def _settings(repository: _Repository) -> dict[str, Path]:
+    names = ("config.json", *_PREPROCESSING, "config_sentence_transformers.json")
+    return {name: path for name in names if (path := repository.fetch(name))}
+
+
+def settings_of(name: str) -> dict[str, Path]:
+    """The side files of a model whose weights are not wanted."""
+    return _settings(_Repository(name))
+
+
 def find_pytorch(name: str) -> tuple[str, dict[str, Path]] | None:
     """The installed library that loads the repository's weights, and its side files."""
     parts = name.strip("/").split("/")
@@ -190,5 +200,4 @@ def find_pytorch(name: str) -> tuple[str, dict[str, Path]] | None:
         return None
     if not any(map(repository.fetch, _WEIGHTS)):
         return None
-    names = ("config.json", *_PREPROCESSING, "config_sentence_transformers.json")
-    return library, {name: path for name in names if (path := repository.fetch(name))}
+    return library, _settings(repository)

@@ -75,7 +75,7 @@ def _open_archive(path: Path, folder: Path) -> FoundModel:
     )
 
 
-def _open_hub(name: str, folder: Path) -> FoundModel | None:
+def open_hub(name: str, folder: Path) -> FoundModel | None:
     from burnish import _hub
 
     found = _hub.find_pytorch(name)
@@ -92,7 +92,7 @@ def import_model(model: str, folder: Path) -> FoundModel | None:
     # What a model's own code prints must not mix with the result.
     with contextlib.redirect_stdout(sys.stderr):
         if model.startswith("hf:"):
-            return _open_hub(model.removeprefix("hf:"), folder)
+            return open_hub(model.removeprefix("hf:"), folder)
         if Path(model).is_dir():
             return _open_tensorflow(Path(model))
         if model.lower().endswith(".mlir"):

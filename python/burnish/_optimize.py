@@ -19,7 +19,7 @@ from burnish._data import data_options as given_data_options
 from burnish._errors import InputError, warn
 from burnish._interrupt import StopRequest
 from burnish._package import Package, load
-from burnish._source import open_source
+from burnish._source import open_source, with_tokenizer
 
 MetricFunction: TypeAlias = Callable[[Arrays, Arrays], SupportsFloat]
 VerifyFunction: TypeAlias = Callable[[Sequence[Arrays], Sequence[Arrays]], bool | np.bool_]
@@ -49,6 +49,7 @@ def optimize(
     rtol: float | None = None,
     goal: str | None = None,
     max_latency: float | str | None = None,
+    device: str | None = None,
     batch: int | None = None,
     threads: int | None = None,
     time_limit: float | str | None = None,
@@ -66,15 +67,17 @@ def optimize(
     Args:
         model: A PyTorch, Flax, Keras or TensorFlow model, a JAX function, an `onnx.ModelProto`,
             or what the command line takes: a file, "file.py:factory" or "hf:owner/name".
+            One of transformers that generates text gives a package with `generate`.
         data: A file or folder, an array, a dict of arrays by input name, or an iterable of batches:
             arrays, dicts, or (inputs, labels) pairs. For a module, a batch is its arguments, as
             a DataLoader gives them. The first axis counts samples. Without data, inputs are
-            random and only lossless candidates are tried.
+            random and only lossless candidates are tried. Prompts may be a list of texts.
         labels: A class number per sample, in place of any that `data` holds.
         params: The weights of a JAX function, or the variables of a Flax module.
         max_drop: The loss that is allowed, as 0.01 or "1%". Without it nothing lossy can win.
-        metric: "error", "top1", "cosine", or `metric(outputs, expected)`, which gives one call's
-            loss from the candidate's outputs and the source's.
+        metric: "error", "top1", "cosine", "perplexity", or `metric(outputs, expected)`, which gives
+            one call's loss from the candidate's outputs and the source's. With any but perplexity,
+            a model that generates text is optimized as one call.
         verify: One more gate: `verify(outputs, expected)` gets two sequences with a dict of arrays
             per call, and says whether the candidate is acceptable.
         atol: The absolute tolerance of lossless.
@@ -82,6 +85,7 @@ def optimize(
         goal: "latency", "size", or "throughput", for which the search also chooses the batch size
             and the number of concurrent callers.
         max_latency: For throughput, the time that 9 calls in 10 may take, in seconds or as "50ms".
+        device: "cpu" or "cuda". By default a GPU is used if one works.
         batch: Samples per call.
         threads: Threads per call, or for throughput in all. By default several counts are tried.
         time_limit: When the search ends, in seconds or as "90s", "10m", "1h".
@@ -103,6 +107,7 @@ def optimize(
         "rtol": rtol,
         "goal": goal,
         "max_latency": _latency(max_latency),
+        "device": device,
         "batch": batch,
         "threads": threads,
         "time_limit": _seconds(time_limit),
@@ -113,7 +118,9 @@ def optimize(
         **given_data_options(data_options),
     }
     classes = None if labels is None else read_labels(labels)
-    with open_source(model, data, params, dynamic_axes) as (source, spooled):
+    generates = metric in (None, "perplexity")
+    with open_source(model, data, params, dynamic_axes, generates) as (source, spooled):
+        options = with_tokenizer(options, source, spooled.samples)
         options["labels"] = classes or spooled.labels
         options["verify_batches"] = spooled.batch_sizes if isinstance(verify, PerBatch) else None
         with StopRequest() as stop:

@@ -11,6 +11,7 @@ from burnish._data import StrPath
 from burnish._dropin import DropIn
 from burnish._errors import InputError, Unsupported, warn
 from burnish._framework import Runner
+from burnish._import import require
 
 _NUMPY_NAMES = {
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
@@ -105,6 +106,11 @@ class Package:
         """
         if self._drop_in:
             return self._drop_in(args, kwargs)
+        if self._call["kind"] == "generate":
+            raise InputError(
+                "the package generates text, and is not called as a module.\n"
+                "Use generate(), or run() for the next token's logits."
+            )
         if self._call["kind"] != "named":
             raise Unsupported(
                 f"this version cannot call a package as a {self._call['kind']} model.\n"
@@ -122,6 +128,18 @@ class Package:
             )
         outputs = tuple(self.run(inputs | kwargs).values())
         return outputs[0] if len(outputs) == 1 else outputs
+
+    def generate(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Takes and gives what the source's `generate` does. It needs transformers and PyTorch."""
+        if self._call["kind"] != "generate":
+            raise InputError(
+                "the package was made from one call, and does not generate text.\n"
+                "Optimize a causal or encoder-decoder model of transformers, and name no metric."
+            )
+        require(["torch", "transformers"], "generating text", "hub")
+        from burnish._text import loop
+
+        return loop.generate(self._call, _core.open_decoder(self._core), *args, **kwargs)
 
     def save(self, folder: StrPath) -> None:
         """Write a folder. It replaces a package or an empty folder, and nothing else."""

@@ -39,13 +39,38 @@ def is_jax_function(model: object) -> bool:
     return callable(model) and "jax" in sys.modules and not is_other
 
 
-def _in_framework(model: Any, params: Any, dynamic_axes: DynamicAxes) -> Source | None:
+def generates_text(model: Any) -> bool:
+    if "transformers" not in sys.modules or not _is_a(model, "torch", "nn", "Module"):
+        return False
+    can_generate = getattr(model, "can_generate", bool)
+    return bool(can_generate()) and getattr(model, "main_input_name", "") == "input_ids"
+
+
+def with_tokenizer(options: dict[str, object], source: Any, data: object) -> dict[str, object]:
+    """Text for a model in memory is read with the tokenizer that came with it."""
+    is_text = is_path(data) and not str(data).endswith((".npz", ".npy", ".safetensors"))
+    if not is_text or options["tokenizer"] or not hasattr(source, "own_tokenizer"):
+        return options
+    return options | {"tokenizer": source.own_tokenizer()}
+
+
+def _in_framework(
+    model: Any, params: Any, dynamic_axes: DynamicAxes, generates: bool
+) -> Source | None:
     source: Source | None = None
     # Keras on PyTorch makes modules too.
     if _is_tensorflow(model):
         from burnish._tensorflow import open_object
 
         source = open_object(model, dynamic_axes)
+    elif generates and generates_text(model):
+        from burnish._text.source import TextModel
+
+        if dynamic_axes:
+            raise InputError(
+                "a model that generates text takes any length.\nLeave out dynamic_axes."
+            )
+        source = TextModel(model)
     elif _is_a(model, "torch", "nn", "Module"):
         from burnish._torch.model import ExportOptions, TorchModel
 
@@ -71,10 +96,10 @@ def _in_framework(model: Any, params: Any, dynamic_axes: DynamicAxes) -> Source 
 
 @contextmanager
 def open_source(
-    model: Any, data: Any, params: Any, dynamic_axes: DynamicAxes
+    model: Any, data: Any, params: Any, dynamic_axes: DynamicAxes, generates: bool = False
 ) -> Iterator[tuple[Any, Spooled]]:
-    """What the engine takes for the model, and its samples."""
-    if source := _in_framework(model, params, dynamic_axes):
+    """What the engine takes for the model, and its samples. `generates` lets one that can."""
+    if source := _in_framework(model, params, dynamic_axes, generates):
         yield source, Spooled(data) if data is None or is_path(data) else source.read(data)
     elif is_path(model):
         yield model, read_data(data)

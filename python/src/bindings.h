@@ -28,6 +28,7 @@ Held hold(nb::object object);
 void bind_arrays(nb::module_& module);
 void bind_package(nb::module_& module);
 void bind_optimize(nb::module_& module);
+void bind_generation(nb::module_& module);
 void bind_cost(nb::module_& module);
 void bind_stablehlo(nb::module_& module);
 void register_errors();
@@ -44,6 +45,8 @@ std::vector<ValueInfo> to_infos(nb::handle tuples);
 
 // From a burnish._framework.Framework.
 std::shared_ptr<const Framework> to_framework(nb::handle framework);
+// From a burnish._framework.Generation.
+Generation to_generation(nb::handle generation);
 // The Python object behind a session of a framework's runner.
 nb::object runner_of(const Session& session);
 

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -47,6 +48,23 @@ class RunnerSession final : public Session {
         [&] { return nb::cast<double>(runner_->attr("time")(*staged_, first, count, threads_)); });
   }
 
+  // A runner has a lap of its own if its run does more than what is timed.
+  Lap lap(const TensorMap& inputs) override {
+    if (!in_python([&] { return nb::hasattr(*runner_, "lap"); })) return Session::lap(inputs);
+    return in_python([&] {
+      const nb::object lap = runner_->attr("lap")(to_arrays(inputs, false), threads_);
+      return Lap{to_tensors(field<nb::dict>(lap, "outputs")), field<double>(lap, "seconds"),
+                 field<size_t>(lap, "tokens")};
+    });
+  }
+
+  uint64_t device_memory() override {
+    return in_python([&] {
+      const bool knows = nb::hasattr(*runner_, "device_memory");
+      return knows ? nb::cast<uint64_t>(runner_->attr("device_memory")()) : 0;
+    });
+  }
+
   // A framework's threads spin after a call, and cannot be stopped as a worker is. If the process
   // never falls idle, the busy threads are the caller's own, and waiting is given up.
   void pause() override {
@@ -76,10 +94,13 @@ class RunnerRuntime final : public Runtime {
   explicit RunnerRuntime(nb::handle runner)
       : runner_(hold(nb::borrow(runner))),
         name_(field<std::string>(runner, "name")),
-        version_(field<std::string>(runner, "version")) {}
+        version_(field<std::string>(runner, "version")),
+        obstacle_(field<std::string>(runner.attr("traits"), "obstacle")) {}
 
   std::string name() const override { return name_; }
-  Availability availability() override { return {.available = true, .version = version_}; }
+  Availability availability() override {
+    return {.available = obstacle_.empty(), .version = version_, .reason = obstacle_};
+  }
 
   std::unique_ptr<Session> prepare(const std::filesystem::path& /*model*/,
                                    const Settings& settings) override {
@@ -96,15 +117,35 @@ class RunnerRuntime final : public Runtime {
   Held runner_;
   std::string name_;
   std::string version_;
+  std::string obstacle_;
 };
+
+FrameworkRunner to_runner(nb::handle runner) {
+  const nb::object traits = runner.attr("traits");
+  FrameworkRunner own{.runtime = std::make_shared<RunnerRuntime>(runner),
+                      .build_seconds = field<double>(runner, "build_seconds"),
+                      .most_gain = field<double>(runner, "most_gain"),
+                      .precision = field<std::string>(traits, "precision"),
+                      .usual = field<bool>(traits, "usual"),
+                      .raced = field<bool>(traits, "raced"),
+                      .bytes = field<uint64_t>(traits, "weight_bytes")};
+  if (const nb::object save = traits.attr("save"); !save.is_none()) {
+    own.save = [held = hold(save)](const std::filesystem::path& file) {
+      in_python([&] { (*held)(file); });
+    };
+  }
+  return own;
+}
 
 Exporter to_exporter(nb::handle exporter) {
   return {field<std::string>(exporter, "name"),
           [write = hold(exporter.attr("write"))](const std::filesystem::path& folder) {
             return in_python([&] {
               const nb::object written = (*write)(folder);
-              return Export{field<std::filesystem::path>(written, "model"),
-                            field<decltype(Export::unseen_shapes)>(written, "unseen_shapes")};
+              return Export{
+                  field<std::filesystem::path>(written, "model"),
+                  field<decltype(Export::unseen_shapes)>(written, "unseen_shapes"),
+                  field<std::optional<std::filesystem::path>>(written, "encoder").value_or("")};
             });
           }};
 }
@@ -116,11 +157,9 @@ FrameworkModel to_model(nb::handle bound) {
                        .threads = field<int>(bound, "threads"),
                        .call_seconds = field<double>(bound, "call_seconds"),
                        .notes = field<std::vector<std::string>>(bound, "notes")};
-  for (const nb::handle runner : bound.attr("runners")) {
-    model.runners.push_back({std::make_shared<RunnerRuntime>(runner),
-                             field<double>(runner, "build_seconds"),
-                             field<double>(runner, "most_gain")});
-  }
+  for (const nb::handle runner : bound.attr("runners")) model.runners.push_back(to_runner(runner));
+  if (const nb::object generation = bound.attr("generation"); !generation.is_none())
+    model.generation = to_generation(generation);
   for (const nb::handle exporter : bound.attr("exporters")) {
     model.exporters.push_back(to_exporter(exporter));
   }

@@ -22,6 +22,8 @@ FoundModel to_found(const nb::object& found) {
   }
   const nb::object source = found.attr("model");
   if (!nb::try_cast(source, model.model)) model.framework = to_framework(source);
+  if (const nb::object generator = found.attr("generator"); !generator.is_none())
+    model.generator = to_framework(generator);
   return model;
 }
 
@@ -35,6 +37,15 @@ std::optional<FoundModel> import_model(const std::string& model, const fs::path&
     const nb::object name = nb::steal(PyUnicode_DecodeFSDefault(model.c_str()));
     const nb::object found = service(name, folder);
     return found.is_none() ? std::nullopt : std::optional(to_found(found));
+  });
+}
+
+NamedModel open_named(const std::string& name, const std::string& pretrained, bool random,
+                      const fs::path& folder) {
+  return with_service("burnish._named", "open_named", [&](const nb::object& service) {
+    const nb::object named = service(to_str(name), to_str(pretrained), random, folder);
+    return NamedModel{to_found(named.attr("found")), nb::cast<std::string>(named.attr("dataset")),
+                      nb::cast<bool>(named.attr("trained"))};
   });
 }
 
@@ -75,6 +86,7 @@ Host python_host() {
             .read_samples = read_samples,
             .convert_onnx = convert_onnx};
   host.warn = warn;
+  host.open_named = open_named;
   host.libraries = with_service("burnish._libraries", "find", [](const nb::object& service) {
     return nb::cast<decltype(Host::libraries)>(service());
   });

@@ -25,6 +25,7 @@ void bind_module(nb::module_& module) {
   bind_arrays(module);
   bind_package(module);
   bind_optimize(module);
+  bind_generation(module);
   bind_cost(module);
   bind_stablehlo(module);
 

@@ -96,6 +96,7 @@ Package optimize_model(nb::handle model, nb::handle samples, const nb::dict& giv
   take(given, "batch", "a whole number", options.batch);
   take(given, "threads", "a whole number", options.threads);
   take(given, "goal", "a name", options.goal);
+  take(given, "device", "a name", options.device);
   take(given, "max_latency", "a number of seconds", options.max_latency);
   take(given, "time_limit", "a number of seconds", options.time_limit);
   take(given, "seed", "a whole number from 0", options.seed);
@@ -138,6 +139,35 @@ Changed quantize_model(nb::handle model, nb::handle samples, const nb::dict& giv
   take(given, "ranges", "a name", options.ranges);
   return run_job(model, samples, given, [&](const auto& own, const Data& data, const Host& host) {
     return quantize(own, data, options, host);
+  });
+}
+
+Bench bench_model(nb::handle model, nb::handle samples, const nb::dict& given) {
+  BenchOptions options;
+  take(given, "types", "a list of names", options.types);
+  take(given, "device", "a name", options.device);
+  take(given, "use_fp16", "True or False", options.use_fp16);
+  take(given, "use_jit", "True or False", options.use_jit);
+  take(given, "model_dir", "a path", options.model_dir);
+  take(given, "model_filename", "a path", options.model_filename);
+  take(given, "pruning_ratio", "a share", options.pruning_ratio);
+  take(given, "structural_pruning", "True or False", options.structural_pruning);
+  take(given, "batch_sizes", "a list of sizes", options.batch_sizes);
+  take(given, "n_runs", "a whole number", options.n_runs);
+  take(given, "dataset_size", "a whole number", options.dataset_size);
+  take(given, "calibration_size", "a whole number", options.calibration_size);
+  take(given, "data_dir", "a path", options.data_dir);
+  take(given, "subset_name", "a name", options.subset_name);
+  take(given, "pretrained_model_name", "a name", options.pretrained_model_name);
+  take(given, "random_weights", "True or False", options.random_weights);
+  take(given, "metric", "a name", options.metric);
+  take(given, "labels", "a list of classes", options.labels);
+  take(given, "threads", "a whole number", options.threads);
+  take(given, "seed", "a whole number from 0", options.seed);
+  take(given, "shapes", "a dict from names to sizes", options.shapes);
+  options.data_options = data_options(given);
+  return run_job(model, samples, given, [&](const auto& own, const Data& data, const Host& host) {
+    return bench(own, data, options, host);
   });
 }
 
@@ -192,6 +222,12 @@ void bind_optimize(nb::module_& module) {
       .def_prop_ro("report", [](const Changed& changed) { return to_str(changed.report); })
       .def_prop_ro("summary", [](const Changed& changed) { return to_str(changed.summary); })
       .def("save", &Changed::save, nb::arg("path"), nb::call_guard<nb::gil_scoped_release>());
+  nb::class_<Bench>(module, "Bench")
+      .def_prop_ro("report", [](const Bench& own) { return to_str(own.report); })
+      .def_prop_ro("summary", [](const Bench& own) { return to_str(own.summary); })
+      .def_prop_ro("markdown", [](const Bench& own) { return to_str(own.markdown); })
+      .def("save", &Bench::save, nb::arg("path"));
+  module.def("bench", bench_model, nb::arg("model"), nb::arg("samples").none(), nb::arg("options"));
   module.def("prune", prune_model, nb::arg("model"), nb::arg("samples").none(), nb::arg("options"));
   module.def("quantize", quantize_model, nb::arg("model"), nb::arg("samples").none(),
              nb::arg("options"));

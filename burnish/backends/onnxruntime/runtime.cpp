@@ -22,7 +22,8 @@ class OnnxRuntime final : public Runtime {
               .version = api()->version(),
               .library = api()->path().string(),
               .precisions = {"f32"},
-              .needs_quantized_outputs = true};
+              .needs_quantized_outputs = true,
+              .has_dynamic_int8 = true};
     } catch (const RuntimeFailure& failure) {
       return {.reason = failure.what()};
     }

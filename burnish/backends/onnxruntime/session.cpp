@@ -52,6 +52,9 @@ Owned<OrtSessionOptions> session_options(const Api& api, const fs::path& model,
   api.check(api->SetSessionLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_FATAL));
   api.check(api->SetSessionGraphOptimizationLevel(
       options.get(), settings.optimize ? ORT_ENABLE_ALL : ORT_DISABLE_ALL));
+  if (!settings.spins) {
+    api.check(api->AddSessionConfigEntry(options.get(), "session.force_spinning_stop", "1"));
+  }
   if (!settings.fixed_shapes.empty()) fix_shapes(api, options.get(), model, settings.fixed_shapes);
   return options;
 }
@@ -72,19 +75,23 @@ Session::Session(std::shared_ptr<const Api> shared_api, const fs::path& model,
   for (const std::string& name : output_names_) output_pointers_.push_back(name.c_str());
 }
 
+Owned<OrtValue> Session::view_of(const Tensor& tensor) const {
+  const Api& api = *api_;
+  return {api.get<OrtValue*>(api->CreateTensorWithDataAsOrtValue, api.host_memory(),
+                             const_cast<void*>(tensor.data()), tensor.bytes().size(),
+                             tensor.shape().data(), tensor.rank(),
+                             static_cast<ONNXTensorElementDataType>(tensor.dtype())),
+          api->ReleaseValue};
+}
+
 TensorMap Session::run(const TensorMap& inputs) {
   const Api& api = *api_;
   std::vector<const char*> names;
   std::vector<const OrtValue*> values;
   std::vector<Owned<OrtValue>> owned;
   for (const auto& [name, tensor] : inputs) {
-    auto* value = api.get<OrtValue*>(api->CreateTensorWithDataAsOrtValue, api.host_memory(),
-                                     const_cast<void*>(tensor.data()), tensor.bytes().size(),
-                                     tensor.shape().data(), tensor.rank(),
-                                     static_cast<ONNXTensorElementDataType>(tensor.dtype()));
-    owned.emplace_back(value, api->ReleaseValue);
     names.push_back(name.c_str());
-    values.push_back(value);
+    values.push_back(owned.emplace_back(view_of(tensor)).get());
   }
 
   std::vector<OrtValue*> results(output_names_.size());

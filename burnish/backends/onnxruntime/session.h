@@ -8,7 +8,7 @@ namespace burnish::ort {
 Owned<OrtSessionOptions> session_options(const Api& api, const fs::path& model,
                                          const Settings& settings);
 
-class Session final : public burnish::Session {
+class Session : public burnish::Session {
  public:
   Session(std::shared_ptr<const Api> api, const fs::path& model, const OrtSessionOptions& options);
 
@@ -16,6 +16,12 @@ class Session final : public burnish::Session {
   std::vector<ValueInfo> output_types() const;
   // The file of a profile that the options asked for.
   fs::path end_profiling();
+
+ protected:
+  const Api& api() const { return *api_; }
+  OrtSession* handle() const { return session_.get(); }
+  const std::vector<std::string>& output_names() const { return output_names_; }
+  Owned<OrtValue> view_of(const Tensor& tensor) const;
 
  private:
   Tensor adopt(Owned<OrtValue> value, const char* name) const;

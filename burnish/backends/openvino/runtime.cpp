@@ -1,7 +1,10 @@
 #include "burnish/backends/openvino/runtime.h"
 
+#include <algorithm>
+
 #include "burnish/backends/openvino/session.h"
 #include "burnish/base/error.h"
+#include "burnish/base/format.h"
 
 namespace burnish {
 namespace {
@@ -40,6 +43,9 @@ class OpenVino final : public Runtime {
   }
 
   std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
+    // It emulates bf16 on a processor that has only AVX-512, and reports that as bf16.
+    if (std::ranges::count(precisions_of(*api()), settings.precision) == 0)
+      throw RuntimeFailure(strf("openvino has no {} on this processor.", settings.precision));
     return std::make_unique<openvino::Session>(api(), model, settings);
   }
 

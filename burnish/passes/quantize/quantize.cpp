@@ -129,8 +129,12 @@ class Quantizer::Rewrite {
   }
 
   std::string round_trip(const std::string& value, const Grid& grid, const std::string& output) {
-    const std::string scale = build_.constant(value + "/scale", Tensor::scalar(grid.scale));
-    const std::string zero = build_.constant(value + "/zero", Tensor::scalar(grid.zero_point));
+    const auto steps = static_cast<float>(std::max<int>(grid.zero_point, 255 - grid.zero_point));
+    const std::string scale = build_.constant(
+        value + "/scale", Tensor::scalar(plan_.symmetric ? grid.scale * steps / 127 : grid.scale));
+    const std::string zero =
+        build_.constant(value + "/zero", plan_.symmetric ? Tensor::scalar<int8_t>(0)
+                                                         : Tensor::scalar(grid.zero_point));
     const std::string bytes =
         build_.node("QuantizeLinear", {value, scale, zero}, {}, build_.fresh(value + "/u8"));
     return build_.node("DequantizeLinear", {bytes, scale, zero}, {}, output);
@@ -192,12 +196,16 @@ class Quantizer::Rewrite {
       write_as_convolution(i);
       return;
     }
+    if (layer.is_conv && plan_.symmetric) {
+      write_with_float_bias(node, i);
+      return;
+    }
     if (layer.is_conv) {
       write_with_integer_bias(node, i);
       return;
     }
     // ONNX Runtime would join the product and a float bias into a Gemm that it runs in float.
-    if (plan_.layers[i] == Precision::static_int8 && layer.input_rank == 2) {
+    if (plan_.layers[i] == Precision::static_int8 && layer.input_rank == 2 && !plan_.symmetric) {
       const auto transposes = static_cast<int64_t>(layer.outputs_first);
       write_with_integer_bias({"Gemm", {}, {layer.sum}, {{"transB", transposes}}}, i);
       return;
@@ -293,6 +301,16 @@ class Quantizer::Rewrite {
                    dequantize(layer, store(layer, weights.values), weights.scales, DType::i8,
                               layer.outputs_first ? 0 : 1),
                    dequantize(layer, bias, scales, DType::i32, 0)};
+    node.name = name_for(layer);
+    write_node(std::move(node));
+  }
+
+  void write_with_float_bias(Node node, size_t i) {
+    const Layer& layer = quantizer_.layers_[i];
+    const Int8Weights& weights = weights_of(i);
+    node.inputs = {rounded(layer.input),
+                   dequantize(layer, store(layer, weights.values), weights.scales, DType::i8, 0),
+                   build_.constant(layer.tag + "bias", vector_of(bias_of(i, weights)))};
     node.name = name_for(layer);
     write_node(std::move(node));
   }

@@ -24,6 +24,8 @@ struct QuantizePlan {
   bool quantize_outputs = false;  // of convolutions, for a runtime that needs it
   bool as_convolutions = false;   // static matrix products are written as 1x1 convolutions
   bool tables = false;            // large embeddings are stored in int8 too
+  // As TensorRT needs it: static activations are int8 with a zero point of 0, and biases are float.
+  bool symmetric = false;
 
   bool operator==(const QuantizePlan&) const = default;
 };

@@ -118,9 +118,12 @@ void add_race(const Report& report, Checks& checks) {
                                report.json.at("samples").at("batch").get<int>(),
                                report.view.processor));
   }
-  checks.left.emplace_back(
-      "Other processors and runtime versions, and speed beside other work. "
-      "On a new machine, run burnish verify.");
+  const bool generates = !optional_field(report.json.at("samples"), "new_tokens").is_null();
+  checks.left.push_back(
+      strf("Other processors and runtime versions, and speed beside other work. "
+           "On a new machine, {}.",
+           generates ? "optimize it again" : "run burnish verify"));
+  if (generates) checks.left.emplace_back("Texts that are longer than the continuations.");
   if (report.json.at("gate").at("max_drop").is_null()) {
     checks.left.emplace_back(
         "What a budget would buy. There was none, so nothing lossy could win.");

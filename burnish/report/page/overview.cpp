@@ -41,7 +41,12 @@ Json tiles_of(const Report& report) {
   tiles.push_back(tile("Speed-up", three_digits(read_number(speedup.at("value"))) + "x",
                        strf("between {} and {}", three_digits(read_number(speedup.at("low"))),
                             three_digits(read_number(speedup.at("high"))))));
-  if (!after.rate.empty()) {
+  const Json& first = optional_field(report.candidate(report.winner()), "first_token_milliseconds");
+  if (!first.is_null()) {
+    tiles.push_back(tile("Tokens a second", after.rate, "was " + before.rate));
+    tiles.push_back(tile("First token", time_cell(first),
+                         "was " + time_cell(report.candidate(0).at("first_token_milliseconds"))));
+  } else if (goal_of(report.json) == "throughput") {
     const auto settings = report.candidate(report.winner()).at("settings").get<Settings>();
     tiles.push_back(
         tile("Samples a second", after.rate,

@@ -90,7 +90,7 @@ std::map<std::string, int64_t> named_sizes(const Deployment& model) {
   return sizes;
 }
 
-Lines onnxruntime_lines(const Deployment& model) {
+Lines session_lines(const Deployment& model, const std::string& providers) {
   Lines lines = {
       "import onnxruntime as ort", "", "options = ort.SessionOptions()",
       strf("options.intra_op_num_threads = {}", model.settings.threads / model.settings.streams)};
@@ -102,10 +102,19 @@ Lines onnxruntime_lines(const Deployment& model) {
     lines.push_back(
         strf("options.add_free_dimension_override_by_name({}, {})", literal(name), size));
   }
-  lines.insert(
-      lines.end(),
-      {"session = ort.InferenceSession(",
-       strf(R"(    {}, options, providers=["CPUExecutionProvider"])", literal(model.file)), ")"});
+  lines.insert(lines.end(),
+               {"session = ort.InferenceSession(",
+                strf("    {}, options, providers=[{}]", literal(model.file), providers), ")"});
+  return lines;
+}
+
+Lines onnxruntime_lines(const Deployment& model) {
+  return session_lines(model, R"("CPUExecutionProvider")");
+}
+
+Lines cuda_lines(const Deployment& model) {
+  Lines lines = session_lines(model, R"(("CUDAExecutionProvider", {"use_tf32": "0"}))");
+  lines.insert(lines.begin() + 2, "ort.preload_dlls()");
   return lines;
 }
 
@@ -136,9 +145,10 @@ struct Loader {
   std::string_view each_caller;  // what a concurrent caller needs
 };
 
-constexpr std::array<Loader, 2> kLoaders = {{
+constexpr std::array<Loader, 3> kLoaders = {{
     {"onnxruntime", onnxruntime_lines, "outputs = session.run(None, inputs)",
      "a session of its own"},
+    {kCuda, cuda_lines, "outputs = session.run(None, inputs)", ""},
     {"openvino", openvino_lines, "outputs = compiled(inputs).to_tuple()",
      "its own compiled.create_infer_request()"},
 }};
@@ -160,6 +170,12 @@ Json snippet_section(const Report& report) {
   const Json& shipped = report.json.at("shipped");
   if (shipped.empty() || report.model_file.empty()) {
     return section("snippet", title, {footnote("No model file comes with this report.")});
+  }
+  if (!optional_field(report.json.at("samples"), "new_tokens").is_null()) {
+    return section("snippet", "Generate with it",
+                   {paragraph("From the package's folder, with the arguments of transformers:"),
+                    code_block({"import burnish", "", R"(package = burnish.load("."))",
+                                "tokens = package.generate(input_ids, max_new_tokens=50)"})});
   }
   const auto index = shipped.front().get<size_t>();
   const Json& candidate = report.candidate(index);

@@ -21,10 +21,10 @@ def has_x64() -> bool:
 
 
 @contextlib.contextmanager
-def true_float32(x64: bool) -> Iterator[None]:
-    """On the processor, with no silent narrowing of products."""
+def true_float32(x64: bool, device: Any = None) -> Iterator[None]:
+    """On the processor unless told otherwise, with no silent narrowing of products."""
     with (
-        jax.default_device(processor()),
+        jax.default_device(device or processor()),
         jax.default_matmul_precision("highest"),
         jax.enable_x64(x64),
     ):

@@ -40,16 +40,23 @@ class Flat:
         self.x64 = has_x64()
         self.result: _trees.Tree | None = None
         self._namer = outputs
+        self._function = function
+        self._types = types
+        self.jitted = self.jitted_in(np.float32)
+
+    def jitted_in(self, floats: Any) -> Any:
+        """With its float32 inputs turned into that type."""
+        types = {name: floats if own == np.float32 else own for name, own in self._types.items()}
 
         def flat(arrays: Sequence[Any], *inputs: Any) -> tuple[Any, ...]:
             named = {name: x.astype(types[name]) for name, x in zip(types, inputs, strict=True)}
-            result = function.apply(weights.params(arrays), arguments.build(named))
+            result = self._function.apply(self.weights.params(arrays), self.arguments.build(named))
             self.result = self.result or self._structure_of(result)
             found: dict[str, Any] = {}
             self.result.extract(result, found)
             return tuple(array.astype(wide(array.dtype)) for array in found.values())
 
-        self.jitted: Any = jax.jit(flat, keep_unused=True)
+        return jax.jit(flat, keep_unused=True)
 
     def _structure_of(self, result: Any) -> _trees.Tree:
         def leaf(path: _trees.Path, array: Any) -> _trees.Leaf:

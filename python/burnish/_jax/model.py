@@ -19,6 +19,7 @@ from burnish._jax.arrays import own_type, to_array, true_float32
 from burnish._jax.export import module_of
 from burnish._jax.flat import Flat, reason_of
 from burnish._jax.functions import Function, function_of
+from burnish._jax.gpu import gpu_runners
 from burnish._jax.runner import Jitted, xla_threads
 from burnish._jax.weights import Weights
 from burnish._jax.xla import WIDENED, Program, has_narrow_floats
@@ -211,7 +212,7 @@ class JaxModel:
             json.dumps(call),
             xla_threads(),
             _call_seconds(package, flat, example),
-            [runner],
+            [runner, *gpu_runners(flat)],
             [Exporter("exported", module.write)],
             self._notes,
         )

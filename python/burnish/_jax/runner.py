@@ -11,6 +11,7 @@ import numpy as np
 
 from burnish._arrays import Arrays
 from burnish._errors import InputError, RuntimeFailure
+from burnish._framework import Traits
 from burnish._jax.arrays import processor, true_float32
 from burnish._jax.flat import reason_of
 
@@ -42,13 +43,14 @@ class Jitted:
         self._inputs = inputs
         self._outputs = outputs
         self._x64 = x64
+        self.traits = Traits(usual=True, weight_bytes=sum(weight.nbytes for weight in weights))
         self._device = processor()
         self._compiled: set[tuple[tuple[int, ...], ...]] = set()
 
     @contextlib.contextmanager
     def _running(self) -> Iterator[None]:
         try:
-            with true_float32(self._x64):
+            with true_float32(self._x64, self._device):
                 yield
         except Exception as error:  # A model's own code may raise anything.
             raise RuntimeFailure(f"{reason_of(error)}.") from error
@@ -100,6 +102,6 @@ class Jitted:
         return jax.device_put(np.array(array, dtype), self._device)
 
     def serve(self, tensors: dict[str, Any]) -> dict[str, Any]:
-        with true_float32(self._x64):
+        with true_float32(self._x64, self._device):
             inputs = [self._served(name, tensors[name]) for name in self._inputs]
             return dict(zip(self._outputs, self._function(self._weights, *inputs), strict=True))

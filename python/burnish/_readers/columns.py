@@ -24,6 +24,7 @@ _PAIRS = (
     *(("question", second) for second in ("sentence", "context", "passage")),
     ("premise", "hypothesis"),
     ("query", "passage"),
+    *(("prompt", second) for second in ("continuation", "completion")),
 )
 USUAL_NAMES = set().union(*_TEXTS, *_LABELS, *_PAIRS)
 

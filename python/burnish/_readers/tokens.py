@@ -18,6 +18,9 @@ _FIELDS: dict[str, _Field] = {
     "token_type_ids": lambda encoding: encoding.type_ids,
     "position_ids": lambda encoding: range(len(encoding)),
 }
+# A model that generates text takes the second of a pair on its own: as an answer with the special
+# tokens, or as what follows the first.
+_FOLLOWING = ("target", "continuation")
 # transformers writes 1e30 for a tokenizer without a limit.
 _NO_LIMIT = 10**9
 # These number their positions from the one after the padding token's.
@@ -30,7 +33,8 @@ class Encoder:
     def __init__(
         self, path: Path, side_files: Mapping[str, Path], inputs: Sequence[TensorInfo]
     ) -> None:
-        self._fields = _fields(path, inputs)
+        self._follows = next((info.name for info in inputs[2:] if info.name in _FOLLOWING), None)
+        self._fields = _fields(path, [info for info in inputs if info.name != self._follows])
         self._tokenizer = _load_tokenizer(path, side_files)
         self._lowers = read_config(side_files, "sentence_bert_config.json").get("do_lower_case")
         self.asked: int | None = read_config(side_files, "preprocessing.json").get("max_length")
@@ -38,6 +42,12 @@ class Encoder:
 
     def encode(self, texts: Sequence[str]) -> tuple[Arrays, bool]:
         """A batch of one text or pair, and whether it was cut."""
+        if self._follows and len(texts) == 2:
+            arrays, was_cut = self.encode(texts[:1])
+            is_target = self._follows == "target"
+            text = texts[1] if is_target or not texts[1] else " " + texts[1].lstrip(" ")
+            tokens = self._tokenizer.encode(text, add_special_tokens=is_target and bool(text)).ids
+            return arrays | {self._follows: np.array([tokens or [-1]], np.int64)}, was_cut
         special = self._tokenizer.num_special_tokens_to_add(len(texts) == 2)
         if self.limit and self.limit <= special:
             raise InputError(

@@ -8,7 +8,7 @@ from burnish import _trees
 from burnish._arrays import Arrays, as_arrays
 from burnish._calls import Arguments, Namer
 from burnish._errors import RuntimeFailure, Unsupported, first_line
-from burnish._framework import ValueInfo
+from burnish._framework import Traits, ValueInfo
 from burnish._tensorflow.hosts import Host
 from burnish._tensorflow.process import Process
 
@@ -19,6 +19,7 @@ class TensorFlowRunner:
     name = "tensorflow"
     build_seconds = 0.0
     most_gain = 0.0
+    traits = Traits(usual=True)
 
     def __init__(
         self, host: Host, arguments: Arguments, inputs: list[ValueInfo], outputs: Namer

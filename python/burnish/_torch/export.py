@@ -18,14 +18,14 @@ from burnish._torch.quiet import quietly, without_native_output
 from burnish._torch.tensors import to_tensors
 
 # Both runtimes have every operator of this one.
-_OPSET = 20
+OPSET = 20
 _MOST_CHECKED_SIZE = 4096
 _READS = {"__bool__", "__float__", "__index__", "__int__", "allclose", "equal", "item", "tolist"}
 _READS |= {"__array__", "__contains__", "is_nonzero", "numpy"}
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
-def _cause(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
     if type(error).__name__ in ("GuardOnDataDependentSymNode", "DataDependentOutputException"):
         return "the module's Python code depends on a tensor's values"
     # torch.onnx wraps the cause in layers of advice.
@@ -57,7 +57,7 @@ class Graphs:
         self.flat = flat
         self._dims = dims
         self._example = example
-        self._opset = opset or _OPSET
+        self._opset = opset or OPSET
 
     def example(self) -> tuple[torch.Tensor, ...]:
         return tuple(to_tensors(self._example).values())
@@ -78,7 +78,7 @@ class Graphs:
             with quietly(), true_float32():
                 return torch.export.export(self.flat, self.example(), dynamic_shapes=(axes,))
         except Exception as error:
-            return _cause(error)
+            return cause_of(error)
 
     def program(self) -> torch.export.ExportedProgram:
         if isinstance(self._program, str):
@@ -138,7 +138,7 @@ class Graphs:
         except Unsupported:
             raise
         except Exception as error:
-            raise Unsupported(f"{_cause(error)}.") from error
+            raise Unsupported(f"{cause_of(error)}.") from error
         shapes = unseen_shapes(self._dims, self._example)
         if not self.is_script() and not isinstance(self._program, str):
             shapes += self._beyond_ranges()
@@ -173,7 +173,7 @@ class Graphs:
                 input_names=flat.input_names,
                 output_names=flat.output_names,
                 dynamic_axes=axes,
-                opset_version=min(self._opset, _OPSET),
+                opset_version=min(self._opset, OPSET),
                 dynamo=False,
             )
 

@@ -7,10 +7,12 @@ from typing import Any
 
 import torch
 
+from burnish import _core
 from burnish._calls import Parameters
 from burnish._config import default_metric
 from burnish._errors import Error, RuntimeFailure, Unsupported, warn
-from burnish._framework import FoundModel, ValueInfo
+from burnish._framework import Bound, FoundModel, Framework, ValueInfo
+from burnish._source import generates_text
 from burnish._torch.axes import BATCH, TOKEN_INPUTS, TOKENS
 from burnish._torch.flat import reason_of
 from burnish._torch.model import TorchModel
@@ -28,9 +30,17 @@ def _source(
 def _open_timm(
     name: str, config: Mapping[str, Any], side_files: SideFiles, folder: Path
 ) -> FoundModel:
+    import timm
+
+    module = timm.create_model(f"hf-hub:{name}", pretrained=True)
+    return timm_model(module, name, config, side_files, folder)
+
+
+def timm_model(
+    module: Any, name: str, config: Mapping[str, Any], side_files: SideFiles, folder: Path
+) -> FoundModel:
     import timm.data
 
-    module: Any = timm.create_model(f"hf-hub:{name}", pretrained=True)
     # Early repositories have the settings at the top level, or rely on timm's defaults.
     settings = module.pretrained_cfg | timm.data.resolve_model_data_config(module)  # type: ignore[attr-defined, no-untyped-call]
     keys = ("input_size", "interpolation", "mean", "std", "crop_pct", "crop_mode")
@@ -67,17 +77,44 @@ def _open_transformers(
     import transformers
 
     architecture = next(iter(config.get("architectures") or []), "AutoModel")
+    if architecture == "T5WithLMHeadModel":
+        architecture = "T5ForConditionalGeneration"
     if not hasattr(transformers, architecture):
         raise Unsupported(
             f"'{name}' is a {architecture}, which transformers {transformers.__version__} lacks.\n"
             "Upgrade transformers, or load the model in a function and give file.py:function."
         )
-    if config.get("is_encoder_decoder") and "Generation" in architecture:
+    kind = getattr(transformers, architecture)
+    reads = getattr(kind, "main_input_name", "input_ids")
+    if config.get("is_encoder_decoder") and "Generation" in architecture and reads != "input_ids":
         raise Unsupported(
-            f"'{name}' generates text in a loop, and Burnish optimizes one call.\n"
+            f"'{name}' generates text from {reads}, and Burnish only from text.\n"
             "Optimize its parts from Python, with burnish.wrap."
         )
-    module = getattr(transformers, architecture).from_pretrained(name, dtype=torch.float32)
+    module = kind.from_pretrained(name, dtype=torch.float32)
+    return transformers_model(module, name, config, side_files, folder)
+
+
+class _OnlyGenerates:
+    """An encoder-decoder has no one call that text could be the samples of."""
+
+    def __init__(self, generator: Framework) -> None:
+        self.name = generator.name
+        self.inputs = generator.inputs
+        self.optional_inputs = generator.optional_inputs
+
+    def bind(self, samples: _core.Samples) -> Bound:
+        raise Unsupported(
+            f"{self.name} generates text in a loop, and this is for one call.\n"
+            "Use optimize or bench, and name no metric."
+        )
+
+
+def transformers_model(
+    module: Any, name: str, config: Mapping[str, Any], side_files: SideFiles, folder: Path
+) -> FoundModel:
+    import transformers
+
     module.config.use_cache = False
     inputs: list[ValueInfo] | None = None
     if module.main_input_name == "input_ids":
@@ -87,7 +124,14 @@ def _open_transformers(
     elif module.main_input_name == "pixel_values":
         # The preprocessor's size may differ from the one in the model's own settings.
         inputs = [("pixel_values", "f32", (BATCH, config.get("num_channels", 3), None, None))]
-    return FoundModel(_source(module, name, inputs), side_files, default_metric(config))
+    if not generates_text(module):
+        return FoundModel(_source(module, name, inputs), side_files, default_metric(config))
+    from burnish._text.source import TextModel
+
+    generator = TextModel(module, name=f"hf:{name}", owned=True)
+    encodes = module.config.is_encoder_decoder
+    one_call = _OnlyGenerates(generator) if encodes else _source(module, name, inputs)
+    return FoundModel(one_call, side_files, generator=generator)
 
 
 class Embedder(torch.nn.Module):

@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,9 +12,12 @@ import torch
 from burnish._arrays import Arrays
 from burnish._calls import Call
 from burnish._errors import RuntimeFailure, Unsupported
+from burnish._framework import Runner, Traits
+from burnish._torch.devices import PROCESSOR, Place, places
 from burnish._torch.export import Graphs
-from burnish._torch.flat import Flat, as_runtime_failure, true_float32
+from burnish._torch.flat import Flat, as_runtime_failure, reason_of, true_float32
 from burnish._torch.jit import jit
+from burnish._torch.moved import Captured, Moved
 from burnish._torch.quiet import quietly
 from burnish._torch.tensors import Tensors, to_arrays, to_tensors
 
@@ -38,10 +42,12 @@ class FlatRunner:
         make: Callable[[], Function],
         build_seconds: float = 0,
         most_gain: float = 0,
+        traits: Traits | None = None,
     ) -> None:
         self.name = name
         self.build_seconds = build_seconds
         self.most_gain = most_gain
+        self.traits = traits or Traits()
         self._flat = flat
         self._types = types
         self._make = make
@@ -118,12 +124,46 @@ def _compiled(graphs: Graphs) -> Function:
     return torch.compile(graphs.flat)
 
 
-def runners_of(graphs: Graphs) -> list[FlatRunner]:
+def _save_script(graphs: Graphs, file: Path) -> None:
+    try:
+        with quietly():
+            jit("freeze")(graphs.trace().eval()).save(str(file))
+    except Unsupported:
+        raise
+    except Exception as error:  # A module's own code may raise anything.
+        raise Unsupported(f"{reason_of(error)}.") from error
+
+
+def _moved_runners(graphs: Graphs, place: Place) -> list[Runner]:
+    flat = graphs.flat
+    # On a processor, fp16 is there only to be compared.
+    traits = place.traits(flat, usual=True, raced=place.on_gpu)
+    runners: list[Runner] = [Moved(place.runner_name("torch"), flat, place, traits)]
+    if not place.on_gpu or traits.obstacle:
+        return runners
+    # A capture would fix the branch that one input took.
+    if not graphs.is_script() and not graphs.watched.read:
+        name = place.runner_name("torch", "-graphs")
+        runners.append(Moved(name, flat, place, place.traits(flat), Captured))
+    if place.precision == "f32":
+
+        def traced(moved: Flat) -> Function:
+            example = tuple(map(place.put, graphs.example()))
+            script: Function = jit("freeze")(jit("trace")(moved, example, check_trace=False).eval())
+            return script
+
+        traits = place.traits(flat, raced=False, save=lambda file: _save_script(graphs, file))
+        runners.append(Moved(place.runner_name("torchscript"), flat, place, traits, traced))
+    return runners
+
+
+def runners_of(graphs: Graphs) -> list[Runner]:
     flat = graphs.flat
     types = {name: t.dtype for name, t in zip(flat.input_names, graphs.example(), strict=True)}
-    runners = [
-        Eager("torch", flat, types, lambda: flat.model),
-        FlatRunner("torchscript", flat, types, lambda: _torchscript(graphs)),
+    script = Traits(save=lambda file: _save_script(graphs, file))
+    runners: list[Runner] = [
+        Eager("torch", flat, types, lambda: flat.model, traits=PROCESSOR.traits(flat, usual=True)),
+        FlatRunner("torchscript", flat, types, lambda: _torchscript(graphs), traits=script),
     ]
     if not graphs.is_script():
         runners += [
@@ -137,4 +177,4 @@ def runners_of(graphs: Graphs) -> list[FlatRunner]:
                 _COMPILE_GAIN,
             ),
         ]
-    return runners
+    return runners + [runner for place in places()[1:] for runner in _moved_runners(graphs, place)]

@@ -69,7 +69,7 @@ def _rebound(value: Any, copies: dict[int, Any]) -> Any:
     return twin
 
 
-def _copy(module: torch.nn.Module) -> torch.nn.Module:
+def copy_of(module: torch.nn.Module) -> torch.nn.Module:
     if isinstance(module, torch.jit.ScriptModule):
         return copy.deepcopy(module)
     # Made here so that they go straight to the processor. deepcopy also refuses the computed
@@ -103,7 +103,7 @@ def working_copy(module: torch.nn.Module, owned: bool) -> tuple[torch.nn.Module,
     if any(not tensor.is_cpu for tensor in tensors):
         notes.append("The module is on another device, and was measured on the processor.")
     if not owned:
-        module = _copy(module)
+        module = copy_of(module)
     module = module.cpu()
     if narrow := narrow_type(module):
         notes.append(f"The module's weights are {narrow}; the reference runs them in float32.")

@@ -47,6 +47,7 @@ class Settings:
             "verify": None if self.verify_func is None else PerBatch(self.verify_func),
             "progress": self.verbose or None,
             "batch": batch,
+            "device": "cpu",
         }
         return options | self.extra
 

@@ -68,8 +68,8 @@ TEST_F(Folder, SaysWhatIsNotAPackage) {
 }
 
 TEST_F(Folder, AsksForAnUpgrade) {
-  edit_manifest(path, [](Manifest& changed) { changed.features = {"generation"}; });
-  EXPECT_THAT(reading(), throws<Unsupported>("needs 'generation'", "Upgrade Burnish"));
+  edit_manifest(path, [](Manifest& changed) { changed.features = {"teleportation"}; });
+  EXPECT_THAT(reading(), throws<Unsupported>("needs 'teleportation'", "Upgrade Burnish"));
   write_file(manifest, R"({"kind": "burnish package", "format": 2})");
   EXPECT_THAT(reading(), throws<Unsupported>("format 2", "Upgrade Burnish"));
 }

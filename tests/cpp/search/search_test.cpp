@@ -26,23 +26,31 @@ class Staged final : public Runtime {
       : name_(std::move(name)), seconds_(seconds), fault_(std::move(fault)) {}
 
   std::string name() const override { return name_; }
-  Availability availability() override { return real_->availability(); }
+  Availability availability() override {
+    Availability state = real_->availability();
+    state.needs_quantized_outputs &= !runs_on_gpu(name_);
+    return state;
+  }
   std::vector<ValueInfo> infer_outputs(const fs::path& model) override {
     return real_->infer_outputs(model);
   }
   std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,
                               const TensorMap& inputs, size_t timed_calls) override {
-    return real_->kernels(model, settings, inputs, timed_calls);
+    if (!takes_nodes) return {};
+    return real_->kernels(model, {settings.threads}, inputs, timed_calls);
   }
   std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
     double seconds = seconds_ * (settings.fixed_shapes.empty() ? 1 : fixed_ratio);
     for (const Node& node : read_onnx(model).graph.nodes) {
       if (node.name.find("/int8.") != std::string::npos) seconds *= 0.7;
     }
-    return std::make_unique<Timed>(real_->prepare(model, settings), seconds, fault_);
+    Settings own = settings;
+    if (runs_on_gpu(name_)) own.precision = "f32";
+    return std::make_unique<Timed>(real_->prepare(model, own), seconds, fault_);
   }
 
   double fixed_ratio = 1;
+  bool takes_nodes = true;
 
  private:
   struct Timed final : Session {
@@ -93,7 +101,9 @@ class Search : public testing::Test {
                    .options = options,
                    .runtimes = runtimes,
                    .watch = watch,
-                   .scratch = scratch});
+                   .scratch = scratch,
+                   .gpu_runtimes = gpu_runtimes,
+                   .on_gpu = !gpu_runtimes.empty()});
   }
 
   static const Candidate& first_on(const Result& result, const std::string& runtime) {
@@ -107,6 +117,7 @@ class Search : public testing::Test {
   OptimizeOptions options{.metric = "error", .threads = 1};
   std::shared_ptr<Staged> base = std::make_shared<Staged>("base", 0.01);
   Runtimes runtimes = {base};
+  Runtimes gpu_runtimes;
   double now = 0;
   std::function<void(const std::string&, size_t, size_t)> progress;
 };
@@ -353,6 +364,34 @@ TEST_F(Ladder, NothingIsGatedAfterAFailure) {
 TEST_F(Search, AModelThatDoesNotLoadIsBadInput) {
   EXPECT_THAT([&] { run("opset acme 1; x = input f32[n,32]; y = acme.Frob(x); output y f32"); },
               throws<InputError>("model.onnx does not load", "Frob"));
+}
+
+TEST_F(Search, AnEngineShipsWithCudaForOtherShapesAndTheProcessorLast) {
+  gpu_runtimes = {std::make_shared<Staged>(kCuda, 0.002),
+                  std::make_shared<Staged>(kTensorRt, 0.001)};
+  options.max_drop = 0.05;
+  const Result result = run();
+  std::vector<std::string> shipped;
+  for (const Shipped& own : result.shipped) {
+    const Candidate& row = result.candidates[own.candidate];
+    EXPECT_TRUE(row.verified);
+    shipped.push_back(row.name + " " + row.runtime);
+  }
+  EXPECT_THAT(shipped, testing::ElementsAre("int8 static onnxruntime-tensorrt",
+                                            "original onnxruntime-cuda", "original base"));
+  const Settings& engine = result.candidates[result.winner].settings;
+  EXPECT_EQ(engine.shape_ranges.at("x"), (ShapeRange{{1, 32}, {1, 32}, {4, 32}}));
+  EXPECT_FALSE(within_ranges(engine, {{"x", {5, 32}}}));
+  EXPECT_EQ(std::ranges::count(result.candidates, "fp16", &Candidate::name), 2);
+}
+
+TEST_F(Search, AProviderThatTakesNoNodeDoesNotWin) {
+  const auto idle = std::make_shared<Staged>(kTensorRt, 0.001);
+  idle->takes_nodes = false;
+  gpu_runtimes = {idle};
+  const Result result = run();
+  EXPECT_EQ(result.winner, 0);
+  EXPECT_THAT(first_on(result, kTensorRt).reason, HasSubstr("takes none of its nodes"));
 }
 
 }  // namespace

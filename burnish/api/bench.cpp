@@ -1,0 +1,211 @@
+#include "burnish/search/bench.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "burnish/api/optimize.h"
+#include "burnish/api/subject.h"
+#include "burnish/base/atomic.h"
+#include "burnish/base/format.h"
+#include "burnish/report/bench.h"
+#include "burnish/report/report.h"
+
+namespace burnish {
+namespace {
+
+void require_positive(int value, const char* flag) {
+  if (value < 1) throw InputError(strf("{} is {}.\nGive 1 or more.", flag, value));
+}
+
+OptimizeOptions checked(BenchOptions& options, const Data& data) {
+  for (std::string& type : options.types) {
+    std::ranges::replace(type, '-', '_');
+    if (std::ranges::count(bench_types(), type) > 0) continue;
+    throw InputError(
+        strf("there is no type '{}'.\nChoose from {}.", type, quoted_list(bench_types())));
+  }
+  for (const int batch : options.batch_sizes) require_positive(batch, "--batch-size");
+  require_positive(options.n_runs, "--n-runs");
+  require_positive(options.dataset_size, "--dataset-size");
+  require_positive(options.calibration_size, "--calibration-size");
+  require_positive(options.max_length, "--max-length");
+  if (!(options.pruning_ratio > 0 && options.pruning_ratio < 1)) {
+    throw InputError(strf("the pruning ratio is {:g}.\nGive a share between 0 and 1, such as 0.2.",
+                          options.pruning_ratio));
+  }
+  const bool has_data = !std::holds_alternative<std::monostate>(data);
+  if (has_data && !options.data_dir.empty())
+    throw InputError("both --data and --data-dir name the samples.\nLeave out one of them.");
+  if (options.data_dir.empty() && !options.subset_name.empty())
+    throw InputError("--subset-name is a part of --data-dir, which is not given.\nGive that too.");
+  if (std::error_code ignored;
+      !options.data_dir.empty() && !fs::is_directory(options.data_dir, ignored)) {
+    throw InputError(strf("--data-dir {} is not a folder.\nGive a file of samples as --data.",
+                          options.data_dir.string()));
+  }
+  OptimizeOptions job{.metric = options.metric,
+                      .labels = options.labels,
+                      .threads = options.threads,
+                      .time_limit = INFINITY,
+                      .seed = options.seed,
+                      .shapes = options.shapes,
+                      .data_options = options.data_options,
+                      .device = options.device};
+  check_options(job, options.data_dir.empty() ? data : Data(options.data_dir));
+  // Each row has a device of its own.
+  job.device = "cpu";
+  return job;
+}
+
+// `dataset` is the folder that a short name's samples are in, if `data_dir` has such a one.
+fs::path subset_in(const BenchOptions& options, const std::string& dataset) {
+  std::error_code ignored;
+  fs::path folder = options.data_dir;
+  if (!dataset.empty() && fs::is_directory(folder / dataset, ignored)) folder /= dataset;
+  const std::string& given = options.subset_name;
+  for (const std::string& name :
+       given.empty() ? std::vector<std::string>{"val", "test"} : std::vector<std::string>{given}) {
+    for (const char* ending : {"", ".csv", ".tsv", ".jsonl", ".txt", ".npz"}) {
+      if (fs::exists(folder / (name + ending), ignored)) return folder / (name + ending);
+    }
+  }
+  if (given.empty()) return folder;
+  throw InputError(strf("{} has no folder or file for the subset '{}'.\nCorrect --subset-name.",
+                        folder.string(), given));
+}
+
+// A short name is one with no file of that name, and no sign of a path.
+bool is_short_name(const std::string& model) {
+  std::error_code ignored;
+  return model.find_first_of("./:") == std::string::npos && !fs::is_regular_file(model, ignored) &&
+         !is_saved_model(model);
+}
+
+void settle_types(BenchOptions& options, const Job& job) {
+  if (!options.types.empty()) return;
+  const auto works = [](const auto& runtime) { return runtime->availability().available; };
+  bool has_gpu = options.device == "cuda" || std::ranges::any_of(job.gpu_runtimes, works);
+  for (size_t i = 0; job.framework && i < job.framework->runners.size(); ++i) {
+    const auto& runtime = job.framework->runners[i].runtime;
+    has_gpu = has_gpu || (runs_on_gpu(runtime->name()) && works(runtime));
+  }
+  options.types = bench_types();
+  if (has_gpu && options.device != "cpu") return;
+  std::erase(options.types, "cuda");
+  std::erase(options.types, "tensorrt");
+}
+
+bool fixes_a_length(const Source& source) {
+  const auto& inputs = source.framework ? source.framework->inputs : source.model.graph.inputs;
+  return std::ranges::any_of(inputs, [](const ValueInfo& input) {
+    return input.shape && !input.shape->empty() && input.shape->back().is_fixed();
+  });
+}
+
+Bench bench_source(Source source, Data data, BenchOptions options, OptimizeOptions job_options,
+                   const Host& host, ScratchFolder& scratch, std::vector<std::string> notes) {
+  prefer_generator(source, job_options);
+  if (!job_options.data_options.max_length && !fixes_a_length(source))
+    job_options.data_options.max_length = options.max_length;
+  if (options.model_filename.empty())
+    options.model_filename = fs::path(source.name).stem() += ".torchscript.pt";
+  if (options.use_jit) check_file_target(options.model_dir / options.model_filename);
+
+  Bench bench;
+  with_job(source, std::move(data), job_options, host, scratch, notes, [&](const Job& job) {
+    settle_types(options, job);
+    BenchResult result;
+    try {
+      result = run_bench(job, options, source.trained);
+    } catch (const Stopped&) {
+      throw RuntimeFailure(
+          "the bench was interrupted.\nRun it again, with a smaller --dataset-size.");
+    }
+    if (job.random_inputs)
+      notes.emplace_back(
+          "The inputs are random, so agreement says little. Give --data-dir or --data.");
+    result.job.notes.insert(result.job.notes.begin(), notes.begin(), notes.end());
+    const Json report = bench_json(result);
+    const BenchView view = bench_view(report);
+    bench = {json_text(report), bench_text(view), bench_markdown(view), bench_html(view)};
+  });
+  return bench;
+}
+
+void refuse_weights_options(const BenchOptions& options) {
+  if (!options.random_weights && options.pretrained_model_name.empty()) return;
+  throw InputError(
+      "--random-weights and --pretrained-model-name are for a model with a short name, such as "
+      "resnet.\nLeave them out.");
+}
+
+}  // namespace
+
+void Bench::check_target(const fs::path& file) {
+  const fs::path ending = file.extension();
+  if (ending != ".json" && ending != ".md" && ending != ".html" && ending != ".txt") {
+    throw InputError(
+        strf("{} has no known ending.\nName a .json, .md, .html or .txt file.", file.string()));
+  }
+  check_file_target(file);
+}
+
+void Bench::save(const fs::path& file) const {
+  check_target(file);
+  const fs::path ending = file.extension();
+  const std::string text = ending == ".json"  ? report + "\n"
+                           : ending == ".md"  ? markdown
+                           : ending == ".txt" ? summary
+                                              : html;
+  write_file_atomically(file, [&](const fs::path& temporary) { write_file(temporary, text); });
+}
+
+Bench bench(const std::string& model, const Data& given, const BenchOptions& asked,
+            const Host& host) {
+  BenchOptions options = asked;
+  const OptimizeOptions job_options = checked(options, given);
+  if (std::error_code ignored;
+      fs::equivalent(model, options.model_dir / options.model_filename, ignored) &&
+      !options.model_filename.empty()) {
+    throw InputError(strf("--model-filename would overwrite {}.\nName another file.", model));
+  }
+  ScratchFolder scratch;
+  std::vector<std::string> notes;
+  Source source;
+  std::string dataset;
+  if (is_short_name(model)) {
+    if (!host.open_named) {
+      throw Unsupported(
+          strf("there is no file '{}', and a short name needs the service open_named.\nUse the "
+               "burnish command that pip installs.",
+               model));
+    }
+    const fs::path folder = scratch.new_path("");
+    fs::create_directory(folder);
+    NamedModel named =
+        host.open_named(model, options.pretrained_model_name, options.random_weights, folder);
+    dataset = named.dataset;
+    if (!named.trained) notes.emplace_back("The weights are random, so no accuracy is shown.");
+    source = source_of(model, std::move(named.found), notes);
+    source.trained = named.trained;
+  } else {
+    refuse_weights_options(options);
+    source = open_model(model, host, scratch, notes);
+  }
+  const Data data = options.data_dir.empty() ? given : subset_in(options, dataset);
+  return bench_source(std::move(source), data, options, job_options, host, scratch,
+                      std::move(notes));
+}
+
+Bench bench(std::shared_ptr<const Framework> model, const Data& given, const BenchOptions& asked,
+            const Host& host) {
+  BenchOptions options = asked;
+  const OptimizeOptions job_options = checked(options, given);
+  refuse_weights_options(options);
+  ScratchFolder scratch;
+  const Data data = options.data_dir.empty() ? given : subset_in(options, "");
+  return bench_source({.name = model->name, .framework = std::move(model)}, data, options,
+                      job_options, host, scratch, {});
+}
+
+}  // namespace burnish

@@ -1,0 +1,131 @@
+#include "burnish/runtime/decoder.h"
+
+#include <gmock/gmock.h>
+
+#include "burnish/backends/backends.h"
+#include "burnish/base/error.h"
+#include "burnish/base/random.h"
+#include "burnish/measure/text.h"
+#include "burnish/runtime/proxy.h"
+#include "tests/cpp/support/models.h"
+
+namespace burnish {
+namespace {
+
+using Sequences = std::vector<std::vector<int64_t>>;
+
+// The logits depend on every token and on its position.
+constexpr const char* kStep = R"(
+  input_ids = input i64[b,new]
+  attention_mask = input i64[b,total]
+  past.0 = input f32[b,1,past,4]
+  table = random f32[6,4]
+  head = random f32[4,6]
+  one = const i64[1] [1]
+  two = const i64[] [2]
+  inner = const i64[2] [1,2]
+  rows = Gather(table, input_ids)
+  keys = Unsqueeze(rows, one)
+  present.0 = Concat(past.0, keys) axis=2
+  running = CumSum(present.0, two)
+  bent = Sin(running)
+  state = ReduceSum(bent, inner) keepdims=0
+  logits = MatMul(state, head)
+  output logits f32[b,6], present.0 f32[b,1,total,4]
+)";
+
+struct Spy final : Session {
+  TensorMap run(const TensorMap& inputs) override {
+    shape = inputs.at(kTokens).shape();
+    copied = inputs.at("past.0").data() != returned;
+    TensorMap outputs = real->run(inputs);
+    returned = outputs.at("present.0").data();
+    return outputs;
+  }
+
+  std::shared_ptr<Session> real;
+  Shape shape;
+  const void* returned = nullptr;
+  bool copied = false;
+};
+
+TensorMap call_of(const Sequences& sequences) {
+  std::vector<int64_t> all;
+  for (const auto& sequence : sequences) all.insert(all.end(), sequence.begin(), sequence.end());
+  const Shape shape = {std::ssize(sequences), std::ssize(sequences.front())};
+  return {{kTokens, Tensor::of(shape, all)},
+          {kMask, Tensor::of(shape, std::vector<int64_t>(all.size(), 1))}};
+}
+
+class Decoding : public testing::TestWithParam<std::string> {
+ protected:
+  Decoding() {
+    spy->real = graphs.step;
+    decoder = make_decoder({spy, nullptr, graphs.step_inputs});
+  }
+
+  void expect_as_without_a_cache(const Sequences& sequences) {
+    const Tensor got = decoder->run(call_of(sequences)).at(kLogits);
+    const Tensor want = graphs.step->run(first_step(graphs, call_of(sequences))).at(kLogits);
+    EXPECT_LT(relative_error(got, want), 1e-5);
+  }
+
+  ScratchFolder scratch;
+  fs::path file = write_model(scratch, kStep);
+  DecoderGraphs graphs = open_graphs(*make_runtime(GetParam()), file, "", {});
+  std::shared_ptr<Spy> spy = std::make_shared<Spy>();
+  std::unique_ptr<Session> decoder;
+};
+
+INSTANTIATE_TEST_SUITE_P(Runtimes, Decoding, testing::ValuesIn(runtime_names()));
+
+TEST_P(Decoding, BeamsThatForkAndSwapTakeOneTokenAStepOnTheSameBuffer) {
+  Random random(1);
+  Sequences beams = {{1, 2}, {1, 2}, {3, 4}, {3, 4}};
+  expect_as_without_a_cache(beams);
+  EXPECT_EQ(spy->shape, (Shape{2, 2}));
+  for (int step = 0; step < 30; ++step) {
+    const Sequences before = beams;
+    for (auto& beam : beams) {
+      beam = before[random.below(before.size())];
+      beam.push_back(static_cast<int64_t>(random.below(6)));
+    }
+    expect_as_without_a_cache(beams);
+    EXPECT_EQ(spy->shape, (Shape{4, 1}));
+    EXPECT_EQ(spy->copied, step == 0);
+  }
+}
+
+TEST_P(Decoding, ASequenceThatContinuesNoneStartsAgain) {
+  expect_as_without_a_cache({{1, 2, 3}});
+  expect_as_without_a_cache({{1, 5, 3, 4}});
+  EXPECT_EQ(spy->shape, (Shape{1, 4}));
+  EXPECT_THROW(decoder->run(call_of({{}})), InputError);
+}
+
+TEST_P(Decoding, TeacherForcingInAWorkerScoresEachTokenUntilTheEnd) {
+  TensorMap call = call_of({{1, 2}});
+  call[kContinuation] = Tensor::of<int64_t>({1, 3}, {4, 0, -1});
+  call[kChoices] = Tensor::of<int64_t>({1, 3}, {5, 5, -1});
+  const TensorMap scores =
+      teacher_force(*worker_runtime(GetParam())->prepare_decoder(file, "", {}), call);
+
+  const auto logits = decoder->run(call_of({{1, 2, 4}})).at(kLogits).to_doubles();
+  double sum = 0;
+  for (const double logit : logits) sum += std::exp(logit);
+  EXPECT_NEAR(scores.at(kSurprise).to_doubles()[1], std::log(sum) - logits[0], 1e-4);
+  EXPECT_NEAR(scores.at(kRegret).to_doubles()[1], std::ranges::max(logits) - logits[5], 1e-4);
+  EXPECT_TRUE(std::isnan(scores.at(kSurprise).to_doubles()[2]));
+}
+
+TEST(Perplexity, WeighsEachTokenAlike) {
+  const auto meter = perplexity_meter();
+  meter->add(Tensor::of<float>({3}, {1.1F, 2.1F, 3.1F}), Tensor::of<float>({3}, {1, 2, 3}), {});
+  meter->add(Tensor::of<float>({3}, {1.5F, NAN, NAN}), Tensor::of<float>({3}, {1, NAN, NAN}), {});
+  const Estimate rise = meter->read(0.02, 2).drop;
+  EXPECT_NEAR(rise.value, std::expm1(0.8 / 4), 1e-6);
+  EXPECT_GT(rise.high, rise.value);
+}
+
+}  // namespace
+}  // namespace burnish
