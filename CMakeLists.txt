@@ -5,6 +5,8 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(burnish VERSION ${version} LANGUAGES CXX)
 
 option(BURNISH_TESTS "Build the C++ tests" OFF)
+option(BURNISH_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(BURNISH_FUZZ "Build only the fuzzer, with Clang" OFF)
 option(BURNISH_PYTHON "Build the Python module" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -22,9 +24,19 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lib")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(BURNISH_SANITIZE OR BURNISH_FUZZ)
+  set(CMAKE_CXX_FLAGS_RELEASE "-g1 -D_GLIBCXX_ASSERTIONS")
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 include(cmake/Dependencies.cmake)
+
+if(BURNISH_FUZZ)
+  add_subdirectory(tests/fuzz)
+  return()
+endif()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS burnish/*.cpp)
 add_library(burnish SHARED ${library_sources})
@@ -32,6 +44,8 @@ target_compile_features(burnish PUBLIC cxx_std_20)
 target_include_directories(burnish PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
                                           $<INSTALL_INTERFACE:include>)
 target_link_libraries(burnish PRIVATE $<BUILD_INTERFACE:burnish_dependencies>)
+target_precompile_headers(burnish PRIVATE <algorithm> <cmath> <filesystem> <functional> <map>
+                          <nlohmann/json.hpp> <set> <unordered_set> <variant>)
 
 add_executable(burnish_worker worker/main.cpp)
 set_target_properties(burnish_worker PROPERTIES OUTPUT_NAME burnish-worker)
@@ -47,4 +61,5 @@ endif()
 if(BURNISH_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+  add_subdirectory(tests/tools)
 endif()

@@ -20,8 +20,9 @@ export NO_GCE_CHECK := true
 export TPU_SKIP_MDS_QUERY := 1
 export BURNISH_SHARED ?= $(abspath ../shared)
 GPU_WHEEL := build/gpu-wheel/.installed
+TRITON := build/triton-venv/.installed
 
-.PHONY: build demo test test-cpp test-python browser lint tidy format bench clean
+.PHONY: build demo test test-cpp test-python test-sanitized test-tools fuzz browser lint tidy format bench clean
 .NOTPARALLEL:
 
 # An editable installation. Its build folder stays, and the C++ tests link the same library.
@@ -36,13 +37,31 @@ demo: build
 
 test: browser test-cpp test-python
 
-test-cpp: build $(GPU_WHEEL)
+test-tools: build
 	$(BIN)/cmake -S . -B $(BUILD) -DBURNISH_TESTS=ON --log-level=WARNING
+	$(BIN)/cmake --build $(BUILD) --target burnish_test_tools
+
+test-cpp: test-tools $(GPU_WHEEL)
 	$(BIN)/cmake --build $(BUILD) --target burnish_tests
 	$(BUILD)/bin/burnish_tests --gtest_brief=1
 
-test-python: browser build $(VENV)/.group-test $(VENV)/.frameworks $(GPU_WHEEL)
+test-python: browser test-tools $(VENV)/.group-test $(VENV)/.frameworks $(GPU_WHEEL) $(TRITON)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DBURNISH_HEADERS=$(HEADERS)
+
+# The C++ tests again, under the address and undefined-behaviour sanitizers.
+test-sanitized: $(VENV)/.dependencies $(GPU_WHEEL)
+	$(CONFIGURE) -B build/sanitized -DBURNISH_TESTS=ON -DBURNISH_SANITIZE=ON
+	$(BIN)/cmake --build build/sanitized --target burnish_tests
+	build/sanitized/bin/burnish_tests --gtest_brief=1
+
+# Needs Clang 16 or later with libFuzzer; on Debian, clang-19 and libclang-rt-19-dev.
+CLANG ?= clang++-19
+fuzz: build $(VENV)/.group-test $(VENV)/.frameworks
+	$(CONFIGURE) -B build/fuzz -DBURNISH_FUZZ=ON -DCMAKE_CXX_COMPILER=$(CLANG)
+	$(BIN)/cmake --build build/fuzz
+	$(BIN)/python benchmarks/fuzz.py $(FUZZ_ARGS)
 
 # The report's page is tested in the system's Chromium. Only root can install it.
 browser:
@@ -68,8 +87,8 @@ lint: $(VENV)/.group-lint $(VENV)/.group-test $(VENV)/.frameworks
 # A folder of its own, never built: clang cannot read GCC's precompiled headers.
 TIDY_FILES ?= $(filter %.cpp,$(CPP_FILES))
 tidy: $(VENV)/.group-lint
-	$(BIN)/cmake -S . -B build/tidy -G Ninja --log-level=WARNING -DBURNISH_HEADERS=$(HEADERS) \
-	  -DBURNISH_TESTS=ON -DBURNISH_PYTHON=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+	$(CONFIGURE) -B build/tidy -DBURNISH_TESTS=ON -DBURNISH_PYTHON=ON \
+	  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 	@echo "clang-tidy: $(words $(TIDY_FILES)) files"
 	@printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy -p build/tidy --quiet
 
@@ -116,6 +135,13 @@ $(VENV)/.frameworks: $(VENV)/.dependencies
 $(GPU_WHEEL): $(VENV)/.dependencies
 	@mkdir -p $(@D)
 	test "$$(uname -m)" != x86_64 || $(UV) pip install --quiet --no-deps --target $(@D) onnxruntime-gpu
+	@touch $@
+
+# Its wheel is for x86-64 only.
+$(TRITON): $(VENV)/.dependencies
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	test "$$(uname -m)" != x86_64 || $(UV) pip install --quiet --python $(@D)/bin/python --group triton
+	$(UV) pip uninstall --quiet --python $(@D)/bin/python openvino-telemetry
 	@touch $@
 
 $(VENV)/.group-%: $(VENV)/.dependencies

@@ -53,10 +53,46 @@ Package optimize(const std::string& model, const Data& data, const OptimizeOptio
 
 struct LoadOptions {
   std::optional<int> threads;  // in place of the count that was measured
+  std::string machine;         // whose winner to use; empty for the one that is most like this
 };
 
 Package load(const std::filesystem::path& folder, const LoadOptions& options = {},
              const Host& host = {});
+
+// Adds this machine's winner to a copy of the package, from its lossless model. Options that are
+// left at their defaults are those that it was made with.
+Package optimize(const Package& package, const Data& data, const OptimizeOptions& options = {},
+                 const Host& host = {});
+
+// One package with the machines of all, which must be of one model. Of two of a kind, the earlier
+// in the list stays.
+Package merge(const std::vector<Package>& packages, const Host& host = {});
+
+struct ExportOptions {
+  std::string to = "onnx";  // or "openvino", or "triton"
+  DataOptions data_options;
+
+  // For Triton.
+  std::string name;
+  std::optional<int> version;    // the default is the next
+  std::string backend;           // "onnxruntime" or "openvino"; empty for the best variant's
+  std::optional<int> max_batch;  // in place of the one that is measured; zero for no batching
+  bool warmup = false;
+  bool response_cache = false;
+  bool replace = false;  // that version and the config, if they exist
+};
+
+struct Exported {
+  std::vector<std::filesystem::path> files;
+  std::string report;   // JSON
+  std::string summary;  // as text
+};
+
+// Writes a folder for a stock runtime, or adds a version to a Triton repository. The files are
+// first compared with the package on the samples, or on random inputs.
+Exported export_package(const Package& package, const std::filesystem::path& output,
+                        const ExportOptions& options = {}, const Data& data = {},
+                        const Host& host = {});
 
 struct VerifyOptions {
   std::optional<double> max_drop;     // in place of the package's budget
@@ -70,6 +106,7 @@ struct Verification {
   bool passed = false;
   std::string report;   // JSON
   std::string summary;  // the table and the verdict, as text
+  std::string markdown;
 };
 
 // Runs the gate and the race again, on this machine and all of these samples.

@@ -3,7 +3,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(burnish_cli STATIC ${sources})
 target_link_libraries(burnish_cli PUBLIC burnish burnish_dependencies)
 # Parsing a command line takes no time worth the optimizer's.
-set_source_files_properties(cli.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(cli.cpp config.cpp flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(burnish_command main.cpp)
 set_target_properties(burnish_command PROPERTIES OUTPUT_NAME burnish)

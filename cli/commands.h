@@ -5,6 +5,7 @@
 
 #include "burnish/base/file.h"
 #include "burnish/burnish.h"
+#include "burnish/package/manifest.h"
 #include "cli/progress.h"
 
 namespace burnish::cli {
@@ -26,10 +27,25 @@ struct Context {
 };
 
 struct OptimizeArgs {
-  std::string model;
+  std::vector<std::string> models;
   Data data;
   std::optional<fs::path> output;
   OptimizeOptions options;
+  std::string ray;
+  std::vector<std::string> nodes;
+};
+
+struct ExportArgs {
+  fs::path package;
+  Data data;
+  std::optional<fs::path> output;
+  ExportOptions options;
+  LoadOptions load;
+};
+
+struct CacheArgs {
+  fs::path folder;
+  bool clear = false;
 };
 
 struct ChangeArgs {
@@ -60,6 +76,9 @@ struct VerifyArgs {
   fs::path package;
   fs::path data;
   VerifyOptions options;
+  LoadOptions load;
+  bool markdown = false;
+  std::vector<fs::path> outputs;
 };
 
 struct ProfileArgs {
@@ -83,12 +102,17 @@ struct ShowArgs {
 // "models/net.onnx" gives "net", and "hf:owner/name/onnx/model.onnx" "name".
 std::string stem_of(const std::string& model);
 
+// A row for each machine of the package, with its winner.
+std::string machines_text(const Manifest& manifest);
+
 // Each prints its result and returns the exit status.
 int optimize_command(const OptimizeArgs& args, const Context& context);
 int prune_command(const ChangeArgs& args, const PruneOptions& options, const Context& context);
 int quantize_command(const ChangeArgs& args, const QuantizeOptions& options,
                      const Context& context);
 int bench_command(const BenchArgs& args, const Context& context);
+int export_command(const ExportArgs& args, const Context& context);
+int cache_command(const CacheArgs& args, const Context& context);
 int run_command(const RunArgs& args, const Context& context);
 int verify_command(const VerifyArgs& args, const Context& context);
 int profile_command(const ProfileArgs& args, const Context& context);

@@ -86,6 +86,8 @@ Diagnosis diagnose(const Host& host) {
       {"read_samples", "images, text and tables as samples", static_cast<bool>(host.read_samples)},
       {"convert_onnx", "old opsets and local functions", static_cast<bool>(host.convert_onnx)},
       {"open_named", "the short names of `burnish bench`", static_cast<bool>(host.open_named)},
+      {"write_openvino", "exports to OpenVINO's IR", static_cast<bool>(host.write_openvino)},
+      {"optimize_on_ray", "--ray", static_cast<bool>(host.optimize_on_ray)},
   };
   if (!std::ranges::all_of(diagnosis.services, &Service::present)) {
     diagnosis.notices.emplace_back(

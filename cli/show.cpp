@@ -6,6 +6,7 @@
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/ir/text.h"
 #include "burnish/package/folder.h"
+#include "burnish/package/machines.h"
 #include "burnish/report/report.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -95,13 +96,24 @@ Json package_json(const Manifest& manifest) {
                         {"accepts", variant.accepts},
                         {"files", variant.files},
                         {"encoder", variant.encoder},
-                        {"bytes", variant_bytes(manifest, variant)}});
+                        {"bytes", variant_bytes(manifest, variant)},
+                        {"machine", variant.machine}});
   }
+  Json machines = Json::array();
+  for (const Machine& machine : manifest.machines)
+    machines.push_back(
+        {{"name", machine.name}, {"page", machine.page}, {"report", Json::parse(machine.report)}});
   return {{"kind", "package"},
           {"inputs", component.inputs},
           {"outputs", component.outputs},
           {"variants", variants},
+          {"machines", machines},
           {"report", Json::parse(manifest.report)}};
+}
+
+// Showing a package loads no runtime.
+size_t nearest_machine(const Manifest& manifest) {
+  return choose_machine(manifest, "", this_hardware(), [] { return false; });
 }
 
 std::string package_text(const Manifest& manifest) {
@@ -111,7 +123,8 @@ std::string package_text(const Manifest& manifest) {
   add_values(values, "output", component.outputs);
 
   Rows variants = {{"variant", "runtime", "takes", "size", "file"}};
-  for (const Variant& variant : component.variants) {
+  const size_t machine = nearest_machine(manifest);
+  for (const Variant& variant : variants_of(manifest, machine)) {
     std::vector<std::string> shapes;
     shapes.reserve(variant.accepts.size());
     for (const ValueInfo& input : variant.accepts) shapes.push_back(describe(input));
@@ -122,8 +135,10 @@ std::string package_text(const Manifest& manifest) {
               variant.settings.streams > 1 ? strf(" in {} streams", variant.settings.streams) : ""),
          join(shapes, " "), megabytes(variant_bytes(manifest, variant)), variant.files.front()});
   }
-  return join({columns(values), columns(variants), report_text(Json::parse(manifest.report))},
-              "\n");
+  std::vector<std::string> parts = {columns(values), columns(variants),
+                                    report_text(Json::parse(manifest.machines[machine].report))};
+  if (manifest.machines.size() > 1) parts.insert(parts.begin() + 1, machines_text(manifest));
+  return join(parts, "\n");
 }
 
 fs::path model_file(const std::string& subject, const Host& host) {
@@ -160,6 +175,18 @@ void print_saved_model(const ShowArgs& args, const Context& context) {
 
 }  // namespace
 
+std::string machines_text(const Manifest& manifest) {
+  Rows rows = {{"machine", "winner", "speed-up", "report"}};
+  for (size_t i = 0; i < manifest.machines.size(); ++i) {
+    const Variant winner = variants_of(manifest, i).front();
+    const Json speedup = Json::parse(winner.evidence).value("speedup", Json());
+    rows.push_back({describe_machine(manifest, i), strf("'{}' on {}", winner.name, winner.runtime),
+                    speedup.is_object() ? strf("{:.2f}x", speedup.value("value", 0.0)) : "-",
+                    manifest.machines[i].page});
+  }
+  return columns(rows);
+}
+
 int show_command(const ShowArgs& args, const Context& context) {
   if (is_saved_model(args.subject)) {
     print_saved_model(args, context);
@@ -167,7 +194,7 @@ int show_command(const ShowArgs& args, const Context& context) {
     const PackageFolder package = read_package(args.subject);
     const Manifest& manifest = package.manifest;
     if (args.graph) {
-      const Variant& winner = manifest.components.front().variants.front();
+      const Variant winner = variants_of(manifest, nearest_machine(manifest)).front();
       print_graph(package.path / winner.files.front(), context.json);
     } else {
       print_result(context.json ? json_text(package_json(manifest)) : package_text(manifest));

@@ -85,6 +85,21 @@ double parse_latency(std::string_view option, std::string_view text) {
                         option, text));
 }
 
+uint64_t parse_bytes(std::string_view option, std::string_view text) {
+  const auto size = parse_quantity(text);
+  if (size && size->value == 0) return 0;
+  double factor = 1;
+  for (const std::string_view unit : {"B", "kB", "MB", "GB", "TB"}) {
+    const auto lower = [](char letter) { return letter | ' '; };
+    if (size && std::ranges::equal(size->unit, unit, {}, lower, lower) &&
+        size->value * factor < 1e18)
+      return static_cast<uint64_t>(size->value * factor);
+    factor *= 1e3;
+  }
+  throw InputError(
+      strf("{} '{}' is not a size with a unit.\nWrite it as 500MB or 20GB, or 0.", option, text));
+}
+
 double parse_ratio(std::string_view option, std::string_view text) {
   const auto ratio = parse_quantity(text);
   if (ratio && ratio->value > 0 && (ratio->unit.empty() || ratio->unit == "x")) return ratio->value;

@@ -21,6 +21,9 @@ double parse_duration(std::string_view option, std::string_view text);
 // "50ms" or "0.05s", in seconds. A bare number is ambiguous.
 double parse_latency(std::string_view option, std::string_view text);
 
+// "5GB", "500MB" or "0", in bytes.
+uint64_t parse_bytes(std::string_view option, std::string_view text);
+
 // "1.5" or "1.5x".
 double parse_ratio(std::string_view option, std::string_view text);
 

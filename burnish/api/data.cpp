@@ -1,6 +1,7 @@
 #include "burnish/api/data.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "burnish/api/data_options.h"
@@ -13,6 +14,7 @@ namespace burnish {
 namespace {
 
 constexpr size_t kRandomCalls = 16;
+constexpr double kMostRandomElements = 1 << 28;
 constexpr int64_t kUsualImageSize = 224;
 constexpr int64_t kUsualLength = 64;
 
@@ -142,6 +144,17 @@ Dataset random_dataset(const Intake& intake, OptimizeOptions& options,
   std::vector<Shape> shapes;
   shapes.reserve(inputs.size());
   for (const ValueInfo& input : inputs) shapes.push_back(random_shape(input, options, notes));
+
+  double elements = 0;
+  for (const Shape& shape : shapes) {
+    elements += std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies());
+  }
+  if (elements > kMostRandomElements) {
+    throw InputError(
+        strf("random inputs would have {:.0f} elements in a call, and the limit is {:.0f}.\nGive "
+             "smaller shapes, or real samples with --data.",
+             elements, kMostRandomElements));
+  }
 
   // If the inputs share a first size, that is the batch. Otherwise a sample is a whole call.
   const bool batched = !shapes.empty() && std::ranges::all_of(shapes, [&](const Shape& shape) {

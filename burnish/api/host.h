@@ -35,6 +35,17 @@ struct NamedModel {
   bool trained = true;
 };
 
+// Models to optimize on a Ray cluster, each into its package.
+struct FleetOrder {
+  std::string address;
+  std::vector<std::string> nodes;  // the kinds: "each", or labels as "KEY=VALUE,KEY=VALUE"
+  std::vector<std::string> models;
+  std::vector<std::filesystem::path> packages;
+  std::filesystem::path data;  // may be empty
+  OptimizeOptions options;
+  bool quiet = false;
+};
+
 // What the program around Burnish provides. Every member may be left empty; a job that needs a
 // missing service says which. Services are called on the caller's thread.
 struct Host {
@@ -72,6 +83,11 @@ struct Host {
   std::function<NamedModel(const std::string& name, const std::string& pretrained, bool random,
                            const std::filesystem::path& folder)>
       open_named;
+  // Converts an ONNX file to OpenVINO's IR: the .xml, and the .bin beside it.
+  std::function<void(const std::filesystem::path& from, const std::filesystem::path& to)>
+      write_openvino;
+  // Returns once all packages are saved. If it throws, those that were finished are saved too.
+  std::function<void(const FleetOrder&)> optimize_on_ray;
 };
 
 }  // namespace burnish

@@ -21,7 +21,7 @@ Package optimize_source(Source source, const Data& data, const OptimizeOptions& 
       warn(host, strf("no version was shown to meet the latency limit of {:g} ms.",
                       1e3 * *result.max_latency));
     }
-    package = make_package(result, source.side_files, host, job.framework);
+    package = make_package(result, source.side_files, host, job.framework, source.call);
   });
   if (!package) throw InternalError("the search gave no package.");
   return *package;
@@ -36,6 +36,7 @@ Package optimize(const std::string& model, const Data& data, const OptimizeOptio
   if (const auto* path = std::get_if<fs::path>(&data)) {
     if (std::error_code ignored; !fs::is_directory(*path, ignored)) File::open(*path);
   }
+  if (is_package(model)) return optimize(load_quietly(model, host), data, options, host);
   ScratchFolder scratch;
   std::vector<std::string> notes;
   Source source = open_model(model, host, scratch, notes);
@@ -44,10 +45,14 @@ Package optimize(const std::string& model, const Data& data, const OptimizeOptio
 
 Package optimize(std::shared_ptr<const Framework> model, const Data& data,
                  const OptimizeOptions& options, const Host& host) {
+  return optimize(Source{.name = model->name, .framework = std::move(model)}, data, options, host);
+}
+
+Package optimize(Source source, const Data& data, const OptimizeOptions& options,
+                 const Host& host) {
   check_options(options, data);
   ScratchFolder scratch;
-  return optimize_source({.name = model->name, .framework = std::move(model)}, data, options, host,
-                         scratch, {});
+  return optimize_source(std::move(source), data, options, host, scratch, {});
 }
 
 }  // namespace burnish

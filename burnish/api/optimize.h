@@ -1,9 +1,12 @@
 #pragma once
 
+#include "burnish/api/source.h"
 #include "burnish/burnish.h"
 #include "burnish/runtime/framework.h"
 
 namespace burnish {
+
+Package optimize(Source source, const Data& data, const OptimizeOptions& options, const Host& host);
 
 // For a model that the caller holds in memory.
 Package optimize(std::shared_ptr<const Framework> model, const Data& data,

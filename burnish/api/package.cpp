@@ -7,6 +7,7 @@
 #include "burnish/backends/backends.h"
 #include "burnish/base/format.h"
 #include "burnish/package/build.h"
+#include "burnish/package/machines.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/report.h"
 #include "burnish/runtime/feed.h"
@@ -32,7 +33,7 @@ void open_variants(Package::State& state, std::optional<int> threads, int cores,
   const Component& component = manifest.components.front();
   state.inputs = component.inputs;
   state.outputs = component.outputs;
-  state.report = manifest.report;
+  state.report = manifest.machines.at(state.machine).report;
   state.call = component.call;
   state.generates = std::ranges::count(manifest.features, kGeneration) > 0;
   for (const auto& [name, path] : component.side_files) {
@@ -41,7 +42,7 @@ void open_variants(Package::State& state, std::optional<int> threads, int cores,
 
   std::map<std::string, std::shared_ptr<Runtime>> runtimes;
   const auto known = all_runtime_names();
-  for (const Variant& stored : component.variants) {
+  for (const Variant& stored : variants_of(manifest, state.machine)) {
     LoadedVariant variant{stored, state.folder.path / stored.files.front()};
     for (const std::string& path : stored.files) variant.bytes += manifest.files.at(path).bytes;
     if (!stored.encoder.empty()) variant.encoder_model = state.folder.path / stored.encoder.front();
@@ -238,9 +239,10 @@ std::string Package::report() const { return state_->report; }
 std::string Package::summary() const { return report_text(Json::parse(state_->report)); }
 
 Package make_package(const Result& result, const SideFiles& side_files, const Host& host,
-                     const FrameworkModel* framework) {
+                     const FrameworkModel* framework, const std::string& call) {
   const auto in_worker = [&](const std::string& name) { return worker_for(name, host); };
   auto state = std::make_shared<Package::State>();
+  state->call = call;
   if (framework) {
     state->call = framework->call;
     const Candidate& winner = result.candidates[result.winner];
@@ -259,6 +261,10 @@ Package make_package(const Result& result, const SideFiles& side_files, const Ho
   const fs::path folder = fs::canonical(state->scratch.emplace().path()) / "package";
   state->folder = build_package(
       result, folder, {.side_files = side_files, .call = state->call, .runtime = in_worker});
+  return open_new_package(std::move(state), host);
+}
+
+Package open_new_package(std::shared_ptr<Package::State> state, const Host& host) {
   open_variants(*state, std::nullopt, this_hardware().cores, host);
   return Package(std::move(state));
 }
@@ -269,7 +275,20 @@ Package load(const fs::path& folder, const LoadOptions& options, const Host& hos
   }
   auto state = std::make_shared<Package::State>();
   state->folder = read_package(folder);
+  return open_package(std::move(state), options, host, folder.string());
+}
+
+Package load_quietly(const fs::path& folder, Host host) {
+  host.warn = [](const std::string&) {};
+  return load(folder, {}, host);
+}
+
+Package open_package(std::shared_ptr<Package::State> state, const LoadOptions& options,
+                     const Host& host, const std::string& name) {
   const Hardware hardware = this_hardware();
+  state->machine = choose_machine(state->folder.manifest, options.machine, hardware, [&] {
+    return make_runtime(kCuda, host.libraries)->availability().available;
+  });
   if (options.threads > hardware.cores) {
     warn(host, strf("{} threads were asked for; using {}, one for each usable core.",
                     *options.threads, hardware.cores));
@@ -289,7 +308,7 @@ Package load(const fs::path& folder, const LoadOptions& options, const Host& hos
   if (!usable) {
     throw Unsupported(
         strf("{} has no variant that works here: {}.\nRun 'burnish doctor' to see the runtimes.",
-             folder.string(), faults_of(state->variants)));
+             name, faults_of(state->variants)));
   }
   warn_of_fallbacks(state->variants, host);
   return Package(std::move(state));

@@ -11,6 +11,7 @@
 #include "burnish/package/folder.h"
 #include "burnish/runtime/decoder.h"
 #include "burnish/runtime/framework.h"
+#include "burnish/runtime/json.h"
 #include "burnish/search/result.h"
 
 namespace burnish {
@@ -26,6 +27,7 @@ struct LoadedVariant : Variant {
 struct Package::State {
   std::optional<ScratchFolder> scratch;  // holds the folder of a package that was not loaded
   PackageFolder folder;
+  size_t machine = 0;  // of the manifest, whose variants and report these are
 
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
@@ -53,7 +55,23 @@ struct Package::State {
 // Writes Result::shipped as a complete package in a scratch folder, so the candidates' files may go
 // afterwards. It runs each shipped variant once in a worker, for its probe.
 Package make_package(const Result& result, const SideFiles& side_files, const Host& host,
-                     const FrameworkModel* framework = nullptr);
+                     const FrameworkModel* framework = nullptr, const std::string& call = "");
+
+// For one whose winners are not to be run, so that what is wrong with them here is no news.
+Package load_quietly(const fs::path& folder, Host host);
+
+// Opens the variants of the machine that the options choose, of a state that has its folder.
+// `name` stands for it in messages.
+Package open_package(std::shared_ptr<Package::State> state, const LoadOptions& options,
+                     const Host& host, const std::string& name);
+// Those of the first machine, which were verified here just now.
+Package open_new_package(std::shared_ptr<Package::State> state, const Host& host);
+
+// As merge(). With `newest_first`, each package's newest machine goes before the older ones of all.
+Package merge_machines(const std::vector<Package>& packages, bool newest_first, const Host& host);
+
+// Those that the report's gate and race had. Throws InputError if it needs a metric function.
+OptimizeOptions options_made_with(const Json& report, const MetricFunction& function);
 
 // Throws Unsupported if the package has only a framework's runner, and so cannot be `done`.
 void require_variants(const Package::State& state, std::string_view done);

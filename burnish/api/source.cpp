@@ -19,19 +19,6 @@ bool has_preprocessing(const fs::path& folder) {
          fs::is_regular_file(folder / "preprocessor_config.json", ignored);
 }
 
-// Hub exports keep the model in onnx/ and the tokenizer above it.
-SideFiles side_files_near(const fs::path& model) {
-  fs::path folder = fs::absolute(model).parent_path();
-  if (!has_preprocessing(folder) && folder.filename() == "onnx") folder = folder.parent_path();
-  if (!has_preprocessing(folder)) return {};
-  SideFiles files;
-  for (const char* name : {"tokenizer.json", "tokenizer_config.json", "config.json",
-                           "preprocessor_config.json", "sentence_bert_config.json"}) {
-    if (fs::is_regular_file(folder / name)) files[name] = folder / name;
-  }
-  return files;
-}
-
 bool is_mlir(const std::string& model) {
   const fs::path extension = fs::path(model).extension();
   return extension == ".mlir" || extension == ".MLIR";
@@ -109,6 +96,19 @@ void require_tensors(const Source& source) {
 }
 
 }  // namespace
+
+// Hub exports keep the model in onnx/ and the tokenizer above it.
+SideFiles side_files_near(const fs::path& model) {
+  fs::path folder = fs::absolute(model).parent_path();
+  if (!has_preprocessing(folder) && folder.filename() == "onnx") folder = folder.parent_path();
+  if (!has_preprocessing(folder)) return {};
+  SideFiles files;
+  for (const char* name : {"tokenizer.json", "tokenizer_config.json", "config.json",
+                           "preprocessor_config.json", "sentence_bert_config.json"}) {
+    if (fs::is_regular_file(folder / name)) files[name] = folder / name;
+  }
+  return files;
+}
 
 bool is_saved_model(const fs::path& folder) {
   std::error_code ignored;

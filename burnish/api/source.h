@@ -20,7 +20,13 @@ struct Source {
   std::shared_ptr<const Framework> framework;  // in place of `files` and `model`
   std::shared_ptr<const Framework> generator;  // the same model generating text
   bool trained = true;
+  // Of a package that is optimized again.
+  std::string call;
+  std::optional<double> temperature;
 };
+
+// The tokenizer and the settings that lie with an ONNX file.
+SideFiles side_files_near(const fs::path& model);
 
 // Whether it holds a TensorFlow SavedModel, itself or in a folder for each version.
 bool is_saved_model(const fs::path& folder);

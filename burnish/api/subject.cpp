@@ -259,6 +259,7 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
        .data = dataset,
        .random_inputs = std::holds_alternative<std::monostate>(data),
        .options = options,
+       .temperature = source.temperature,
        .runtimes = workshop.runtimes,
        .limits = workshop.limits,
        .convert = [&](const Model& from,
@@ -266,7 +267,9 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
        .watch = workshop.watch,
        .scratch = workshop.scratch,
        .gpu_runtimes = workshop.gpu_runtimes,
-       .on_gpu = on_gpu});
+       .on_gpu = on_gpu,
+       .cache = std::make_shared<Cache>(
+           options.cache.empty() ? default_cache_folder() : options.cache, options.cache_limit)});
 }
 
 fs::path first_export(const FrameworkModel& model, Watch& watch, ScratchFolder& scratch) {

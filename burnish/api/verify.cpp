@@ -16,16 +16,22 @@ std::optional<double> number_or_nothing(const Json& json) {
   return json.is_number() ? std::optional(json.get<double>()) : std::nullopt;
 }
 
-// The options that the package was made with, and the caller's changes.
-OptimizeOptions options_of(const Json& report, const VerifyOptions& changes) {
+std::vector<fs::path> files_of(const Package::State& state, const LoadedVariant& variant) {
+  std::vector<fs::path> files;
+  files.reserve(variant.files.size());
+  for (const std::string& file : variant.files) files.push_back(state.folder.path / file);
+  return files;
+}
+
+}  // namespace
+
+OptimizeOptions options_made_with(const Json& report, const MetricFunction& function) {
   const Json& gate = report.at("gate");
-  OptimizeOptions options{
-      changes.max_drop ? changes.max_drop : number_or_nothing(gate.at("max_drop")),
-      gate.at("metric"), changes.metric_function};
+  OptimizeOptions options{number_or_nothing(gate.at("max_drop")), gate.at("metric"), function};
   if (options.metric == "custom" && !options.metric_function) {
     throw InputError(
         "the package was made with a metric function, which it does not store.\nCall "
-        "verify from a program, with that function as the metric.");
+        "Burnish from a program, with that function as the metric.");
   }
   options.atol = gate.at("atol");
   options.rtol = gate.at("rtol");
@@ -41,15 +47,6 @@ OptimizeOptions options_of(const Json& report, const VerifyOptions& changes) {
   return options;
 }
 
-std::vector<fs::path> files_of(const Package::State& state, const LoadedVariant& variant) {
-  std::vector<fs::path> files;
-  files.reserve(variant.files.size());
-  for (const std::string& file : variant.files) files.push_back(state.folder.path / file);
-  return files;
-}
-
-}  // namespace
-
 Verification verify(const Package& package, const Data& data, const VerifyOptions& given,
                     const Host& host) {
   check_budget(given.max_drop);
@@ -60,7 +57,8 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
   const Package::State& state = package.state();
   require_one_call(state, "verified");
   const Json stored = Json::parse(state.report);
-  OptimizeOptions options = options_of(stored, given);
+  OptimizeOptions options = options_made_with(stored, given.metric_function);
+  if (given.max_drop) options.max_drop = given.max_drop;
   const int baseline_threads = stored.at("candidates").at(0).at("settings").at("threads");
   options.threads = std::min(baseline_threads, this_hardware().cores);
   std::vector<std::string> notes;
@@ -108,7 +106,7 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
   failures.insert(failures.end(), check.failures.begin(), check.failures.end());
   check.result.notes.insert(check.result.notes.begin(), notes.begin(), notes.end());
   const Json report = verification_json(check.result, failures);
-  return {failures.empty(), json_text(report), report_text(report)};
+  return {failures.empty(), json_text(report), report_text(report), report_markdown(report)};
 }
 
 }  // namespace burnish

@@ -1,7 +1,6 @@
 #include "burnish/base/atomic.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,7 +15,6 @@
 namespace burnish {
 namespace {
 
-constexpr std::string_view kStagingPrefix = ".burnish-partial-";
 constexpr int kMostLinks = 40;
 
 [[noreturn]] void fail_to_write(const fs::path& path, const std::string& cause) {
@@ -45,48 +43,6 @@ void sync_tree(const fs::path& path) {
   for (const auto& entry : fs::directory_iterator(path)) sync_tree(entry.path());
   sync_folder(path);
 }
-
-// A hidden folder that is locked while its owner lives, so one that is free can be removed.
-class Staging {
- public:
-  explicit Staging(const fs::path& parent) {
-    remove_abandoned(parent);
-    // Another process may remove the folder before it is locked.
-    do {
-      if (lock_ >= 0) close(lock_);
-      std::string name = (parent / kStagingPrefix).string() + "XXXXXX";
-      if (!mkdtemp(name.data())) fail_to_write(parent, system_error_text());
-      path_ = name;
-      lock_ = open_folder(path_);
-      while (lock_ >= 0 && flock(lock_, LOCK_EX) != 0 && errno == EINTR) {
-      }
-    } while (!fs::exists(path_));
-  }
-  Staging(const Staging&) = delete;
-  Staging& operator=(const Staging&) = delete;
-  ~Staging() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-    if (lock_ >= 0) close(lock_);
-  }
-
-  const fs::path& path() const { return path_; }
-
- private:
-  static void remove_abandoned(const fs::path& parent) {
-    std::error_code ignored;
-    for (const auto& entry : fs::directory_iterator(parent, ignored)) {
-      if (!entry.path().filename().string().starts_with(kStagingPrefix)) continue;
-      const int lock = open_folder(entry.path());
-      if (lock < 0) continue;
-      if (flock(lock, LOCK_EX | LOCK_NB) == 0) fs::remove_all(entry.path(), ignored);
-      close(lock);
-    }
-  }
-
-  fs::path path_;
-  int lock_ = -1;
-};
 
 // The nearest folder that exists must let us make entries.
 void check_parent(const fs::path& target, const fs::path& resolved) {
@@ -130,7 +86,7 @@ void write_staged(const fs::path& target, const WriteFunction& write,
   const fs::path resolved = resolve_target(target);
   try {
     fs::create_directories(resolved.parent_path());
-    const Staging staging(resolved.parent_path());
+    const ScratchFolder staging(resolved.parent_path(), kStagingPrefix);
     const fs::path fresh = staging.path() / ("new" + resolved.extension().string());
     write(fresh);
     sync_tree(fresh);

@@ -10,6 +10,8 @@
 
 namespace burnish {
 
+inline constexpr std::string_view kStagingPrefix = ".burnish-partial-";
+
 // Is given a path that does not exist yet, and creates it.
 using WriteFunction = std::function<void(const fs::path& temporary)>;
 

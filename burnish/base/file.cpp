@@ -18,7 +18,6 @@ namespace burnish {
 namespace {
 
 constexpr std::string_view kScratchPrefix = "burnish-scratch-";
-constexpr std::string_view kScratchMark = ".locked";
 
 [[noreturn]] void fail_to_write(const fs::path& path) {
   throw RuntimeFailure(strf("cannot write {}: {}.\nCheck the folder's permissions and free space.",
@@ -35,22 +34,18 @@ fs::path temporary_folder() {
   return fs::absolute(folder);
 }
 
-int lock_folder(const fs::path& folder) {
-  const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-  if (descriptor < 0 || flock(descriptor, LOCK_EX | LOCK_NB) == 0) return descriptor;
-  close(descriptor);
-  return -1;
+int open_folder(const fs::path& folder) {
+  return ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-// An owner marks its folder once it holds the lock, so a marked folder that is free has no owner.
-void remove_abandoned_scratch(const fs::path& parent) {
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(parent, error)) {
-    if (!entry.path().filename().string().starts_with(kScratchPrefix)) continue;
-    if (!fs::exists(entry.path() / kScratchMark, error)) continue;
-    const int lock = lock_folder(entry.path());
+// A folder is locked while its owner lives.
+void remove_abandoned(const fs::path& parent, std::string_view prefix) {
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(parent, ignored)) {
+    if (!entry.path().filename().string().starts_with(prefix)) continue;
+    const int lock = open_folder(entry.path());
     if (lock < 0) continue;
-    fs::remove_all(entry.path(), error);
+    if (flock(lock, LOCK_EX | LOCK_NB) == 0) fs::remove_all(entry.path(), ignored);
     close(lock);
   }
 }
@@ -80,11 +75,18 @@ File File::create(const fs::path& path) {
 }
 
 File File::temporary() {
-  std::string name = (temporary_folder() / "burnish-spool-XXXXXX").string();
-  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
-  if (descriptor < 0) fail_to_write(name);
-  unlink(name.c_str());
-  return {descriptor, name};
+  const fs::path folder = temporary_folder();
+  const int descriptor = ::open(folder.c_str(), O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);
+  if (descriptor >= 0) return {descriptor, folder / "(a temporary file)"};
+  // Some file systems have no such files. This one loses its name with its folder.
+  return create(ScratchFolder().new_path(""));
+}
+
+File File::in_memory() {
+  const int descriptor = memfd_create("burnish", MFD_CLOEXEC);
+  if (descriptor < 0)
+    throw RuntimeFailure(strf("cannot open a file: {}.\nRaise `ulimit -n`.", system_error_text()));
+  return {descriptor, "memory"};
 }
 
 File::File(File&& other) noexcept
@@ -161,14 +163,20 @@ std::string read_file(const fs::path& path) {
 
 void write_file(const fs::path& path, std::string_view bytes) { File::create(path).append(bytes); }
 
-ScratchFolder::ScratchFolder() {
-  const fs::path parent = temporary_folder();
-  remove_abandoned_scratch(parent);
-  std::string name = (parent / kScratchPrefix).string() + "XXXXXX";
-  if (!mkdtemp(name.data())) fail_to_write(name);
-  path_ = name;
-  lock_ = lock_folder(path_);
-  if (lock_ >= 0) write_file(path_ / kScratchMark, "");
+ScratchFolder::ScratchFolder() : ScratchFolder(temporary_folder(), kScratchPrefix) {}
+
+ScratchFolder::ScratchFolder(const fs::path& parent, std::string_view prefix) {
+  remove_abandoned(parent, prefix);
+  // Another process may remove the folder before it is locked.
+  do {
+    if (lock_ >= 0) close(lock_);
+    std::string name = (parent / prefix).string() + "XXXXXX";
+    if (!mkdtemp(name.data())) fail_to_write(parent);
+    path_ = name;
+    lock_ = open_folder(path_);
+    while (lock_ >= 0 && flock(lock_, LOCK_EX) != 0 && errno == EINTR) {
+    }
+  } while (!fs::exists(path_));
 }
 
 ScratchFolder::~ScratchFolder() {

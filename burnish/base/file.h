@@ -23,6 +23,8 @@ class File {
   static File create(const fs::path& path);
   // A file without a name in the temporary folder. It vanishes with the process.
   static File temporary();
+  // Likewise, for little content. It needs no room on a disk.
+  static File in_memory();
 
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
@@ -69,6 +71,7 @@ void write_file(const fs::path& path, std::string_view bytes);
 class ScratchFolder {
  public:
   ScratchFolder();
+  ScratchFolder(const fs::path& parent, std::string_view prefix);
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder();

@@ -31,7 +31,7 @@ std::string last_line(const File& file) {
 }  // namespace
 
 ChildProcess::ChildProcess(const fs::path& program, std::vector<std::string> arguments)
-    : output_(File::temporary()) {
+    : output_(File::in_memory()) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw RuntimeFailure(strf("cannot open a socket to a worker: {}.", system_error_text()));

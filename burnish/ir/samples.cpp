@@ -58,6 +58,13 @@ size_t count_samples(const std::map<std::string, Shape>& arrays) {
     }
   }
   if (first_shape[0] == 0) throw InputError("the arrays hold no samples.\nGive at least one.");
+  // An empty array can claim any number.
+  constexpr int64_t kMostSamples = 100'000'000;
+  if (first_shape[0] > kMostSamples) {
+    throw InputError(
+        strf("the array '{}' has {} samples, and the limit is {}.\nGive some thousands of them.",
+             first_name, first_shape[0], kMostSamples));
+  }
   return static_cast<size_t>(first_shape[0]);
 }
 

@@ -1,5 +1,7 @@
 #include "burnish/measure/evaluator.h"
 
+#include "burnish/base/format.h"
+#include "burnish/base/hardware.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/ir/skeleton.h"
 
@@ -21,10 +23,12 @@ Model with_every_value_as_output(Model model) {
 
 class RuntimeEvaluator final : public Evaluator {
  public:
-  RuntimeEvaluator(std::shared_ptr<Runtime> runtime, int threads, CalibrationCalls calls)
+  RuntimeEvaluator(std::shared_ptr<Runtime> runtime, int threads, CalibrationCalls calls,
+                   std::shared_ptr<Cache> cache)
       : runtime_(std::move(runtime)),
         threads_(threads),
         calls_(std::move(calls)),
+        cache_(std::move(cache)),
         writer_(scratch_.path()) {}
 
   // Dynamic sizes stay symbolic, so a size that comes out fixed holds for every input.
@@ -48,8 +52,21 @@ class RuntimeEvaluator final : public Evaluator {
   }
 
   Runner open(const Model& model) override {
-    const std::shared_ptr session = runtime_->prepare(writer_.write(model), {.threads = threads_});
-    return [session](const TensorMap& inputs) { return session->run(inputs); };
+    const auto load = [this, model] {
+      return std::shared_ptr(runtime_->prepare(writer_.write(model), {.threads = threads_}));
+    };
+    if (!cache_ || !cache_->is_on()) {
+      return [session = load()](const TensorMap& inputs) { return session->run(inputs); };
+    }
+    const auto memo = std::make_shared<Memo>(
+        *cache_, Cache::key_of({"outputs", platform_of(*runtime_, threads_), hash_of(model)}));
+    // A model that has run before is loaded only for a call that is new.
+    const auto session =
+        std::make_shared<std::shared_ptr<Session>>(memo->is_empty() ? load() : nullptr);
+    return [load, memo, session](const TensorMap& inputs) {
+      return memo->get(inputs,
+                       [&] { return (*session = *session ? *session : load())->run(inputs); });
+    };
   }
 
   size_t call_count() const override { return calls_.count; }
@@ -59,6 +76,7 @@ class RuntimeEvaluator final : public Evaluator {
   std::shared_ptr<Runtime> runtime_;
   int threads_;
   CalibrationCalls calls_;
+  std::shared_ptr<Cache> cache_;
   ScratchFolder scratch_;
   SharedWeightsWriter writer_;
 };
@@ -66,8 +84,15 @@ class RuntimeEvaluator final : public Evaluator {
 }  // namespace
 
 std::unique_ptr<Evaluator> make_evaluator(std::shared_ptr<Runtime> runtime, int threads,
-                                          CalibrationCalls calls) {
-  return std::make_unique<RuntimeEvaluator>(std::move(runtime), threads, std::move(calls));
+                                          CalibrationCalls calls, std::shared_ptr<Cache> cache) {
+  return std::make_unique<RuntimeEvaluator>(std::move(runtime), threads, std::move(calls),
+                                            std::move(cache));
+}
+
+std::string platform_of(Runtime& runtime, int threads) {
+  const Hardware hardware = this_hardware();
+  return strf("{} {} {} {} {}", runtime.name(), runtime.availability().version, threads,
+              hardware.architecture, join(hardware.features));
 }
 
 }  // namespace burnish

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "burnish/formats/cache.h"
 #include "burnish/ir/evaluator.h"
 #include "burnish/runtime/runtime.h"
 
@@ -16,6 +17,10 @@ struct CalibrationCalls {
 
 // An evaluator over a runtime that can infer types.
 std::unique_ptr<Evaluator> make_evaluator(std::shared_ptr<Runtime> runtime, int threads = 1,
-                                          CalibrationCalls calls = {});
+                                          CalibrationCalls calls = {},
+                                          std::shared_ptr<Cache> cache = nullptr);
+
+// What a model's outputs depend on, beside the model and its inputs.
+std::string platform_of(Runtime& runtime, int threads);
 
 }  // namespace burnish

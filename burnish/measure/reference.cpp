@@ -21,7 +21,8 @@ void Reference::compute(const Calls& calls) {
     const TensorMap inputs = data_.feed(missing[i]);
     TensorMap outputs;
     try {
-      outputs = source_->run(inputs);
+      const auto answer = [&] { return source_->run(inputs); };
+      outputs = memo_ ? memo_->get(inputs, answer) : answer();
     } catch (const RuntimeFailure& failure) {
       throw InputError(
           strf("the model fails on sample {}: {}\nCheck that the samples have the "

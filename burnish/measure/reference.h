@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "burnish/formats/cache.h"
 #include "burnish/formats/spool.h"
 #include "burnish/measure/dataset.h"
 #include "burnish/measure/watch.h"
@@ -16,6 +17,8 @@ class Reference {
       : data_(data), source_(std::move(source)), watch_(watch) {}
 
   const Dataset& data() const { return data_; }
+  // From now on, the source runs only on inputs that the memo lacks.
+  void remember_in(std::unique_ptr<Memo> memo) { memo_ = std::move(memo); }
   // Runs the calls that are new. Throws InputError if the source fails on one.
   void compute(const Calls& calls);
   // The call must have been computed.
@@ -25,6 +28,7 @@ class Reference {
   const Dataset& data_;
   std::shared_ptr<Session> source_;
   Watch& watch_;
+  std::unique_ptr<Memo> memo_;
   Spool outputs_;
   std::map<Call, size_t> places_;
 };

@@ -160,6 +160,7 @@ PackageFolder write_package(Result& result, const fs::path& folder, const BuildO
     variants[i].evidence = json_text(report.at("candidates").at(result.shipped[i].candidate));
   }
   manifest.report = json_text(report);
+  manifest.machines = {{result.machine, std::string(kReportName), manifest.report}};
   store.add_text(kReportName, report_html(report, variants.front().files.front()));
 
   const std::string text = manifest_text(manifest);

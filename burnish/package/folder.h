@@ -8,7 +8,6 @@
 
 namespace burnish {
 
-inline constexpr std::string_view kReportName = "report.html";
 // The folder of the files that are named by their hash.
 inline constexpr std::string_view kFilesName = "files";
 

@@ -23,15 +23,6 @@ constexpr int kDeepestNesting = 64;
 constexpr int64_t kLargestProbe = int64_t{1} << 30;  // elements of one input
 constexpr std::string_view kChecksumKey = "\"checksum\": \"";
 
-// The checksum is the hash of the text with zeros in place of the checksum.
-std::string sealed(std::string text) {
-  const size_t key = text.find(kChecksumKey);
-  if (key == std::string::npos) return "";
-  const size_t start = key + kChecksumKey.size();
-  text.replace(start, kHashDigits, kHashDigits, '0');
-  return text.replace(start, kHashDigits, hash_bytes(text));
-}
-
 Json probe_json(const Probe& probe) {
   Json outputs = Json::array();
   for (const ProbeOutput& output : probe.outputs) {
@@ -56,6 +47,7 @@ Json variant_json(const Variant& variant) {
                {"evidence", Json::parse(variant.evidence)},
                {"probe", variant.probe ? probe_json(*variant.probe) : Json()}};
   if (!variant.encoder.empty()) json["encoder"] = variant.encoder;
+  if (variant.machine > 0) json["machine"] = variant.machine;
   return json;
 }
 
@@ -100,6 +92,7 @@ Variant read_variant(const Json& json) {
   json.at("files").get_to(variant.files);
   json.at("runtime").get_to(variant.runtime);
   json.at("lossless").get_to(variant.lossless);
+  variant.machine = json.value("machine", size_t{0});
   require(!variant.files.empty(), strf("the variant '{}' has no file", variant.name));
   // A feature may change the form of the other keys.
   if (!unknown_features(variant.features).empty()) return variant;
@@ -127,8 +120,6 @@ Component read_component(const Json& json) {
   component.call = json_text(json.at("call"));
   json.at("side_files").get_to(component.side_files);
   for (const Json& item : json.at("variants")) component.variants.push_back(read_variant(item));
-  require(!component.variants.empty() && component.variants.back().lossless,
-          strf("the component '{}' does not end with a lossless variant", component.name));
   return component;
 }
 
@@ -151,6 +142,14 @@ void check_references(const Manifest& manifest) {
   for (const Component& component : manifest.components) {
     for (const auto& [name, path] : component.side_files) require_listed(path);
     const auto inputs = names_of(component.inputs);
+    std::vector<bool> ends_lossless(manifest.machines.size());
+    for (const Variant& variant : component.variants) {
+      require(variant.machine < ends_lossless.size(),
+              strf("the variant '{}' has no machine", variant.name));
+      ends_lossless[variant.machine] = variant.lossless;
+    }
+    require(std::ranges::count(ends_lossless, false) == 0,
+            strf("the component '{}' does not end with a lossless variant", component.name));
     for (const Variant& variant : component.variants) {
       std::ranges::for_each(variant.files, require_listed);
       std::ranges::for_each(variant.encoder, require_listed);
@@ -197,6 +196,14 @@ Manifest read_manifest(std::string_view text, const fs::path& folder) {
                                   item.value().at("bytes").get<uint64_t>()};
   }
   manifest.report = json_text(json.at("report"));
+  for (const Json& item : json.value("machines", Json::array())) {
+    const bool is_first = manifest.machines.empty();
+    manifest.machines.push_back({item.at("name"), item.at("page"),
+                                 is_first ? manifest.report : json_text(item.at("report"))});
+    require(manifest.files.contains(manifest.machines.back().page), "a machine's page has no hash");
+  }
+  if (manifest.machines.empty())
+    manifest.machines.push_back({"", std::string(kReportName), manifest.report});
   check_references(manifest);
   return manifest;
 }
@@ -209,6 +216,14 @@ Manifest read_manifest(std::string_view text, const fs::path& folder) {
 
 }  // namespace
 
+std::string sealed(std::string text) {
+  const size_t key = text.find(kChecksumKey);
+  if (key == std::string::npos) return "";
+  const size_t start = key + kChecksumKey.size();
+  text.replace(start, kHashDigits, kHashDigits, '0');
+  return text.replace(start, kHashDigits, hash_bytes(text));
+}
+
 std::string manifest_text(const Manifest& manifest) {
   Json components = Json::array();
   for (const Component& component : manifest.components) {
@@ -218,14 +233,19 @@ std::string manifest_text(const Manifest& manifest) {
   for (const auto& [path, file] : manifest.files) {
     files[path] = {{"xxh128", file.hash}, {"bytes", file.bytes}};
   }
-  const Json json = {{"kind", kPackageKind},
-                     {"format", kPackageFormat},
-                     {"requires", manifest.features},
-                     {"checksum", std::string(kHashDigits, '0')},
-                     {"burnish", kVersion},
-                     {"components", components},
-                     {"files", files},
-                     {"report", Json::parse(manifest.report)}};
+  Json json = {{"kind", kPackageKind},
+               {"format", kPackageFormat},
+               {"requires", manifest.features},
+               {"checksum", std::string(kHashDigits, '0')},
+               {"burnish", kVersion},
+               {"components", components},
+               {"files", files},
+               {"report", Json::parse(manifest.report)}};
+  for (const Machine& machine : manifest.machines) {
+    Json item = {{"name", machine.name}, {"page", machine.page}};
+    if (json.contains("machines")) item["report"] = Json::parse(machine.report);
+    json["machines"].push_back(item);
+  }
   return sealed(json_text(json) + "\n");
 }
 

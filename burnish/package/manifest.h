@@ -19,6 +19,7 @@ namespace burnish {
 inline constexpr int kPackageFormat = 1;
 inline constexpr std::string_view kPackageKind = "burnish package";
 inline constexpr std::string_view kManifestName = "manifest.json";
+inline constexpr std::string_view kReportName = "report.html";
 // The feature of a package whose variants are a text model's graphs.
 inline constexpr std::string_view kGeneration = "generation";
 
@@ -41,6 +42,7 @@ struct Variant {
   std::string evidence = "{}";  // JSON: its row of the report
   std::optional<Probe> probe;
   std::vector<std::string> encoder;  // of a text model, whose `files` are its step graph's
+  size_t machine = 0;                // its place in the manifest's list
 };
 
 struct Component {
@@ -49,17 +51,27 @@ struct Component {
   std::vector<ValueInfo> outputs;
   std::string call = R"({"kind": "named"})";      // JSON: how arguments map to inputs
   std::map<std::string, std::string> side_files;  // by their usual names
-  // In order of preference. The last is lossless and takes every shape.
+  // For each machine in order of preference. Its last is lossless and takes every shape.
   std::vector<Variant> variants;
+};
+
+// A kind of machine that the model was optimized on.
+struct Machine {
+  std::string name;           // may be empty
+  std::string page;           // its HTML report
+  std::string report = "{}";  // JSON
 };
 
 struct Manifest {
   std::vector<std::string> features;        // a reader that lacks one refuses the package
   std::vector<Component> components;        // the first is the one that is called
   std::map<std::string, StoredFile> files;  // every file but the manifest, by path
-  std::string report = "{}";                // JSON
+  std::string report = "{}";                // JSON: the first machine's
+  std::vector<Machine> machines;            // the newest first. One that was read has at least one
 };
 
+// With its checksum, which is the hash of the text with zeros in its place. Empty if it has none.
+std::string sealed(std::string text);
 // The text of manifest.json, sealed with its checksum.
 std::string manifest_text(const Manifest& manifest);
 

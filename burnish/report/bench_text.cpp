@@ -7,6 +7,7 @@
 #include "burnish/report/bench.h"
 #include "burnish/report/fields.h"
 #include "burnish/report/figures.h"
+#include "burnish/report/markdown.h"
 #include "burnish/report/printable.h"
 
 namespace burnish {
@@ -92,16 +93,6 @@ bool is_figure(const BenchTable& table, size_t column) {
   return column >= table.first_figure && table.rows.front()[column] != "Remark";
 }
 
-// A model's name and a runtime's message stay text.
-std::string escaped(const std::string& text) {
-  std::string plain;
-  for (const char letter : text) {
-    if (std::string_view("\\`*_[]<>|&~#!").find(letter) != std::string_view::npos) plain += '\\';
-    plain += letter;
-  }
-  return plain;
-}
-
 }  // namespace
 
 BenchView bench_view(const Json& bench) {
@@ -154,22 +145,14 @@ std::string bench_text(const BenchView& view) {
 }
 
 std::string bench_markdown(const BenchView& view) {
-  std::string text =
-      strf("## {}\n\n{}; {}.\n", escaped(view.source), escaped(view.processor), view.job);
+  std::string text = strf("## {}\n\n{}; {}.\n", markdown_text(view.source),
+                          markdown_text(view.processor), view.job);
   for (const BenchTable& table : view.tables) {
-    text += '\n';
-    for (const Cells& row : table.rows) {
-      for (const std::string& own : row) text += "| " + escaped(own) + " ";
-      text += "|\n";
-      if (&row != &table.rows.front()) continue;
-      for (size_t i = 0; i < row.size(); ++i) text += is_figure(table, i) ? "|---:" : "|---";
-      text += "|\n";
-    }
+    std::vector<bool> figures;
+    for (size_t i = 0; i < table.rows.front().size(); ++i) figures.push_back(is_figure(table, i));
+    text += "\n" + markdown_table(table.rows, figures);
   }
-  text += "\n" + join(view.legend, " ") + "\n";
-  if (!view.notes.empty()) text += '\n';
-  for (const std::string& note : view.notes) text += "- " + escaped(note) + "\n";
-  return text;
+  return text + "\n" + join(view.legend, " ") + "\n" + markdown_list(view.notes);
 }
 
 }  // namespace burnish

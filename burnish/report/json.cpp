@@ -116,6 +116,7 @@ Json candidate_json(const Candidate& candidate, const Result& result) {
           {"drop", or_null(evidence.drop)},
           {"budget_needed", or_null(evidence.budget_needed)},
           {"bytes", candidate.bytes},
+          {"hash", or_null(candidate.hash)},
           {"integer_share", or_null(candidate.integer_share)},
           {"verified", candidate.verified},
           {"float_layers", candidate.float_layers},
@@ -201,6 +202,8 @@ Json result_json(const Result& result, const std::string& verdict, const std::st
                {"inputs", result.inputs},
                {"outputs", result.outputs},
                {"hardware", result.hardware},
+               {"machine", or_null(result.machine)},
+               {"cache_hits", result.cache_hits},
                {"runtime_versions", result.runtime_versions},
                {"elapsed", result.elapsed},
                {"ended_early", or_null(result.ended_early)},
@@ -242,30 +245,6 @@ Json bench_row_json(const BenchRow& row, const Result& job) {
                 {"skipped", or_null(without_paths(row.skipped, job))}};
   named.update(json);
   return named;
-}
-
-std::string plain_text(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-void append_json(const Json& json, const std::string& indent, std::string& text) {
-  if (!json.is_structured() || json.empty()) {
-    text += plain_text(json);
-    return;
-  }
-  const bool one_line = json.is_array() && std::all_of(json.begin(), json.end(), [](const Json& j) {
-                          return j.is_primitive();
-                        });
-  const std::string inner = indent + "  ";
-  text += json.is_array() ? '[' : '{';
-  for (auto item = json.begin(); item != json.end(); ++item) {
-    if (item != json.begin()) text += one_line ? ", " : ",";
-    if (!one_line) text += "\n" + inner;
-    if (json.is_object()) text += plain_text(item.key()) + ": ";
-    append_json(*item, inner, text);
-  }
-  if (!one_line) text += "\n" + indent;
-  text += json.is_array() ? ']' : '}';
 }
 
 }  // namespace
@@ -312,12 +291,6 @@ Json bench_json(const BenchResult& bench) {
                     {"runtime_versions", job.runtime_versions},
                     {"elapsed", job.elapsed},
                     {"notes", sentences(job.notes, job)}});
-}
-
-std::string json_text(const Json& json) {
-  std::string text;
-  append_json(json, "", text);
-  return text;
 }
 
 }  // namespace burnish

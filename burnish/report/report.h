@@ -23,6 +23,9 @@ Json change_json(const Result& result, const std::vector<std::string>& failures)
 // The table, the notes and the verdict of any kind of report, ending in a newline.
 std::string report_text(const Json& report);
 
+// The verdict, the table and the notes, for a pull request.
+std::string report_markdown(const Json& report);
+
 // A page that needs no other file and no network. `model_file` is the first shipped candidate's,
 // relative to the package's folder; it is empty if there is none.
 std::string report_html(const Json& report, const std::string& model_file);

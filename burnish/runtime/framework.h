@@ -41,6 +41,8 @@ struct Exporter {
   std::string name;
   // Writes ONNX into an empty folder. Throws Unsupported with the reason.
   std::function<Export(const std::filesystem::path& folder)> write;
+  // A hash of what the export depends on, as far as that can be told; empty for one not to keep.
+  std::function<std::string()> identity;
 };
 
 // What a model that generates text adds. Its runners take the samples of measure/text.h.

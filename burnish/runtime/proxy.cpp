@@ -4,11 +4,16 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/base/hardware.h"
 #include "burnish/base/process.h"
 #include "burnish/runtime/channel.h"
 
 namespace burnish {
 namespace {
+
+// A large worker is ended before the system has to choose a process, or to swap.
+constexpr uint64_t kLargeWorker = uint64_t{1} << 30;
+constexpr uint64_t kLeastRoom = 25;  // as a fraction of its own size
 
 struct WorkerPlan {
   std::string runtime;
@@ -33,6 +38,11 @@ class Worker {
     const Waiting waiting = [&] {
       if (limits().poll) limits().poll();
       waited += 0.1;
+      if (const uint64_t own = process_.resident_bytes();
+          own > kLargeWorker && available_memory() < own / kLeastRoom) {
+        throw RuntimeFailure(
+            strf("{} ran out of memory at {} MB.", plan_.runtime, own / 1'000'000));
+      }
       if (waited > seconds) {
         throw RuntimeFailure(strf("{} hung: no answer in {:.0f} s.", plan_.runtime, seconds));
       }

@@ -5,6 +5,8 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/base/hash.h"
+#include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/bounds.h"
 #include "burnish/search/source.h"
 
@@ -34,6 +36,12 @@ uint64_t bytes_of(const std::vector<fs::path>& files) {
   uint64_t bytes = 0;
   for (const fs::path& file : files) bytes += fs::file_size(file);
   return bytes;
+}
+
+std::string hash_of_files(const Candidate& row) {
+  std::string text = hash_of(read_onnx(row.files.front()));
+  if (!row.encoder.empty()) text += hash_of(read_onnx(row.encoder.front()));
+  return hash_bytes(text);
 }
 
 // A generating call meets a new shape in each step anyway.
@@ -81,6 +89,7 @@ Result result_for(const Job& job) {
                                .bytes = bytes_of(job.files),
                                .verified = true});
   result.goal = options.goal;
+  result.machine = options.machine;
   result.max_latency = options.max_latency;
   if (options.goal == "throughput") result.candidates.front().settings.batch = result.batch;
   if (!job.framework) result.shipped = {{kBaseline, result.inputs}};
@@ -123,6 +132,17 @@ void conclude(const Job& job, Result& result) {
     }
   }
   describe_shipped_calls(job, result);
+  result.cache_hits = job.cache->hits();
+  if (!job.cache->fault().empty())
+    result.notes.push_back(strf("The cache could not be written: {}", job.cache->fault()));
+  std::map<fs::path, std::string> hashes;
+  for (Candidate& row : result.candidates) {
+    if (std::error_code ignored; row.files.empty() || !fs::exists(row.files.front(), ignored))
+      continue;
+    std::string& hash = hashes[row.files.front()];
+    if (hash.empty()) hash = hash_of_files(row);
+    row.hash = hash;
+  }
   result.elapsed = job.watch.elapsed();
 }
 

@@ -234,6 +234,7 @@ BenchResult bench_on(const Job& job, const BenchOptions& options, bool trained,
   result.held_out = result.steering;
   result.held_out.resize(std::min(result.held_out.size(), kExportChecks));
   Course course = lay_course(job, Split::given, result);
+  if (!trained) std::erase(result.notes, course.label_doubt);
   Arena arena(job, course, result);
   allow_engine_builds(job);
   std::vector<size_t> batches(options.batch_sizes.begin(), options.batch_sizes.end());

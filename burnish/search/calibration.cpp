@@ -5,6 +5,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/cost/multiplications.h"
+#include "burnish/measure/evaluator.h"
 #include "burnish/passes/attention/attention.h"
 #include "burnish/passes/quantize/smooth.h"
 #include "burnish/search/pace.h"
@@ -15,7 +16,7 @@ namespace {
 
 constexpr double kLeastCalls = 32;
 constexpr double kMostCalls = 128;
-constexpr double kShareOfTime = 0.025;
+constexpr double kShareOfTime = 0.018;
 constexpr size_t kSmoothingCalls = 32;
 
 bool runs_in_integers(const Layer& layer, const Kernel& kernel) {
@@ -29,18 +30,49 @@ bool runs_in_integers(const Layer& layer, const Kernel& kernel) {
   return kernel.integer && (renamed || std::ranges::any_of(kernel.names, tagged));
 }
 
+TensorMap packed(const Calibration& calibration) {
+  TensorMap tensors;
+  for (const auto& [name, values] : calibration.values) tensors["/" + name] = values.packed();
+  for (size_t i = 0; i < calibration.input_means.size(); ++i) {
+    const std::vector<double>& means = calibration.input_means[i];
+    tensors[std::to_string(i)] = Tensor::of<double>({std::ssize(means)}, means);
+  }
+  return tensors;
+}
+
+Calibration unpacked(const TensorMap& tensors, size_t layers) {
+  Calibration calibration;
+  for (const auto& [name, state] : tensors) {
+    if (name.starts_with('/')) calibration.values[name.substr(1)] = Distribution::unpacked(state);
+  }
+  for (size_t i = 0; i < layers; ++i)
+    calibration.input_means.push_back(tensors.at(std::to_string(i)).to_doubles());
+  return calibration;
+}
+
 Calibration observe_ranges(Arena& arena, const Model& model, const std::vector<Layer>& layers,
                            const ValueShapes& shapes, Evaluator& evaluator) {
-  Watch& watch = arena.job().watch;
+  const Job& job = arena.job();
   const double affordable =
-      std::clamp(kShareOfTime * watch.remaining() / float_seconds(arena), kLeastCalls, kMostCalls);
+      std::clamp(planned_calls(arena, layers, kShareOfTime), kLeastCalls, kMostCalls);
   const size_t calls = std::min(evaluator.call_count(), static_cast<size_t>(affordable));
+  std::string key;
+  if (job.cache->is_on()) {
+    std::vector<std::string> parts = {
+        "calibration", hash_of(model),
+        platform_of(*job.runtimes.front(), arena.course().settings.threads)};
+    for (size_t i = 0; i < calls; ++i) parts.push_back(hash_of(evaluator.call(i)));
+    key = Cache::key_of(std::move(parts));
+    if (const auto kept = job.cache->find(key)) return unpacked(*kept, layers.size());
+  }
   size_t done = 0;
-  watch.show("Calibrating", done, calls);
-  return calibrate(model, layers, shapes, evaluator, calls, [&] {
-    watch.show("Calibrating", ++done, calls);
-    watch.check();
+  job.watch.show("Calibrating", done, calls);
+  Calibration calibration = calibrate(model, layers, shapes, evaluator, calls, [&] {
+    job.watch.show("Calibrating", ++done, calls);
+    job.watch.check();
   });
+  if (!key.empty()) job.cache->store(key, packed(calibration));
+  return calibration;
 }
 
 std::optional<Calibrated> calibrate_or_throw(Arena& arena, Model model, Evaluator& evaluator) {

@@ -6,6 +6,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/base/random.h"
+#include "burnish/measure/evaluator.h"
 #include "burnish/search/source.h"
 
 namespace burnish {
@@ -113,6 +114,12 @@ void start_source(const Job& job, const Calls& calls, Course& course, Result& re
   course.baseline->stage(feeds_of(job.data, course.timed));
   course.call_seconds = course.baseline->time(0, 2);
   course.baseline->pause();
+  // No hash tells all that a framework's model does, so its answers are never kept.
+  if (job.framework || !job.cache->is_on()) return;
+  const Settings& settings = result.candidates.front().settings;
+  course.reference->remember_in(std::make_unique<Memo>(
+      *job.cache, Cache::key_of({settings.optimize ? "source" : "plain source", hash_of(job.model),
+                                 platform_of(job.source_runtime(), settings.threads)})));
 }
 
 // Zero if the model takes no other.
@@ -281,9 +288,8 @@ Course lay_course(const Job& job, Split split, Result& result) {
                   result.held_out.size(),
                   options.verify};
   result.metric_detail = describe(rules.metric);
-  if (std::string doubt = doubt_labels(rules.metric, *course.reference, used); !doubt.empty()) {
-    result.notes.push_back(std::move(doubt));
-  }
+  course.label_doubt = doubt_labels(rules.metric, *course.reference, used);
+  if (!course.label_doubt.empty()) result.notes.push_back(course.label_doubt);
   if (rules.metric.scores) result.temperature = rules.metric.scores->temperature;
   course.gate = std::make_unique<Gate>(*course.reference, job.watch, std::move(rules));
   return course;

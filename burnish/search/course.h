@@ -19,6 +19,8 @@ struct Course {
   Exam steering;  // all of them
   Exam held_out;
 
+  std::string label_doubt;  // one of the notes, if the source misses the labels
+
   std::unique_ptr<Reference> reference;
   std::unique_ptr<Gate> gate;
 };

@@ -41,6 +41,13 @@ bool allows_lossy(Arena& arena) {
   return false;
 }
 
+bool has_failed_a_lossy_one(const Result& result) {
+  return std::ranges::any_of(result.candidates, [](const Candidate& row) {
+    return !row.lossless && row.outcome == Outcome::rejected && row.evidence &&
+           row.evidence->held_out;
+  });
+}
+
 double margin_of(const Forecast& forecast, double budget) {
   return (budget - forecast.bound) / std::max(forecast.spread, 1e-12);
 }

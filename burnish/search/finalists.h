@@ -32,6 +32,9 @@ inline constexpr double kRoughness = 1.1;
 // Whether there is a budget, and samples that could show it held. A note says what is lacking.
 bool allows_lossy(Arena& arena);
 
+// The gate's promise holds for a sequence of lossy candidates that ends at its first failure.
+bool has_failed_a_lossy_one(const Result& result);
+
 double margin_of(const Forecast& forecast, double budget);
 
 // The steering exam, or as much of it as the candidate has time for.

@@ -101,14 +101,6 @@ std::string objection_to(Arena& arena, const FrameworkRunner& runner) {
   return "";
 }
 
-// The gate's promise holds for a sequence of lossy candidates that ends at its first failure.
-bool has_failed_a_lossy_one(const Result& result) {
-  return std::ranges::any_of(result.candidates, [](const Candidate& row) {
-    return !row.lossless && row.outcome == Outcome::rejected && row.evidence &&
-           row.evidence->held_out;
-  });
-}
-
 }  // namespace
 
 void drop_annotations(Graph& graph) {
@@ -128,14 +120,6 @@ void drop_annotations(Graph& graph) {
   }
 }
 
-Export write_export(const Job& job, const Exporter& exporter) {
-  const fs::path folder = job.scratch.new_path("");
-  fs::create_directory(folder);
-  Export exported;
-  job.watch.each("Exporting to ONNX", 1, [&](size_t) { exported = exporter.write(folder); });
-  return exported;
-}
-
 std::string export_fault(const Candidate& row) {
   std::string reason = row.reason;
   if (reason.ends_with('.')) reason.pop_back();
@@ -150,7 +134,12 @@ std::optional<Recipe> verified_export(Arena& arena) {
   std::vector<std::string> reasons;
   for (const Exporter& exporter : job.framework->exporters) {
     Id id = kBaseline;
+    const size_t hits = job.cache->hits();
     recipe = try_export(arena, exporter, id);
+    if (!recipe && job.cache->hits() > hits && job.cache->forget(export_key(exporter))) {
+      arena.row(id).reason = "the cache's copy is out of date";
+      recipe = try_export(arena, exporter, id);
+    }
     if (recipe) break;
     reasons.push_back(export_fault(arena.row(id)));
   }

@@ -10,8 +10,10 @@ namespace burnish {
 
 // Exporters note where each node came from, with the user's paths and lines of code.
 void drop_annotations(Graph& graph);
-// Into a new folder of the job's. Throws Unsupported with the reason.
+// Into a new folder of the job's, from the cache if it is there. Such a one may be stale, and must
+// be gated. Throws Unsupported with the reason.
 Export write_export(const Job& job, const Exporter& exporter);
+std::string export_key(const Exporter& exporter);
 // "'traced': it has no such operator"
 std::string export_fault(const Candidate& row);
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "burnish/base/file.h"
+#include "burnish/formats/cache.h"
 #include "burnish/ir/graph.h"
 #include "burnish/measure/dataset.h"
 #include "burnish/measure/watch.h"
@@ -39,6 +40,7 @@ struct Job {
 
   Runtimes gpu_runtimes;
   bool on_gpu = false;  // whether a search tries those, in place of the processor's
+  std::shared_ptr<Cache> cache = std::make_shared<Cache>();
 
   // Null unless the source generates text.
   const Generation* generation() const {

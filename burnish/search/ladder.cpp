@@ -279,10 +279,7 @@ void climb_ladder(Arena& arena, Family family, const Model& floats, std::vector<
   } catch (const Error& failure) {
     add_unbuilt(arena, family.name + ", reduced", false, failure.what());
     // It is not known whether the gate has refused one.
-    open = std::ranges::none_of(arena.result().candidates, [](const Candidate& row) {
-      return !row.lossless && row.outcome == Outcome::rejected && row.evidence &&
-             row.evidence->held_out;
-    });
+    open = !has_failed_a_lossy_one(arena.result());
   }
   if (open) {
     hold_final(arena, waiting);

@@ -68,6 +68,12 @@ struct OptimizeOptions {
   std::optional<double> max_latency;
   // "cpu" or "cuda". Empty takes a GPU if one works, unless `runtimes` names others.
   std::string device;
+
+  // Names this kind of machine in the package. Without a name, it is known by its hardware.
+  std::string machine;
+  // Keeps exports and statistics for the next run. Empty for "burnish" in the user's cache folder.
+  std::filesystem::path cache;
+  uint64_t cache_limit = 5'000'000'000;  // bytes; zero for no cache
 };
 
 struct BenchOptions {

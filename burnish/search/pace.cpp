@@ -4,7 +4,6 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
-#include "burnish/passes/layers.h"
 #include "burnish/search/survey.h"
 
 namespace burnish {
@@ -14,6 +13,7 @@ namespace {
 constexpr double kRaceCalls = 30;
 constexpr double kOtherCalls = 40;
 constexpr double kCostlyShare = 0.05;
+constexpr double kMultiplicationsASecond = 4e10;  // of one thread
 constexpr double kProfileSeconds = 0.5;
 
 double call_seconds_at(Arena& arena, const Candidate& row) {
@@ -33,6 +33,13 @@ double float_seconds(Arena& arena) {
       seconds = std::min(seconds, call_seconds_at(arena, row));
   }
   return seconds;
+}
+
+double planned_calls(Arena& arena, const std::vector<Layer>& layers, double share) {
+  double multiplications = 1;
+  for (const Layer& layer : layers) multiplications += layer.multiplications;
+  return share * arena.job().options.time_limit * arena.course().settings.threads *
+         kMultiplicationsASecond / multiplications;
 }
 
 double final_seconds(Arena& arena, Id id) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "burnish/ir/evaluator.h"
+#include "burnish/passes/layers.h"
 #include "burnish/search/arena.h"
 
 // How long things take, and whether there is time for them.
@@ -14,6 +15,9 @@ namespace burnish {
 double call_seconds(Arena& arena, Id id);
 // Of one call of the float model in an ONNX runtime.
 double float_seconds(Arena& arena);
+// The float calls that fit this share of the time limit, at a nominal speed. What a candidate is
+// fitted on then follows from the seed and the options, and not from the clock.
+double planned_calls(Arena& arena, const std::vector<Layer>& layers, double share);
 // To race and gate a candidate as fast as this one.
 double final_seconds(Arena& arena, Id id);
 // Whether such a final takes a large share of the time limit.

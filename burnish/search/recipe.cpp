@@ -48,7 +48,8 @@ std::unique_ptr<Evaluator> steering_evaluator(Arena& arena) {
   const Job& job = arena.job();
   const Calls& calls = arena.course().steering.calls;
   return make_evaluator(job.runtimes.front(), arena.course().settings.threads,
-                        {calls.size(), [&](size_t i) { return job.data.feed(calls[i]); }});
+                        {calls.size(), [&](size_t i) { return job.data.feed(calls[i]); }},
+                        job.cache);
 }
 
 Recipe cleaned_recipe(Arena& arena, const Recipe& source, bool for_int8, Evaluator& evaluator) {

@@ -17,8 +17,8 @@ namespace {
 
 constexpr double kCheckShare = 0.3;
 constexpr size_t kMostCheckCalls = 64;
-// A pass over the calls that fit may take this share of the time that remains.
-constexpr double kFitShareOfTime = 0.03;
+// A pass over the calls that fit may take this share of the time limit.
+constexpr double kFitShareOfTime = 0.02;
 constexpr double kLeastFitCalls = 24;
 
 constexpr auto kTokenShares =
@@ -70,7 +70,8 @@ Reductions::Reductions(Arena& arena, Model model, Evaluator& evaluator)
   const size_t all = evaluator.call_count();
   calls_.check = std::min(kMostCheckCalls,
                           static_cast<size_t>(std::ceil(kCheckShare * static_cast<double>(all))));
-  const double affordable = kFitShareOfTime * arena.job().watch.remaining() / float_seconds(arena);
+  const double affordable =
+      planned_calls(arena, find_layers(model_.graph, shapes_), kFitShareOfTime);
   calls_.fit = static_cast<size_t>(
       std::min(static_cast<double>(all - calls_.check), std::max(kLeastFitCalls, affordable)));
   if (calls_.fit == 0) couplings_.groups.clear();

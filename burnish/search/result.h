@@ -44,6 +44,7 @@ struct Candidate {
   // Of a text model, whose `files` are its step graph's.
   std::vector<std::filesystem::path> encoder;
   std::optional<double> first_token_seconds;
+  std::string hash;  // of its files
 };
 
 // A verified candidate that goes into the package.
@@ -107,6 +108,8 @@ struct Result {
   std::string goal = "latency";
   std::optional<double> max_latency;  // seconds
   size_t new_tokens = 0;              // that a timed call generates for each prompt
+  std::string machine;
+  size_t cache_hits = 0;
 };
 
 // Sizes that are closer than this ratio are a tie.

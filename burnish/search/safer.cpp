@@ -18,7 +18,10 @@ constexpr double kRealGain = 0.9;
 // The worst layers are those that together do this share of the damage.
 constexpr double kWorstShare = 0.85;
 constexpr size_t kMostWorst = 24;
-constexpr double kRemedyShareOfTime = 0.08;
+// A remedy's calls are planned for this share of the time limit, and it is left out if they would
+// take more than the other share of the time that remains.
+constexpr double kPlannedShareOfTime = 0.03;
+constexpr double kRemedyShareOfTime = 0.1;
 constexpr double kLeastRemedyCalls = 24;
 constexpr double kMostRemedyCalls = 128;
 // To load a stretch of the model and solve for it.
@@ -91,10 +94,11 @@ class Safer {
 
   // Zero if a remedy with so many passes over so many layers does not fit its share of the time.
   size_t remedy_calls(double passes, size_t layers) const {
-    const double seconds = kRemedyShareOfTime * spare_seconds(arena_, family_.whole.id) -
-                           kLayerSeconds * static_cast<double>(layers);
-    const double calls = std::min(seconds / (passes * float_seconds(arena_)), kMostRemedyCalls);
-    if (calls >= kLeastRemedyCalls)
+    const double planned = planned_calls(arena_, quantizer_.layers(), kPlannedShareOfTime) / passes;
+    const double calls = std::clamp(planned, kLeastRemedyCalls, kMostRemedyCalls);
+    const double seconds =
+        passes * calls * float_seconds(arena_) + kLayerSeconds * static_cast<double>(layers);
+    if (seconds <= kRemedyShareOfTime * spare_seconds(arena_, family_.whole.id))
       return std::min(static_cast<size_t>(calls), means_.evaluator.call_count());
     note_lack_of_time(arena_, "refine int8 in every way");
     return 0;

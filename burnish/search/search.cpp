@@ -4,6 +4,7 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/search/alternates.h"
 #include "burnish/search/framework.h"
 #include "burnish/search/generation.h"
 #include "burnish/search/gpu.h"
@@ -100,6 +101,7 @@ void search_onnx(Arena& arena, const Recipe& original) {
   if (arena.row(arena.result().winner).lossless) settle_lossless(arena, lossless);
   confirm_winner(job, arena.result());
   ship_dynamic_twin(arena);
+  ship_alternates(arena);
 }
 
 void run_search(const Job& job, Result& result) {

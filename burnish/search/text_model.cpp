@@ -74,7 +74,8 @@ void with_continuations(const Job& job, const std::vector<size_t>& prompts,
         .limits = job.limits,
         .watch = job.watch,
         .scratch = job.scratch,
-        .gpu_runtimes = job.gpu_runtimes});
+        .gpu_runtimes = job.gpu_runtimes,
+        .cache = job.cache});
 }
 
 TextModel::TextModel(Arena& arena, const Export& exported) : arena_(&arena) {
@@ -128,6 +129,7 @@ std::optional<TextModel> TextModel::verified(Arena& arena) {
   const Job& job = arena.job();
   std::vector<std::string> reasons;
   for (const Exporter& exporter : job.framework->exporters) {
+    const size_t hits = job.cache->hits();
     try {
       const TextModel exported(arena, write_export(job, exporter));
       TextModel model = exported;
@@ -143,6 +145,7 @@ std::optional<TextModel> TextModel::verified(Arena& arena) {
       add_unbuilt(arena, exporter.name, true, failure.what());
     }
     reasons.push_back(export_fault(arena.result().candidates.back()));
+    if (job.cache->hits() > hits && job.cache->forget(export_key(exporter))) return verified(arena);
   }
   arena.result().export_failure = join(reasons, "; ");
   return std::nullopt;

@@ -24,8 +24,9 @@ if TYPE_CHECKING:
         load_hlo_proto_from_model,
     )
     from burnish._data import DataOptions
+    from burnish._export import Exported, export
     from burnish._optimize import Verification, optimize, verify
-    from burnish._package import Package, TensorInfo, load
+    from burnish._package import Package, TensorInfo, load, merge
     from burnish._parts import Parts, wrap
     from burnish._profile import Profile, profile
     from burnish._technique import Changed, prune, quantize
@@ -40,6 +41,7 @@ __all__ = [
     "Cost",
     "DataOptions",
     "Error",
+    "Exported",
     "InputError",
     "InternalError",
     "LayerCost",
@@ -56,8 +58,10 @@ __all__ = [
     "cost",
     "estimate_compute_cost",
     "estimate_memory_cost",
+    "export",
     "load",
     "load_hlo_proto_from_model",
+    "merge",
     "optimize",
     "profile",
     "prune",
@@ -72,6 +76,7 @@ _MODULES = [
     "_cost",
     "_cost_aqt",
     "_data",
+    "_export",
     "_optimize",
     "_package",
     "_parts",

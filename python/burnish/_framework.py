@@ -91,6 +91,8 @@ class Export:
 class Exporter:
     name: str
     write: Callable[[Path], Export]
+    identity: Callable[[], str] | None = None
+    """A hash of what the export depends on, under which the cache keeps it."""
 
 
 class Generation(Protocol):

@@ -7,6 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+from burnish import _core
 from burnish._errors import InputError, Unsupported, first_line
 from burnish._framework import FoundModel
 
@@ -19,9 +20,15 @@ def require(libraries: list[str], subject: str, extra: str) -> None:
         )
 
 
+def check_archive(path: Path, archive: zipfile.ZipFile) -> None:
+    unpacked = sum(member.file_size for member in archive.infolist())
+    _core.check_expansion(str(path), path.stat().st_size, min(unpacked, 2**63))
+
+
 def _entries(path: Path) -> set[str]:
     try:
         with zipfile.ZipFile(path) as archive:
+            check_archive(path, archive)
             return set(archive.namelist())
     except (zipfile.BadZipFile, OSError) as error:
         raise InputError(

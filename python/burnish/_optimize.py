@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, SupportsFloat, TypeAlias, overload
 
@@ -18,8 +19,8 @@ from burnish._data import Data, DataOptions, Spooled, StrPath, is_path, read_dat
 from burnish._data import data_options as given_data_options
 from burnish._errors import InputError, warn
 from burnish._interrupt import StopRequest
-from burnish._package import Package, load
-from burnish._source import open_source, with_tokenizer
+from burnish._package import Package, loaded
+from burnish._source import DynamicAxes, open_source, with_tokenizer
 
 MetricFunction: TypeAlias = Callable[[Arrays, Arrays], SupportsFloat]
 VerifyFunction: TypeAlias = Callable[[Sequence[Arrays], Sequence[Arrays]], bool | np.bool_]
@@ -58,6 +59,9 @@ def optimize(
     shapes: Mapping[str, Sequence[int]] | None = None,
     dynamic_axes: Mapping[str, Sequence[int]] | None = None,
     data_options: DataOptions | None = None,
+    machine: str | None = None,
+    cache: StrPath | None = None,
+    cache_limit: int | str | None = None,
     progress: bool | ProgressFunction | None = None,
 ) -> Package:
     """Find the fastest version of a model that still gives the right answers on this machine.
@@ -68,6 +72,7 @@ def optimize(
         model: A PyTorch, Flax, Keras or TensorFlow model, a JAX function, an `onnx.ModelProto`,
             or what the command line takes: a file, "file.py:factory" or "hf:owner/name".
             One of transformers that generates text gives a package with `generate`.
+            A package gives a copy that also has this machine's winner.
         data: A file or folder, an array, a dict of arrays by input name, or an iterable of batches:
             arrays, dicts, or (inputs, labels) pairs. For a module, a batch is its arguments, as
             a DataLoader gives them. The first axis counts samples. Without data, inputs are
@@ -95,6 +100,9 @@ def optimize(
         dynamic_axes: A module's axes that should be dynamic though the samples do not vary in
             them, by input name.
         data_options: How images, text and tables are read.
+        machine: A name for this kind of machine in the package.
+        cache: The folder that keeps exports and statistics for the next run.
+        cache_limit: Its greatest size, in bytes or as "20GB"; 0 for no cache.
         progress: Whether to show steps on stderr, by default only on a terminal; or
             `progress(step, done, total)`.
     """
@@ -114,12 +122,15 @@ def optimize(
         "seed": seed,
         "runtimes": [runtimes] if isinstance(runtimes, str) else runtimes,
         "shapes": shapes,
+        "machine": machine,
+        "cache": cache,
+        "cache_limit": _bytes(cache_limit),
         "progress": progress,
         **given_data_options(data_options),
     }
     classes = None if labels is None else read_labels(labels)
     generates = metric in (None, "perplexity")
-    with open_source(model, data, params, dynamic_axes, generates) as (source, spooled):
+    with _opened(model, data, params, dynamic_axes, generates) as (source, spooled):
         options = with_tokenizer(options, source, spooled.samples)
         options["labels"] = classes or spooled.labels
         options["verify_batches"] = spooled.batch_sizes if isinstance(verify, PerBatch) else None
@@ -131,6 +142,20 @@ def optimize(
     return package
 
 
+def _opened(
+    model: object, data: Any, params: Any, dynamic_axes: DynamicAxes, generates: bool
+) -> AbstractContextManager[tuple[Any, Spooled]]:
+    if is_path(model) and not is_path(data) and _core.is_package(model):
+        model = Package(_core.load_quietly(model))
+    if not isinstance(model, Package):
+        return open_source(model, data, params, dynamic_axes, generates)
+    if params is not None or dynamic_axes:
+        raise InputError(
+            "a package has its weights and its axes.\nLeave out params and dynamic_axes."
+        )
+    return nullcontext((model._core, spool_for(model, data)))
+
+
 @dataclass(frozen=True)
 class Verification:
     """True if the package passed. `str(verification)` is the table and the verdict."""
@@ -139,6 +164,8 @@ class Verification:
     report: dict[str, Any] = field(repr=False)
     """What `burnish verify --json` prints."""
     _summary: str = field(repr=False)
+    markdown: str = field(repr=False)
+    """A summary for a pull request."""
 
     def __bool__(self) -> bool:
         return self.passed
@@ -179,19 +206,19 @@ def verify(
         "stop_requested": lambda: False,
         **given_data_options(data_options),
     }
-    if not isinstance(package, Package):
-        package = load(package)
+    package = loaded(package)
     classes = None if labels is None else read_labels(labels)
     spooled = spool_for(package, data)
     options["labels"] = classes or spooled.labels
-    passed, report, summary = _core.verify(package._core, spooled.samples, options)
-    return Verification(passed, json.loads(report), summary.rstrip("\n"))
+    passed, report, summary, markdown = _core.verify(package._core, spooled.samples, options)
+    return Verification(passed, json.loads(report), summary.rstrip("\n"), markdown)
 
 
 def spool_for(package: Package, data: Any) -> Spooled:
     """Samples that are given as the package's source took them."""
     kind = package._call["kind"]
-    if not is_path(data) and (kind == "pytree" or (kind == "torch" and "torch" in sys.modules)):
+    is_call = kind == "pytree" or (kind == "torch" and "torch" in sys.modules)
+    if is_call and data is not None and not is_path(data):
         from burnish._torch.spool import spool_for_package
 
         return spool_for_package(package._call, data)
@@ -204,6 +231,10 @@ def share_of(name: str, share: float | str | None) -> float | None:
 
 def _seconds(time_limit: float | str | None) -> float | None:
     return None if time_limit is None else _core.parse_duration("time_limit", str(time_limit))
+
+
+def _bytes(size: int | str | None) -> int | None:
+    return _core.parse_bytes("cache_limit", size) if isinstance(size, str) else size
 
 
 def _latency(limit: float | str | None) -> float | None:

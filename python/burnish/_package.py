@@ -1,13 +1,13 @@
 """The result of optimizing, ready to run."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from burnish import _core
 from burnish._arrays import Arrays, as_arrays
-from burnish._data import StrPath
+from burnish._data import StrPath, is_path
 from burnish._dropin import DropIn
 from burnish._errors import InputError, Unsupported, warn
 from burnish._framework import Runner
@@ -89,6 +89,11 @@ class Package:
         report: dict[str, Any] = json.loads(self._core.report())
         return report
 
+    @property
+    def reports(self) -> list[dict[str, Any]]:
+        """One for each kind of machine that it has a winner for, the newest first."""
+        return [json.loads(report) for report in self._core.machines()]
+
     def run(self, inputs: Mapping[str, Any]) -> Arrays:
         """Run the fastest version that takes these shapes. Arrays go in and come out by name."""
         if not isinstance(inputs, Mapping):
@@ -144,6 +149,9 @@ class Package:
     def save(self, folder: StrPath) -> None:
         """Write a folder. It replaces a package or an empty folder, and nothing else."""
         self._core.save(folder)
+        self._warn_if_live()
+
+    def _warn_if_live(self) -> None:
         if self._live:
             name, runtime, *_ = self._core.variants()[0]
             warn(
@@ -162,6 +170,28 @@ class Package:
         return _core.html_summary(self._core.report())
 
 
-def load(folder: StrPath, *, threads: int | None = None) -> Package:
-    """Read a saved package. `threads` takes the place of the count that was measured."""
-    return Package(_core.load(folder, threads))
+def load(folder: StrPath, *, threads: int | None = None, machine: str | None = None) -> Package:
+    """Read a saved package.
+
+    Args:
+        folder: As `save` or the command line wrote it.
+        threads: In place of the count that was measured.
+        machine: The name of the one whose winner to use. By default the one most like this.
+    """
+    return Package(_core.load(folder, threads, machine or ""))
+
+
+def loaded(package: Package | StrPath) -> Package:
+    if not isinstance(package, Package) and not is_path(package):
+        raise InputError(
+            f"the package is of type {type(package).__name__}.\n"
+            "Give a burnish.Package, or its folder."
+        )
+    return package if isinstance(package, Package) else load(package)
+
+
+def merge(packages: Iterable[Package | StrPath]) -> Package:
+    """One package with the machines of all. Of two of a kind, the earlier in the list stays."""
+    if is_path(packages) or not isinstance(packages, Iterable):
+        raise InputError(f"merge was given {packages!r}.\nGive a list of packages or folders.")
+    return Package(_core.merge([loaded(package)._core for package in packages], False))

@@ -138,16 +138,23 @@ FrameworkRunner to_runner(nb::handle runner) {
 }
 
 Exporter to_exporter(nb::handle exporter) {
-  return {field<std::string>(exporter, "name"),
-          [write = hold(exporter.attr("write"))](const std::filesystem::path& folder) {
-            return in_python([&] {
-              const nb::object written = (*write)(folder);
-              return Export{
-                  field<std::filesystem::path>(written, "model"),
-                  field<decltype(Export::unseen_shapes)>(written, "unseen_shapes"),
-                  field<std::optional<std::filesystem::path>>(written, "encoder").value_or("")};
-            });
-          }};
+  Exporter own{
+      field<std::string>(exporter, "name"),
+      [write = hold(exporter.attr("write"))](const std::filesystem::path& folder) {
+        return in_python([&] {
+          const nb::object written = (*write)(folder);
+          return Export{
+              field<std::filesystem::path>(written, "model"),
+              field<decltype(Export::unseen_shapes)>(written, "unseen_shapes"),
+              field<std::optional<std::filesystem::path>>(written, "encoder").value_or("")};
+        });
+      }};
+  if (const nb::object identity = exporter.attr("identity"); !identity.is_none()) {
+    own.identity = [held = hold(identity)] {
+      return in_python([&] { return nb::cast<std::string>((*held)()); });
+    };
+  }
+  return own;
 }
 
 FrameworkModel to_model(nb::handle bound) {

@@ -1,8 +1,16 @@
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "burnish/base/file.h"
+#include <nlohmann/json.hpp>
+
+#include "burnish/api/source.h"
+#include "burnish/base/atomic.h"
+#include "burnish/formats/arrays.h"
+#include "burnish/formats/arrays/zip.h"
+#include "burnish/runtime/json.h"
 #include "cli/cli.h"
 #include "cli/output.h"
 #include "cli/values.h"
@@ -31,6 +39,10 @@ void bind_module(nb::module_& module) {
 
   nb::class_<ScratchFolder>(module, "ScratchFolder")
       .def(nb::init<>())
+      .def("__init__",
+           [](ScratchFolder* own, const fs::path& parent) {
+             new (own) ScratchFolder(parent, kStagingPrefix);
+           })
       .def_prop_ro("path", &ScratchFolder::path);
 
   module.attr("VERSION") = to_str(kVersion);
@@ -38,6 +50,12 @@ void bind_module(nb::module_& module) {
   module.def("parse_share", cli::parse_share);
   module.def("parse_duration", cli::parse_duration);
   module.def("parse_latency", cli::parse_latency);
+  module.def("parse_bytes", cli::parse_bytes);
+  module.def("check_expansion", zip::check_expansion);
+  module.def("read_arrays",
+             [](const fs::path& file) { return to_arrays(read_arrays(file), true); });
+  module.def("hardware", [] { return to_str(Json(this_hardware()).dump()); });
+  module.def("side_files_near", side_files_near);
   module.def("print_warning", cli::print_warning);
 }
 

@@ -75,15 +75,23 @@ Host job_host(nb::handle progress, nb::handle stop_requested) {
   return host;
 }
 
+// `job` takes the samples and the host, and runs without the GIL.
+template <typename Work>
+auto with_host(nb::handle samples, const nb::dict& given, const Work& job) {
+  const Data data = to_data(samples);
+  const Host host = job_host(given["progress"], given["stop_requested"]);
+  const nb::gil_scoped_release released;
+  return job(data, host);
+}
+
 // `job` takes a model of either kind, the samples and the host.
 template <typename Work>
 auto run_job(nb::handle model, nb::handle samples, const nb::dict& given, const Work& job) {
-  const Data data = to_data(samples);
-  const Host host = job_host(given["progress"], given["stop_requested"]);
   fs::path path;
   const auto framework = nb::try_cast(model, path) ? nullptr : to_framework(model);
-  const nb::gil_scoped_release released;
-  return framework ? job(framework, data, host) : job(path.string(), data, host);
+  return with_host(samples, given, [&](const Data& data, const Host& host) {
+    return framework ? job(framework, data, host) : job(path.string(), data, host);
+  });
 }
 
 Package optimize_model(nb::handle model, nb::handle samples, const nb::dict& given) {
@@ -97,6 +105,9 @@ Package optimize_model(nb::handle model, nb::handle samples, const nb::dict& giv
   take(given, "threads", "a whole number", options.threads);
   take(given, "goal", "a name", options.goal);
   take(given, "device", "a name", options.device);
+  take(given, "machine", "a name", options.machine);
+  take(given, "cache", "a path", options.cache);
+  take(given, "cache_limit", "a number of bytes", options.cache_limit);
   take(given, "max_latency", "a number of seconds", options.max_latency);
   take(given, "time_limit", "a number of seconds", options.time_limit);
   take(given, "seed", "a whole number from 0", options.seed);
@@ -107,6 +118,12 @@ Package optimize_model(nb::handle model, nb::handle samples, const nb::dict& giv
   options.data_options = data_options(given);
   options.verify = verify_function(given["verify"]);
 
+  if (nb::isinstance<Package>(model)) {
+    const auto package = nb::cast<Package>(model);
+    return with_host(samples, given, [&](const Data& data, const Host& host) {
+      return optimize(package, data, options, host);
+    });
+  }
   return run_job(model, samples, given, [&](const auto& own, const Data& data, const Host& host) {
     return optimize(own, data, options, host);
   });
@@ -179,14 +196,29 @@ nb::tuple verify_package(const Package& package, nb::handle samples, const nb::d
   options.metric_function = metric_function(given["metric_function"]);
   options.data_options = data_options(given);
 
-  const Data data = to_data(samples);
-  const Host host = job_host(given["progress"], given["stop_requested"]);
-  Verification result;
-  {
-    const nb::gil_scoped_release released;
-    result = verify(package, data, options, host);
-  }
-  return nb::make_tuple(result.passed, to_str(result.report), to_str(result.summary));
+  const Verification result = with_host(samples, given, [&](const Data& data, const Host& host) {
+    return verify(package, data, options, host);
+  });
+  return nb::make_tuple(result.passed, to_str(result.report), to_str(result.summary),
+                        to_str(result.markdown));
+}
+
+nb::tuple export_to(const Package& package, const fs::path& output, nb::handle samples,
+                    const nb::dict& given) {
+  ExportOptions options;
+  take(given, "to", "a name", options.to);
+  take(given, "name", "a name", options.name);
+  take(given, "version", "a whole number", options.version);
+  take(given, "backend", "a name", options.backend);
+  take(given, "max_batch", "a whole number", options.max_batch);
+  take(given, "warmup", "True or False", options.warmup);
+  take(given, "response_cache", "True or False", options.response_cache);
+  take(given, "replace", "True or False", options.replace);
+  options.data_options = data_options(given);
+  const Exported result = with_host(samples, given, [&](const Data& data, const Host& host) {
+    return export_package(package, output, options, data, host);
+  });
+  return nb::make_tuple(result.files, to_str(result.report), to_str(result.summary));
 }
 
 nb::tuple profile_subject(nb::handle subject, nb::handle samples, const nb::dict& given) {
@@ -230,6 +262,8 @@ void bind_optimize(nb::module_& module) {
   module.def("bench", bench_model, nb::arg("model"), nb::arg("samples").none(), nb::arg("options"));
   module.def("prune", prune_model, nb::arg("model"), nb::arg("samples").none(), nb::arg("options"));
   module.def("quantize", quantize_model, nb::arg("model"), nb::arg("samples").none(),
+             nb::arg("options"));
+  module.def("export", export_to, nb::arg("package"), nb::arg("output"), nb::arg("samples").none(),
              nb::arg("options"));
   module.def("profile", profile_subject, nb::arg("model"), nb::arg("samples").none(),
              nb::arg("options"));

@@ -1,6 +1,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <nlohmann/json.hpp>
 
@@ -74,10 +75,24 @@ nb::str html_summary(const std::string& report) {
   return to_str(report_html_summary(Json::parse(report)));
 }
 
-Package load_package(const fs::path& folder, std::optional<int> threads) {
+Package load_package(const fs::path& folder, std::optional<int> threads,
+                     const std::string& machine) {
   const Host host = python_host();
   const nb::gil_scoped_release released;
-  return load(folder, {.threads = threads}, host);
+  return load(folder, {threads, machine}, host);
+}
+
+Package merge_all(const std::vector<Package>& packages, bool newest_first) {
+  const Host host = python_host();
+  const nb::gil_scoped_release released;
+  return merge_machines(packages, newest_first, host);
+}
+
+nb::list machines(const Package& package) {
+  nb::list reports;
+  for (const Machine& machine : package.state().folder.manifest.machines)
+    reports.append(to_str(machine.report));
+  return reports;
 }
 
 }  // namespace
@@ -114,6 +129,7 @@ void bind_package(nb::module_& module) {
       .def("run", run)
       .def("run_variant", run_one)
       .def("variants", variants)
+      .def("machines", machines)
       .def("take_live", take_live)
       .def("checked", checked)
       .def("call", [](const Package& package) { return to_str(package.state().call); })
@@ -122,7 +138,13 @@ void bind_package(nb::module_& module) {
       .def("outputs", [](const Package& package) { return to_tuples(package.outputs()); })
       .def("report", [](const Package& package) { return to_str(package.report()); })
       .def("summary", [](const Package& package) { return to_str(package.summary()); });
-  module.def("load", load_package, nb::arg("folder"), nb::arg("threads").none());
+  module.def("load", load_package, nb::arg("folder"), nb::arg("threads").none(),
+             nb::arg("machine"));
+  module.def("merge", merge_all);
+  module.def("load_quietly",
+             [](const fs::path& folder) { return load_quietly(folder, python_host()); });
+  module.def("check_package_target", check_package_target);
+  module.def("is_package", is_package);
   module.def("html_page", html_page);
   module.def("html_summary", html_summary);
 }

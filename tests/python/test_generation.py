@@ -232,4 +232,4 @@ def test_a_hub_model_generates_from_its_package_alone(cli, tmp_path):
 def test_a_stored_package_of_format_1_still_generates():
     package = burnish.load(REPOSITORY / "tests" / "packages" / "format-1-generation")
     tokens = package.generate(torch.tensor([[5, 9, 3, 7]]), max_new_tokens=8, num_beams=2)
-    assert tokens.tolist() == [[0]]
+    assert tokens.tolist() == [[5, 9, 3, 7, 20, 17, 4, 4, 1]]

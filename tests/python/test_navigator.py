@@ -152,11 +152,6 @@ def test_bad_options(model, options, message):
         nav.onnx.optimize(**{"model": model, "dataloader": ITEMS} | options)
 
 
-def test_what_is_not_there_yet_says_so():
-    with pytest.raises(burnish.Unsupported, match=r"Burnish cannot .* yet\.\n"):
-        nav.triton.model_repository.add_model_from_package(model=None, dataloader=[])
-
-
 def test_sample_count_keeps_later_extremes():
     items = [np.zeros((1, length)) for length in (4, 4, 4, 9, 6, 2)]
     assert [item.shape[1] for item in chosen_items(items, 2, every=False)] == [4, 4, 9, 2]

@@ -1,11 +1,11 @@
 #include "burnish/backends/onnxruntime/providers.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
+#include "burnish/formats/cache.h"
 #include "burnish/formats/onnx/onnx.h"
 
 namespace burnish::ort {
@@ -47,6 +47,13 @@ ProviderOptions cuda_options() {
           {"cudnn_conv_use_max_workspace", "1"}};
 }
 
+ProviderOptions tensorrt_shape_options(const Settings& settings) {
+  if (settings.shape_ranges.empty()) return {};
+  return {{"trt_profile_min_shapes", profile_text(settings, &ShapeRange::least)},
+          {"trt_profile_opt_shapes", profile_text(settings, &ShapeRange::usual)},
+          {"trt_profile_max_shapes", profile_text(settings, &ShapeRange::most)}};
+}
+
 ProviderOptions tensorrt_options(const fs::path& model, const Settings& settings,
                                  const fs::path& engine_folder) {
   ProviderOptions options = {{"trt_engine_cache_enable", "1"},
@@ -57,10 +64,7 @@ ProviderOptions tensorrt_options(const fs::path& model, const Settings& settings
   const auto quantizes = [](const Node& node) { return node.is("QuantizeLinear"); };
   if (std::ranges::any_of(read_onnx(model).graph.nodes, quantizes))
     options["trt_int8_enable"] = "1";
-  if (settings.shape_ranges.empty()) return options;
-  options["trt_profile_min_shapes"] = profile_text(settings, &ShapeRange::least);
-  options["trt_profile_opt_shapes"] = profile_text(settings, &ShapeRange::usual);
-  options["trt_profile_max_shapes"] = profile_text(settings, &ShapeRange::most);
+  options.merge(tensorrt_shape_options(settings));
   return options;
 }
 
@@ -85,10 +89,7 @@ fs::path engine_folder(const fs::path& cache, const fs::path& model, const Setti
 }
 
 fs::path engine_cache() {
-  const char* given = std::getenv("XDG_CACHE_HOME");
-  const char* home = std::getenv("HOME");
-  if (given && *given) return fs::path(given) / "burnish" / "tensorrt";
-  if (home && *home) return fs::path(home) / ".cache" / "burnish" / "tensorrt";
+  if (const fs::path folder = default_cache_folder(); !folder.empty()) return folder / "tensorrt";
   throw RuntimeFailure("there is no folder for TensorRT's engines.\nSet XDG_CACHE_HOME.");
 }
 

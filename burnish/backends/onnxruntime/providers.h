@@ -13,6 +13,7 @@ namespace burnish::ort {
 using ProviderOptions = std::map<std::string, std::string>;
 
 ProviderOptions cuda_options();
+ProviderOptions tensorrt_shape_options(const Settings& settings);
 ProviderOptions tensorrt_options(const fs::path& model, const Settings& settings,
                                  const fs::path& engine_folder);
 

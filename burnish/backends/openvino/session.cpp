@@ -58,6 +58,18 @@ void fix_shapes(const Api& api, const ov_model_t* model, const std::map<std::str
     api.check(api.model_reshape(model, names.data(), shapes.data(), names.size()));
 }
 
+template <typename Count, typename Port>
+std::vector<std::string> port_names(const Api& api, const ov_model_t* model, Count count,
+                                    Port port) {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < api.get<size_t>(count, model); ++i) {
+    const Owned<ov_output_const_port_t> own(api.get<ov_output_const_port_t*>(port, model, i),
+                                            api.output_const_port_free);
+    names.push_back(api.take(api.get<char*>(api.port_get_any_name, own.get())));
+  }
+  return names;
+}
+
 // A kernel's name ends in the type of its input: "jit_avx2_1x1_I8", "brgconv_avx512_u8".
 bool is_integer_kernel(std::string name) {
   for (char& letter : name) letter = static_cast<char>(std::tolower(letter));
@@ -88,7 +100,8 @@ Session::Session(std::shared_ptr<const Api> shared_api, const fs::path& path,
       api_(std::move(shared_api)),
       compiled_(nullptr, api_->compiled_model_free) {
   const Api& api = *api_;
-  {
+  const bool is_ir = path.extension() == ".xml";
+  if (!is_ir) {
     const Graph graph = read_onnx(path).graph;
     outputs_ = names_of(graph.outputs);
     std::set<std::string> read(outputs_.begin(), outputs_.end());
@@ -101,6 +114,13 @@ Session::Session(std::shared_ptr<const Api> shared_api, const fs::path& path,
   }
   const Owned<ov_model_t> model(
       api.get<ov_model_t*>(api.core_read_model, api.core(), path.c_str(), nullptr), api.model_free);
+  if (is_ir) {
+    outputs_ =
+        port_names(api, model.get(), api.model_outputs_size, api.model_const_output_by_index);
+    const auto inputs =
+        port_names(api, model.get(), api.model_inputs_size, api.model_const_input_by_index);
+    inputs_read_.insert(inputs.begin(), inputs.end());
+  }
   fix_shapes(api, model.get(), settings.fixed_shapes, inputs_read_);
 
   // Left alone, OpenVINO picks bf16 where it can, and quantizes some activations on the fly. It

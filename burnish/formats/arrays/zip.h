@@ -19,6 +19,9 @@ inline constexpr uint64_t kLocalHeaderSize = 30;
 inline constexpr uint64_t kExtra64 = 1;
 // A 32-bit field with this value has its real one in the zip64 extra field.
 inline constexpr uint64_t kSeeExtra64 = 0xffffffff;
+
+// Throws InputError for an archive that grows as no real data does.
+void check_expansion(const std::string& subject, uint64_t packed, uint64_t unpacked);
 }  // namespace zip
 
 struct ZipMember {

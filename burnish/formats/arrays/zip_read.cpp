@@ -17,6 +17,8 @@ constexpr uint64_t kEndSize = 22;
 constexpr uint64_t kEnd64Size = 56;
 constexpr uint64_t kLocatorSize = 20;
 constexpr uint64_t kLongestComment = 0xffff;
+constexpr uint64_t kHarmlessBytes = 2'000'000'000;
+constexpr uint64_t kMostExpansion = 200;
 constexpr uint64_t kChunk = uint64_t{1} << 16;
 
 [[noreturn]] void refuse_damaged(const File& file, const std::string& fault) {
@@ -174,17 +176,28 @@ void inflate_member(const ZipMember& member, uint64_t count,
 
 }  // namespace
 
+void zip::check_expansion(const std::string& subject, uint64_t packed, uint64_t unpacked) {
+  if (unpacked <= kHarmlessBytes || unpacked / kMostExpansion <= packed) return;
+  throw InputError(
+      strf("{} would unpack from {} bytes to {}, which is over {} times as many.\nIf it is yours, "
+           "save it without compression.",
+           subject, packed, unpacked, kMostExpansion));
+}
+
 std::vector<ZipMember> list_zip(const std::shared_ptr<const File>& file) {
   const std::string directory = read_directory(file);
   std::vector<ZipMember> members;
   uint64_t packed_size = 0;
+  uint64_t unpacked_size = 0;
   for (Record entries{*file, directory}; !entries.rest.empty();) {
     ZipMember member = read_entry(file, entries);
     // Members that share their bytes could expand without bound.
     packed_size += member.packed.size;
     if (packed_size > file->size()) refuse_damaged(*file, "its members overlap");
+    unpacked_size += std::min(member.size, UINT64_MAX - unpacked_size);
     if (!member.name.ends_with('/')) members.push_back(std::move(member));
   }
+  zip::check_expansion(file->path().string(), file->size(), unpacked_size);
   return members;
 }
 

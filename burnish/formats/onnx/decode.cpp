@@ -13,11 +13,27 @@
 namespace burnish::onnx {
 namespace {
 
+constexpr size_t kMostNodes = 2'000'000;
+constexpr size_t kMostValues = 4 * kMostNodes;
+
 struct Source {
   std::shared_ptr<const void> owner;
   DataFiles& data_files;
   std::unordered_set<std::string> sparse_names;
+  size_t nodes = 0;
+  size_t values = 0;
 };
+
+// Before any is read: two bytes in the file can take hundreds in memory.
+void count_parts(std::string_view graph, Source& source) {
+  for (wire::Reader reader(graph); const auto field = reader.next();) {
+    const bool is_node = field->number == GraphField::node;
+    if (is_node ? ++source.nodes <= kMostNodes : ++source.values <= kMostValues) continue;
+    throw Unsupported(
+        strf("it has more than {} {}.\nExport it in parts, or with its loops as Loop nodes.",
+             is_node ? kMostNodes : kMostValues, is_node ? "nodes" : "declared values"));
+  }
+}
 
 Graph decode_graph(std::string_view message, Source& source, int depth);
 
@@ -177,6 +193,7 @@ void note_sparse_initializer(std::string_view message, Source& source, int depth
 
 Graph decode_graph(std::string_view message, Source& source, int depth) {
   check_nesting(depth);
+  count_parts(message, source);
   Graph graph;
   for (wire::Reader reader(message); const auto field = reader.next();) {
     switch (field->number) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "burnish/passes/builder.h"
@@ -12,6 +13,9 @@ namespace {
 
 // A channel that was quiet in calibration may not stay so. This is a share of the median.
 constexpr double kLeastSpread = 0.1;
+// A row that all share is worth its own small product from this share of the weights' energy.
+constexpr double kLeastCommon = 0.5;
+constexpr double kLeastOutputs = 16;
 
 // The products that read one value.
 struct Group {
@@ -31,6 +35,50 @@ void each_weight(const Layer& layer, const Shape& shape, const Visit& visit) {
     for (size_t column = 0; std::cmp_less(column, shape[1]); ++column, ++at) {
       visit(at, layer.outputs_first ? column : row, layer.outputs_first ? row : column);
     }
+  }
+}
+
+// Takes out what all outputs' weights have in common, and returns it by input. If that is little,
+// the weights stay, and it is empty.
+std::vector<float> take_common(const Layer& layer, Tensor& weight) {
+  auto* values = static_cast<float*>(weight.mutable_data());
+  std::vector<double> means(static_cast<size_t>(weight.shape()[layer.outputs_first ? 1 : 0]));
+  const auto outputs = static_cast<double>(weight.shape()[layer.outputs_first ? 0 : 1]);
+  double energy = 0;
+  each_weight(layer, weight.shape(), [&](size_t at, size_t in, size_t) {
+    means[in] += values[at] / outputs;
+    energy += static_cast<double>(values[at]) * values[at];
+  });
+  const double common =
+      outputs * std::inner_product(means.begin(), means.end(), means.begin(), 0.0);
+  if (outputs < kLeastOutputs || !(common > kLeastCommon * energy)) return {};
+  const std::vector<float> row(means.begin(), means.end());
+  each_weight(layer, weight.shape(), [&](size_t at, size_t in, size_t) { values[at] -= row[in]; });
+  return row;
+}
+
+std::string vector_of(Builder& build, const std::string& hint, const std::vector<float>& values) {
+  return build.constant(hint, Tensor::of<float>({std::ssize(values)}, values));
+}
+
+void centre_tables(Builder& build, const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    if (!node.is("Gather") || node.get<int64_t>("axis", 0) != 0) continue;
+    const auto found = graph.constants.find(node.inputs[0]);
+    if (found == graph.constants.end() || found->second.dtype() != DType::f32 ||
+        found->second.rank() != 2)
+      continue;
+    const auto reads_it = [&](const Node& other) {
+      return other.is("Gather") && other.inputs[0] == node.inputs[0];
+    };
+    if (std::ranges::count_if(graph.nodes, reads_it) > 1) continue;
+    Tensor table = Tensor::copy(DType::f32, found->second.shape(), found->second.data());
+    const std::vector<float> common = take_common({.outputs_first = true}, table);
+    if (common.empty()) continue;
+    const std::string rows =
+        build.node("Gather", {build.constant(node.inputs[0] + "/centred", table), node.inputs[1]});
+    build.node("Add", {rows, vector_of(build, "common", common)}, {},
+               build.redefine(node.outputs[0]));
   }
 }
 
@@ -102,11 +150,9 @@ void rewrite(Builder& build, const Graph& graph, const std::string& input, const
   const std::vector<float> scales = scales_for(group, means, graph);
   std::vector<float> inverses = scales;
   for (float& inverse : inverses) inverse = 1 / inverse;
-  const auto vector = [&](const std::string& hint, const std::vector<float>& values) {
-    return build.constant(hint, Tensor::of<float>({std::ssize(values)}, values));
-  };
-  const std::string centred = build.node(
-      "Mul", {build.node("Sub", {input, vector("means", means)}), vector("scales", inverses)});
+  const std::string centred =
+      build.node("Mul", {build.node("Sub", {input, vector_of(build, "means", means)}),
+                         vector_of(build, "scales", inverses)});
 
   for (const Layer& layer : group.layers) {
     const Tensor& old = graph.constants.at(layer.weight);
@@ -118,12 +164,18 @@ void rewrite(Builder& build, const Graph& graph, const std::string& input, const
       bias[out] += static_cast<double>(means[in]) * values[at];
       values[at] *= scales[in];
     });
+    const std::vector<float> common = take_common(layer, weight);
     std::string matrix = build.constant(layer.weight + "/scaled", std::move(weight));
     if (layer.outputs_first) matrix = build.transpose(matrix, {1, 0});
     const std::string product = build.fresh(layer.name + "/product");
     build.append({"MatMul", {centred, matrix}, {product}, {}, build.fresh(layer.name)});
-    build.node("Add", {product, vector("bias", {bias.begin(), bias.end()})}, {},
-               build.redefine(layer.sum));
+    std::vector<std::string> terms = {product,
+                                      vector_of(build, "bias", {bias.begin(), bias.end()})};
+    if (!common.empty()) {
+      const std::string weighted = build.node("Mul", {centred, vector_of(build, "common", common)});
+      terms = {build.node("Add", terms), build.along("ReduceSum", weighted, {-1})};
+    }
+    build.node("Add", terms, {}, build.redefine(layer.sum));
   }
 }
 
@@ -146,6 +198,7 @@ Model centre_inputs(const Model& model, Evaluator& evaluator, size_t calls) {
   for (const auto& [input, group] : groups) {
     if (group.rows > 0) rewrite(build, model.graph, input, group);
   }
+  centre_tables(build, model.graph);
   build.finish();
   return centred;
 }

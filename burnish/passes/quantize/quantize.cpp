@@ -224,8 +224,11 @@ class Quantizer::Rewrite {
       const std::string floats = dequantize(layer, matrix, weights.scales, DType::i8, 1);
       build_.append({"MatMul", {rounded(layer.input), floats}, {product}, {}, name_for(layer)});
     }
-    const std::string bias = build_.constant(layer.tag + "bias", vector_of(bias_of(i, weights)));
-    write_node({"Add", {product, bias}, {layer.sum}});
+    Tensor bias = vector_of(bias_of(i, weights));
+    // With fixed shapes it does the same at any rank, unless the bias has more than two axes.
+    if (plan_.layers[i] == Precision::static_int8 && layer.input_rank > 2)
+      bias = bias.reshaped({1, 1, std::ssize(weights.scales)});
+    write_node({"Add", {product, build_.constant(layer.tag + "bias", bias)}, {layer.sum}});
   }
 
   // Integer convolutions keep their channels last, so the transposes move no data.

@@ -59,6 +59,24 @@ void Distribution::add(float least, float greatest, std::span<const float> some,
   histogram_[bin_of(greatest)] += 1;
 }
 
+Tensor Distribution::packed() const {
+  std::vector<double> state = {least_, greatest_, least_sum_, greatest_sum_, calls_};
+  state.insert(state.end(), histogram_.begin(), histogram_.end());
+  return Tensor::of<double>({std::ssize(state)}, state);
+}
+
+Distribution Distribution::unpacked(const Tensor& state) {
+  const std::vector<double> values = state.to_doubles();
+  Distribution distribution;
+  auto value = values.begin();
+  for (double* field : {&distribution.least_, &distribution.greatest_, &distribution.least_sum_,
+                        &distribution.greatest_sum_, &distribution.calls_}) {
+    *field = *value++;
+  }
+  distribution.histogram_.assign(value, values.end());
+  return distribution;
+}
+
 Grid Distribution::grid(RangeRule rule) const {
   if (rule == RangeRule::least_error) return least_error_grid();
   if (rule == RangeRule::extremes) return grid_for(least_, greatest_);

@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "burnish/ir/tensor.h"
+
 namespace burnish {
 
 // How an activation's range is cut.
@@ -27,6 +29,10 @@ class Distribution {
   // One call's extremes, and every `step`-th of its values. A call with a value that is not finite
   // is left out.
   void add(float least, float greatest, std::span<const float> some, int64_t step);
+
+  // Its whole state, and back.
+  Tensor packed() const;
+  static Distribution unpacked(const Tensor& state);
 
   bool empty() const { return calls_ == 0; }
   Grid grid(RangeRule rule) const;

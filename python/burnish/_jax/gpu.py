@@ -44,7 +44,7 @@ class OnDevice(Jitted):
             self._is_built = True
 
     def lap(self, arrays: Arrays, threads: int) -> Lap:
-        inputs = jax.block_until_ready(self.stage(arrays))
+        inputs = jax.block_until_ready(self.stage(arrays))  # type: ignore[no-untyped-call]
         with self._running():
             start = time.perf_counter()
             outputs = self._finish(inputs)

@@ -20,6 +20,7 @@ _FORMATS = [
     if name in Image.registered_extensions().values()
 ]
 _FAULTS = (OSError, ValueError, SyntaxError, EOFError, struct.error, Image.DecompressionBombError)
+_MOST_PIXELS = 2**28
 _JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8\xff", b"\xff\xda", b"\xff\xd9"
 _PNG_START, _PNG_END = b"\x89PNG", b"IEND\xaeB`\x82"
 
@@ -78,6 +79,12 @@ def load_image(path: Path, channels: int) -> Image.Image:
 def frame(image: Image.Image, framing: Framing, interpolation: str) -> Array:
     """uint8[height, width, channels]"""
     fitted = _fitted((image.height, image.width), framing)
+    if fitted[0] * fitted[1] > _MOST_PIXELS:
+        raise InputError(
+            f"an image of {image.width} by {image.height} pixels would be resized to "
+            f"{fitted[1]} by {fitted[0]}, and the limit is {_MOST_PIXELS} pixels.\n"
+            "Remove it, or give --resize 0."
+        )
     resized = image.resize(fitted[::-1], Image.Resampling[interpolation.upper()])
     top, left = (
         _margin(has - wanted, framing) for has, wanted in zip(fitted, framing.size, strict=True)

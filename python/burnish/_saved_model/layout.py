@@ -1,10 +1,10 @@
 """The folders that TensorFlow Serving reads: <path>/<name>/<version>/saved_model.pb."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from burnish import _core
 from burnish._errors import InputError, RuntimeFailure
 
 GRAPH_FILE = "saved_model.pb"
@@ -54,13 +54,14 @@ def staged(target: Path) -> Iterator[Path]:
 
     A server that watches the folder never sees half a version.
     """
+    work = _core.ScratchFolder(_nearest(target.parent).absolute())
     try:
-        with tempfile.TemporaryDirectory(prefix=".burnish-", dir=_nearest(target.parent)) as work:
-            draft = Path(work).absolute() / "draft"
-            yield draft
-            target.parent.mkdir(parents=True, exist_ok=True)
-            draft.rename(target)
+        yield work.path / "draft"
+        target.parent.mkdir(parents=True, exist_ok=True)
+        (work.path / "draft").rename(target)
     except OSError as error:
         raise RuntimeFailure(
             f"{target} could not be written: {error.strerror}.\nGive another path or version."
         ) from error
+    finally:
+        del work

@@ -22,6 +22,7 @@ from burnish._torch import devices, weights
 from burnish._torch.arrays import to_array
 from burnish._torch.axes import BATCH, TOKENS
 from burnish._torch.flat import reason_of
+from burnish._torch.identity import identity_of
 from burnish._torch.quiet import quietly
 from burnish._torch.spool import first_of
 
@@ -158,7 +159,11 @@ class TextModel:
             torch.get_num_threads(),
             0,
             [TextRunner(module, place, self.in_full) for place in devices.places()],
-            [Exporter("exported", graphs.write)],
+            [
+                Exporter(
+                    "exported", graphs.write, functools.cache(lambda: identity_of(module, "steps"))
+                )
+            ],
             self._notes,
             generation,
         )

@@ -13,9 +13,11 @@ from burnish._errors import Unsupported
 from burnish._framework import Export, Exporter, Shapes
 from burnish._torch.axes import Dims, affordable, unseen_shapes
 from burnish._torch.flat import Flat, reason_of, true_float32
+from burnish._torch.identity import identity_of
 from burnish._torch.jit import jit
 from burnish._torch.quiet import quietly, without_native_output
 from burnish._torch.tensors import to_tensors
+from burnish._trees import to_json
 
 # Both runtimes have every operator of this one.
 OPSET = 20
@@ -182,7 +184,11 @@ class Graphs:
             return self._export(path, write)
 
     def exporters(self) -> list[Exporter]:
-        traced = Exporter("traced", self._write_traced)
-        return (
-            [traced] if self.is_script() else [Exporter("exported", self._write_exported), traced]
+        shapes = {name: (array.dtype, array.shape) for name, array in self._example.items()}
+        call = self.flat.arguments.to_json(), to_json(self.flat.result)
+        identity = functools.cache(
+            lambda: identity_of(self.flat.model, call, shapes, self._dims, self._opset)
         )
+        traced = Exporter("traced", self._write_traced, identity)
+        exported = Exporter("exported", self._write_exported, identity)
+        return [traced] if self.is_script() else [exported, traced]

@@ -15,6 +15,7 @@ from burnish._torch.flat import reason_of
 from burnish._torch.jit import jit
 from burnish._torch.model import ExportOptions, TorchModel
 from burnish._torch.quiet import quietly
+from burnish._torch.screen import screen
 
 
 def _unreadable(path: Path, error: Exception) -> InputError:
@@ -53,6 +54,7 @@ def _symbols(program: torch.export.ExportedProgram, call: Call) -> dict[int, dic
 
 
 def open_pt2(path: Path) -> TorchModel:
+    screen(path)
     try:
         with quietly(), path.open("rb") as file:
             program = torch.export.load(file)

@@ -29,7 +29,7 @@ class Recurrent(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.lstm = nn.LSTM(_PIXELS, 100, num_layers=100, batch_first=True)  # type: ignore[no-untyped-call]
+        self.lstm = nn.LSTM(_PIXELS, 100, num_layers=100, batch_first=True)
         self.head = nn.Linear(100, _CLASSES)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:

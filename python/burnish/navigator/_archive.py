@@ -4,7 +4,6 @@ Navigator's has `status.yaml`, `onnx/model.onnx` and an .npz for each sample. Ou
 `burnish.json`, a package under `package/` and an .npz for each batch under `samples/`.
 """
 
-import io
 import json
 import os
 import shutil
@@ -19,8 +18,9 @@ from typing import Any
 import numpy as np
 
 from burnish import _core
-from burnish._arrays import Arrays, as_arrays
+from burnish._arrays import Arrays
 from burnish._errors import Error, InputError, RuntimeFailure, Unsupported, first_line
+from burnish._import import check_archive
 from burnish.navigator._samples import as_batch
 
 _INDEX = "burnish.json"
@@ -101,8 +101,8 @@ class Archive:
         return sorted(names, key=lambda name: (len(name), name))
 
     def _arrays(self, name: str) -> Arrays:
-        with np.load(io.BytesIO(self.zip.read(name)), allow_pickle=False) as arrays:
-            return as_arrays(arrays)
+        scratch = _core.ScratchFolder()
+        return _core.read_arrays(self._unpack(name, scratch.path))
 
     def _check_inside(self, name: str) -> None:
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
@@ -140,6 +140,7 @@ def open_archive(path: Path) -> Iterator[Archive]:
         raise InputError(f"{path} is not a file.\nGive a file from nav.package.save.")
     try:
         with zipfile.ZipFile(path) as file:
+            check_archive(path, file)
             yield Archive(path, file, _read_index(path, file))
     except Error:
         raise
@@ -176,11 +177,11 @@ def write_archive(
 ) -> None:
     """Write beside `path` and rename, so that a failure leaves an older file whole."""
     target = path.resolve()
-    pending = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
+        work = _core.ScratchFolder(target.parent)
         try:
-            with pending.open("xb") as file:
+            with (pending := work.path / "new").open("xb") as file:
                 with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
                     archive.writestr(_INDEX, json.dumps({"format": _FORMAT, **index}))
                     for entry in sorted(filter(Path.is_file, package.rglob("*"))):
@@ -191,7 +192,7 @@ def write_archive(
                 os.fsync(file.fileno())
             pending.replace(target)
         finally:
-            pending.unlink(missing_ok=True)
+            del work
     except OSError as error:
         raise RuntimeFailure(
             f"{path} could not be written: {error.strerror}.\n"

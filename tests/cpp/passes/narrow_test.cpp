@@ -135,6 +135,20 @@ TEST(Centring, ChangesNoOutputAndSparesRoundedWeightsTheMean) {
             rig.error(quantize_blocks(model, 4), model));
 }
 
+TEST(Centring, TakesOutWhatAllWordsHaveInCommon) {
+  Rig rig(normal_calls({8, 64}, 4));
+  const Model model = parse_text(R"(
+    x = input f32[n,64]; words = random f32[256,64] mean=3 scale=0.1; at = ArgMax(x) axis=1 keepdims=0
+    rows = Gather(words, at); logits = Gemm(x, words) transB=1; y = Softmax(logits)
+    output y f32[n,256], rows f32[n,64]
+  )");
+  const Model centred = centre_inputs(model, rig.evaluator(), 4);
+  EXPECT_TRUE(centred.graph.constants.contains("words/centred"));
+  EXPECT_LT(rig.error(centred, model), 1e-4);
+  EXPECT_LT(4 * rig.error(quantize_blocks(centred, 8), model),
+            rig.error(quantize_blocks(model, 8), model));
+}
+
 TEST(Blocks, EachBitOfTheWeightsCounts) {
   Rig rig(normal_calls({2, 16, 150}));
   const Model model = parse_text(kOffset);

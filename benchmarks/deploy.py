@@ -1,0 +1,73 @@
+"""Send the packages of the paired benchmark through each export, and compare their answers.
+
+Run peers.py on the same models first. The server and the fresh environments are the tests' own.
+"""
+
+import argparse
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from exports import read_samples
+from table import grid
+
+import burnish
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(REPOSITORY / "tests" / "python"))
+
+
+def row_of(name: str, way: str, exported: Any, answers: Any, wanted: Any, labels: Any) -> Any:
+    got = np.concatenate([next(iter(answer.values())) for answer in answers])
+    return {
+        "Model": name,
+        "Way": way,
+        "Version": f"{exported.report['name']} on {exported.report['runtime']}",
+        "Time over the winner's": f"{exported.report['relative_time']:.2f}",
+        "Largest difference": f"{np.abs(got - wanted).max():.1g}",
+        "Same answer, %": f"{100 * np.mean(got.argmax(1) == wanted.argmax(1)):.1f}",
+        "Top-1, %": f"{100 * np.mean(got.argmax(1) == labels):.1f}",
+    }
+
+
+def rows_of(name: str, folder: Path, work: Path) -> list[dict[str, str]]:
+    from stock import run_stock
+    from triton_server import serve
+
+    package = burnish.load(
+        max(folder.rglob("manifest.json"), key=lambda f: f.stat().st_mtime).parent
+    )
+    calls, labels = read_samples(name, folder, package.report["samples"]["held_out"])
+    wanted = np.concatenate([next(iter(package.run(call).values())) for call in calls])
+    rows = []
+    for to, runtime in {"onnx": "onnxruntime", "openvino": "openvino"}.items():
+        exported = burnish.export(package, work / to, to=to)
+        print(exported, file=sys.stderr)
+        answers = run_stock(runtime, work / to, calls, work)
+        rows.append(row_of(name, f"Stock {runtime}", exported, answers, wanted, labels))
+    exported = burnish.export(package, work / "repository", to="triton", name=name, warmup=True)
+    print(exported, file=sys.stderr)
+    with serve(work / "repository", work) as server:
+        for protocol in ("http", "grpc"):
+            answers = server.infer(protocol, name, calls)
+            rows.append(row_of(name, f"Triton, {protocol}", exported, answers, wanted, labels))
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", default=["resnet18", "distilbert"])
+    parser.add_argument("--work", type=Path, default=REPOSITORY / "build" / "benchmarks")
+    arguments = parser.parse_args()
+    rows = []
+    for name in arguments.models:
+        shutil.rmtree(work := arguments.work.resolve() / "deploy", ignore_errors=True)
+        work.mkdir()
+        rows += rows_of(name, arguments.work / name, work)
+    print(*grid(rows), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

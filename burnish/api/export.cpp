@@ -1,0 +1,309 @@
+#include "burnish/api/export.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "burnish/api/data.h"
+#include "burnish/backends/backends.h"
+#include "burnish/base/atomic.h"
+#include "burnish/base/format.h"
+#include "burnish/base/hash.h"
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/measure/compare.h"
+#include "burnish/measure/race.h"
+#include "burnish/report/figures.h"
+#include "burnish/report/printable.h"
+#include "burnish/report/report.h"
+
+namespace burnish {
+namespace {
+
+constexpr size_t kCheckedCalls = 16;
+constexpr size_t kOtherBatch = 3;
+constexpr size_t kRounds = 11;
+constexpr size_t kBurst = 3;
+constexpr std::string_view kSettingsName = "settings.json";
+constexpr std::string_view kExportKind = "burnish export";
+
+std::string title_of(const LoadedVariant& variant, const std::string& runtime) {
+  return printable(strf("'{}' on {}", variant.name, runtime));
+}
+
+// Only an earlier export, and only with the files that it lists, may be replaced.
+void check_replaceable(const fs::path& folder) {
+  std::error_code ignored;
+  if (!fs::exists(folder, ignored) || fs::is_empty(folder, ignored)) return;
+  const bool has_settings = fs::is_regular_file(folder / kSettingsName, ignored);
+  const Json settings =
+      Json::parse(has_settings ? read_file(folder / kSettingsName) : "", nullptr, false);
+  const bool is_export = settings.is_object() && settings.value("kind", Json()) == kExportKind;
+  const Json files = is_export ? settings.value("files", Json::array()) : Json::array();
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename().string();
+    if (std::find(files.begin(), files.end(), name) != files.end()) continue;
+    throw InputError(
+        strf("{} holds '{}', which is no part of an export.\nChoose a new or empty "
+             "folder.",
+             folder.string(), name));
+  }
+}
+
+Json settings_json(const ExportJob& job, const Deployed& deployed,
+                   const std::vector<std::string>& files) {
+  const LoadedVariant& variant = job.state.variants[deployed.variant];
+  const bool as_verified = deployed.runtime == variant.runtime;
+  return {{"kind", kExportKind},
+          {"schema", kReportSchema},
+          {"burnish", kVersion},
+          {"files", files},
+          {"name", variant.name},
+          {"lossless", variant.lossless},
+          {"runtime", deployed.runtime},
+          {"settings", deployed.settings},
+          {"inputs", job.state.inputs},
+          {"outputs", job.state.outputs},
+          {"hardware", variant.hardware},
+          {"evidence", as_verified ? Json::parse(variant.evidence) : Json()}};
+}
+
+fs::path write_ir(ExportJob& job, const Deployed& deployed, const fs::path& folder) {
+  fs::path file = folder / "model.xml";
+  job.workshop.watch.each("Converting to OpenVINO's IR", 1, [&](size_t) {
+    job.host.write_openvino(job.state.variants[deployed.variant].model, file);
+  });
+  return file;
+}
+
+Exported export_folder(ExportJob& job, const fs::path& folder) {
+  const bool to_ir = job.options.to == "openvino";
+  const std::string runtime = to_ir ? "openvino" : "onnxruntime";
+  if (to_ir && !job.host.write_openvino) {
+    throw Unsupported(
+        "writing IR needs the service write_openvino.\nUse the burnish command that pip installs.");
+  }
+  check_folder_target(folder);
+  check_replaceable(resolve_target(folder));
+  const Deployed deployed = job.choose(
+      [&](const LoadedVariant& variant) {
+        return library_of(variant.runtime) == runtime ? "" : "it needs " + variant.runtime;
+      },
+      runtime);
+
+  std::vector<std::string> names = {std::string(kSettingsName)};
+  const auto write = [&](const fs::path& fresh) {
+    fs::create_directory(fresh);
+    job.check(deployed, to_ir ? write_ir(job, deployed, fresh) : job.write_model(deployed, fresh));
+    for (const auto& [name, path] : job.state.side_files) {
+      const bool is_plain = fs::path(name).filename() == name && !name.starts_with('.');
+      if (is_plain && name != kSettingsName && !fs::exists(fresh / name))
+        copy_and_hash(path, fresh / name);
+    }
+    for (const auto& entry : fs::directory_iterator(fresh))
+      names.push_back(entry.path().filename().string());
+    std::ranges::sort(names);
+    write_file(fresh / kSettingsName, json_text(settings_json(job, deployed, names)) + "\n");
+  };
+  write_folder_atomically(folder, write, [&] { check_replaceable(resolve_target(folder)); });
+  std::vector<fs::path> files;
+  for (const std::string& name : names) files.push_back(folder / name);
+  return job.finish(deployed, files, Json::object());
+}
+
+void check_export_options(const ExportOptions& options) {
+  if (options.to != "onnx" && options.to != "openvino" && options.to != "triton") {
+    throw InputError(
+        strf("there is no export to '{}'.\nChoose onnx, openvino or triton.", options.to));
+  }
+  const bool for_triton = !options.name.empty() || options.version || !options.backend.empty() ||
+                          options.max_batch || options.warmup || options.response_cache ||
+                          options.replace;
+  if (for_triton && options.to != "triton") {
+    throw InputError(strf(
+        "a name, version, back end, batch, warm-up, cache or --replace is for Triton, not {}.\n"
+        "Leave it out.",
+        options.to));
+  }
+}
+
+}  // namespace
+
+ExportJob::ExportJob(const Package& package, const Data& data, const ExportOptions& options,
+                     const Host& host)
+    : state(package.state()), options(options), host(host), workshop(host) {
+  const Json samples = Json::parse(state.report).at("samples");
+  const Intake intake = intake_of(package, options.data_options, workshop.scratch);
+  if (std::holds_alternative<std::monostate>(data)) {
+    OptimizeOptions random;
+    samples.at("shapes").get_to(random.shapes);
+    std::vector<std::string> unheeded;
+    data_ = random_dataset(intake, random, unheeded);
+  } else {
+    data_ = open_dataset(data, intake, {}, host, notes);
+  }
+  std::vector<size_t> first(std::min(data_->size(), kCheckedCalls));
+  std::iota(first.begin(), first.end(), 0);
+  const int batch = samples.at("batch");
+  const Calls calls = data_->calls(
+      first, data_->batch(data_->takes_any_batch() ? std::optional(batch) : std::nullopt));
+  for (const Call& call : calls) calls_.push_back(data_->feed(call));
+  if (const auto other = call_of(batch == 1 ? kOtherBatch : 1)) calls_.push_back(*other);
+}
+
+std::optional<TensorMap> ExportJob::call_of(size_t rows) const {
+  const bool was_checked = Json::parse(state.report).at("gate").at("batches_checked").size() > 1;
+  if (!data_->takes_any_batch() || !was_checked) return std::nullopt;
+  std::vector<size_t> first(std::min(data_->size(), rows));
+  std::iota(first.begin(), first.end(), 0);
+  return data_->feed(data_->calls(first, rows).front());
+}
+
+Runtime& ExportJob::runtime(const std::string& name) {
+  for (const Runtimes* runtimes : {&workshop.runtimes, &workshop.gpu_runtimes}) {
+    for (const auto& own : *runtimes) {
+      if (own->name() != name) continue;
+      if (const Availability here = own->availability(); !here.available)
+        throw Unsupported("the export could not be checked: " + here.reason);
+      return *own;
+    }
+  }
+  throw InternalError(strf("there is no runtime '{}'.", name));
+}
+
+std::unique_ptr<Session> ExportJob::open(const Deployed& deployed, const fs::path& file) {
+  return runtime(deployed.runtime).prepare(file, deployed.settings);
+}
+
+Deployed ExportJob::choose(const Objection& objection, const std::string& runtime) {
+  const auto fault_of = [&](const LoadedVariant& variant) -> std::string {
+    if (!variant.skipped.empty()) return variant.skipped;
+    if (std::string fault = objection(variant); !fault.empty()) return fault;
+    return variant.settings.fixed_shapes.empty() ? "" : "it is compiled for one shape";
+  };
+  const auto found = std::ranges::find(state.variants, "", fault_of);
+  Deployed deployed{state.variants.size() - 1, runtime, {state.variants.back().settings.threads}};
+  if (found != state.variants.end())
+    deployed = {static_cast<size_t>(found - state.variants.begin()), found->runtime,
+                found->settings};
+  if (found != state.variants.begin()) note_cost(deployed, fault_of(state.variants.front()));
+  return deployed;
+}
+
+void ExportJob::note_cost(const Deployed& deployed, const std::string& reason) {
+  const LoadedVariant& winner = state.variants.front();
+  const LoadedVariant& own = state.variants[deployed.variant];
+  std::string note =
+      strf("This is not the package's winner, {}: {}.", title_of(winner, winner.runtime), reason);
+  const TensorMap& call = calls_.front();
+  if (winner.skipped.empty() && variant_for(state, call) == 0) {
+    std::array sessions = {
+        runtime(winner.runtime).prepare(winner.model, for_one_call(winner.settings, call)),
+        runtime(deployed.runtime).prepare(own.model, for_one_call(deployed.settings, call))};
+    std::vector<Burst> bursts;
+    for (const auto& session : sessions) {
+      session->stage({call});
+      session->pause();
+      bursts.emplace_back([&session](size_t first, size_t count) {
+        const double seconds = session->time(first, count);
+        session->pause();
+        return seconds;
+      });
+    }
+    Random random(0);
+    const auto laps = race(bursts, kRounds, kBurst, random, workshop.watch, "Racing the winner");
+    relative_time_ = speedup(laps[1], laps[0]).value;
+    note += strf(" The export takes {}x its time here.", three_digits(relative_time_));
+  }
+  if (own.lossless && !winner.lossless)
+    note += strf(" For a faster one, optimize the model with --runtime {}.", deployed.runtime);
+  notes.push_back(std::move(note));
+}
+
+fs::path ExportJob::write_model(const Deployed& deployed, const fs::path& folder) const {
+  const LoadedVariant& variant = state.variants[deployed.variant];
+  const Model model = read_onnx(variant.model);
+  OnnxWriteOptions layout;
+  if (variant.files.size() > 1) layout.inline_limit = 0;
+  return write_onnx(model, folder / "model.onnx", layout).front();
+}
+
+void ExportJob::check(const Deployed& deployed, const fs::path& file) {
+  const LoadedVariant& variant = state.variants[deployed.variant];
+  const Json gate = Json::parse(state.report).at("gate");
+  const Tolerance tolerance{gate.at("atol"), gate.at("rtol")};
+  const auto packaged = runtime(variant.runtime).prepare(variant.model, variant.settings);
+  std::unique_ptr<Session> exported;
+  workshop.watch.each("Comparing it with the package", calls_.size(), [&](size_t i) {
+    TensorMap expected;
+    try {
+      expected = packaged->run(calls_[i]);
+    } catch (const RuntimeFailure& failure) {
+      throw InputError(
+          strf("the package fails on the inputs that the export is checked with: "
+               "{}\nGive real samples with --data.",
+               first_line(failure.what())));
+    }
+    packaged->pause();
+    Difference difference;
+    try {
+      if (!exported) exported = open(deployed, file);
+      difference = compare(exported->run(calls_[i]), expected, tolerance);
+      exported->pause();
+    } catch (const RuntimeFailure& failure) {
+      difference.fault = first_line(failure.what());
+    }
+    largest_difference_ = std::max(largest_difference_, difference.largest);
+    if (difference.fault.empty()) return;
+    throw Unsupported(
+        strf("{} does not answer as the package does, so nothing was written: {}\n"
+             "Optimize the model with --runtime {}, and export that package.",
+             title_of(variant, deployed.runtime), difference.fault, deployed.runtime));
+  });
+}
+
+Exported ExportJob::finish(const Deployed& deployed, std::vector<fs::path> files,
+                           const Json& details) const {
+  const LoadedVariant& variant = state.variants[deployed.variant];
+  Json report = {{"schema", kReportSchema},
+                 {"burnish", kVersion},
+                 {"to", options.to},
+                 {"files", files},
+                 {"name", variant.name},
+                 {"lossless", variant.lossless},
+                 {"runtime", deployed.runtime},
+                 {"settings", deployed.settings},
+                 {"relative_time", relative_time_},
+                 {"calls", calls_.size()},
+                 {"largest_difference", largest_difference_},
+                 {"notes", notes}};
+  report.update(details);
+  std::string summary;
+  for (const fs::path& file : files) summary += printable(file.string()) + "\n";
+  summary += '\n';
+  for (const std::string& note : notes) summary += strf("Note: {}\n", printable(note));
+  summary += strf(
+      "Exported {}, in {} with {}. It was loaded and run beside the package on {}: the "
+      "largest difference is {:.2g}.\n",
+      title_of(variant, deployed.runtime), deployed.settings.precision,
+      counted(static_cast<uint64_t>(deployed.settings.threads), "thread"),
+      counted(calls_.size(), "call"), largest_difference_);
+  return {std::move(files), json_text(report), summary};
+}
+
+Exported export_package(const Package& package, const fs::path& output,
+                        const ExportOptions& options, const Data& data, const Host& host) {
+  check_export_options(options);
+  require_one_call(package.state(), "exported");
+  const fs::path target = resolve_target(output);
+  const fs::path& own = package.state().folder.path;
+  if (std::mismatch(own.begin(), own.end(), target.begin(), target.end()).first == own.end())
+    throw InputError(strf("{} is inside the package.\nExport to another folder.", output.string()));
+  try {
+    ExportJob job(package, data, options, host);
+    return options.to == "triton" ? export_triton(job, output) : export_folder(job, output);
+  } catch (const Stopped&) {
+    throw RuntimeFailure("the export was interrupted.\nNothing was written.");
+  }
+}
+
+}  // namespace burnish

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "burnish/api/package.h"
+#include "burnish/api/workshop.h"
+#include "burnish/measure/dataset.h"
+#include "burnish/runtime/json.h"
+
+// What the forms of an export share.
+
+namespace burnish {
+
+// A variant of the package, in the runtime that it is exported for.
+struct Deployed {
+  size_t variant = 0;
+  std::string runtime;
+  Settings settings;
+};
+
+class ExportJob {
+ public:
+  // Why a variant cannot serve the export, or nothing.
+  using Objection = std::function<std::string(const LoadedVariant&)>;
+
+  ExportJob(const Package& package, const Data& data, const ExportOptions& options,
+            const Host& host);
+
+  // The best variant that takes every shape and has no objection, or else the lossless one in
+  // `runtime`. A note says what that costs.
+  Deployed choose(const Objection& objection, const std::string& runtime);
+  // As "model.onnx", with its weights beside it if they need a file.
+  fs::path write_model(const Deployed& deployed, const fs::path& folder) const;
+  // Loads the file in the deployed runtime, and throws unless it answers as the package does.
+  void check(const Deployed& deployed, const fs::path& file);
+  std::unique_ptr<Session> open(const Deployed& deployed, const fs::path& file);
+  Runtime& runtime(const std::string& name);
+  const TensorMap& usual_call() const { return calls_.front(); }
+  // A usual call with so many samples. Nothing if the model takes no such batch.
+  std::optional<TensorMap> call_of(size_t rows) const;
+  // `details` are further keys of the report.
+  Exported finish(const Deployed& deployed, std::vector<fs::path> files, const Json& details) const;
+
+  const Package::State& state;
+  const ExportOptions& options;
+  const Host& host;
+  Workshop workshop;
+  std::vector<std::string> notes;
+
+ private:
+  void note_cost(const Deployed& deployed, const std::string& reason);
+
+  std::optional<Dataset> data_;
+  std::vector<TensorMap> calls_;  // the first is a usual one
+  double largest_difference_ = 0;
+  double relative_time_ = 1;
+};
+
+Exported export_triton(ExportJob& job, const fs::path& repository);
+
+}  // namespace burnish

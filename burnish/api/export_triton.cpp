@@ -1,0 +1,265 @@
+// A package as one version of a model in a Triton repository.
+
+#include <algorithm>
+#include <charconv>
+#include <climits>
+#include <nlohmann/json.hpp>
+
+#include "burnish/api/export.h"
+#include "burnish/backends/backends.h"
+#include "burnish/base/atomic.h"
+#include "burnish/base/format.h"
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/ir/index.h"
+#include "burnish/measure/latency.h"
+#include "burnish/package/triton.h"
+#include "burnish/report/figures.h"
+
+namespace burnish {
+namespace {
+
+constexpr double kBatchSeconds = 0.3;
+constexpr double kLongestCall = 0.5;
+// Requests are worth joining if that serves this many times as many samples.
+constexpr double kWorthJoining = 1.1;
+
+bool has_operator(const LoadedVariant& variant, std::string_view start) {
+  bool found = false;
+  for_each_graph(read_onnx(variant.model).graph, [&](const Graph& graph) {
+    for (const Node& node : graph.nodes) found |= node.op.starts_with(start);
+  });
+  return found;
+}
+
+bool narrows_unasked(const Hardware& hardware) {
+  const auto has = [&](const char* feature) {
+    return std::ranges::count(hardware.features, feature) > 0;
+  };
+  return hardware.architecture != "x86_64" || has("avx512_bf16") || has("amx_bf16");
+}
+
+// Why Triton's back end would not run the variant as it was verified.
+std::string backend_fault(const LoadedVariant& variant) {
+  if (variant.runtime == kTensorRt && has_operator(variant, "QuantizeLinear"))
+    return "Triton cannot give TensorRT both int8 and fp16";
+  if (variant.runtime != "openvino") return "";
+  const std::string& precision = variant.settings.precision;
+  if (precision == "f16" || (precision == "f32" && narrows_unasked(variant.hardware)))
+    return strf("Triton's OpenVINO back end cannot be held to {} on this processor", precision);
+  const Model model = read_onnx(variant.model);
+  const GraphIndex index(model.graph);
+  for (const ValueInfo& input : model.graph.inputs) {
+    if (index.readers(input.name).empty()) return strf("OpenVINO drops the input '{}'", input.name);
+  }
+  return "";
+}
+
+Deployed choose_backend(ExportJob& job) {
+  const std::string& asked = job.options.backend;
+  if (!asked.empty() && asked != "onnxruntime" && asked != "openvino")
+    throw InputError(strf("there is no back end '{}'.\nChoose onnxruntime or openvino.", asked));
+  const Deployed deployed = job.choose(
+      [&](const LoadedVariant& variant) {
+        const bool fits = asked.empty() || library_of(variant.runtime) == asked;
+        return fits ? backend_fault(variant) : "it needs " + variant.runtime;
+      },
+      asked.empty() ? "onnxruntime" : asked);
+  LoadedVariant chosen = job.state.variants[deployed.variant];
+  chosen.runtime = deployed.runtime;
+  chosen.settings = deployed.settings;
+  if (const std::string fault = backend_fault(chosen); !fault.empty())
+    throw Unsupported(fault + ".\nGive --backend onnxruntime.");
+  if (deployed.runtime == "openvino" && deployed.settings.precision == "f32") {
+    job.notes.emplace_back(
+        "On a processor with bf16, this back end would use it. Serve on this kind, or give "
+        "--backend onnxruntime.");
+  }
+  return deployed;
+}
+
+// The back ends compare the config with the shapes that they infer.
+std::vector<ValueInfo> outputs_of(ExportJob& job, const Deployed& deployed, const TensorMap& seen) {
+  std::vector<ValueInfo> outputs =
+      job.runtime("onnxruntime").infer_outputs(job.state.variants[deployed.variant].model);
+  for (ValueInfo& output : outputs) {
+    const Tensor& tensor = seen.at(output.name);
+    output.dtype = tensor.dtype();
+    if (!output.shape || output.shape->size() != tensor.rank())
+      output.shape = std::vector<Dim>(tensor.rank());
+  }
+  return outputs;
+}
+
+// Triton cuts every output along its first axis.
+bool answers_by_row(ExportJob& job, Session& session, const TritonModel& model) {
+  const auto is_open = [](const ValueInfo& info) {
+    return info.shape && !info.shape->empty() && !info.shape->front().is_fixed();
+  };
+  if (!std::ranges::all_of(model.outputs, is_open)) return false;
+  for (const int64_t rows : {1, 3}) {
+    const auto call = job.call_of(static_cast<size_t>(rows));
+    if (!call) return false;
+    for (const auto& [name, output] : session.run(*call)) {
+      if (output.shape().at(0) != rows) return false;
+    }
+  }
+  return true;
+}
+
+// The largest batch that was verified, where the answers or the engine depend on it.
+int verified_batch(const ExportJob& job, const Deployed& deployed) {
+  const auto& ranges = deployed.settings.shape_ranges;
+  if (!ranges.empty()) return static_cast<int>(ranges.begin()->second.most.at(0));
+  const LoadedVariant& variant = job.state.variants[deployed.variant];
+  if (variant.lossless || !has_operator(variant, "DynamicQuantize")) return INT_MAX;
+  const Json report = Json::parse(job.state.report);
+  return std::ranges::max(report.at("gate").at("batches_checked").get<std::vector<int>>());
+}
+
+void measure_batches(ExportJob& job, Session& session, int most, TritonModel& model) {
+  const Json limit = Json::parse(job.state.report).value("latency_limit", Json());
+  const double longest =
+      limit.is_null() ? kLongestCall : limit.at("milliseconds").get<double>() / 1e3;
+  const int last = job.options.max_batch.value_or(std::min(most, 64));
+  std::vector<int> batches = {1, 4, 16};
+  std::erase_if(batches, [&](int batch) { return batch >= last; });
+  batches.push_back(last);
+  std::vector<Latency> measured;
+  job.workshop.watch.each("Timing batches", batches.size(), [&](size_t i) {
+    const auto batch = static_cast<size_t>(batches[i]);
+    if (i > 0 && batches[i] / measured.back().samples_per_second > 2 * longest) return;
+    session.stage({*job.call_of(batch)});
+    const Latency latency = measure_latency(session, batch, kBatchSeconds, job.workshop.watch);
+    if (i == 0 || latency.p90.value_or(latency.p50) <= longest) measured.push_back(latency);
+  });
+  const Latency best = std::ranges::max(measured, {}, &Latency::samples_per_second);
+  const double gain = best.samples_per_second / measured.front().samples_per_second;
+  // A search for throughput has raced its batch size, and held it to the limit.
+  const int raced = model.settings.batch;
+  model.max_batch =
+      job.options.max_batch.value_or(raced > 0 ? raced : static_cast<int>(measured.back().batch));
+  model.dynamic_batching = model.max_batch > 1 && (raced > 1 || gain >= kWorthJoining);
+  job.notes.push_back(strf(
+      "Requests may hold up to {}. The best batch, {}, serves {}x as many a second as single ones, "
+      "so requests are {}joined.",
+      counted(static_cast<uint64_t>(model.max_batch), "sample"), best.batch, three_digits(gain),
+      model.dynamic_batching ? "" : "not "));
+}
+
+TritonModel describe_model(ExportJob& job, const Deployed& deployed) {
+  const ExportOptions& options = job.options;
+  TritonModel model{.runtime = deployed.runtime,
+                    .settings = deployed.settings,
+                    .inputs = job.state.inputs,
+                    .warmup = options.warmup,
+                    .response_cache = options.response_cache};
+  const auto session = job.open(deployed, job.state.variants[deployed.variant].model);
+  const TensorMap& call = job.usual_call();
+  for (ValueInfo& input : model.inputs) {
+    model.shapes[input.name] = call.at(input.name).shape();
+    if (!input.shape) input.shape = std::vector<Dim>(call.at(input.name).rank());
+  }
+  model.outputs = outputs_of(job, deployed, session->run(call));
+  const bool is_openvino = deployed.runtime == "openvino";
+  const bool batches = !is_openvino && answers_by_row(job, *session, model);
+  const int most = batches ? verified_batch(job, deployed) : 0;
+  if (options.max_batch > most) {
+    throw InputError(strf(
+        "--max-batch is {}, but {}.\n{}.", *options.max_batch,
+        batches
+            ? strf("this version's answers depend on the batch, and were verified up to {}", most)
+        : is_openvino ? "the OpenVINO back end would pad every call to it"
+                      : "the model has no batch axis in every input and output",
+        batches       ? "Give less, or optimize with that --batch"
+        : is_openvino ? "Leave it out, or give --backend onnxruntime"
+                      : "Leave it out"));
+  }
+  if (batches && options.max_batch != 0) {
+    measure_batches(job, *session, most, model);
+  } else {
+    job.notes.push_back(
+        strf("Each request is one call, with the model's own first axis{}.",
+             is_openvino ? ": this back end would pad a batch to its largest size" : ""));
+  }
+  return model;
+}
+
+int next_version(const fs::path& folder) {
+  int last = 0;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename().string();
+    int version = 0;
+    const char* end = name.data() + name.size();
+    if (std::from_chars(name.data(), end, version).ptr == end) last = std::max(last, version);
+  }
+  return std::min(last, INT_MAX - 1) + 1;
+}
+
+void check_names(const ExportOptions& options) {
+  constexpr std::string_view kLetters =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+  if (options.name.empty() || options.name.starts_with('.') ||
+      options.name.find_first_not_of(kLetters) != std::string::npos) {
+    throw InputError(
+        strf("'{}' cannot name a model in Triton.\nGive a --name of letters, digits, "
+             "dots, underscores and hyphens.",
+             options.name));
+  }
+  if (options.version.value_or(1) < 1)
+    throw InputError(strf("the version is {}.\nGive 1 or more.", *options.version));
+  if (options.max_batch.value_or(0) < 0)
+    throw InputError(
+        strf("--max-batch is {}.\nGive 0 for no batching, or more.", *options.max_batch));
+}
+
+}  // namespace
+
+Exported export_triton(ExportJob& job, const fs::path& repository) {
+  const ExportOptions& options = job.options;
+  check_names(options);
+  const fs::path folder = repository / options.name;
+  const int version = options.version.value_or(next_version(folder));
+  const fs::path target = folder / std::to_string(version);
+  const auto check_free = [&] {
+    if (std::error_code ignored; options.replace || !fs::exists(target, ignored)) return;
+    throw InputError(
+        strf("{} exists.\nGive another --model-version, or --replace.", target.string()));
+  };
+  check_folder_target(target);
+  check_free();
+
+  const Deployed deployed = choose_backend(job);
+  const TritonModel model = describe_model(job, deployed);
+  const std::string config = triton_config(model);
+  const fs::path config_file = folder / kTritonConfigName;
+  const bool keeps_config = !options.replace && fs::exists(config_file);
+  if (keeps_config && !fits_config(model, read_file(config_file))) {
+    throw InputError(
+        strf("{} is for another back end, or other inputs or outputs, and all versions "
+             "share it.\nGive another --name, or --replace.",
+             config_file.string()));
+  }
+  if (keeps_config && read_file(config_file) != config) {
+    job.notes.emplace_back(
+        "config.pbtxt keeps its own threads, batching, warm-up and cache. --replace writes these.");
+  }
+
+  const auto write = [&](const fs::path& fresh) {
+    fs::create_directory(fresh);
+    job.check(deployed, job.write_model(deployed, fresh));
+  };
+  write_folder_atomically(target, write, check_free);
+  if (!keeps_config)
+    write_file_atomically(config_file, [&](const fs::path& file) { write_file(file, config); });
+  std::vector<fs::path> files = {config_file};
+  for (const auto& entry : fs::directory_iterator(target)) files.push_back(entry.path());
+  std::sort(files.begin() + 1, files.end());
+  return job.finish(deployed, files,
+                    {{"version", version},
+                     {"max_batch", model.max_batch},
+                     {"dynamic_batching", model.dynamic_batching},
+                     {"kept_config", keeps_config}});
+}
+
+}  // namespace burnish

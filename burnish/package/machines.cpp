@@ -1,0 +1,161 @@
+#include "burnish/package/machines.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "burnish/base/error.h"
+#include "burnish/base/format.h"
+#include "burnish/base/hash.h"
+#include "burnish/report/printable.h"
+
+namespace burnish {
+namespace {
+
+// What tells one machine's variants from another's.
+struct Kind {
+  std::string name;
+  Hardware hardware;
+  bool on_gpu = false;
+};
+
+Kind kind_of(const Manifest& manifest, size_t machine) {
+  const std::vector<Variant> variants = variants_of(manifest, machine);
+  return {manifest.machines.at(machine).name, variants.back().hardware,
+          runs_on_gpu(variants.front().runtime)};
+}
+
+bool is_same(const Kind& a, const Kind& b) {
+  if (!a.name.empty() || !b.name.empty()) return a.name == b.name;
+  return a.hardware == b.hardware && a.on_gpu == b.on_gpu;
+}
+
+// An export may know more sizes than another, or name them differently.
+bool have_same_types(const std::vector<ValueInfo>& a, const std::vector<ValueInfo>& b) {
+  const auto type_of = [](const ValueInfo& info) { return std::pair(info.name, info.dtype); };
+  return std::ranges::equal(a, b, {}, type_of, type_of);
+}
+
+void require_mergeable(const Manifest& first, const Manifest& other) {
+  const Component& a = first.components.front();
+  const Component& b = other.components.front();
+  const auto is_unknown = [](const Variant& own) {
+    return !unknown_features(own.features).empty();
+  };
+  if (other.components.size() > 1 || std::ranges::any_of(b.variants, is_unknown))
+    throw Unsupported("a package has parts that this version does not know.\nUpgrade Burnish.");
+  const char* part = a.inputs != b.inputs                                   ? "inputs"
+                     : !have_same_types(a.outputs, b.outputs)               ? "outputs"
+                     : a.call != b.call || first.features != other.features ? "weights or calls"
+                                                                            : nullptr;
+  if (!part) return;
+  throw InputError(
+      strf("the packages are of different models: their {} differ.\nOptimize one "
+           "model, with like samples, on each machine.",
+           part));
+}
+
+class Merger {
+ public:
+  Merger(const PackageFolder& first, fs::path folder) : folder_(std::move(folder)) {
+    fs::create_directories(folder_ / kFilesName);
+    manifest_.features = first.manifest.features;
+    Component& component = manifest_.components.emplace_back(first.manifest.components.front());
+    component.variants.clear();
+    for (const auto& [name, path] : component.side_files) copy(first, path, path);
+  }
+
+  void add(const PackageFolder& package, size_t machine) {
+    const Kind kind = kind_of(package.manifest, machine);
+    if (std::ranges::any_of(kinds_, [&](const Kind& kept) { return is_same(kept, kind); })) return;
+    for (Variant& variant : variants_of(package.manifest, machine)) {
+      for (const auto* files : {&variant.files, &variant.encoder}) {
+        for (const std::string& path : *files) copy(package, path, path);
+      }
+      variant.machine = kinds_.size();
+      manifest_.components.front().variants.push_back(std::move(variant));
+    }
+    Machine& kept = manifest_.machines.emplace_back(package.manifest.machines.at(machine));
+    const std::string page = kept.page;
+    const std::string hash = package.manifest.files.at(page).hash;
+    kept.page = kinds_.empty() ? std::string(kReportName) : strf("{}/{}.html", kFilesName, hash);
+    copy(package, page, kept.page);
+    kinds_.push_back(kind);
+  }
+
+  PackageFolder finish() {
+    manifest_.report = manifest_.machines.front().report;
+    const std::string text = manifest_text(manifest_);
+    write_file(folder_ / kManifestName, text);
+    return {folder_, text, parse_manifest(text, folder_)};
+  }
+
+ private:
+  void copy(const PackageFolder& package, const std::string& from, const std::string& to) {
+    const StoredFile& stored = package.manifest.files.at(from);
+    const auto [kept, is_new] = manifest_.files.try_emplace(to, stored);
+    if (is_new) fs::create_directories((folder_ / to).parent_path());
+    if ((is_new ? copy_and_hash(package.path / from, folder_ / to) : kept->second.hash) !=
+        stored.hash) {
+      throw InputError(strf("{}: '{}' has changed since it was loaded.\nLoad the package again.",
+                            package.path.string(), from));
+    }
+  }
+
+  fs::path folder_;
+  Manifest manifest_;
+  std::vector<Kind> kinds_;
+};
+
+}  // namespace
+
+std::vector<Variant> variants_of(const Manifest& manifest, size_t machine) {
+  std::vector<Variant> variants = manifest.components.front().variants;
+  std::erase_if(variants, [&](const Variant& variant) { return variant.machine != machine; });
+  return variants;
+}
+
+std::string describe_machine(const Manifest& manifest, size_t machine) {
+  const Kind kind = kind_of(manifest, machine);
+  return printable(strf("{}{}, {}{}", kind.name.empty() ? "" : kind.name + ": ",
+                        kind.hardware.processor,
+                        counted(static_cast<uint64_t>(kind.hardware.cores), "core"),
+                        kind.on_gpu ? ", with a GPU" : ""));
+}
+
+size_t choose_machine(const Manifest& manifest, const std::string& name, const Hardware& here,
+                      const std::function<bool()>& gpu_works) {
+  std::vector<Kind> kinds;
+  std::vector<std::string> names;
+  for (size_t i = 0; i < manifest.machines.size(); ++i) {
+    const Kind& kind = kinds.emplace_back(kind_of(manifest, i));
+    if (!name.empty() && kind.name == name) return i;
+    if (!kind.name.empty()) names.push_back(kind.name);
+  }
+  if (!name.empty()) {
+    throw InputError(strf("the package has no machine '{}'.\n{}.", name,
+                          names.empty() ? "Leave out the name: none of its machines has one"
+                                        : printable("Choose from " + quoted_list(names))));
+  }
+  const bool has_gpu = kinds.size() > 1 && std::ranges::any_of(kinds, &Kind::on_gpu) && gpu_works();
+  const auto fit = [&](const Kind& kind) {
+    const Hardware& there = kind.hardware;
+    std::vector<std::string> apart;
+    std::ranges::set_symmetric_difference(there.features, here.features, std::back_inserter(apart));
+    return std::tuple(kind.on_gpu == has_gpu, there.architecture == here.architecture,
+                      -std::ssize(apart), there.processor == here.processor,
+                      -std::abs(there.cores - here.cores));
+  };
+  return static_cast<size_t>(std::ranges::max_element(kinds, {}, fit) - kinds.begin());
+}
+
+PackageFolder merge_packages(const std::vector<PackageFolder>& packages, const fs::path& folder) {
+  for (const PackageFolder& package : packages)
+    require_mergeable(packages.front().manifest, package.manifest);
+  Merger merger(packages.front(), folder);
+  for (const PackageFolder& package : packages) {
+    for (size_t i = 0; i < package.manifest.machines.size(); ++i) merger.add(package, i);
+  }
+  return merger.finish();
+}
+
+}  // namespace burnish

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "burnish/runtime/runtime.h"
+
+// A model's config.pbtxt, for Triton's ONNX Runtime and OpenVINO back ends.
+
+namespace burnish {
+
+struct TritonModel {
+  std::string runtime;
+  Settings settings;
+  std::vector<ValueInfo> inputs;  // with their first axis
+  std::vector<ValueInfo> outputs;
+  std::map<std::string, Shape> shapes;  // of a usual call, for the warm-up
+
+  int max_batch = 0;  // zero if Triton is not to treat the first axis as a batch
+  bool dynamic_batching = false;
+  bool warmup = false;
+  bool response_cache = false;
+};
+
+inline constexpr std::string_view kTritonConfigName = "config.pbtxt";
+
+// Throws Unsupported for a type or a scalar that Triton has no form for.
+std::string triton_config(const TritonModel& model);
+
+// Whether a config that Burnish wrote, and someone may have edited, fits this model's files too.
+bool fits_config(const TritonModel& model, std::string_view config);
+
+}  // namespace burnish

@@ -1,0 +1,107 @@
+"""Files on their way between machines, which share no disk."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from burnish import _core
+from burnish._data import StrPath
+from burnish._errors import InputError
+
+_CHUNK_BYTES = 64 << 20
+
+# Pieces of files, in order, by their relative paths.
+Chunk: TypeAlias = list[tuple[str, bytes]]
+
+
+@dataclass(frozen=True)
+class Parcel:
+    subject: str
+    """What the sender's path becomes, relative to the folder that the files are unpacked in."""
+    chunks: list[Any]
+
+    def unpack(self, folder: Path, get: Callable[[Any], Chunk]) -> str:
+        for reference in self.chunks:
+            for name, piece in get(reference):
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                with (folder / name).open("ab") as file:
+                    file.write(piece)
+        return str(folder / self.subject)
+
+
+def _chunks(root: Path, files: Iterable[Path]) -> Iterator[Chunk]:
+    chunk: Chunk = []
+    room = _CHUNK_BYTES
+    for path in files:
+        name = str(path.relative_to(root))
+        chunk.append((name, b""))
+        try:
+            with path.open("rb") as file:
+                while piece := file.read(room):
+                    chunk.append((name, piece))
+                    if (room := room - len(piece)) == 0:
+                        yield chunk
+                        chunk, room = [], _CHUNK_BYTES
+        except OSError as error:
+            raise InputError(
+                f"{path} cannot be sent to the cluster: {error.strerror}.\nCheck the path."
+            ) from error
+    yield chunk
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    seen: set[Path] = set()
+    files: list[Path] = []
+    for parent, folders, names in os.walk(path, followlinks=True):
+        # A link to a folder above would have no end.
+        above = {folder.resolve() for folder in Path(parent).parents}
+        if Path(parent).resolve() in above & seen:
+            folders.clear()
+            continue
+        seen.add(Path(parent).resolve())
+        files += [Path(parent, name) for name in names if Path(parent, name).is_file()]
+    if not files:
+        raise InputError(f"the folder {path} has no files.\nCheck the path.")
+    return files
+
+
+def _companions(model: Path) -> list[Path]:
+    """The other files that opening the model reads."""
+    if model.suffix == ".py":
+        return list(model.parent.glob("*.py"))
+    if not model.is_file():
+        return []
+    from burnish._onnx import external_files
+
+    names = external_files(model) if model.suffix.lower() == ".onnx" else []
+    # The engine refuses a name that leaves the model's folder, so such a file is not sent.
+    inside = [
+        name for name in names if not Path(name).is_absolute() and ".." not in name.split("/")
+    ]
+    return [*(model.parent / name for name in inside), *_core.side_files_near(model).values()]
+
+
+def pack(path: StrPath, put: Callable[[Chunk], Any], is_model: bool = False) -> Parcel:
+    text, suffix = os.fspath(path), ""
+    if is_model and ".py:" in text and not Path(text).exists():
+        text, _, factory = text.rpartition(":")
+        suffix = f":{factory}"
+    # Not resolved: a link's name is the one that counts.
+    own = Path(os.path.abspath(text))  # noqa: PTH100
+    beside = map(os.path.abspath, _companions(own) if is_model else [])
+    files = sorted({*_files_in(own), *map(Path, beside)})
+    root = Path(os.path.commonpath([own.parent, *files]))
+    return Parcel(f"{own.relative_to(root)}{suffix}", [put(c) for c in _chunks(root, files)])
+
+
+def pack_package(package: _core.Package, put: Callable[[Chunk], Any]) -> Parcel:
+    scratch = _core.ScratchFolder()
+    package.save(folder := scratch.path / "package")
+    parcel = pack(folder, put)
+    shutil.rmtree(folder)
+    return parcel

@@ -1,0 +1,101 @@
+#include "tests/fuzz/targets.h"
+
+#include <array>
+
+#include "burnish/base/error.h"
+#include "burnish/formats/arrays.h"
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/formats/xla/outline.h"
+#include "burnish/formats/xla/stablehlo.h"
+#include "burnish/ir/text.h"
+#include "burnish/ir/validate.h"
+#include "burnish/package/manifest.h"
+
+namespace burnish {
+namespace {
+
+fs::path file_named(const char* name) {
+  static const ScratchFolder scratch;
+  return scratch.path() / name;
+}
+
+fs::path file_with(std::string_view bytes) {
+  fs::remove(file_named("input"));
+  write_file(file_named("input"), bytes);
+  return file_named("input");
+}
+
+// What was read must be read again once it is written.
+void parse_onnx(std::string_view bytes) {
+  const Model model = read_onnx(file_with(bytes));
+  find_defect(model);
+  const std::string text = to_text(model, {.max_elements = 64});
+  const fs::path written = write_onnx(model, file_named("written")).front();
+  try {
+    if (to_text(read_onnx(written), {.max_elements = 64}) != text)
+      throw InternalError("the model has changed by being written.");
+  } catch (const InputError& error) {
+    throw InternalError(error.what());
+  }
+}
+
+void parse_hlo(std::string_view bytes) {
+  starts_like_hlo(bytes);
+  outline_of_hlo(bytes);
+}
+
+void parse_stablehlo(std::string_view text) {
+  try {
+    outline_of_stablehlo(text);
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the importer has its own checks.
+  }
+  const StableHloInterface interface = stablehlo_interface(text);
+  std::vector<StableHloArgument> arguments;
+  for (const ValueInfo& input : interface.inputs) arguments.push_back({input});
+  import_stablehlo(text, arguments, names_of(interface.outputs));
+}
+
+void parse_arrays(std::string_view bytes) {
+  const fs::path file = file_with(bytes);
+  read_arrays(file);
+  const auto samples = open_samples(file);
+  if (samples->size() > 0) samples->get(samples->size() - 1);
+}
+
+// Without a checksum that fits, nothing behind it would be reached.
+void parse_manifest_text(std::string_view text) {
+  const std::string with_checksum = sealed(std::string(text));
+  manifest_text(parse_manifest(with_checksum.empty() ? text : with_checksum, "package"));
+}
+
+void parse_text_form(std::string_view text) {
+  const Model model = parse_text(text);
+  find_defect(model);
+  to_text(model, {.max_elements = 64});
+}
+
+}  // namespace
+
+std::span<const FuzzTarget> fuzz_targets() {
+  static constexpr auto kTargets = std::to_array<FuzzTarget>({
+      {"onnx", parse_onnx},
+      {"hlo", parse_hlo},
+      {"stablehlo", parse_stablehlo},
+      {"npy", parse_arrays},
+      {"npz", parse_arrays},
+      {"safetensors", parse_arrays},
+      {"manifest", parse_manifest_text},
+      {"text", parse_text_form},
+  });
+  return kTargets;
+}
+
+void try_to_parse(const FuzzTarget& target, std::string_view bytes) {
+  try {
+    target.parse(bytes);
+  } catch (const InputError&) {   // NOLINT(bugprone-empty-catch)
+  } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+}  // namespace burnish

@@ -1,0 +1,76 @@
+"""Random graphs before and after each pass, with no gate. BURNISH_GRAPHS=10000 is the long run."""
+
+import os
+from collections import Counter
+
+import numpy as np
+
+from random_graphs import random_graph
+from rewriter import Rewriter, open_plainly
+
+COUNT = int(os.environ.get("BURNISH_GRAPHS", 200))
+EXACT = 1e-4
+# The relative error that a version may have. A pruned one is compared with the model that ignores
+# the same units, and a refitted one need only run.
+TOLERANCES = {
+    **dict.fromkeys(["written", "cleaned", "restructured", "joined", "fused"], EXACT),
+    **dict.fromkeys(["unpadded", "packed", "smoothed", "centred", "cut"], EXACT),
+    "half": 0.02,
+    **{
+        f"int8 {kind}": 0.25
+        for kind in ("weights", "static", "as convolutions", "symmetric", "mixed")
+    },
+    "refitted": np.inf,
+}
+
+
+def answers(file, calls):
+    session = open_plainly(file)
+    return [session.run(None, call) for call in calls]
+
+
+def error_of(actual, expected):
+    """Of the worst output, over all calls."""
+    errors = []
+    for got, wanted in zip(zip(*actual, strict=True), zip(*expected, strict=True), strict=True):
+        if [(a.shape, a.dtype) for a in got] != [(a.shape, a.dtype) for a in wanted]:
+            return np.nan
+        got, wanted = (np.concatenate([a.ravel() for a in arrays]) for arrays in (got, wanted))
+        errors.append(np.linalg.norm(got - wanted) / max(np.linalg.norm(wanted), 1e-3))
+    return np.max(errors)
+
+
+def faults_of(seed, rewrite, folder, seen):
+    model, calls = random_graph(seed)
+    applied = rewrite("all", folder, model, calls)
+    if "error" in applied:
+        yield applied.pop("error")
+    seen.update(applied.keys())
+    expected = answers(folder / "source.onnx", calls)
+    for name, tolerance in TOLERANCES.items():
+        if not (file := folder / f"{name}.onnx").exists():
+            continue
+        seen[name] += 1
+        wanted = answers(folder / "ignoring.onnx", calls) if name == "cut" else expected
+        try:
+            error = error_of(answers(file, calls), wanted)
+        except Exception as failure:
+            yield f"{name}: {failure}"
+        else:
+            if not error <= tolerance:
+                yield f"{name}: an error of {error:.3g}"
+
+
+def test_the_passes_keep_the_answers(tmp_path):
+    rewrite, seen = Rewriter(), Counter()
+    faults = [
+        f"seed {seed}: {fault}"
+        for seed in range(COUNT)
+        for fault in faults_of(seed, rewrite, tmp_path, seen)
+    ]
+    rewrite.close()
+    print(f"{COUNT} graphs; {dict(seen)}")
+    assert not faults, "\n".join(faults)
+    rules = ["fuse-pad", "fuse-batch-norm", "fuse-scale-shift", "fold-shapes", "fold-constants"]
+    rules += ["merge-transposes", "merge-reshapes", "merge-slices", "merge-nodes", "remove-no-ops"]
+    assert [name for name in (*TOLERANCES, *rules) if not seen[name]] == []

@@ -1,0 +1,42 @@
+"""The fleet. Ray calls a public address to learn its own, so it runs without a network."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import burnish
+import burnish.ray
+
+# The first process of a PID namespace takes all the others along when it ends.
+ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
+
+
+def test_on_a_real_cluster():
+    cases = Path(__file__).with_name("ray_cases.py")
+    command = [*ISOLATED, sys.executable, "-m", "pytest", "-p", "no:cacheprovider", cases]
+    env = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=1500)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert " passed" in done.stdout.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_dorp": 0.01}, "no option 'max_dorp'"),
+        ({"nodes": ["avx2"]}, "'avx2' is no kind of node"),
+        ({"nodes": "each", "machine": "a"}, "names its own machine"),
+    ],
+)
+def test_a_wrong_job_is_refused_when_it_is_made(options, message):
+    with pytest.raises(burnish.InputError, match=message):
+        burnish.ray.Job("net.onnx", **options)
+
+
+def test_refusals_that_need_no_cluster(cli, model):
+    cli.refuses("optimize", model, model, cause="for a cluster", next_step="--ray")
+    cli.refuses("optimize", model, "--node", "each", cause="for a cluster", next_step="--ray")
+    cli.refuses("optimize", model, model, "--ray", "auto", cause="two models", next_step="Rename")

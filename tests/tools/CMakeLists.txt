@@ -1,0 +1,5 @@
+add_executable(burnish-rewrite rewrite.cpp)
+target_link_libraries(burnish-rewrite PRIVATE burnish burnish_dependencies)
+add_library(burnish-faults MODULE faults.cpp)
+target_link_libraries(burnish-faults PRIVATE ${CMAKE_DL_LIBS})
+add_custom_target(burnish_test_tools DEPENDS burnish-rewrite burnish-faults)

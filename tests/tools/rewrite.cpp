@@ -1,0 +1,173 @@
+// Applies the passes with no gate behind them. Each line of stdin is "exact FOLDER" or "all
+// FOLDER". The folder has source.onnx, and perhaps calls named 0.npz, 1.npz and so on. It gets
+// NAME.onnx for each version, and the answer is a line of JSON with the passes that applied, or an
+// "error".
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "burnish/backends/backends.h"
+#include "burnish/base/format.h"
+#include "burnish/cost/multiplications.h"
+#include "burnish/formats/arrays.h"
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/ir/text.h"
+#include "burnish/ir/validate.h"
+#include "burnish/measure/evaluator.h"
+#include "burnish/passes/attention/attention.h"
+#include "burnish/passes/fit/regression.h"
+#include "burnish/passes/half.h"
+#include "burnish/passes/operands.h"
+#include "burnish/passes/parallel.h"
+#include "burnish/passes/pipeline.h"
+#include "burnish/passes/prune/prune.h"
+#include "burnish/passes/quantize/blocks.h"
+#include "burnish/passes/quantize/centre.h"
+#include "burnish/passes/quantize/quantize.h"
+#include "burnish/passes/quantize/smooth.h"
+#include "burnish/passes/tokens/padding.h"
+
+namespace burnish {
+namespace {
+
+std::vector<TensorMap> calls_in(const fs::path& folder) {
+  std::vector<TensorMap> calls;
+  for (fs::path file; fs::exists(file = folder / strf("{}.npz", calls.size()));)
+    calls.push_back(read_arrays(file));
+  return calls;
+}
+
+class Rewriter {
+ public:
+  Rewriter(const std::shared_ptr<Runtime>& runtime, fs::path folder)
+      : folder_(std::move(folder)),
+        calls_(calls_in(folder_)),
+        plain_(make_evaluator(runtime, 1, {calls_.size(), [this](size_t i) { return calls_[i]; }})),
+        evaluator_(*plain_) {}
+
+  void rewrite(bool lossy) {
+    Model model = read_onnx(folder_ / "source.onnx");
+    write_onnx(model, folder_ / "written.onnx");
+    write_file(folder_ / "source.txt", to_text(model));
+    Simplified simplified = simplify(model, evaluator_);
+    applied = simplified.applied;
+    model = std::move(simplified.model);
+    save("cleaned", model);
+    if (calls_.empty()) return;
+    name_products(model.graph);
+    follow_axes(model);
+    if (!lossy) return;
+    prune(model);
+    quantize(model);
+  }
+
+  nlohmann::json applied = nlohmann::json::object();
+
+ private:
+  void save(const std::string& name, const Model& model,
+            AttentionForm form = AttentionForm::plain) {
+    const Model plain = lowered(model, form);
+    validate(plain, name);
+    write_onnx(plain, folder_ / (name + ".onnx"));
+  }
+
+  void follow_axes(Model& model) {
+    if (restructure(model, evaluator_)) save("restructured", model);
+    if (Model joined = model; merge_parallel_products(joined) > 0) save("joined", joined);
+    if (std::ranges::none_of(model.graph.nodes,
+                             [](const Node& node) { return as_attention(node).has_value(); }))
+      return;
+    save("fused", model, AttentionForm::fused);
+    for (const bool pack : {false, true}) {
+      if (const auto unpadded =
+              skip_padding(model, observed_shapes(model, evaluator_), pack, evaluator_))
+        save(pack ? "packed" : "unpadded", unpadded->model);
+    }
+  }
+
+  // Cutting units out must be the same as making their consumers ignore them.
+  void prune(const Model& model) {
+    const Couplings couplings = find_couplings(model, observed_shapes(model, evaluator_));
+    Units removed;
+    for (const ChannelGroup& group : couplings.groups) {
+      for (size_t i = 1; i < group.units.size(); i += 3) removed.push_back(group.units[i]);
+    }
+    if (removed.empty()) return;
+    Model ignoring = model;
+    for (size_t i = 0; i < couplings.layers.size(); ++i) {
+      if (couplings.layers[i].is_depthwise || couplings.inputs[i].empty()) continue;
+      const Regression regression(model.graph, couplings.layers[i]);
+      Matrix weights = regression.weights();
+      for (size_t row = 0; row < weights.rows; ++row) {
+        if (std::ranges::count(removed, couplings.inputs[i][row / regression.taps()]) > 0)
+          std::ranges::fill(weights.row(row), 0);
+      }
+      regression.store(ignoring, weights, regression.bias());
+    }
+    save("ignoring", ignoring);
+    save("cut", cut_units(model, couplings, removed));
+    save("refitted", prune_units(model, couplings, removed, evaluator_, calls_.size()));
+  }
+
+  void quantize(const Model& source) {
+    const auto shapes_of = [&](const Model& model) {
+      return product_shapes(lowered(model), evaluator_);
+    };
+    const std::vector<Layer> found = find_layers(source.graph, shapes_of(source));
+    if (found.empty()) return;
+    save("half", to_half(lowered(source), evaluator_, calls_.size()).model);
+    save("centred", centre_inputs(source, evaluator_, calls_.size()));
+    save("int8 weights", quantize_blocks(source, 8));
+    const Model model = smooth_outliers(source, found, evaluator_, calls_.size());
+    save("smoothed", model);
+    const ValueShapes shapes = shapes_of(model);
+    const std::vector<Layer> layers = find_layers(model.graph, shapes);
+    Quantizer quantizer(model, layers, calibrate(model, layers, shapes, evaluator_, calls_.size()));
+    const auto with = [&](Precision products, QuantizePlan plan) {
+      plan.ranges = RangeRule::extremes;
+      for (size_t i = 0; i < layers.size(); ++i) {
+        plan.layers.push_back(!quantizer.is_calibrated(i) ? Precision::f32
+                              : layers[i].is_conv         ? Precision::static_int8
+                                                          : products);
+      }
+      return quantizer.quantize(plan);
+    };
+    save("int8 static", with(Precision::static_int8, {.quantize_outputs = true}));
+    save("int8 as convolutions", with(Precision::static_int8, {.as_convolutions = true}));
+    save("int8 symmetric", with(Precision::static_int8, {.symmetric = true}));
+    save("int8 mixed", with(Precision::dynamic_int8, {.tables = true}));
+  }
+
+  fs::path folder_;
+  std::vector<TensorMap> calls_;
+  std::unique_ptr<Evaluator> plain_;
+  LoweringEvaluator evaluator_;
+};
+
+void serve() {
+  const auto runtime = make_runtime("onnxruntime");
+  for (std::string kind, folder; std::cin >> kind && std::getline(std::cin >> std::ws, folder);) {
+    nlohmann::json answer;
+    try {
+      Rewriter rewriter(runtime, folder);
+      rewriter.rewrite(kind == "all");
+      answer = rewriter.applied;
+    } catch (const std::exception& error) {
+      answer["error"] = error.what();
+    }
+    std::cout << answer.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n'
+              << std::flush;
+  }
+}
+
+}  // namespace
+}  // namespace burnish
+
+int main() {
+  try {
+    burnish::serve();
+  } catch (const std::exception& error) {
+    std::fputs(error.what(), stderr);
+    return 1;
+  }
+}
