@@ -100,7 +100,7 @@ format: $(VENV)/.group-lint
 # The peers and their frameworks stay out of .venv. The wheel comes from the same build folder.
 BENCH_PYTHON := build/bench-venv/bin/python
 BENCH ?= peers
-bench: build
+bench: build $(TRITON)
 	$(UV) build --quiet --wheel --no-build-isolation --clear --out-dir build/wheel \
 	  -C build-dir=$(BUILD)
 	$(UV) venv --quiet --allow-existing --python $(BIN)/python build/bench-venv

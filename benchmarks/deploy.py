@@ -1,16 +1,18 @@
-"""Send the packages of the paired benchmark through each export, and compare their answers.
+"""Optimize real models, send them through each export, and compare the answers with the package's.
 
-Run peers.py on the same models first. The server and the fresh environments are the tests' own.
+The server and the fresh environments are the tests' own.
 """
 
 import argparse
+import os
 import shutil
 import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from exports import read_samples
+from exports import export, is_exported, read_samples
+from jobs import Settings, arguments_for, run_optimize
 from table import grid
 
 import burnish
@@ -32,13 +34,16 @@ def row_of(name: str, way: str, exported: Any, answers: Any, wanted: Any, labels
     }
 
 
-def rows_of(name: str, folder: Path, work: Path) -> list[dict[str, str]]:
+def rows_of(name: str, shared: Path, folder: Path, work: Path) -> list[dict[str, str]]:
     from stock import run_stock
     from triton_server import serve
 
-    package = burnish.load(
-        max(folder.rglob("manifest.json"), key=lambda f: f.stat().st_mtime).parent
-    )
+    if not is_exported(name, folder):
+        export(name, shared, folder)
+    settings = Settings("1%", 0, 2, "2m", peers_only=False, all_rows=False, reuse=False)
+    run_optimize(arguments_for(name, folder, work / "package", settings))
+    package = burnish.load(work / "package")
+    print(package, file=sys.stderr)
     calls, labels = read_samples(name, folder, package.report["samples"]["held_out"])
     wanted = np.concatenate([next(iter(package.run(call).values())) for call in calls])
     rows = []
@@ -60,12 +65,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", default=["resnet18", "distilbert"])
     parser.add_argument("--work", type=Path, default=REPOSITORY / "build" / "benchmarks")
+    shared = os.environ.get("BURNISH_SHARED") or REPOSITORY.parent / "shared"
+    parser.add_argument("--shared", type=Path, default=shared)
     arguments = parser.parse_args()
     rows = []
     for name in arguments.models:
         shutil.rmtree(work := arguments.work.resolve() / "deploy", ignore_errors=True)
         work.mkdir()
-        rows += rows_of(name, arguments.work / name, work)
+        rows += rows_of(name, arguments.shared, arguments.work / name, work)
     print(*grid(rows), sep="\n")
 
 

@@ -34,6 +34,7 @@ ARRAYS = [
 
 def onnx_models() -> Iterator[Any]:
     from onnx.backend.test.case.node import collect_testcases
+
     from random_graphs import random_graph
 
     yield from (random_graph(seed)[0] for seed in range(20))
@@ -49,6 +50,7 @@ def text_forms() -> Iterator[bytes]:
 
 def jax_programs(as_text: bool) -> Iterator[bytes]:
     import jax
+
     from stablehlo_cases import CASES
     from test_stablehlo import SIZES, in_generic_syntax, text_of, values
 

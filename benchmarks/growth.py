@@ -33,11 +33,15 @@ class Measured:
     report: dict[str, Any]
 
 
+def children_seconds() -> float:
+    return os.times().children_user + os.times().children_system
+
+
 def measure(folder: Path, *flags: str) -> Measured:
     command = [BURNISH_COMMAND, "optimize", "model.onnx", "--data", "x.npy", "--json", *flags]
-    command += ["--cache-limit", "0", "--threads", "2", "--time-limit", "1h"]
+    command += ["--cache-limit", "0", "--threads", "1"]
     environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
-    start, ticks, peak = time.perf_counter(), 0, 0
+    start, ticks, peak = children_seconds(), 0, 0
     with (folder / "report.json").open("w") as output:
         process = subprocess.Popen(command, cwd=folder, stdout=output, env=environment)
         while process.poll() is None:
@@ -49,7 +53,7 @@ def measure(folder: Path, *flags: str) -> Measured:
     if process.returncode != 0:
         sys.exit(f"`burnish optimize` ended with status {process.returncode}")
     report = json.loads((folder / "report.json").read_text())
-    return Measured(time.perf_counter() - start, ticks / os.sysconf("SC_CLK_TCK"), peak, report)
+    return Measured(children_seconds() - start, ticks / os.sysconf("SC_CLK_TCK"), peak, report)
 
 
 def save(folder: Path, nodes: list[Any], weights: list[Any], width: int, samples: int) -> None:
@@ -87,7 +91,7 @@ def with_nodes(folder: Path, count: int) -> Measured:
         nodes += [helper.make_node(op, inputs, [f"{name}{i}"]) for op, inputs, name in steps]
         nodes.append(helper.make_node("Add", [f"x{i}", f"h{i}"], [f"x{i + 1}"]))
     save(folder, nodes, weights, 8, 8)
-    return measure(folder, "--runtime", "onnxruntime")
+    return measure(folder, "--runtime", "onnxruntime", "--time-limit", "1h")
 
 
 def layers(count: int) -> list[Any]:
@@ -110,7 +114,8 @@ def with_gigabytes(folder: Path, count: int, *flags: str) -> Measured:
         for i in range(10 * count):
             weight = TensorProto(name=f"w{i}", data_type=TensorProto.FLOAT, dims=[width] * 2)
             weight.data_location = TensorProto.EXTERNAL
-            for key, text in {"location": "weights", "offset": str(file.tell())}.items():
+            place = {"location": "weights", "offset": str(file.tell()), "length": str(4 * width**2)}
+            for key, text in place.items():
                 weight.external_data.add(key=key, value=text)
             weights.append(weight)
             file.write(matrix(width).tobytes())
@@ -122,7 +127,7 @@ JOBS = {
     "nodes": {f"{n:,} nodes": (with_nodes, n) for n in (10_000, 100_000)},
     "samples": {f"{n:,} samples": (with_samples, n) for n in (5_000, 50_000)},
     "size": {"3 GB": (with_gigabytes, 3)},
-    "int8": {"3 GB, with a budget": (with_gigabytes, 3, "--max-drop", "20%", "--time-limit", "5m")},
+    "int8": {"3 GB, with a budget": (with_gigabytes, 3, "--max-drop", "20%", "--time-limit", "4m")},
 }
 
 
@@ -141,12 +146,12 @@ def main() -> None:
             {
                 "Job": title,
                 "Winner": f"{winner['name']} on {winner['runtime']}",
-                "Time, s": f"{result.seconds:.0f}",
-                "Own processor time, s": f"{result.own_seconds:.1f}",
+                "Processor time, s": f"{result.seconds:.0f}",
+                "Own share of it, s": f"{result.own_seconds:.1f}",
                 "Own peak memory, MB": f"{result.own_bytes / 1e6:.0f}",
             }
         )
-        print(*rows[-1].values(), result.report["notes"], file=sys.stderr)
+        print(*rows[-1].values(), result.report["verdict"], result.report["notes"], file=sys.stderr)
     print(*grid(rows), sep="\n")
 
 

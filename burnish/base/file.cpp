@@ -8,6 +8,8 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 #include <system_error>
 #include <utility>
 
@@ -17,6 +19,7 @@
 namespace burnish {
 namespace {
 
+constexpr size_t kLeastReleased = size_t{1} << 20;
 constexpr std::string_view kScratchPrefix = "burnish-scratch-";
 
 [[noreturn]] void fail_to_write(const fs::path& path) {
@@ -33,6 +36,37 @@ fs::path temporary_folder() {
   }
   return fs::absolute(folder);
 }
+
+// The files that this process has mapped. Pages that were read stay in its memory, so a model that
+// is copied from one file to another would count once more for each copy.
+class Mappings {
+ public:
+  static Mappings& all() {
+    static Mappings& mappings = *new Mappings;  // a package may outlive other statics
+    return mappings;
+  }
+
+  void add(const void* data, size_t size) {
+    const std::scoped_lock lock(mutex_);
+    ends_[static_cast<const char*>(data)] = static_cast<const char*>(data) + size;
+  }
+  void remove(const void* data) {
+    const std::scoped_lock lock(mutex_);
+    ends_.erase(static_cast<const char*>(data));
+  }
+  // If these bytes are a file's, gives their pages back. Reading them again is as good as before.
+  void release(const char* data, size_t size) {
+    const std::scoped_lock lock(mutex_);
+    const auto next = ends_.upper_bound(data);
+    if (next == ends_.begin() || std::greater()(data + size, std::prev(next)->second)) return;
+    const size_t before = reinterpret_cast<uintptr_t>(data) % static_cast<size_t>(getpagesize());
+    madvise(const_cast<char*>(data - before), size + before, MADV_DONTNEED);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<const char*, const char*> ends_;
+};
 
 int open_folder(const fs::path& folder) {
   return ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -134,6 +168,7 @@ void File::append(const void* data, size_t size) {
     if (count < 0) fail_to_write(path_);
     done += static_cast<size_t>(count);
   }
+  if (size >= kLeastReleased) Mappings::all().release(static_cast<const char*>(data), size);
 }
 
 void File::sync() const {
@@ -148,10 +183,13 @@ MappedFile::MappedFile(const fs::path& path) {
   if (data_ == MAP_FAILED) {
     throw RuntimeFailure(strf("cannot map {}: {}.", path.string(), system_error_text()));
   }
+  Mappings::all().add(data_, size_);
 }
 
 MappedFile::~MappedFile() {
-  if (size_ > 0) munmap(data_, size_);
+  if (size_ == 0) return;
+  Mappings::all().remove(data_);
+  munmap(data_, size_);
 }
 
 std::string read_file(const fs::path& path) {

@@ -13,6 +13,8 @@ namespace {
 
 constexpr double kLeastCalls = 3;
 constexpr double kMostCalls = 100;
+// A runtime keeps a record of each node in each call.
+constexpr double kMostEvents = 50'000;
 constexpr size_t kBursts = 3;
 
 // An OpenVINO kernel's type is its operator, then its implementation.
@@ -77,10 +79,13 @@ ModelProfile profile_model(Runtime& runtime, const fs::path& file, const Setting
   for (const LayerCost& layer : cost.layers) names.push_back(layer.name);
 
   const auto [seconds, calls] = time_call(runtime, file, settings, call);
+  const auto affordable = static_cast<size_t>(
+      std::max(kLeastCalls, kMostEvents / static_cast<double>(model.graph.nodes.size() + 1)));
   const Tracer tracer(model, names);
   ScratchFolder scratch;
-  std::vector<Kernel> kernels = runtime.kernels(
-      write_onnx(tracer.marked(), scratch.new_path(".onnx")).front(), settings, call.inputs, calls);
+  std::vector<Kernel> kernels =
+      runtime.kernels(write_onnx(tracer.marked(), scratch.new_path(".onnx")).front(), settings,
+                      call.inputs, std::min(calls, affordable));
   double sum = 0;
   for (const Kernel& kernel : kernels) sum += kernel.seconds;
   for (Kernel& kernel : kernels) kernel.seconds *= sum > 0 ? seconds / sum : 0;

@@ -5,8 +5,6 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
-#include "burnish/base/hash.h"
-#include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/bounds.h"
 #include "burnish/search/source.h"
 
@@ -38,26 +36,8 @@ uint64_t bytes_of(const std::vector<fs::path>& files) {
   return bytes;
 }
 
-std::string hash_of_files(const Candidate& row) {
-  std::string text = hash_of(read_onnx(row.files.front()));
-  if (!row.encoder.empty()) text += hash_of(read_onnx(row.encoder.front()));
-  return hash_bytes(text);
-}
-
 // A generating call meets a new shape in each step anyway.
 bool times_each_shape(const Job& job) { return job.data.shapes_vary() && !job.generation(); }
-
-// The result describes the calls of what it ships, which may have a batch size of its own.
-void describe_shipped_calls(const Job& job, Result& result) {
-  Id id = result.winner;
-  if (result.candidates[id].files.empty() && !result.shipped.empty())
-    id = result.shipped.front().candidate;
-  const int batch = batch_of(result, result.candidates[id]);
-  if (batch == result.batch) return;
-  result.batches_checked = {batch, result.batch};
-  result.batch = batch;
-  result.typical_shapes = job.data.shapes({{result.held_out.front()}, static_cast<size_t>(batch)});
-}
 
 }  // namespace
 
@@ -106,44 +86,6 @@ void allow_engine_builds(const Job& job) {
   if (job.gpu_runtimes.empty() || !job.gpu_runtimes.front()->availability().available) return;
   job.limits->prepare_seconds = std::max(job.limits->prepare_seconds, kEngineSeconds);
   job.limits->call_seconds = std::max(job.limits->call_seconds, kEngineSeconds);
-}
-
-void conclude(const Job& job, Result& result) {
-  const std::optional<double> baseline = result.candidates[kBaseline].seconds;
-  const double best = merit(result, result.candidates[result.winner]);
-  for (size_t id = 0; id < result.candidates.size(); ++id) {
-    Candidate& row = result.candidates[id];
-    // Races are minutes apart, and the machine's speed drifts: only their ratios are comparable.
-    if (baseline && row.speedup)
-      row.seconds = *baseline * relative_load(result, row) / row.speedup->value;
-    if (id == result.winner) {
-      row.outcome = Outcome::winner;
-      row.reason.clear();
-    } else if (row.outcome == Outcome::untested) {
-      const bool slower = row.speedup && merit(result, row) < best;
-      if (slower) row.outcome = Outcome::lost;
-      if (row.reason.empty() || slower) row.reason = slower ? "slower" : result.ended_early;
-      if (row.verified) row.outcome = Outcome::lost;
-    }
-    // The search calls whatever ranks lower slower.
-    if (result.goal == "size" && row.reason == "slower") {
-      const double own = merit(result, row);
-      row.reason = own == 0 ? "has no file" : own * kLeastSaving < best ? "larger" : "no smaller";
-    }
-  }
-  describe_shipped_calls(job, result);
-  result.cache_hits = job.cache->hits();
-  if (!job.cache->fault().empty())
-    result.notes.push_back(strf("The cache could not be written: {}", job.cache->fault()));
-  std::map<fs::path, std::string> hashes;
-  for (Candidate& row : result.candidates) {
-    if (std::error_code ignored; row.files.empty() || !fs::exists(row.files.front(), ignored))
-      continue;
-    std::string& hash = hashes[row.files.front()];
-    if (hash.empty()) hash = hash_of_files(row);
-    row.hash = hash;
-  }
-  result.elapsed = job.watch.elapsed();
 }
 
 Arena::Arena(const Job& job, Course& course, Result& result)

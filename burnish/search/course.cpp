@@ -5,6 +5,7 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/base/hash.h"
 #include "burnish/base/random.h"
 #include "burnish/measure/evaluator.h"
 #include "burnish/search/source.h"
@@ -93,6 +94,13 @@ bool check_baseline(const Job& job, Course& course, const Call& call, Result& re
   return true;
 }
 
+// The files are read a block at a time, which keeps a large model out of memory.
+std::string hash_of_source(const Job& job) {
+  std::string text;
+  for (const fs::path& file : job.files) text += hash_file(file);
+  return text;
+}
+
 // Loads and runs the source, and sets the workers' deadlines by how long that took.
 void start_source(const Job& job, const Calls& calls, Course& course, Result& result) {
   const double start = job.watch.elapsed();
@@ -118,7 +126,7 @@ void start_source(const Job& job, const Calls& calls, Course& course, Result& re
   if (job.framework || !job.cache->is_on()) return;
   const Settings& settings = result.candidates.front().settings;
   course.reference->remember_in(std::make_unique<Memo>(
-      *job.cache, Cache::key_of({settings.optimize ? "source" : "plain source", hash_of(job.model),
+      *job.cache, Cache::key_of({settings.optimize ? "source" : "plain source", hash_of_source(job),
                                  platform_of(job.source_runtime(), settings.threads)})));
 }
 

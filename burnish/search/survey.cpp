@@ -4,6 +4,7 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/evaluator.h"
 
 namespace burnish {
@@ -12,6 +13,8 @@ namespace {
 constexpr double kProfileSeconds = 0.4;
 // A shorter call is mostly overhead, and no ceiling explains it.
 constexpr double kLeastSecondsForCeiling = 1e-3;
+// A profile loads the model four times, and ONNX Runtime's loading grows faster than the graph.
+constexpr size_t kMostProfiledNodes = 20'000;
 constexpr double kOwnBatchSeconds = 2;
 constexpr double kOtherBatchSeconds = 0.3;
 constexpr double kLongestCall = 0.5;
@@ -40,6 +43,12 @@ void profile_layers(Arena& arena, Id first) {
   const Job& job = arena.job();
   Result& result = arena.result();
   if (result.shipped.empty() || job.on_gpu) return;
+  if (read_onnx(arena.row(first).files.front()).graph.nodes.size() > kMostProfiledNodes) {
+    result.notes.push_back(strf(
+        "The report has no layers, as the model has over {} nodes. `burnish profile` times them.",
+        kMostProfiledNodes));
+    return;
+  }
   const auto evaluator = make_evaluator(job.runtimes.front(), 1, {});
   result.before = profile_of(arena, first, *evaluator);
   if (const Id shipped = result.shipped.front().candidate; shipped != first) {

@@ -81,9 +81,9 @@ def test_doctor(cli):
     diagnosis = cli("doctor", "--json").expect(0).json()
     assert diagnosis["ready"]
     assert diagnosis["hardware"]["cores"] >= 1
-    assert diagnosis["services"] == dict.fromkeys(
-        ["download", "import_model", "read_samples", "convert_onnx"], True
-    )
+    services = ["download", "import_model", "read_samples", "convert_onnx", "open_named"]
+    services += ["write_openvino", "optimize_on_ray"]
+    assert diagnosis["services"] == dict.fromkeys(services, True)
     assert diagnosis["notices"] == []
     text = cli("doctor").expect(0).out
     for name, library in _libraries.find().items():
@@ -116,7 +116,7 @@ def test_doctor_notices_two_builds_of_onnxruntime(cli):
 def test_native_command_works_without_python(cli, model, samples):
     native = {"program": NATIVE, "env": {"VIRTUAL_ENV": "", "PATH": ""}}
     diagnosis = cli("doctor", "--json", **native).expect(0).json()
-    assert all(runtime["available"] for runtime in diagnosis["runtimes"].values())
+    assert all(diagnosis["runtimes"][name]["available"] for name in ("onnxruntime", "openvino"))
     assert not any(diagnosis["services"].values())
     cli("optimize", model, "--data", samples, *QUICK_FLAGS, **native).expect(0)
     assert burnish.load(cli.folder / "net.burnish").inputs[0].name == "x"

@@ -271,7 +271,7 @@ class Trap:
         ),
         (
             {"model_input/correctness/00.npz": npz(input__0=np.array([Trap()]))},
-            "cannot be read as a .nav file: Object arrays",
+            "nav: model_input/correctness/00.npz: .* never loaded",
         ),
         ({"burnish.json": '{"format": 2}'}, "has format 2, not 1.\nUpgrade Burnish"),
         ({"burnish.json": "[]"}, "cannot be read as a .nav file"),

@@ -38,7 +38,8 @@ Values branches(Step& step, const Value& index, size_t first) {
   Attributes bodies;
   for (const bool taken : {true, false}) {
     builder.open();
-    const Values values = taken ? step.run(regions[first], {}) : branches(step, index, first + 1);
+    const Values values =
+        taken ? step.run(regions.at(first), {}) : branches(step, index, first + 1);
     std::vector<ValueInfo> outputs;
     Inputs results;
     for (size_t i = 0; i < step.op.results.size(); ++i) {
@@ -87,7 +88,7 @@ Values while_of(Step& step) {
   Values state = step.operands;
   for (size_t i : carried) {
     arguments.push_back(declared(step, i));
-    state[i] = {arguments.back().name, state[i].dtype, state[i].sizes};
+    state.at(i) = {arguments.back().name, state.at(i).dtype, state.at(i).sizes};
   }
   const Values next = step.run(body, state);
   std::vector<ValueInfo> outputs = {declared_scalar(step, DType::boolean)};
@@ -99,7 +100,7 @@ Values while_of(Step& step) {
   const Subgraph graph = std::make_shared<const Graph>(builder.close(arguments, outputs, results));
 
   const Inputs finals = builder.add_node("Loop", inputs, {{"body", graph}}, carried.size());
-  for (size_t k = 0; k < carried.size(); ++k) state[carried[k]].name = finals[k];
+  for (size_t k = 0; k < carried.size(); ++k) state.at(carried.at(k)).name = finals.at(k);
   return state;
 }
 

@@ -36,11 +36,12 @@ std::pair<Sizes, Order> common_layout(const Values& operands, const Value& leade
       throw InputError("its operands have different ranks");
     }
     for (size_t axis = 0; axis < operand.sizes.size(); ++axis) {
-      if (!sizes[axis].fixed && sizes[axis].name.empty()) sizes[axis] = operand.sizes[axis];
+      if (!sizes.at(axis).fixed && sizes.at(axis).name.empty())
+        sizes.at(axis) = operand.sizes.at(axis);
     }
     for (int64_t axis : operand.order) {
       if (axis == kSpare) continue;
-      all[static_cast<size_t>(axis)] = axis;
+      all.at(static_cast<size_t>(axis)) = axis;
       led = led && leader.place(axis) != kSpare;
     }
   }
@@ -245,7 +246,7 @@ Value compute(Step& step, const std::string& op, Values operands) {
   DType dtype = logical ? own : arithmetic_type(own);
   if (std::ranges::count(kSingleOnly, op) > 0) dtype = DType::f32;
   for (size_t i = op == "Where" ? 1 : 0; i < operands.size(); ++i) {
-    operands[i] = converted(step.builder, operands[i], dtype);
+    operands.at(i) = converted(step.builder, operands.at(i), dtype);
   }
   const DType result = compares ? DType::boolean : dtype;
   const Value value = elementwise(step.builder, operands, result, [&](const Inputs& inputs) {

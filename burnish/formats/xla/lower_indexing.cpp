@@ -56,7 +56,7 @@ Value updated(Step& step, const Value& value, int64_t axis) {
       {sliced(builder, value, {{axis, 0, cut.start, cut.start}}),
        updated(step, sliced(builder, value, {cut}), axis + 1), sliced(builder, value, {rest})},
       axis);
-  result.sizes[at(axis)] = whole;
+  result.sizes.at(at(axis)) = whole;
   return {result.name, result.dtype, result.sizes, result.order};
 }
 
@@ -86,10 +86,10 @@ std::map<int64_t, Value> starts_of(Step& step, const Indexing& indexing, const S
     const Value one = has_vector
                           ? sliced(builder, indices, {{indexing.vector_axis, part, part + 1, 1}})
                           : indices;
-    starts[indexing.indexed[at(part)]] = broadcast(one, sizes, spread);
+    starts[indexing.indexed.at(at(part))] = broadcast(one, sizes, spread);
   }
   for (size_t i = 0; i < indexing.batching.size(); ++i) {
-    starts[indexing.batching[i]] =
+    starts[indexing.batching.at(i)] =
         iota(builder, sizes, spread.at(at(indexing.batching_indices.at(i))));
   }
   return starts;
@@ -102,9 +102,9 @@ Sizes gathered_sizes(Step& step, const Indexing& indexing, const Ints& windowed,
   const Ints outer = axes_without(std::ssize(sizes), indexing.windows);
   const Ints from = axes_without(step.in(1).rank(), {indexing.vector_axis});
   for (size_t i = 0; i < outer.size(); ++i)
-    sizes[at(outer[i])] = size_of(step.builder, step.in(1), from.at(i));
+    sizes.at(at(outer.at(i))) = size_of(step.builder, step.in(1), from.at(i));
   for (size_t i = 0; i < windowed.size(); ++i)
-    sizes.at(at(indexing.windows.at(i))) = lengths.at(at(windowed[i]));
+    sizes.at(at(indexing.windows.at(i))) = lengths.at(at(windowed.at(i)));
   return sizes;
 }
 
@@ -118,7 +118,7 @@ Value read_at(Step& step, const Value& operand, const std::map<int64_t, Value>& 
     if (std::ranges::any_of(positions, varies)) space.push_back(axis);
   }
   const auto in_result = [&](int64_t axis) {
-    return axis == kSpare ? kSpare : result_axes[at(axis)];
+    return axis == kSpare ? kSpare : result_axes.at(at(axis));
   };
   Order order;
   if (positions.size() == 1) {
@@ -168,7 +168,7 @@ Value gather(Step& step) {
   const Sizes sizes = gathered_sizes(step, indexing, windowed, lengths);
   Ints result_axes(operand.sizes.size(), kSpare);
   for (size_t i = 0; i < windowed.size(); ++i)
-    result_axes[at(windowed[i])] = indexing.windows.at(i);
+    result_axes.at(at(windowed.at(i))) = indexing.windows.at(i);
 
   // With one index, it is a slice. JAX writes x[:, 1:] so when the batch is symbolic.
   const bool is_slice = indexing.windows.size() == sizes.size();
@@ -182,14 +182,14 @@ Value gather(Step& step) {
     if (room.is(0)) starts.erase(axis);
     if (!starts.contains(axis)) {
       cuts.push_back(
-          window(builder, operand, axis, part < index.size() ? index[part] : Size(0), length));
+          window(builder, operand, axis, part < index.size() ? index.at(part) : Size(0), length));
     } else if (!has(indexing.batching, axis)) {
       Value& start = starts[axis];
       start = compute(
           step, "Min",
           {compute(step, "Max", {start, scalar(step, 0, DType::i64)}), value_of(builder, room)});
       if (!length.is(1))
-        start = compute(step, "Add", {start, iota(builder, sizes, result_axes[at(axis)])});
+        start = compute(step, "Add", {start, iota(builder, sizes, result_axes.at(at(axis)))});
     }
   }
   const Value part = sliced(builder, operand, cuts);
@@ -198,7 +198,7 @@ Value gather(Step& step) {
 }
 
 std::string scatter_reduction(const Region& region) {
-  if (region.ops.size() == 1 && region.ops[0].operands == Inputs{region.arguments.at(1).name}) {
+  if (region.ops.size() == 1 && region.ops.at(0).operands == Inputs{region.arguments.at(1).name}) {
     return "none";
   }
   const std::string combiner = combiner_of(region);

@@ -93,8 +93,8 @@ Order layout_of(std::string_view list, std::string_view letters) {
   const auto items = split_list(list);
   Order order(items.size(), kSpare);
   for (size_t axis = 0; axis < items.size(); ++axis) {
-    const size_t letter = letters.find(items[axis]);
-    order.at(letter == std::string_view::npos ? at(parse_ints(items[axis]).at(0)) + 2 : letter) =
+    const size_t letter = letters.find(items.at(axis));
+    order.at(letter == std::string_view::npos ? at(parse_ints(items.at(axis)).at(0)) + 2 : letter) =
         static_cast<int64_t>(axis);
   }
   return order;
@@ -126,17 +126,18 @@ std::string transposed_convolution(Builder& builder, const Convolution& conv) {
   Ints extra(count);
   Ints axes = plain_order(conv.kernel.rank());
   for (size_t i = 0; i < count; ++i) {
-    const auto width = conv.kernel.sizes[i + 2].fixed;
-    if (!width || !conv.before[i].fixed || !conv.after[i].fixed) return "";
-    const int64_t reach = checked_mul(*width - 1, conv.dilations[i]);
-    pads[i] = reach - *conv.before[i].fixed;
-    pads[count + i] = std::max<int64_t>(reach - *conv.after[i].fixed, 0);
-    extra[i] = std::max<int64_t>(*conv.after[i].fixed - reach, 0);
-    if (pads[i] < 0 || pads[i] > reach || pads[count + i] > reach || extra[i] >= conv.spacings[i])
+    const auto width = conv.kernel.sizes.at(i + 2).fixed;
+    if (!width || !conv.before.at(i).fixed || !conv.after.at(i).fixed) return "";
+    const int64_t reach = checked_mul(*width - 1, conv.dilations.at(i));
+    pads.at(i) = reach - *conv.before.at(i).fixed;
+    pads.at(count + i) = std::max<int64_t>(reach - *conv.after.at(i).fixed, 0);
+    extra.at(i) = std::max<int64_t>(*conv.after.at(i).fixed - reach, 0);
+    if (pads.at(i) < 0 || pads.at(i) > reach || pads.at(count + i) > reach ||
+        extra.at(i) >= conv.spacings.at(i))
       return "";
   }
   const Value flipped = reversed(builder, conv.kernel, {axes.begin() + 2, axes.end()});
-  std::swap(axes[0], axes[1]);
+  std::swap(axes.at(0), axes.at(1));
   return builder.add("ConvTranspose", {filled(builder, conv.input), filled(builder, flipped, axes)},
                      {{"strides", conv.spacings},
                       {"dilations", conv.dilations},
@@ -184,12 +185,12 @@ Value convolution(Step& step) {
     if (layouts.back().size() != layouts.front().size())
       throw InputError("its layouts differ in rank");
   }
-  if (layouts[0].size() < 3) throw Unsupported("without a spatial axis");
-  const size_t count = layouts[0].size() - 2;
+  if (layouts.at(0).size() < 3) throw Unsupported("without a spatial axis");
+  const size_t count = layouts.at(0).size() - 2;
 
   // Runtimes convolve only float32.
-  Convolution conv{permuted(converted(builder, step.in(0), DType::f32), layouts[0]),
-                   permuted(converted(builder, step.in(1), DType::f32), layouts[1]),
+  Convolution conv{permuted(converted(builder, step.in(0), DType::f32), layouts.at(0)),
+                   permuted(converted(builder, step.in(1), DType::f32), layouts.at(1)),
                    ones_or(op.ints("stride", "window_strides"), count),
                    ones_or(op.ints("rhs_dilate", "rhs_dilation"), count),
                    ones_or(op.ints("lhs_dilate", "lhs_dilation"), count)};
@@ -200,14 +201,14 @@ Value convolution(Step& step) {
   pads.resize(2 * count, 0);
   const Ints flips = op.ints("reverse", "window_reversal");
   for (size_t i = 0; i < count; ++i) {
-    conv.before.push_back(pads[2 * i]);
-    conv.after.push_back(pads[2 * i + 1]);
-    if (i < flips.size() && flips[i] != 0)
+    conv.before.push_back(pads.at(2 * i));
+    conv.after.push_back(pads.at(2 * i + 1));
+    if (i < flips.size() && flips.at(i) != 0)
       conv.kernel = reversed(builder, conv.kernel, {static_cast<int64_t>(i) + 2});
   }
   Sizes sizes = step.sizes();
-  sizes.at(at(layouts[2][0])) = conv.input.size(0);
-  return converted(builder, {convolve(step, conv), DType::f32, sizes, layouts[2]}, step.dtype());
+  sizes.at(at(layouts.at(2).at(0))) = conv.input.size(0);
+  return converted(builder, {convolve(step, conv), DType::f32, sizes, layouts.at(2)}, step.dtype());
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ Value without_axes(const std::string& name, DType dtype, const Value& value, con
     if (kept) sizes.push_back(value.size(axis));
   }
   Order left;
-  for (int64_t axis : order) left.push_back(axis == kSpare ? kSpare : renumbered[at(axis)]);
+  for (int64_t axis : order) left.push_back(axis == kSpare ? kSpare : renumbered.at(at(axis)));
   return {name, dtype, sizes, left};
 }
 
@@ -83,22 +83,23 @@ Values reduce_with_index(Step& step, const Ints& axes) {
                         "and",     "or",      "select", "select",  "return"};
   if (step.operands.size() != 4 || axes.size() != 1 ||
       !std::ranges::equal(region.ops, usual, {}, &Op::name) ||
-      region.ops[0].operands != Inputs{region.arguments.at(0).name, region.arguments.at(2).name} ||
-      direction_of(region.ops[4]) != "LT") {
+      region.ops.at(0).operands !=
+          Inputs{region.arguments.at(0).name, region.arguments.at(2).name} ||
+      direction_of(region.ops.at(4)) != "LT") {
     throw Unsupported("with a function of its own");
   }
   Builder& builder = step.builder;
-  const bool largest = direction_of(region.ops[0]) == "GT";
+  const bool largest = direction_of(region.ops.at(0)) == "GT";
   const DType dtype = arithmetic_type(step.in(0).dtype);
   const Value value = converted(builder, step.in(0), dtype);
   const Value& indices = step.in(1);
   const Order order = order_with(value, axes);
-  const Attributes along = {{"axis", place_in(order, axes[0])}};
+  const Attributes along = {{"axis", place_in(order, axes.at(0))}};
   std::string name =
       builder.add(largest ? "ArgMax" : "ArgMin", {filled(builder, value, order)}, along);
   const Node* cast = builder.producer(indices.name, "Cast");
-  const bool counts = indices.order == Order{axes[0]} &&
-                      builder.producer(cast ? cast->inputs[0] : indices.name, "Range");
+  const bool counts = indices.order == Order{axes.at(0)} &&
+                      builder.producer(cast ? cast->inputs.at(0) : indices.name, "Range");
   if (!counts) name = builder.add("GatherElements", {filled(builder, indices, order), name}, along);
   const Value place = without_axes(name, counts ? DType::i64 : indices.dtype, value, order, axes);
   const Value best = reduced(step, largest ? "ReduceMax" : "ReduceMin", value, axes);
@@ -124,7 +125,7 @@ struct Window {
 
   bool moves(int64_t axis) const {
     const size_t i = at(axis);
-    return !widths[i].is(1) || strides[i] != 1 || !before[i].is(0) || !after[i].is(0);
+    return !widths.at(i).is(1) || strides.at(i) != 1 || !before.at(i).is(0) || !after.at(i).is(0);
   }
 };
 
@@ -145,8 +146,8 @@ Window window_of(Step& step) {
                 fixed(5, "window_dilations"), fixed(4, "base_dilations")};
   const Sizes pads = list(6, "padding", 0, 2 * rank);
   for (size_t axis = 0; axis < rank; ++axis) {
-    window.before.push_back(pads[2 * axis]);
-    window.after.push_back(pads[2 * axis + 1]);
+    window.before.push_back(pads.at(2 * axis));
+    window.after.push_back(pads.at(2 * axis + 1));
   }
   return window;
 }
@@ -158,17 +159,17 @@ std::optional<Value> running_sum(Step& step, const Value& value, const Window& w
       !all_ones(window.spacings))
     return std::nullopt;
   Builder& builder = step.builder;
-  const size_t axis = at(moving[0]);
-  const bool backwards = window.before[axis].is(0);
-  const Size length = size_of(builder, value, moving[0]);
-  const Size& pad = backwards ? window.after[axis] : window.before[axis];
+  const size_t axis = at(moving.at(0));
+  const bool backwards = window.before.at(axis).is(0);
+  const Size length = size_of(builder, value, moving.at(0));
+  const Size& pad = backwards ? window.after.at(axis) : window.before.at(axis);
   const bool whole = length.fixed
-                         ? window.widths[axis].is(*length.fixed) && pad.is(*length.fixed - 1)
-                         : !window.widths[axis].fixed && !pad.fixed;
-  if (!whole || (!backwards && !window.after[axis].is(0))) return std::nullopt;
+                         ? window.widths.at(axis).is(*length.fixed) && pad.is(*length.fixed - 1)
+                         : !window.widths.at(axis).fixed && !pad.fixed;
+  if (!whole || (!backwards && !window.after.at(axis).is(0))) return std::nullopt;
   const Order order = order_with(value, moving);
   const std::string along =
-      builder.number(static_cast<double>(place_in(order, moving[0])), DType::i64);
+      builder.number(static_cast<double>(place_in(order, moving.at(0))), DType::i64);
   return Value(builder.add("CumSum", {filled(builder, value, order), along},
                            {{"reverse", int64_t{backwards}}}),
                value.dtype, value.sizes, order);
@@ -178,7 +179,7 @@ std::optional<Value> running_sum(Step& step, const Value& value, const Window& w
 Order pooling_order(const Value& value, const Window& window, const Ints& moving) {
   Order order = order_with(value, moving);
   const auto is_still = [&](int64_t axis) { return axis == kSpare || !window.moves(axis); };
-  if (order.size() > 2 && is_still(order[0]) && is_still(order[1])) return order;
+  if (order.size() > 2 && is_still(order.at(0)) && is_still(order.at(1))) return order;
   order = plain_order(value.rank());
   std::ranges::stable_partition(order, is_still);
   for (auto still = value.rank() - std::ssize(moving); still < 2; ++still)
@@ -193,8 +194,9 @@ Value pooled(Step& step, Value value, const Window& window, const Ints& moving, 
   // A pool's own padding must be fixed, and narrower than its window.
   bool pads_itself = all_ones(window.spacings);
   for (int64_t axis : moving) {
-    for (const Size& pad : {window.before[at(axis)], window.after[at(axis)]}) {
-      pads_itself = pads_itself && pad.fixed && *pad.fixed >= 0 && *pad.fixed < (*widths)[at(axis)];
+    for (const Size& pad : {window.before.at(at(axis)), window.after.at(at(axis))}) {
+      pads_itself =
+          pads_itself && pad.fixed && *pad.fixed >= 0 && *pad.fixed < (*widths).at(at(axis));
     }
   }
   if (!pads_itself) {
@@ -207,7 +209,7 @@ Value pooled(Step& step, Value value, const Window& window, const Ints& moving, 
   const auto spatial = [&](const Ints& all, int64_t usual) {
     Ints some;
     for (int64_t axis : std::span(order).subspan(2))
-      some.push_back(axis == kSpare ? usual : all[at(axis)]);
+      some.push_back(axis == kSpare ? usual : all.at(at(axis)));
     return some;
   };
   Attributes attributes = {{"kernel_shape", spatial(*widths, 1)},
@@ -236,14 +238,15 @@ Value reduce_window(Step& step) {
   Builder& builder = step.builder;
   const Region& region = step.op.regions.empty()
                              ? step.function(step.op.symbol("called_computations"))
-                             : step.op.regions[0];
+                             : step.op.regions.at(0);
   const Combiner& combiner = combiner_for(region, step.dtype());
   const std::string_view op = combiner.op;
   if (op == "Mul") throw Unsupported("with a product");
   const Window window = window_of(step);
   Ints moving = plain_order(step.in(0).rank());
-  std::erase_if(
-      moving, [&](int64_t axis) { return !window.moves(axis) && window.spacings[at(axis)] == 1; });
+  std::erase_if(moving, [&](int64_t axis) {
+    return !window.moves(axis) && window.spacings.at(at(axis)) == 1;
+  });
 
   const DType dtype = arithmetic_type(step.dtype());
   std::optional<Value> result = converted(builder, step.in(0), dtype);
@@ -267,10 +270,10 @@ Value reduce_window(Step& step) {
 
 std::string combiner_of(const Region& region) {
   if (region.arguments.size() != 2 || region.ops.size() != 2) return "";
-  const Op& op = region.ops[0];
-  const Inputs arguments = {region.arguments[0].name, region.arguments[1].name};
-  const bool plain =
-      std::ranges::is_permutation(op.operands, arguments) && region.ops[1].operands == op.results;
+  const Op& op = region.ops.at(0);
+  const Inputs arguments = {region.arguments.at(0).name, region.arguments.at(1).name};
+  const bool plain = std::ranges::is_permutation(op.operands, arguments) &&
+                     region.ops.at(1).operands == op.results;
   return plain ? op.name : "";
 }
 

@@ -28,7 +28,7 @@ Value spread(Builder& builder, const Value& value, const std::string& fill, int6
   name = builder.add("Slice", {name, builder.ints({0}), builder.ints({-gap}), builder.ints({-1})});
   Sizes sizes = value.sizes;
   const Size spaced = combine(builder, "Mul", size_of(builder, value, axis), gap + 1);
-  sizes[at(axis)] = combine(builder, "Sub", spaced, gap);
+  sizes.at(at(axis)) = combine(builder, "Sub", spaced, gap);
   return {name, value.dtype, sizes, order};
 }
 
@@ -54,7 +54,7 @@ Value broadcast_in_dim(Step& step) {
   const Sizes sizes = step.operands.size() > 1 ? step.sizes_from(1) : step.sizes();
   Value result = broadcast(step.in(0), sizes, step.op.ints("dims", "broadcast_dimensions"));
   if (step.in(0).elements.size() == 1 && is_size_list(result)) {
-    result.elements.assign(at(element_count(*fixed_values(sizes))), step.in(0).elements[0]);
+    result.elements.assign(at(element_count(*fixed_values(sizes))), step.in(0).elements.at(0));
   }
   return result;
 }
@@ -97,7 +97,7 @@ Value slice(Step& step) {
     const Ints numbers = parse_ints(list);
     starts.push_back(numbers.at(0));
     ends.push_back(numbers.at(1));
-    strides.push_back(numbers.size() > 2 ? numbers[2] : 1);
+    strides.push_back(numbers.size() > 2 ? numbers.at(2) : 1);
   }
   std::vector<Cut> cuts;
   const Sizes sizes = step.sizes();
@@ -158,7 +158,7 @@ Value sliced(Builder& builder, const Value& value, const std::vector<Cut>& cuts)
   for (const Cut& cut : cuts) {
     const bool all =
         cut.start.is(0) && cut.stride == 1 && cut.end.surely_equals(value.size(cut.axis));
-    if (!all) sizes[at(cut.axis)] = cut.length;
+    if (!all) sizes.at(at(cut.axis)) = cut.length;
     const int64_t place = whole.place(cut.axis);
     if (all || place == kSpare) continue;
     // Runtimes know the size of this result, and not that of a Slice with a computed start.
@@ -193,7 +193,7 @@ Value concatenated(Builder& builder, const Values& parts, int64_t axis) {
   if (inputs.empty()) return leader;
   sizes.at(at(axis)) = length;
   const int64_t place = std::ranges::find(order, axis) - order.begin();
-  return {inputs.size() == 1 ? inputs[0] : builder.add("Concat", inputs, {{"axis", place}}),
+  return {inputs.size() == 1 ? inputs.at(0) : builder.add("Concat", inputs, {{"axis", place}}),
           leader.dtype, sizes, order};
 }
 
@@ -221,12 +221,12 @@ Value padded(Builder& builder, Value value, const Value& fill, const Sizes& befo
   const Order order = order_with(value, axes);
   Sizes pads;
   for (const Sizes* side : {&before, &after}) {
-    for (int64_t axis : order) pads.push_back(axis == kSpare ? Size(0) : (*side)[at(axis)]);
+    for (int64_t axis : order) pads.push_back(axis == kSpare ? Size(0) : (*side).at(at(axis)));
   }
   Sizes sizes = value.sizes;
   for (int64_t axis : axes) {
-    const Size added = combine(builder, "Add", before[at(axis)], after[at(axis)]);
-    sizes[at(axis)] = combine(builder, "Add", size_of(builder, value, axis), added);
+    const Size added = combine(builder, "Add", before.at(at(axis)), after.at(at(axis)));
+    sizes.at(at(axis)) = combine(builder, "Add", size_of(builder, value, axis), added);
   }
   return {builder.add("Pad", {filled(builder, value, order), tensor_of(builder, pads), filler}),
           value.dtype, sizes, order};

@@ -23,14 +23,15 @@ Values top_k(Step& step) {
   sizes.back() = step.operands.size() > 1 ? elements_of(step.builder, step.in(1)).at(0)
                                           : step.sizes().at(sizes.size() - 1);
   const Inputs top = top_of(step.builder, value, -1, sizes.back(), true);
-  return {converted(step.builder, {top[0], arithmetic_type(value.dtype), sizes}, step.dtype(0)),
-          converted(step.builder, {top[1], DType::i64, sizes}, step.dtype(1))};
+  return {converted(step.builder, {top.at(0), arithmetic_type(value.dtype), sizes}, step.dtype(0)),
+          converted(step.builder, {top.at(1), DType::i64, sizes}, step.dtype(1))};
 }
 
 // JAX compares the first operand alone, after it has made all zeros and all NaNs alike.
 bool sorts_downwards(const Region& region) {
   const auto refuse = [] { return Unsupported("with a comparison of its own"); };
-  if (region.ops.size() < 2 || region.ops[region.ops.size() - 2].name != "compare") throw refuse();
+  if (region.ops.size() < 2 || region.ops.at(region.ops.size() - 2).name != "compare")
+    throw refuse();
   std::set<std::string> from_first = {region.arguments.at(0).name};
   for (const Op& op : region.ops) {
     if (op.name != "compare" && op.name != "select" && op.name != "constant" && op.name != "return")
@@ -42,7 +43,7 @@ bool sorts_downwards(const Region& region) {
     if (op.name == "select" && from_first.contains(op.operands.at(2)))
       from_first.insert(op.results.at(0));
   }
-  const Op& compare = region.ops[region.ops.size() - 2];
+  const Op& compare = region.ops.at(region.ops.size() - 2);
   return direction_of(compare).starts_with('G') == from_first.contains(compare.operands.at(0));
 }
 
@@ -55,7 +56,7 @@ Values sort(Step& step) {
   Values results;
   for (const Value& value : step.operands) {
     results.emplace_back(
-        builder.add("GatherElements", {filled(builder, value), top[1]}, {{"axis", axis}}),
+        builder.add("GatherElements", {filled(builder, value), top.at(1)}, {{"axis", axis}}),
         value.dtype, value.sizes);
   }
   return results;

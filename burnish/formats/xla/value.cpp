@@ -48,7 +48,7 @@ Tensor rearranged(const Tensor& tensor, const Ints& sources) {
 Ints spare_places(const Ints& order) {
   Ints places;
   for (size_t place = 0; place < order.size(); ++place) {
-    if (order[place] == kSpare) places.push_back(static_cast<int64_t>(place));
+    if (order.at(place) == kSpare) places.push_back(static_cast<int64_t>(place));
   }
   return places;
 }
@@ -69,7 +69,7 @@ Ints sources_of(const Value& value, const Order& order) {
 bool fits(const Value& value, const Ints& sources) {
   const int64_t missing = std::ssize(sources) - std::ssize(value.order);
   for (int64_t place = 0; place < std::ssize(sources); ++place) {
-    if (sources[at(place)] != kSpare && sources[at(place)] != place - missing) return false;
+    if (sources.at(at(place)) != kSpare && sources.at(at(place)) != place - missing) return false;
   }
   return missing >= 0;
 }
@@ -83,7 +83,7 @@ std::string arrange(Builder& builder, const Value& value, Ints sources) {
   const Ints dropped = spare_places(value.order);
   const Ints added = spare_places(sources);
   if (same_rank) {
-    for (size_t i = 0; i < added.size(); ++i) sources[at(added[i])] = dropped.at(i);
+    for (size_t i = 0; i < added.size(); ++i) sources.at(at(added.at(i))) = dropped.at(i);
     return builder.add("Transpose", {value.name}, {{"perm", sources}});
   }
   std::erase(sources, kSpare);
@@ -98,7 +98,7 @@ std::string arrange(Builder& builder, const Value& value, Ints sources) {
 
 Ints long_axes(const Sizes& sizes) {
   Ints axes = plain_order(std::ssize(sizes));
-  std::erase_if(axes, [&](int64_t axis) { return sizes[at(axis)].is(1); });
+  std::erase_if(axes, [&](int64_t axis) { return sizes.at(at(axis)).is(1); });
   return axes;
 }
 
@@ -110,11 +110,11 @@ std::optional<Ints> kept_axes(const Sizes& from, const Sizes& to) {
   Ints axes(from.size(), kSpare);
   int unsure = 0;
   for (size_t i = 0; i < old_axes.size(); ++i) {
-    const Size& before = from[at(old_axes[i])];
-    const Size& after = to[at(new_axes[i])];
+    const Size& before = from.at(at(old_axes.at(i)));
+    const Size& after = to.at(at(new_axes.at(i)));
     if (before.fixed != after.fixed) return std::nullopt;
     unsure += before.surely_equals(after) ? 0 : 1;
-    axes[at(old_axes[i])] = new_axes[i];
+    axes.at(at(old_axes.at(i))) = new_axes.at(i);
   }
   return unsure <= 1 ? std::optional(axes) : std::nullopt;
 }
@@ -123,8 +123,8 @@ std::optional<Ints> kept_axes(const Sizes& from, const Sizes& to) {
 std::string reshape_target(Builder& builder, const Sizes& from, const Sizes& to) {
   Ints target;
   for (size_t axis = 0; axis < to.size(); ++axis) {
-    const bool kept = axis < from.size() && from[axis].surely_equals(to[axis]);
-    target.push_back(to[axis].fixed.value_or(kept ? 0 : -1));
+    const bool kept = axis < from.size() && from.at(axis).surely_equals(to.at(axis));
+    target.push_back(to.at(axis).fixed.value_or(kept ? 0 : -1));
   }
   return std::ranges::count(target, -1) <= 1 ? builder.ints(target) : tensor_of(builder, to);
 }
@@ -175,7 +175,7 @@ Value permuted(const Value& value, const Ints& permutation) {
   Sizes sizes;
   Ints axes(permutation.size());
   for (int64_t axis : permutation) {
-    axes[at(axis)] = std::ssize(sizes);
+    axes.at(at(axis)) = std::ssize(sizes);
     sizes.push_back(value.size(axis));
   }
   return broadcast(value, sizes, axes);

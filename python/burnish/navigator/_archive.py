@@ -102,7 +102,10 @@ class Archive:
 
     def _arrays(self, name: str) -> Arrays:
         scratch = _core.ScratchFolder()
-        return _core.read_arrays(self._unpack(name, scratch.path))
+        try:
+            return _core.read_arrays(self._unpack(name, scratch.path))
+        except InputError as error:
+            raise InputError(str(error).replace(f"{scratch.path}/", f"{self.path}: ")) from None
 
     def _check_inside(self, name: str) -> None:
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
