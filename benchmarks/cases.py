@@ -10,20 +10,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-import burnish
+from places import add_shared
 
-REPOSITORY = Path(__file__).resolve().parent.parent
+import burnish
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--shared",
-        type=Path,
-        default=os.environ.get("BURNISH_SHARED") or REPOSITORY.parent / "shared",
-        metavar="DIR",
-        help="holds cases/make_cases.py (default: $BURNISH_SHARED, or ../shared)",
-    )
+    add_shared(parser)
     maker = parser.parse_args().shared / "cases" / "make_cases.py"
     if not maker.exists():
         parser.error(f"{maker} does not exist. Name its folder with --shared.")

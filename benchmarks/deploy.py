@@ -4,7 +4,6 @@ The server and the fresh environments are the tests' own.
 """
 
 import argparse
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -13,11 +12,11 @@ from typing import Any
 import numpy as np
 from exports import export, is_exported, read_samples
 from jobs import Settings, arguments_for, run_optimize
+from places import REPOSITORY, add_shared, add_work
 from table import grid
 
 import burnish
 
-REPOSITORY = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(REPOSITORY / "tests" / "python"))
 
 
@@ -64,9 +63,8 @@ def rows_of(name: str, shared: Path, folder: Path, work: Path) -> list[dict[str,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", default=["resnet18", "distilbert"])
-    parser.add_argument("--work", type=Path, default=REPOSITORY / "build" / "benchmarks")
-    shared = os.environ.get("BURNISH_SHARED") or REPOSITORY.parent / "shared"
-    parser.add_argument("--shared", type=Path, default=shared)
+    add_work(parser)
+    add_shared(parser)
     arguments = parser.parse_args()
     rows = []
     for name in arguments.models:

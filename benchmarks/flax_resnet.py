@@ -19,7 +19,8 @@ import numpy as np
 from compare import infer, say
 from isolation import StepFailed, Worker
 from machine import describe_machine
-from pytorch import REPOSITORY, in_new_process, print_table
+from places import add_shared, add_work
+from pytorch import in_new_process, print_table
 from table import ratio
 from timing import paired_ratio, race
 
@@ -33,12 +34,8 @@ SCORED_SAMPLES = 100
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
-    parser.add_argument("--work", type=Path, default=REPOSITORY / "build" / "benchmarks")
-    parser.add_argument(
-        "--shared",
-        type=Path,
-        default=os.environ.get("BURNISH_SHARED") or REPOSITORY.parent / "shared",
-    )
+    add_work(parser)
+    add_shared(parser)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--time-limit", help="of each search (default: Burnish's own)")

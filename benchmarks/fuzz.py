@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from places import REPOSITORY
 
-REPOSITORY = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(REPOSITORY / "tests" / "python"))
 PARSERS = ["onnx", "hlo", "stablehlo", "npy", "npz", "safetensors", "manifest", "text"]
 LONGEST = 30_000

@@ -23,10 +23,10 @@ from generators import KINDS, Generator, Tokens, convert, draw_continuations, op
 from isolation import StepFailed, Worker
 from jobs import run_optimize
 from machine import describe_machine
+from places import add_shared, add_work
 from table import describe, grid, winner_of
 from timing import paired_ratio
 
-REPOSITORY = Path(__file__).resolve().parent.parent
 # Each has its hub name, and what its prompts begin with.
 MODELS = {
     "distilgpt2": ("distilbert/distilgpt2", ""),
@@ -41,12 +41,8 @@ RACES = {"first": (1, 1, 15), "greedy": (64, 1, 9), "beams": (64, 4, 7)}
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS))
-    parser.add_argument("--work", type=Path, default=REPOSITORY / "build" / "benchmarks")
-    parser.add_argument(
-        "--shared",
-        type=Path,
-        default=os.environ.get("BURNISH_SHARED") or REPOSITORY.parent / "shared",
-    )
+    add_work(parser)
+    add_shared(parser)
     parser.add_argument("--max-drop", default="2%", help="default: %(default)s")
     parser.add_argument("--threads", type=int, default=2, help="default: 2")
     parser.add_argument("--reuse", action="store_true", help="keep a package of an earlier run")

@@ -19,9 +19,9 @@ import numpy as np
 import onnx
 from jobs import BURNISH_COMMAND
 from onnx import TensorProto, helper, numpy_helper
+from places import add_work
 from table import grid
 
-REPOSITORY = Path(__file__).resolve().parent.parent
 GENERATOR = np.random.default_rng(0)
 
 
@@ -134,7 +134,7 @@ JOBS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", nargs="+", choices=list(JOBS), default=list(JOBS))
-    parser.add_argument("--work", type=Path, default=REPOSITORY / "build" / "benchmarks")
+    add_work(parser)
     arguments = parser.parse_args()
     rows = []
     for title, (job, *sizes) in (item for name in arguments.jobs for item in JOBS[name].items()):

@@ -13,18 +13,20 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-REPOSITORY = Path(__file__).resolve().parent.parent
+from places import REPOSITORY
+
 sys.path.append(str(REPOSITORY / "examples" / "mnist"))
 
-import numpy as np  # noqa: E402
-from compare import infer, say  # noqa: E402
-from digits import Digits, read_part  # noqa: E402
-from isolation import StepFailed, Worker  # noqa: E402
-from machine import describe_machine  # noqa: E402
-from runners import Runner  # noqa: E402
-from scoring import fit_temperature, score  # noqa: E402
-from table import points, ratio  # noqa: E402
-from timing import paired_ratio, race  # noqa: E402
+import numpy as np
+from compare import infer, say
+from digits import Digits, read_part
+from isolation import StepFailed, Worker
+from machine import describe_machine
+from places import add_shared, add_work
+from runners import Runner
+from scoring import fit_temperature, score
+from table import points, ratio
+from timing import paired_ratio, race
 
 TRAINING, OPTIMIZING = 6000, 2000
 EPOCHS = 3
@@ -32,12 +34,8 @@ EPOCHS = 3
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", type=Path, default=REPOSITORY / "build" / "benchmarks")
-    parser.add_argument(
-        "--shared",
-        type=Path,
-        default=os.environ.get("BURNISH_SHARED") or REPOSITORY.parent / "shared",
-    )
+    add_work(parser)
+    add_shared(parser)
     parser.add_argument("--seed", type=int, default=0)
     return parser.parse_args()
 

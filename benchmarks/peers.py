@@ -19,7 +19,6 @@ import json
 import sys
 from dataclasses import asdict
 from importlib.util import find_spec
-from pathlib import Path
 
 from compare import BURNISH, Comparison, compare, say
 from exports import export, is_exported
@@ -27,9 +26,8 @@ from isolation import StepFailed, Worker
 from jobs import BURNISH_COMMAND, Settings
 from machine import describe_machine
 from models import MODELS
+from places import add_shared, add_work
 from table import markdown, summary
-
-REPOSITORY = Path(__file__).resolve().parent.parent
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -37,20 +35,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--models", nargs="+", choices=list(MODELS), default=list(MODELS), help="default: all"
     )
-    parser.add_argument(
-        "--work",
-        type=Path,
-        default=REPOSITORY / "build" / "benchmarks",
-        metavar="DIR",
-        help="for exports, packages and results (default: build/benchmarks)",
-    )
-    parser.add_argument(
-        "--shared",
-        type=Path,
-        default=os.environ.get("BURNISH_SHARED") or REPOSITORY.parent / "shared",
-        metavar="DIR",
-        help="holds data/imagenet and data/sst2 (default: $BURNISH_SHARED, or ../shared)",
-    )
+    add_work(parser)
+    add_shared(parser)
     parser.add_argument("--max-drop", default="1%", help="Burnish's budget (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=0, help="splits the samples (default: 0)")
     parser.add_argument("--threads", type=int, default=2, help="for each contender (default: 2)")

@@ -15,20 +15,22 @@ import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-REPOSITORY = Path(__file__).resolve().parent.parent
+from places import REPOSITORY
+
 sys.path.append(str(REPOSITORY / "examples" / "mnist"))
 
-import numpy as np  # noqa: E402
-from compare import infer, say  # noqa: E402
-from digit_network import INPUT, train_and_export  # noqa: E402
-from digits import BadInput, Digits, read_part  # noqa: E402
-from isolation import StepFailed, Worker  # noqa: E402
-from jobs import FinishedJob, run_optimize  # noqa: E402
-from machine import describe_machine  # noqa: E402
-from models import Arrays  # noqa: E402
-from runners import Contender, Runner, open_onnxruntime, open_package, shapes_of  # noqa: E402
-from scoring import Logits, Score, fit_temperature, score  # noqa: E402
-from table import describe, grid, points, winner_of  # noqa: E402
+import numpy as np
+from compare import infer, say
+from digit_network import INPUT, train_and_export
+from digits import BadInput, Digits, read_part
+from isolation import StepFailed, Worker
+from jobs import FinishedJob, run_optimize
+from machine import describe_machine
+from models import Arrays
+from places import add_shared, add_work
+from runners import Contender, Runner, open_onnxruntime, open_package, shapes_of
+from scoring import Logits, Score, fit_temperature, score
+from table import describe, grid, points, winner_of
 
 TRAINING, GIVEN = 4000, 1000
 
@@ -49,12 +51,8 @@ def percentage(text: str) -> float:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", type=Path, default=REPOSITORY / "build" / "benchmarks")
-    parser.add_argument(
-        "--shared",
-        type=Path,
-        default=os.environ.get("BURNISH_SHARED") or REPOSITORY.parent / "shared",
-    )
+    add_work(parser)
+    add_shared(parser)
     parser.add_argument("--seeds", type=int, default=20, help="how many splits (default: 20)")
     parser.add_argument("--max-drop", type=percentage, default="1%", help="default: %(default)s")
     parser.add_argument("--time-limit", default="45s", help="of each search (default: 45s)")

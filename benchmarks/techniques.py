@@ -6,16 +6,15 @@ goes to WORK/techniques/NAME.json.
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
 from jobs import BURNISH_COMMAND
+from places import add_shared, add_work
 from table import grid
 
-REPOSITORY = Path(__file__).resolve().parent.parent
 # The samples to score, which the slow models get fewer of.
 SIZES = {"resnet": 150, "mobilenet": 150, "swin_t": 40, "vit": 40, "fcn": 150, "cnn": 150}
 SIZES |= {"rnn": 150, "bert": 40, "t5": 2, "gptneo": 2}
@@ -33,12 +32,8 @@ COLUMNS = {
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=list(SIZES), default=list(SIZES))
-    parser.add_argument("--work", type=Path, default=REPOSITORY / "build" / "benchmarks")
-    parser.add_argument(
-        "--shared",
-        type=Path,
-        default=os.environ.get("BURNISH_SHARED") or REPOSITORY.parent / "shared",
-    )
+    add_work(parser)
+    add_shared(parser)
     parser.add_argument("--reuse", action="store_true", help="keep the reports of an earlier run")
     return parser.parse_args()
 

@@ -167,6 +167,11 @@ std::optional<Span> span_read(const Node& node, size_t rank, const GraphIndex& i
   return Span{from_front(axes->front(), rank), starts->front(), end};
 }
 
+std::vector<Node>::iterator making(Graph& graph, const std::string& value) {
+  return std::ranges::find_if(graph.nodes,
+                              [&](const Node& node) { return node.outputs == std::vector{value}; });
+}
+
 std::optional<Linear> linear_making(const std::string& value, const GraphIndex& index) {
   Linear linear{index.producer(value)};
   if (const Node* add = linear.product; add && add->is("Add")) {

@@ -61,6 +61,9 @@ std::optional<Linear> linear_making(const std::string& value, const GraphIndex& 
 std::string write_linear(Builder& build, const std::string& name, const std::string& input,
                          const Tensor& weight, const Tensor* bias);
 
+// The node whose only output is the value, for a pass that changes it in place.
+std::vector<Node>::iterator making(Graph& graph, const std::string& value);
+
 // The tensor with only these positions along the axis.
 Tensor take(const Tensor& tensor, size_t axis, const std::vector<size_t>& positions);
 // `count` numbers from `first` on.

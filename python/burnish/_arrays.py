@@ -19,6 +19,18 @@ def is_array(value: object) -> bool:
     return hasattr(value, "__array__") or hasattr(value, "__dlpack__")
 
 
+def array_names(found: list[str], names: list[str], role: str) -> dict[str, str]:
+    """For each of a model's inputs or arguments, its array among those of a sample."""
+    if UNNAMED in found and len(names) == 1:
+        return {names[0]: UNNAMED}
+    if missing := [name for name in names if name not in found]:
+        raise InputError(
+            f"there is no array for the model's {role} '{missing[0]}'; found {found}.\n"
+            f"Name each array after its {role}: {names}."
+        )
+    return {name: name for name in names}
+
+
 def as_array(value: Any, name: str) -> Array:
     """A view where the value is contiguous and in native byte order, and else a copy."""
     try:

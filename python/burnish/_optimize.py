@@ -219,7 +219,7 @@ def spool_for(package: Package, data: Any) -> Spooled:
     kind = package._call["kind"]
     is_call = kind == "pytree" or (kind == "torch" and "torch" in sys.modules)
     if is_call and data is not None and not is_path(data):
-        from burnish._torch.spool import spool_for_package
+        from burnish._batches.spool import spool_for_package
 
         return spool_for_package(package._call, data)
     return read_data(data)

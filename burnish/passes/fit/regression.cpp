@@ -128,11 +128,7 @@ std::vector<float> Regression::bias() const {
 void Regression::store(Model& model, const Matrix& weights, const std::vector<float>& bias) const {
   Builder build(model);
   auto& nodes = model.graph.nodes;
-  const auto making = [&](const std::string& value) {
-    return std::ranges::find_if(
-        nodes, [&](const Node& node) { return node.outputs == std::vector{value}; });
-  };
-  const auto own = making(node_.outputs[0]);
+  const auto own = making(model.graph, node_.outputs[0]);
   const bool outputs_first = layer_.is_conv || node_.get<int64_t>("transB", 0) != 0;
   Shape shape = weight_.shape();
   if (outputs_first != layer_.outputs_first) std::swap(shape[0], shape[1]);
@@ -140,7 +136,7 @@ void Regression::store(Model& model, const Matrix& weights, const std::vector<fl
       layer_.weight, Tensor::of(shape, (outputs_first ? transposed(weights) : weights).values));
   const std::string added = build.constant("bias", Tensor::of<float>({std::ssize(bias)}, bias));
   if (layer_.sum != node_.outputs[0]) {
-    making(layer_.sum)->inputs = {node_.outputs[0], added};
+    making(model.graph, layer_.sum)->inputs = {node_.outputs[0], added};
   } else if (!node_.is("MatMul")) {
     own->inputs.resize(2);
     own->inputs.push_back(added);

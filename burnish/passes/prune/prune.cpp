@@ -29,11 +29,6 @@ class Removal {
   std::vector<bool> removed_;
 };
 
-std::vector<Node>::iterator making(Graph& graph, const std::string& value) {
-  return std::ranges::find_if(graph.nodes,
-                              [&](const Node& node) { return node.outputs == std::vector{value}; });
-}
-
 // Makes a layer's sum a constant that broadcasts over its positions.
 void set_constant(Model& model, const Layer& layer, size_t rank, const std::vector<float>& values) {
   Shape shape(layer.is_conv ? rank - 1 : 1, 1);

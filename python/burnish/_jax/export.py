@@ -10,11 +10,11 @@ import numpy as np
 
 from burnish import _core
 from burnish._arrays import Array, Arrays
+from burnish._batches.axes import BATCH, Dims, affordable, shapes_at, unseen_shapes
 from burnish._errors import Unsupported
 from burnish._framework import Export, Shapes, ValueInfo, type_name
 from burnish._jax.arrays import true_float32
 from burnish._jax.flat import Flat, reason_of
-from burnish._torch.axes import BATCH, Dims, affordable, shapes_at, unseen_shapes
 
 _LONGEST_AXIS = 2**16
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from burnish import _trees
 from burnish._arrays import Arrays
+from burnish._batches.axes import are_close, last_rows
 from burnish._calls import Arguments, Namer
 from burnish._errors import Unsupported, first_line
 from burnish._jax.arrays import NARROW, has_x64, true_float32, wide
 from burnish._jax.functions import Function
 from burnish._jax.weights import Weights
-from burnish._torch.axes import are_close, last_rows
 
 
 def reason_of(error: BaseException) -> str:

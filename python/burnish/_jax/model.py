@@ -10,7 +10,11 @@ import jax
 import numpy as np
 
 from burnish import _core, _trees
-from burnish._arrays import UNNAMED, Arrays
+from burnish._arrays import Arrays, array_names
+from burnish._batches import axes
+from burnish._batches.items import Reader, readers_for
+from burnish._batches.labels import doubt_labels
+from burnish._batches.spool import first_of, spool_calls
 from burnish._calls import Arguments, Call, Namer, Parameters
 from burnish._data import Spooled
 from burnish._errors import InputError, RuntimeFailure, Unsupported
@@ -24,10 +28,6 @@ from burnish._jax.runner import Jitted, xla_threads
 from burnish._jax.weights import Weights
 from burnish._jax.xla import WIDENED, Program, has_narrow_floats
 from burnish._pytree_call import PytreeCall
-from burnish._torch import axes
-from burnish._torch.items import Reader, readers_for
-from burnish._torch.labels import doubt_labels
-from burnish._torch.spool import first_of, spool_calls
 
 Names = Sequence[str] | Callable[[int], str] | None
 
@@ -131,16 +131,9 @@ class JaxModel:
         """For each input, its array among the samples."""
         found = list(samples.shapes(0))
         names = [name for name, _, _ in self.inputs]
-        if UNNAMED in found and len(names) == 1:
-            return {names[0]: UNNAMED}
         if given := [name for name in self.optional_inputs if name in found and name != "labels"]:
             names = list(dict.fromkeys([*given, *self._parameters.required]))
-        if missing := [name for name in names if name not in found]:
-            raise InputError(
-                f"there is no array for the model's argument '{missing[0]}'; found {found}.\n"
-                f"Name each array after its argument: {names}."
-            )
-        return {name: name for name in names}
+        return array_names(found, names, "argument")
 
     def _learn_from(self, sample: Arrays) -> Flat:
         """Samples from a file, or random ones, have lost their batch axis."""

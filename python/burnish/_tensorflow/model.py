@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from burnish import _core, _trees
-from burnish._arrays import Array, Arrays, as_array
+from burnish._arrays import Array, Arrays, array_names, as_array
+from burnish._batches import axes
 from burnish._calls import Arguments, Call, Namer
 from burnish._data import Spooled
 from burnish._errors import InputError, RuntimeFailure, first_line
@@ -22,7 +23,6 @@ from burnish._tensorflow.hosts import Host
 from burnish._tensorflow.interface import numpy_type
 from burnish._tensorflow.items import classes_in, first_of, read_item
 from burnish._tensorflow.runner import TensorFlowRunner
-from burnish._torch import axes
 
 Names = Sequence[str] | Callable[[int], str] | None
 
@@ -171,7 +171,7 @@ class TensorFlowModel:
         self.take_example(Call(*[feed.pop(name) for name in by_position], **feed))
 
     def bind(self, samples: _core.Samples) -> Bound:
-        keys = shapes.array_names(samples, [name for name, _, _ in self.inputs])
+        keys = array_names(list(samples.shapes(0)), [name for name, _, _ in self.inputs], "input")
         seen = axes.distinct_shapes(samples, keys)
         stored = samples.get(axes.typical(seen))
         sample = {name: stored[key] for name, key in keys.items()}

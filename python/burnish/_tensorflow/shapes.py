@@ -4,24 +4,10 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from burnish import _core
-from burnish._arrays import UNNAMED, Arrays
+from burnish._arrays import Arrays
+from burnish._batches import axes
 from burnish._errors import InputError
 from burnish._framework import ValueInfo
-from burnish._torch import axes
-
-
-def array_names(samples: _core.Samples, names: list[str]) -> dict[str, str]:
-    """For each input, its array among the samples."""
-    found = list(samples.shapes(0))
-    if UNNAMED in found and len(names) == 1:
-        return {names[0]: UNNAMED}
-    if missing := [name for name in names if name not in found]:
-        raise InputError(
-            f"there is no array for the model's input '{missing[0]}'; found {found}.\n"
-            f"Name each array after its input: {names}."
-        )
-    return {name: name for name in names}
 
 
 def dims_of(

@@ -11,6 +11,9 @@ import transformers
 
 from burnish import _core
 from burnish._arrays import UNNAMED, Arrays, is_array
+from burnish._batches.arrays import to_array
+from burnish._batches.axes import BATCH, TOKENS
+from burnish._batches.spool import first_of
 from burnish._data import Spooled
 from burnish._errors import InputError, Unsupported, first_line
 from burnish._framework import Bound, Exporter, ValueInfo, type_name
@@ -19,12 +22,9 @@ from burnish._text.graphs import Graphs
 from burnish._text.prompts import PADDING, Prompt, Vocabulary, continued, prompt_of
 from burnish._text.runner import TextRunner, timed
 from burnish._torch import devices, weights
-from burnish._torch.arrays import to_array
-from burnish._torch.axes import BATCH, TOKENS
 from burnish._torch.flat import reason_of
 from burnish._torch.identity import identity_of
 from burnish._torch.quiet import quietly
-from burnish._torch.spool import first_of
 
 _DRAWN_TOKENS = 32
 _MOST_GIVEN_TOKENS = 64

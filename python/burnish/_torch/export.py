@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from burnish._arrays import Arrays
+from burnish._batches.axes import Dims, affordable, unseen_shapes
 from burnish._errors import Unsupported
 from burnish._framework import Export, Exporter, Shapes
-from burnish._torch.axes import Dims, affordable, unseen_shapes
 from burnish._torch.flat import Flat, reason_of, true_float32
 from burnish._torch.identity import identity_of
 from burnish._torch.jit import jit

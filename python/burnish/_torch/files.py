@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
+from burnish._batches.axes import BATCH
 from burnish._calls import Call
 from burnish._errors import InputError
-from burnish._torch.axes import BATCH
 from burnish._torch.flat import reason_of
 from burnish._torch.jit import jit
 from burnish._torch.model import ExportOptions, TorchModel

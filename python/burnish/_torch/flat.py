@@ -7,9 +7,9 @@ from typing import Any
 import torch
 
 from burnish._arrays import Arrays
+from burnish._batches.axes import are_close, last_rows
 from burnish._calls import Arguments
 from burnish._errors import RuntimeFailure, first_line
-from burnish._torch.axes import are_close, last_rows
 from burnish._torch.tensors import Tensors, to_arrays, to_tensors
 from burnish._trees import Mismatch, Tree, leaves
 

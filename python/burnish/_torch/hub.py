@@ -8,12 +8,12 @@ from typing import Any
 import torch
 
 from burnish import _core
+from burnish._batches.axes import BATCH, TOKEN_INPUTS, TOKENS
 from burnish._calls import Parameters
 from burnish._config import default_metric
 from burnish._errors import Error, RuntimeFailure, Unsupported, warn
 from burnish._framework import Bound, FoundModel, Framework, ValueInfo
 from burnish._source import generates_text
-from burnish._torch.axes import BATCH, TOKEN_INPUTS, TOKENS
 from burnish._torch.flat import reason_of
 from burnish._torch.model import TorchModel
 from burnish._torch.quiet import quietly

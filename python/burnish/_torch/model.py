@@ -11,19 +11,19 @@ import numpy as np
 import torch
 
 from burnish import _core, _trees
-from burnish._arrays import UNNAMED, Arrays
+from burnish._arrays import Arrays, array_names
+from burnish._batches import axes
+from burnish._batches.labels import doubt_labels
+from burnish._batches.spool import first_of, spool_calls
 from burnish._calls import Call
 from burnish._data import Spooled
 from burnish._dropin import DropIn
 from burnish._errors import InputError
 from burnish._framework import Bound, ValueInfo, call_seconds, type_name
-from burnish._torch import axes
 from burnish._torch.export import Graphs
 from burnish._torch.flat import Flat, reason_of, true_float32
-from burnish._torch.labels import doubt_labels
 from burnish._torch.runners import runners_of
 from burnish._torch.source import Names, Source
-from burnish._torch.spool import first_of, spool_calls
 from burnish._torch.tensors import to_arrays, to_tensors
 
 _EXPORT_BATCH = 2
@@ -108,19 +108,12 @@ class TorchModel:
         """For each input, its array among the samples."""
         found = list(samples.shapes(0))
         names = self._flat.input_names if self._flat else [name for name, _, _ in self.inputs]
-        if UNNAMED in found and len(names) == 1:
-            return {names[0]: UNNAMED}
         given = [name for name in self.optional_inputs if name in found and name != "labels"]
         # A module with only optional parameters needs just some of them.
         if not self._flat:
             needed = [n for n in names if n in self._parameters.required or not given]
             names = list(dict.fromkeys([*given, *needed]))
-        if missing := [name for name in names if name not in found]:
-            raise InputError(
-                f"there is no array for the module's argument '{missing[0]}'; found {found}.\n"
-                f"Name each array after its argument: {names}."
-            )
-        return {name: name for name in names}
+        return array_names(found, names, "argument")
 
     def _call_by_name(self, arrays: Arrays) -> Call:
         leading = self._parameters.names_for(1) if self._parameters.named else list(arrays)

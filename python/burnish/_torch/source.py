@@ -9,12 +9,12 @@ import torch
 
 from burnish import _trees
 from burnish._arrays import Array, Arrays
+from burnish._batches.arrays import to_array
+from burnish._batches.items import Reader, readers_for
 from burnish._calls import Arguments, Call, Namer, Parameters
 from burnish._errors import InputError, Unsupported
 from burnish._torch import weights
-from burnish._torch.arrays import to_array
 from burnish._torch.flat import Flat, reason_of, true_float32
-from burnish._torch.items import Reader, readers_for
 from burnish._torch.tensors import to_tensors
 
 Names = Sequence[str] | Callable[[int], str] | None

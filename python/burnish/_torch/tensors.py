@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from burnish._arrays import Array, Arrays
-from burnish._torch.arrays import to_array
+from burnish._batches.arrays import to_array
 
 Tensors = dict[str, torch.Tensor]
 

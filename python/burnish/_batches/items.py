@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from burnish._batches.arrays import to_array
+from burnish._batches.axes import TOKEN_INPUTS
 from burnish._calls import Call, Parameters
 from burnish._errors import InputError
-from burnish._torch.arrays import to_array
-from burnish._torch.axes import TOKEN_INPUTS
 from burnish._trees import is_tensor
 
 _TARGET_NAMES = ("labels", "label", "target", "targets", "y")

@@ -8,11 +8,11 @@ import numpy as np
 
 from burnish import _core
 from burnish._arrays import Array, Arrays
+from burnish._batches.arrays import to_array
+from burnish._batches.items import Item, classes_in, items_of, readers_for
 from burnish._calls import Arguments, Call, Parameters
 from burnish._data import Spooled
 from burnish._errors import InputError
-from burnish._torch.arrays import to_array
-from burnish._torch.items import Item, classes_in, items_of, readers_for
 from burnish._trees import Mismatch
 
 

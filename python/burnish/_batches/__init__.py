@@ -1,0 +1,1 @@
+"""How people hand a model its batches, in any framework. Nothing here imports one."""
