@@ -12,6 +12,8 @@ namespace {
 // A race, with its warm-ups, and the gate's calls at other shapes.
 constexpr double kRaceCalls = 30;
 constexpr double kOtherCalls = 40;
+// A full race takes about this long however quick the model is, since its bursts then lengthen.
+constexpr double kLeastRaceSeconds = 2.5;
 constexpr double kCostlyShare = 0.05;
 constexpr double kMultiplicationsASecond = 4e10;  // of one thread
 constexpr double kProfileSeconds = 0.5;
@@ -52,8 +54,13 @@ bool is_costly(Arena& arena, Id id) {
 }
 
 double spare_seconds(Arena& arena, Id id) {
-  return arena.job().watch.remaining() - final_seconds(arena, id) -
+  const double padding = std::max(0.0, kLeastRaceSeconds - kRaceCalls * arena.call_seconds());
+  return arena.job().watch.remaining() - final_seconds(arena, id) - padding -
          kSurveyShare * arena.job().options.time_limit;
+}
+
+bool has_time_to_race(Arena& arena, Id id, int races) {
+  return spare_seconds(arena, id) > races * kLeastRaceSeconds;
 }
 
 void note_once(Arena& arena, const std::string& note) {

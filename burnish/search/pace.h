@@ -24,6 +24,8 @@ double final_seconds(Arena& arena, Id id);
 bool is_costly(Arena& arena, Id id);
 // What remains once such a final and the report's survey have had their time.
 double spare_seconds(Arena& arena, Id id);
+// Whether that leaves room for so many other full races.
+bool has_time_to_race(Arena& arena, Id id, int races = 1);
 
 void note_once(Arena& arena, const std::string& note);
 // Adds a note, once, that there was no time to do that.

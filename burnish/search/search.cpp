@@ -22,6 +22,8 @@ namespace {
 
 // A lossless candidate with this speed-up is worth having early, in case the search is cut short.
 constexpr double kEarlyGain = 1.3;
+// What it usually takes to pick a lossless candidate and to crown it.
+constexpr int kSettlingRaces = 2;
 
 std::vector<Contender> narrow_float_contenders(Arena& arena, const Recipe& recipe) {
   std::vector<Contender> contenders;
@@ -57,10 +59,21 @@ void find_lossy(Arena& arena, LosslessField& lossless, Evaluator& evaluator) {
   Int8Field int8 = try_int8(arena, lossless.recipe, evaluator);
   int8.contenders.insert(int8.contenders.begin(), narrow.begin(), narrow.end());
   std::vector<Contender> early = pick_finalists(arena, std::move(int8.contenders));
+  const auto speed_of = [&](const Contender& finalist) { return arena.speed(finalist.id); };
+  const double lossless_speed = best_speed(arena, lossless);
   const bool close = std::ranges::any_of(early, [&](const Contender& finalist) {
-    return arena.speed(finalist.id) < kTuningGain * best_speed(arena, lossless);
+    return speed_of(finalist) < kTuningGain * lossless_speed;
   });
-  if (close || early.empty()) settle_lossless(arena, lossless);
+  // With time for only one final, a safe candidate with a clear lead gets it.
+  const auto leads = [&](const Contender& finalist) {
+    return finalist.margin >= kSafeMargin && speed_of(finalist) > kRoughness * lossless_speed;
+  };
+  const bool hurried = std::ranges::any_of(early, leads) &&
+                       !has_time_to_race(arena, early.front().id, kSettlingRaces);
+  if (close || early.empty()) {
+    if (!hurried) settle_lossless(arena, lossless);
+    if (!lossless.settled) note_lack_of_time(arena, "tune the lossless versions");
+  }
 
   // The safe ones give a verified result early; only the fastest, if the gate takes long. The
   // others wait for their turn on the ladder.
@@ -69,9 +82,8 @@ void find_lossy(Arena& arena, LosslessField& lossless, Evaluator& evaluator) {
       std::find_if(early.begin() + (early.empty() ? 0 : 1), early.end(), is_bold);
   const std::vector<Contender> bold(first_bold, early.end());
   early.erase(first_bold, early.end());
-  if (early.size() > 1 && is_costly(arena, early.front().id)) {
-    const Contender best =
-        std::ranges::max(early, {}, [&](const Contender& own) { return arena.speed(own.id); });
+  if (early.size() > 1 && (hurried || is_costly(arena, early.front().id))) {
+    const Contender best = std::ranges::max(early, {}, speed_of);
     early = {best};
   }
   if (!hold_final(arena, early)) return leave_ungated(arena, bold);

@@ -35,6 +35,10 @@ void lose_to(Arena& arena, Id id, Id other) {
 }
 
 Id try_settings(Arena& arena, Id id, const Settings& settings) {
+  if (!has_time_to_race(arena, id)) {
+    note_lack_of_time(arena, "try fixed shapes or fewer threads for every leader");
+    return id;
+  }
   const Id twin = arena.add_twin(id, settings);
   if (arena.judge(twin, arena.course().quick, "") && !arena.row(twin).lossless) {
     // A handful of samples would give a drop that means nothing.

@@ -57,6 +57,7 @@ def check_the_features_of_the_cnn_are_fine_tuned(example):
     assert accuracy(tuned) > 65
 
 
+@pytest.mark.filterwarnings("ignore:the winner, on jax")
 def check_the_cnn_is_optimized(example, shared):
     from digits import read_digits
 

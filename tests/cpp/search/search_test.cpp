@@ -282,6 +282,22 @@ TEST_F(Search, TheTimeLimitKeepsTheBestVerifiedResult) {
   EXPECT_TRUE(result.candidates[result.winner].lossless);
 }
 
+TEST_F(Search, AShortTimeLimitLeavesRoomForTheGate) {
+  options.max_drop = 0.1;
+  base->fixed_ratio = 0.9;
+  // A round of a race takes as long as it does for any quick model.
+  progress = [&](const std::string& step, size_t, size_t rounds) {
+    if (step.starts_with("Racing") || rounds < 10) now += 0.06;
+  };
+  for (const double seconds : {5, 7, 9}) {
+    options.time_limit = seconds;
+    now = 0;
+    const Result result = run();
+    EXPECT_FALSE(result.candidates[result.winner].lossless) << seconds;
+    EXPECT_TRUE(result.candidates[result.winner].verified) << seconds;
+  }
+}
+
 TEST_F(Search, AWinnerWithFixedShapesShipsWithItsDynamicTwin) {
   options.max_drop = 0.1;
   base->fixed_ratio = 0.8;
