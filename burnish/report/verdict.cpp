@@ -65,7 +65,7 @@ std::string speed_clause(const Result& result, const Candidate& candidate,
       clause += strf(", the first after {} against {}",
                      duration_text(*candidate.first_token_seconds), duration_text(*first));
     }
-    clause += ")";
+    clause += ')';
   } else if (candidate.seconds && before) {
     clause += strf(" ({} against {})", duration_text(*candidate.seconds), duration_text(*before));
   }

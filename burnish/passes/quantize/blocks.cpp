@@ -21,6 +21,7 @@ constexpr std::array<float, 3> kClips = {1, 0.92F, 0.84F};
 // From 0 to 2 * zero - 1.
 int level_of(float weight, float inverse, int zero) {
   const auto middle = static_cast<float>(zero);
+  // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is never negative, and lround is a call.
   return static_cast<int>(std::clamp(weight * inverse + middle, 0.0F, 2 * middle - 1) + 0.5F);
 }
 

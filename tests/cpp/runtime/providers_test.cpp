@@ -20,13 +20,14 @@ constexpr const char* kQuantized = R"(
   output y
 )";
 
-const Settings kEngine = {
-    .precision = "f16",
-    .shape_ranges = {{"ids:0", {{1, 2}, {1, 9}, {4, 30}}}, {"x", {{1}, {1}, {4}}}}};
+Settings engine() {
+  return {.precision = "f16",
+          .shape_ranges = {{"ids:0", {{1, 2}, {1, 9}, {4, 30}}}, {"x", {{1}, {1}, {4}}}}};
+}
 
 TEST(Providers, TensorRtIsToldThePrecisionsAndTheProfiles) {
   ScratchFolder scratch;
-  const auto options = ort::tensorrt_options(write_model(scratch, kQuantized), kEngine, "cache");
+  const auto options = ort::tensorrt_options(write_model(scratch, kQuantized), engine(), "cache");
   EXPECT_THAT(options, Contains(Pair("trt_profile_min_shapes", "ids:0:1x2,x:1")));
   EXPECT_THAT(options, Contains(Pair("trt_profile_opt_shapes", "ids:0:1x9,x:1")));
   EXPECT_THAT(options, Contains(Pair("trt_profile_max_shapes", "ids:0:4x30,x:4")));
@@ -45,7 +46,7 @@ TEST(Providers, EveryOptionIsOneThatTheRealWheelKnows) {
   ScratchFolder scratch;
   const std::map<std::string, ort::ProviderOptions> providers = {
       {"cuda", ort::cuda_options()},
-      {"tensorrt", ort::tensorrt_options(write_model(scratch, kQuantized), kEngine, "cache")}};
+      {"tensorrt", ort::tensorrt_options(write_model(scratch, kQuantized), engine(), "cache")}};
   for (const auto& [name, options] : providers) {
     const MappedFile library(folder / ("libonnxruntime_providers_" + name + ".so"));
     for (const auto& [key, value] : options) {
@@ -65,7 +66,7 @@ TEST(Providers, AnEngineIsKeyedByWeightsSettingsAndGpuAndOldOnesGo) {
   const fs::path first = folder_for(1, {}, "A");
   EXPECT_EQ(folder_for(1, {.threads = 2}, "A"), first);
   EXPECT_NE(folder_for(2, {}, "A"), first);
-  EXPECT_NE(folder_for(1, kEngine, "A"), first);
+  EXPECT_NE(folder_for(1, engine(), "A"), first);
   EXPECT_NE(folder_for(1, {}, "B"), first);
   fs::create_directory(cache / "mine");
   for (int weight = 3; weight < 23; ++weight) folder_for(weight, {}, "A");
