@@ -50,11 +50,20 @@ test-python: browser test-tools $(VENV)/.group-test $(VENV)/.frameworks $(GPU_WH
 
 CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DBURNISH_HEADERS=$(HEADERS)
 
+# A finding in a worker would only cost a candidate its row, so each is written to a file. GCC's
+# check for undefined behaviour writes one only by aborting. Unless told, OpenVINO's thread library
+# loads its parts in a way that the sanitizers refuse.
+FINDINGS := $(CURDIR)/build/sanitized/findings
+SANITIZERS := ASAN_OPTIONS=log_path=$(FINDINGS)/of:handle_abort=1 \
+  UBSAN_OPTIONS=log_path=$(FINDINGS)/of:abort_on_error=1 TBB_ENABLE_SANITIZERS=1
+
 # The C++ tests again, under the address and undefined-behaviour sanitizers.
 test-sanitized: $(VENV)/.dependencies $(GPU_WHEEL)
 	$(CONFIGURE) -B build/sanitized -DBURNISH_TESTS=ON -DBURNISH_SANITIZE=ON
 	$(BIN)/cmake --build build/sanitized --target burnish_tests
-	build/sanitized/bin/burnish_tests --gtest_brief=1
+	@rm -rf $(FINDINGS) && mkdir $(FINDINGS)
+	$(SANITIZERS) build/sanitized/bin/burnish_tests --gtest_brief=1; \
+	  status=$$?; ! grep -rh . $(FINDINGS) && exit $$status
 
 # Needs Clang 16 or later with libFuzzer; on Debian, clang-19 and libclang-rt-19-dev.
 CLANG ?= clang++-19

@@ -52,8 +52,8 @@ TEST(Worker, ACrashIsAnErrorThatNamesTheSignal) {
   ScratchFolder scratch;
   const auto session = worker_runtime("onnxruntime")->prepare(write_model(scratch, kNegate), {});
   ASSERT_EQ(children().size(), 1);
-  kill(children().begin()->first, SIGSEGV);
-  EXPECT_THAT([&] { session->run(one()); }, throws<RuntimeFailure>("crashed", "Segmentation"));
+  kill(children().begin()->first, SIGILL);
+  EXPECT_THAT([&] { session->run(one()); }, throws<RuntimeFailure>("crashed", "Illegal"));
 }
 
 TEST(Worker, IsStoppedWhilePausedAndGoesWithItsSession) {
