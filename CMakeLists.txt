@@ -32,6 +32,7 @@ endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 include(cmake/Dependencies.cmake)
+include(cmake/Unity.cmake)
 
 if(BURNISH_FUZZ)
   add_subdirectory(tests/fuzz)
@@ -40,6 +41,9 @@ endif()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS burnish/*.cpp)
 add_library(burnish SHARED ${library_sources})
+burnish_group_by_folder(burnish)
+# fmt's formatters must be declared before any is used.
+set_source_files_properties(burnish/base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_features(burnish PUBLIC cxx_std_20)
 target_include_directories(burnish PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
                                           $<INSTALL_INTERFACE:include>)

@@ -59,7 +59,7 @@ SANITIZERS := ASAN_OPTIONS=log_path=$(FINDINGS)/of:handle_abort=1 \
 
 # The C++ tests again, under the address and undefined-behaviour sanitizers.
 test-sanitized: $(VENV)/.dependencies $(GPU_WHEEL)
-	$(CONFIGURE) -B build/sanitized -DBURNISH_TESTS=ON -DBURNISH_SANITIZE=ON
+	$(CONFIGURE) -B build/sanitized -DBURNISH_TESTS=ON -DBURNISH_SANITIZE=ON -DCMAKE_UNITY_BUILD=ON
 	$(BIN)/cmake --build build/sanitized --target burnish_tests
 	@rm -rf $(FINDINGS) && mkdir $(FINDINGS)
 	$(SANITIZERS) build/sanitized/bin/burnish_tests --gtest_brief=1; \

@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(burnish_cli STATIC ${sources})
+burnish_group_by_folder(burnish_cli)
 target_link_libraries(burnish_cli PUBLIC burnish burnish_dependencies)
 # Parsing a command line takes no time worth the optimizer's.
 set_source_files_properties(cli.cpp config.cpp flags.cpp PROPERTIES COMPILE_OPTIONS -O0)

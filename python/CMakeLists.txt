@@ -5,6 +5,7 @@ find_package(nanobind 3 CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
+burnish_group_by_folder(_core)
 target_link_libraries(_core PRIVATE burnish_cli)
 add_dependencies(_core burnish_worker)
 

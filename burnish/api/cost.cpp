@@ -23,10 +23,6 @@
 namespace burnish {
 namespace {
 
-// The range that every ONNX Runtime infers. A later IR version adds only types.
-constexpr int64_t kOldestOpset = 7;
-constexpr int64_t kSafeIrVersion = 11;
-
 bool is_given(const Data& example) { return !std::holds_alternative<std::monostate>(example); }
 
 void check_options(const CostOptions& options, const Data& example, bool is_xla) {

@@ -16,11 +16,6 @@ namespace {
 // The source gets at least this long for its first call, however short the time limit.
 constexpr double kLeastPatience = 20;
 
-// Every ONNX Runtime that Burnish can drive reads these.
-constexpr int64_t kSafeIrVersion = 11;
-constexpr int64_t kSafeOpset = 23;
-constexpr int64_t kOldestOpset = 7;
-
 // Runtimes refuse weights behind a link out of the model's folder, as the hub's cache has them.
 void copy_linked_weights(Source& source, ScratchFolder& scratch) {
   const auto is_link = [](const fs::path& file) { return fs::is_symlink(file); };

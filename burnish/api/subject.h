@@ -13,6 +13,11 @@
 
 namespace burnish {
 
+// Every ONNX Runtime that Burnish can drive reads these. A later IR version adds only types.
+inline constexpr int64_t kSafeIrVersion = 11;
+inline constexpr int64_t kSafeOpset = 23;
+inline constexpr int64_t kOldestOpset = 7;
+
 // Throws InputError for an option out of range, or options that exclude each other.
 void check_options(const OptimizeOptions& options, const Data& data);
 

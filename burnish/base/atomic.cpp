@@ -17,17 +17,8 @@ namespace {
 
 constexpr int kMostLinks = 40;
 
-[[noreturn]] void fail_to_write(const fs::path& path, const std::string& cause) {
-  throw RuntimeFailure(strf("cannot write {}: {}.\nCheck the folder's permissions and free space.",
-                            path.string(), cause));
-}
-
 [[noreturn]] void refuse(const fs::path& target, const std::string& cause) {
   throw InputError(strf("cannot write {}: {}.\nChoose another path.", target.string(), cause));
-}
-
-int open_folder(const fs::path& folder) {
-  return ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
 // Some file systems cannot sync a folder, and make renames durable by themselves.

@@ -22,11 +22,6 @@ namespace {
 constexpr size_t kLeastReleased = size_t{1} << 20;
 constexpr std::string_view kScratchPrefix = "burnish-scratch-";
 
-[[noreturn]] void fail_to_write(const fs::path& path) {
-  throw RuntimeFailure(strf("cannot write {}: {}.\nCheck the folder's permissions and free space.",
-                            path.string(), system_error_text()));
-}
-
 fs::path temporary_folder() {
   std::error_code error;
   fs::path folder = fs::temp_directory_path(error);
@@ -68,10 +63,6 @@ class Mappings {
   std::map<const char*, const char*> ends_;
 };
 
-int open_folder(const fs::path& folder) {
-  return ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-}
-
 // A folder is locked while its owner lives.
 void remove_abandoned(const fs::path& parent, std::string_view prefix) {
   std::error_code ignored;
@@ -85,6 +76,15 @@ void remove_abandoned(const fs::path& parent, std::string_view prefix) {
 }
 
 }  // namespace
+
+void fail_to_write(const fs::path& path, const std::string& cause) {
+  throw RuntimeFailure(strf("cannot write {}: {}.\nCheck the folder's permissions and free space.",
+                            path.string(), cause));
+}
+
+int open_folder(const fs::path& folder) {
+  return ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
 
 std::string system_error_text() { return std::generic_category().message(errno); }
 

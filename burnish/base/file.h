@@ -13,6 +13,11 @@ namespace fs = std::filesystem;
 
 // The text of the current errno.
 std::string system_error_text();
+[[noreturn]] void fail_to_write(const fs::path& path,
+                                const std::string& cause = system_error_text());
+
+// A descriptor that the caller closes, or -1, also for a link.
+int open_folder(const fs::path& folder);
 
 // An open descriptor. Positioned reads are safe from several threads.
 class File {

@@ -8,6 +8,8 @@ namespace burnish {
 
 // The share of runs in which each one-sided bound may be wrong.
 inline constexpr double kRisk = 0.1;
+// A smooth loss has no natural limit, so the unseen sample is twice as bad as the worst one seen.
+inline constexpr double kUnseenFactor = 2;
 
 // One sample's terms in a ratio of sums. For a plain mean the weight is 1.
 struct Loss {

@@ -13,7 +13,7 @@ namespace {
 
 // A chain is long enough to hide the conversions at its ends.
 constexpr int kLinks = 8;
-constexpr int kBursts = 4;
+constexpr int kCeilingBursts = 4;
 
 struct Product {
   const char* op;
@@ -46,7 +46,8 @@ double best_rate(Runtime& runtime, const fs::path& model, const Settings& settin
   const auto elements = element_count(product.input);
   session->stage({{{"x0", Tensor::of(product.input, std::vector<float>(elements, 0.5F))}}});
   double seconds = INFINITY;
-  for (int burst = 0; burst < kBursts; ++burst) seconds = std::min(seconds, session->time(0, 1));
+  for (int burst = 0; burst < kCeilingBursts; ++burst)
+    seconds = std::min(seconds, session->time(0, 1));
   return static_cast<double>(kLinks * elements * product.inner) / seconds;
 }
 

@@ -9,8 +9,6 @@
 namespace burnish {
 namespace {
 
-// A smooth loss has no natural limit, so the unseen sample is twice as bad as the worst one seen.
-constexpr double kUnseenFactor = 2;
 // A slice with fewer values that are not zero says too little about its own scale.
 constexpr size_t kLeastSliceValues = 32;
 constexpr int64_t kMostSlices = 1 << 16;

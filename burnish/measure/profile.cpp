@@ -12,7 +12,7 @@ namespace burnish {
 namespace {
 
 constexpr double kLeastCalls = 3;
-constexpr double kMostCalls = 100;
+constexpr double kMostProfiledCalls = 100;
 // A runtime keeps a record of each node in each call.
 constexpr double kMostEvents = 50'000;
 constexpr size_t kBursts = 3;
@@ -43,8 +43,8 @@ std::pair<double, size_t> time_call(Runtime& runtime, const fs::path& file,
                                     const Settings& settings, const ProfiledCall& call) {
   const auto session = runtime.prepare(file, settings);
   session->stage({call.inputs});
-  const auto calls =
-      static_cast<size_t>(std::clamp(call.seconds / session->time(0, 1), kLeastCalls, kMostCalls));
+  const auto calls = static_cast<size_t>(
+      std::clamp(call.seconds / session->time(0, 1), kLeastCalls, kMostProfiledCalls));
   std::vector<double> laps(kBursts);
   for (double& lap : laps) lap = session->time(0, calls / kBursts);
   return {median_with_interval(laps).value, calls};

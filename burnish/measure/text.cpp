@@ -11,8 +11,6 @@
 namespace burnish {
 namespace {
 
-// The unseen sample is twice as bad as the worst one seen.
-constexpr double kUnseenFactor = 2;
 // A token this far behind adds nothing that float32 could hold.
 constexpr float kNegligible = -25;
 // A NaN in the results means that the text has ended, so a broken answer reads as this.

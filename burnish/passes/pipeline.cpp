@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "burnish/base/error.h"
+#include "burnish/base/format.h"
 #include "burnish/passes/attention/attention.h"
 #include "burnish/passes/functions.h"
 #include "burnish/passes/operands.h"
@@ -11,6 +13,9 @@
 
 namespace burnish {
 namespace {
+
+// ONNX Runtime's cost of returning every value's shape grows with the square of their number.
+constexpr size_t kMostRestructuredNodes = 20'000;
 
 std::optional<Patch> remove_identity(const Node& node, PassContext& context) {
   return node.is("Identity") ? remove_no_op(node, context) : std::nullopt;
@@ -58,6 +63,10 @@ bool restructure(Model& model, Evaluator& evaluator) {
   };
   const bool selects = has({"MatMul", "Gemm"}) && has({"Softmax", "Slice", "Gather"});
   if (model.opset() < kStructureOpset || !(selects || has({"Erf", "Tanh", "Sqrt"}))) return false;
+  if (model.graph.nodes.size() > kMostRestructuredNodes) {
+    throw Unsupported(strf("the graph has {} nodes, and they are sought in at most {}.",
+                           model.graph.nodes.size(), kMostRestructuredNodes));
+  }
   ValueShapes shapes = observed_shapes(model, evaluator);
   int changes = fuse_functions(model, shapes);
   for (const auto& [name, tensor] : model.graph.constants) shapes[name] = tensor.shape();

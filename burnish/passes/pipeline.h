@@ -17,7 +17,8 @@ Simplified simplify(const Model& model, Evaluator& evaluator);
 Model fold_leftovers(const Model& model, Evaluator& evaluator);
 
 // The exact rewrites that follow an axis, and so run the model once or twice: norms and GELUs are
-// fused, attention is lifted, and slices move up. Returns whether anything changed.
+// fused, attention is lifted, and slices move up. Returns whether anything changed. Throws
+// Unsupported for a graph that is too large for that.
 bool restructure(Model& model, Evaluator& evaluator);
 
 }  // namespace burnish

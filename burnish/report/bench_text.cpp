@@ -24,7 +24,6 @@ std::string cell(const Json& value, std::string (*figure)(double)) {
 
 std::string time_text(double milliseconds) { return duration_text(milliseconds / 1e3); }
 std::string bytes_text(double bytes) { return size_text(static_cast<uint64_t>(bytes)); }
-std::string share_text(double share) { return strf("{:.1f}%", 100 * share); }
 std::string drop_text(double share) { return points_text(share) + "%"; }
 
 Cells name_cells(const Json& row) {

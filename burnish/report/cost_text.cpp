@@ -10,17 +10,11 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-constexpr size_t kLongestName = 56;
+constexpr size_t kCostNameWidth = 56;
 
 template <typename Number>
 std::string quantity(Number count) {
   return quantity_text(static_cast<double>(count));
-}
-
-// The end of a name tells layers apart.
-std::string short_name(const std::string& name) {
-  if (name.size() <= kLongestName) return name;
-  return "..." + name.substr(name.size() - kLongestName + 3);
 }
 
 // The first `words` columns keep to the left, and the numbers after them to the right.
@@ -52,7 +46,7 @@ std::string layer_table(const ModelCost& cost) {
   for (const LayerCost& layer : cost.layers) {
     const double share =
         layer.multiplications / std::max(1.0, static_cast<double>(cost.multiplications));
-    rows.push_back({short_name(layer.name), layer.op,
+    rows.push_back({ending(layer.name, kCostNameWidth), layer.op,
                     strf("{}x{}", layer.left_bits, layer.right_bits),
                     quantity(layer.multiplications), strf("{:.1f}%", 100 * share),
                     layer.parameters > 0 ? quantity(layer.parameters) : "",

@@ -9,6 +9,8 @@
 
 namespace burnish {
 
+Json milliseconds(std::optional<double> seconds) { return seconds ? Json(*seconds * 1e3) : Json(); }
+
 const Json& optional_field(const Json& object, const char* key) {
   static const Json kNull;
   const auto found = object.find(key);

@@ -1,14 +1,18 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "burnish/runtime/json.h"
 
-// Reads the values of a report. One of the wrong type throws Json::exception.
+// The values of a report. Reading one of the wrong type throws Json::exception.
 
 namespace burnish {
+
+// Null for no time.
+Json milliseconds(std::optional<double> seconds);
 
 // Null if the key is absent, as it is in a report that was written before the key was added.
 const Json& optional_field(const Json& object, const char* key);

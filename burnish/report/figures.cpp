@@ -40,6 +40,8 @@ std::string rate_text(double rate) {
   return rate >= 999.5 ? quantity_text(rate) : three_digits(rate);
 }
 
+std::string share_text(double share) { return strf("{:.1f}%", 100 * share); }
+
 std::string points_text(double share) {
   const double points = 100 * share;
   if (points == 0) return "0";

@@ -17,6 +17,8 @@ std::string quantity_text(double count);
 std::string rate_text(double rate);
 // "2.01", "12.4", "310"
 std::string three_digits(double value);
+// "12.5%"
+std::string share_text(double share);
 // A share in per cent, without the sign: "0.31", "12.5", "0.004"
 std::string points_text(double share);
 

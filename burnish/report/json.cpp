@@ -8,6 +8,7 @@
 #include "burnish/base/file.h"
 #include "burnish/base/version.h"
 #include "burnish/report/bench.h"
+#include "burnish/report/fields.h"
 #include "burnish/report/front.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/profile.h"
@@ -83,8 +84,6 @@ const char* outcome_name(Outcome outcome) {
   }
   throw InternalError("a candidate's outcome has no name.");
 }
-
-Json milliseconds(std::optional<double> seconds) { return seconds ? Json(*seconds * 1e3) : Json(); }
 
 Json tokens_per_second(const Result& result, const Candidate& candidate) {
   const auto rate = samples_per_second(result, candidate);

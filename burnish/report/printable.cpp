@@ -61,4 +61,12 @@ size_t text_width(std::string_view text) {
   return text.size() - static_cast<size_t>(std::ranges::count_if(text, is_continuation));
 }
 
+std::string ending(std::string_view name, size_t width) {
+  std::string text = printable(name);
+  if (text_width(text) <= width) return text;
+  size_t start = text.size();
+  for (size_t kept = 3; kept < width;) kept += is_continuation(text[--start]) ? 0 : 1;
+  return "..." + text.substr(start);
+}
+
 }  // namespace burnish

@@ -16,4 +16,7 @@ std::string printable(std::string_view text);
 // Columns that valid UTF-8 takes, at one a character.
 size_t text_width(std::string_view text);
 
+// The printable end of a name, which tells layers apart, within `width` columns.
+std::string ending(std::string_view name, size_t width);
+
 }  // namespace burnish

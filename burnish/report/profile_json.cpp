@@ -7,13 +7,12 @@
 #include "burnish/base/format.h"
 #include "burnish/base/version.h"
 #include "burnish/passes/layers.h"
+#include "burnish/report/fields.h"
 #include "burnish/report/profile.h"
 #include "burnish/report/report.h"
 
 namespace burnish {
 namespace {
-
-Json milliseconds(std::optional<double> seconds) { return seconds ? Json(*seconds * 1e3) : Json(); }
 
 Json cell_json(const LayerProfile* layer) {
   if (!layer) return nullptr;

@@ -12,23 +12,14 @@
 namespace burnish {
 namespace {
 
-constexpr size_t kLongestName = 40;
-constexpr size_t kColumns = 8;
+constexpr size_t kProfileNameWidth = 40;
+constexpr size_t kProfileColumns = 8;
 // The columns from this one on are figures, but for the last.
 constexpr size_t kFirstFigure = 2;
-using Row = std::array<std::string, kColumns>;
+using Row = std::array<std::string, kProfileColumns>;
 
-std::string share_text(double share) { return strf("{:.1f}%", 100 * share); }
-
-// The end of a name tells layers apart.
 std::string short_name(const std::string& name) {
-  std::string text = printable(untagged(name));
-  size_t start = 0;
-  if (text_width(text) <= kLongestName) return text;
-  const auto continues = [&] { return (static_cast<unsigned char>(text[start]) & 0xC0) == 0x80; };
-  while (continues() || text_width(std::string_view(text).substr(start)) > kLongestName - 3)
-    ++start;
-  return "..." + text.substr(start);
+  return ending(untagged(name), kProfileNameWidth);
 }
 
 Row row_of(const LayerProfile& layer, const ModelProfile& profile) {
@@ -51,16 +42,18 @@ Row row_of(const LayerProfile& layer, const ModelProfile& profile) {
 }
 
 std::string table_of(const std::vector<Row>& rows) {
-  std::array<size_t, kColumns> widths{};
+  std::array<size_t, kProfileColumns> widths{};
   for (const Row& row : rows) {
-    for (size_t i = 0; i < kColumns; ++i) widths[i] = std::max(widths[i], text_width(row[i]));
+    for (size_t i = 0; i < kProfileColumns; ++i)
+      widths[i] = std::max(widths[i], text_width(row[i]));
   }
   std::string text;
   for (const Row& row : rows) {
     std::string line;
-    for (size_t i = 0; i < kColumns; ++i) {
+    for (size_t i = 0; i < kProfileColumns; ++i) {
       const std::string padding(widths[i] - text_width(row[i]), ' ');
-      line += "  " + (i >= kFirstFigure && i + 1 < kColumns ? padding + row[i] : row[i] + padding);
+      line += "  " +
+              (i >= kFirstFigure && i + 1 < kProfileColumns ? padding + row[i] : row[i] + padding);
     }
     text += line.erase(line.find_last_not_of(' ') + 1) + "\n";
   }

@@ -9,7 +9,7 @@ namespace burnish {
 namespace {
 
 // It must be this much faster than the lossless model to be worth its file.
-constexpr double kLeastLead = 1.15;
+constexpr double kLeastAlternateLead = 1.15;
 constexpr size_t kMostSteered = 2;
 
 // From the fastest to the slowest.
@@ -26,7 +26,7 @@ std::vector<Id> hopefuls_on(Arena& arena, const std::string& runtime) {
     const bool doubtful = row.evidence && row.evidence->budget_needed > budget;
     if (!row.lossless && !doubtful && row.integer_share != 0.0) ids.push_back(id);
   }
-  std::erase_if(ids, [&](Id id) { return arena.speed(id) < kLeastLead * lossless; });
+  std::erase_if(ids, [&](Id id) { return arena.speed(id) < kLeastAlternateLead * lossless; });
   std::ranges::stable_sort(ids, std::greater(), [&](Id id) { return arena.speed(id); });
   ids.resize(std::min(ids.size(), kMostSteered));
   return ids;

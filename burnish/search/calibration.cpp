@@ -16,7 +16,7 @@ namespace {
 
 constexpr double kLeastCalls = 32;
 constexpr double kMostCalls = 128;
-constexpr double kShareOfTime = 0.018;
+constexpr double kCalibrationShare = 0.018;
 constexpr size_t kSmoothingCalls = 32;
 
 bool runs_in_integers(const Layer& layer, const Kernel& kernel) {
@@ -54,7 +54,7 @@ Calibration observe_ranges(Arena& arena, const Model& model, const std::vector<L
                            const ValueShapes& shapes, Evaluator& evaluator) {
   const Job& job = arena.job();
   const double affordable =
-      std::clamp(planned_calls(arena, layers, kShareOfTime), kLeastCalls, kMostCalls);
+      std::clamp(planned_calls(arena, layers, kCalibrationShare), kLeastCalls, kMostCalls);
   const size_t calls = std::min(evaluator.call_count(), static_cast<size_t>(affordable));
   std::string key;
   if (job.cache->is_on()) {

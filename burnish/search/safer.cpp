@@ -12,7 +12,7 @@
 namespace burnish {
 namespace {
 
-constexpr int kMostRungs = 8;
+constexpr int kMostSaferRungs = 8;
 // A remedy is kept if the damage falls to this share.
 constexpr double kRealGain = 0.9;
 // The worst layers are those that together do this share of the damage.
@@ -201,7 +201,7 @@ class Safer {
                       [&](size_t i) { return damage[i] / std::max(family_.stakes[i], 1e-12); });
     double left = std::accumulate(damage.begin(), damage.end(), 0.0);
     std::optional<Contender> last = family_.whole;
-    for (int rung = 0; last && rung < kMostRungs && order.size() > 1; ++rung) {
+    for (int rung = 0; last && rung < kMostSaferRungs && order.size() > 1; ++rung) {
       if (!has_time(rung_seconds())) return;
       const double budget = arena_.course().gate->rules().budget;
       const double target = left * std::clamp(budget / last->bound, 0.3, 0.55);

@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kPlanCalls = 48;
 constexpr double kMostLayerCalls = 24;
 constexpr double kLeastLayerCalls = 8;
-constexpr double kShareOfTime = 0.15;
+constexpr double kSensitivityShare = 0.15;
 constexpr double kLoadBytesPerSecond = 2e8;
 constexpr double kBroken = 1e6;
 
@@ -61,7 +61,7 @@ std::vector<double> Sensitivity::by_layer(Quantizer& quantizer, const QuantizePl
   }
   Watch& watch = arena_.job().watch;
   const auto count = static_cast<double>(layers.size());
-  const double seconds = kShareOfTime * watch.remaining();
+  const double seconds = kSensitivityShare * watch.remaining();
   const double load = 0.1 + static_cast<double>(arena_.row(kBaseline).bytes) / kLoadBytesPerSecond;
   const double call = float_seconds(arena_);
   const double calls =

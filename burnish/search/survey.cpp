@@ -10,14 +10,14 @@
 namespace burnish {
 namespace {
 
-constexpr double kProfileSeconds = 0.4;
+constexpr double kSurveyProfileSeconds = 0.4;
 // A shorter call is mostly overhead, and no ceiling explains it.
 constexpr double kLeastSecondsForCeiling = 1e-3;
 // A profile loads the model four times, and ONNX Runtime's loading grows faster than the graph.
 constexpr size_t kMostProfiledNodes = 20'000;
 constexpr double kOwnBatchSeconds = 2;
 constexpr double kOtherBatchSeconds = 0.3;
-constexpr double kLongestCall = 0.5;
+constexpr double kLongestSurveyCall = 0.5;
 constexpr uint64_t kLargestCallBytes = uint64_t{64} << 20;
 
 uint64_t bytes_of(const TensorMap& tensors) {
@@ -36,7 +36,7 @@ CandidateProfile profile_of(Arena& arena, Id id, Evaluator& evaluator) {
   const TensorMap inputs = arena.job().data.feed(call);
   return {id, profile_model(arena.runtime(row.runtime), row.files.front(),
                             for_one_call(row.settings, inputs),
-                            {inputs, call.rows, kProfileSeconds}, evaluator)};
+                            {inputs, call.rows, kSurveyProfileSeconds}, evaluator)};
 }
 
 void profile_layers(Arena& arena, Id first) {
@@ -72,7 +72,8 @@ void add_other_batches(Arena& arena, Session& session, Serving& serving) {
   const uint64_t bytes = bytes_of(job.data.feed(call)) / call.rows;
   for (const size_t batch : {1, 4, 16, 64}) {
     const double seconds = static_cast<double>(batch * session.streams()) / own.samples_per_second;
-    if (batch == own.batch || seconds > kLongestCall || batch * bytes > kLargestCallBytes) continue;
+    if (batch == own.batch || seconds > kLongestSurveyCall || batch * bytes > kLargestCallBytes)
+      continue;
     Call other{call.samples, batch};
     other.samples.resize(std::min(batch, other.samples.size()));
     session.stage({job.data.feed(other)});

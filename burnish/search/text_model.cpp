@@ -24,7 +24,7 @@ namespace {
 
 // A call shows the output layer one position, so it takes this many to see its inputs.
 constexpr size_t kCentringCalls = 64;
-constexpr size_t kRangeCalls = 16;
+constexpr size_t kTextRangeCalls = 16;
 
 // The prompt with a part of its continuation, which is longer or shorter by `turn`.
 TensorMap partly_continued(TensorMap call, size_t turn) {
@@ -180,7 +180,7 @@ Model TextModel::changed(Part& part, TextChange change) {
     Model model = centre_inputs(part.model, evaluator, kCentringCalls);
     const ValueShapes shapes = product_shapes(model, evaluator);
     std::vector<Layer> layers = find_layers(model.graph, shapes);
-    Calibration calibration = calibrate(model, layers, shapes, evaluator, kRangeCalls);
+    Calibration calibration = calibrate(model, layers, shapes, evaluator, kTextRangeCalls);
     part.quantizer.emplace(std::move(model), std::move(layers), std::move(calibration));
   }
   Quantizer& quantizer = *part.quantizer;

@@ -19,7 +19,7 @@ struct DecoderHandle {
   std::shared_ptr<std::exception_ptr> failure = std::make_shared<std::exception_ptr>();
 };
 
-nb::dict run(const DecoderHandle& decoder, const nb::dict& arrays) {
+nb::dict run_step(const DecoderHandle& decoder, const nb::dict& arrays) {
   const TensorMap inputs = to_tensors(arrays);
   TensorMap outputs;
   try {
@@ -64,7 +64,7 @@ Generation to_generation(nb::handle generation) {
 }
 
 void bind_generation(nb::module_& module) {
-  nb::class_<DecoderHandle>(module, "Decoder").def("run", run);
+  nb::class_<DecoderHandle>(module, "Decoder").def("run", run_step);
   module.def("open_decoder", decoder_of, nb::arg("package"), nb::keep_alive<0, 1>());
 }
 

@@ -10,6 +10,7 @@ include(GoogleTest)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(burnish_tests ${test_sources} ../fuzz/targets.cpp)
+burnish_group_by_folder(burnish_tests)
 # The tests' own code is not worth the optimizer's time.
 target_compile_options(burnish_tests PRIVATE -O0)
 target_compile_definitions(burnish_tests PRIVATE BURNISH_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -7,6 +7,7 @@
 #include "burnish/formats/wire.h"
 #include "burnish/formats/xla/hlo_fields.h"
 #include "burnish/formats/xla/outline.h"
+#include "burnish/formats/xla/syntax.h"
 
 namespace burnish {
 namespace xla {
@@ -18,7 +19,6 @@ using wire::Malformed;
 
 constexpr int64_t kTuple = 13;
 constexpr int kDeepestTuple = 32;
-constexpr size_t kMostAxes = 32;
 constexpr size_t kMostValues = 5'000'000;
 
 // By XLA's number. The 8-bit floats that ONNX lacks stand as others of their width.

@@ -14,7 +14,6 @@ namespace {
 constexpr std::string_view kSpace = " \t\r\n";
 constexpr std::string_view kOpeners = "([{<";
 constexpr std::string_view kClosers = ")]}>";
-constexpr size_t kMostAxes = 32;
 constexpr int64_t kLongestList = 1024;
 
 constexpr auto kTypes = std::to_array<std::pair<std::string_view, DType>>({

@@ -12,6 +12,8 @@ namespace burnish::xla {
 
 using Ints = std::vector<int64_t>;
 
+inline constexpr size_t kMostAxes = 32;
+
 struct Type {
   DType dtype = DType::undefined;  // also for what is no tensor of plain numbers
   Shape shape;                     // -1 for a dynamic size

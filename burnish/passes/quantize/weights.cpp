@@ -8,7 +8,7 @@
 namespace burnish {
 namespace {
 
-constexpr float kLeastScale = 1e-20F;
+constexpr float kLeastWeightScale = 1e-20F;
 constexpr int kPairLimit = 128;
 constexpr size_t kBlock = 64;
 
@@ -95,8 +95,8 @@ Int8Weights quantize_weights(const Layer& layer, const Tensor& weight,
       const float value = floats[first + i * stride];
       row[i] = std::isfinite(value) ? value : 0;
     }
-    const float scale = std::max(
-        {scale_of(row, layout), kLeastScale, least_scales.empty() ? 0 : least_scales[output]});
+    const float scale = std::max({scale_of(row, layout), kLeastWeightScale,
+                                  least_scales.empty() ? 0 : least_scales[output]});
     for (size_t i = 0; i < length; ++i) {
       row[i] /= scale;
       rounded[i] = static_cast<int8_t>(std::rint(row[i]));

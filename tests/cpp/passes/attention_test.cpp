@@ -4,6 +4,7 @@
 #include "burnish/ir/text.h"
 #include "burnish/passes/parallel.h"
 #include "burnish/passes/pipeline.h"
+#include "tests/cpp/support/errors.h"
 #include "tests/cpp/support/models.h"
 #include "tests/cpp/support/transformer.h"
 
@@ -41,7 +42,7 @@ class Lift : public testing::Test {
 };
 
 // From q, k and v [n,4,t,4], with `middle` making `weights` of `scores`.
-std::string around(const std::string& middle, const std::string& heads = "[0,2,1,3]") {
+std::string attention_around(const std::string& middle, const std::string& heads = "[0,2,1,3]") {
   return strf(R"(
     x = input f32[n,t,16]; split = const i64[4] [0,0,4,4]; join = const i64[3] [0,0,16]
     r = Reshape(x, split); q = Transpose(r) perm=[0,2,1,3]; k = Transpose(r) perm=[0,2,3,1]
@@ -69,7 +70,7 @@ TEST_F(Lift, FindsHeadsAndScale) {
 }
 
 TEST_F(Lift, AFillThatIsExpandedToTheScoresBecomesAMask) {
-  const Model model = lifted(around(kSomeKeys + std::string(R"(
+  const Model model = lifted(attention_around(kSomeKeys + std::string(R"(
     shape = Shape(scores); all = Expand(some, shape); low = const f32[] -3e38
     filled = Where(all, low, scores); weights = Softmax(filled) axis=3
   )")));
@@ -78,11 +79,11 @@ TEST_F(Lift, AFillThatIsExpandedToTheScoresBecomesAMask) {
 
 TEST_F(Lift, TheGuardAgainstNanStaysOnlyWhereAMaskIsInfinite) {
   for (const std::string fill : {"-3e38", "-inf"}) {
-    const std::string text = around(strf(R"({}
+    const std::string text = attention_around(strf(R"({}
       low = const f32[] {}; mask = Where(some, low, zero); masked = Add(scores, mask)
       soft = Softmax(masked) axis=3; bad = IsNaN(soft); weights = Where(bad, zero, soft)
     )",
-                                         kSomeKeys, fill));
+                                                   kSomeKeys, fill));
     const Model model = lifted(text);
     EXPECT_EQ(first_in(model).zeroes_nan, fill == "-inf");
     const Tensor all_masked = Tensor::of({1, 2, 16}, std::vector<float>(32, 1));
@@ -114,13 +115,20 @@ TEST_F(Lift, SplitsAJointProjectionWithTheTokensFirst) {
 }
 
 TEST_F(Lift, LeavesWhatOnlyLooksLikeAttention) {
-  expect_left_alone(around("weights = Softmax(scores) axis=2"));
+  expect_left_alone(attention_around("weights = Softmax(scores) axis=2"));
   // The values' heads and features are swapped.
-  expect_left_alone(around("weights = Softmax(scores) axis=3", "[0,3,1,2]"));
-  expect_left_alone(around("weights = Softmax(scores) axis=3; output weights f32"));
-  expect_left_alone(around(kSomeKeys + std::string(R"(
+  expect_left_alone(attention_around("weights = Softmax(scores) axis=3", "[0,3,1,2]"));
+  expect_left_alone(attention_around("weights = Softmax(scores) axis=3; output weights f32"));
+  expect_left_alone(attention_around(kSomeKeys + std::string(R"(
     low = const f32[] -5; filled = Where(some, low, scores); weights = Softmax(filled) axis=3
   )")));
+}
+
+TEST_F(Lift, RefusesAGraphThatIsTooLargeToTrace) {
+  std::string text = "v0 = input f32[n,t,16]\n";
+  for (int i = 0; i <= 20'000; ++i) text += strf("v{} = Tanh(v{})\n", i + 1, i);
+  Model model = parse_text(text + "output v20001 f32");
+  EXPECT_THAT([&] { restructure(model, rig.evaluator()); }, throws<Unsupported>("20001 nodes"));
 }
 
 TEST_F(Lift, ParallelProductsBecomeOne) {

@@ -228,6 +228,11 @@ TEST(Figures, ChangeUnitWhereRoundingCarries) {
   EXPECT_EQ(points_text(0.00004), "0.004");
 }
 
+TEST(Printable, CutsALongNameBetweenCharacters) {
+  EXPECT_EQ(ending("\u6a21\u578b/\u5c42", 4), "\u6a21\u578b/\u5c42");
+  EXPECT_EQ(ending("net/\u6a21\u578b/\u5c42", 6), "...\u578b/\u5c42");
+}
+
 TEST(Printable, KeepsValidTextAndReplacesTheRest) {
   EXPECT_EQ(printable("gr\u00f6\u00dfe \u6a21 \U0001F600"), "gr\u00f6\u00dfe \u6a21 \U0001F600");
   EXPECT_EQ(printable("a\rb\xc2\x9b"), "a\ufffdb\ufffd");

@@ -73,7 +73,7 @@ class Modelled final : public Runtime {
   std::shared_ptr<Runtime> real_ = make_runtime("onnxruntime");
 };
 
-constexpr const char* kLayers = R"(
+constexpr const char* kGoalLayers = R"(
   x = input f32[n,32]
   w1 = random f32[32,128] scale=0.2
   w2 = random f32[128,16] scale=0.1
@@ -88,7 +88,7 @@ class Goals : public testing::Test {
     if (this_hardware().cores < 2) GTEST_SKIP() << "streams need two cores";
   }
 
-  const Candidate& run(const std::string& text = kLayers) {
+  const Candidate& run(const std::string& text = kGoalLayers) {
     const fs::path path = write_model(scratch, text);
     const Model model = read_onnx(path);
     const Dataset data(samples, model.graph.inputs);
@@ -105,7 +105,7 @@ class Goals : public testing::Test {
   }
 
   // The winner's streams and batch size.
-  std::pair<int, int> load(const std::string& text = kLayers) {
+  std::pair<int, int> load(const std::string& text = kGoalLayers) {
     const Settings& settings = run(text).settings;
     return {settings.streams, settings.batch};
   }
