@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/ir/text.h"
 #include "burnish/passes/parallel.h"
