@@ -47,9 +47,9 @@ def rows_of(name: str, shared: Path, folder: Path, work: Path) -> list[dict[str,
     wanted = np.concatenate([next(iter(package.run(call).values())) for call in calls])
     rows = []
     for to, runtime in {"onnx": "onnxruntime", "openvino": "openvino"}.items():
-        exported = burnish.export(package, work / to, to=to)
+        exported = burnish.export(package, work / "exports" / to, to=to)
         print(exported, file=sys.stderr)
-        answers = run_stock(runtime, work / to, calls, work)
+        answers = run_stock(runtime, work / "exports" / to, calls, work)
         rows.append(row_of(name, f"Stock {runtime}", exported, answers, wanted, labels))
     exported = burnish.export(package, work / "repository", to="triton", name=name, warmup=True)
     print(exported, file=sys.stderr)
@@ -69,7 +69,7 @@ def main() -> None:
     rows = []
     for name in arguments.models:
         shutil.rmtree(work := arguments.work.resolve() / "deploy", ignore_errors=True)
-        work.mkdir()
+        (work / "exports").mkdir(parents=True)
         rows += rows_of(name, arguments.shared, arguments.work / name, work)
     print(*grid(rows), sep="\n")
 
