@@ -1,7 +1,9 @@
 """The passes with no gate behind them, through tests/tools/rewrite.cpp."""
 
 import json
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +28,10 @@ class Rewriter:
         for number, call in enumerate(calls):
             np.savez(folder / f"{number}.npz", **call)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        self._process = self._process or subprocess.Popen(self._command, **pipes, text=True)
+        env = {**os.environ, "VIRTUAL_ENV": sys.prefix}  # Where it finds ONNX Runtime.
+        self._process = self._process or subprocess.Popen(
+            self._command, **pipes, env=env, text=True
+        )
         print(kind, folder, file=self._process.stdin, flush=True)
         if line := self._process.stdout.readline():
             return json.loads(line)
