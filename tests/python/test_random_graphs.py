@@ -4,6 +4,7 @@ import os
 from collections import Counter
 
 import numpy as np
+import onnxruntime
 
 from random_graphs import random_graph
 from rewriter import Rewriter, open_plainly
@@ -40,11 +41,25 @@ def error_of(actual, expected):
     return np.max(errors)
 
 
+def stock_refusal(file):
+    try:
+        onnxruntime.InferenceSession(file)
+    except Exception as failure:
+        return str(failure)
+    return ""
+
+
 def faults_of(seed, rewrite, folder, seen):
     model, calls = random_graph(seed)
     applied = rewrite("all", folder, model, calls)
-    if "error" in applied:
-        yield applied.pop("error")
+    if error := applied.pop("error", None):
+        # ONNX Runtime fuses a cast from doubles into a norm, and then has no kernel for it.
+        if all(
+            "LayerNormFusion" in text for text in (error, stock_refusal(folder / "source.onnx"))
+        ):
+            seen["sources that ONNX Runtime refuses"] += 1
+        else:
+            yield error
     seen.update(applied.keys())
     expected = answers(folder / "source.onnx", calls)
     for name, tolerance in TOLERANCES.items():
