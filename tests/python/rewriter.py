@@ -27,15 +27,16 @@ class Rewriter:
         (folder / "source.onnx").write_bytes(model.SerializeToString())
         for number, call in enumerate(calls):
             np.savez(folder / f"{number}.npz", **call)
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        env = {**os.environ, "VIRTUAL_ENV": sys.prefix}  # Where it finds ONNX Runtime.
-        self._process = self._process or subprocess.Popen(
-            self._command, **pipes, env=env, text=True
-        )
+        self._process = self._process or self._start()
         print(kind, folder, file=self._process.stdin, flush=True)
         if line := self._process.stdout.readline():
             return json.loads(line)
         return {"error": f"it ended with status {self.close()}"}
+
+    def _start(self):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        env = {**os.environ, "VIRTUAL_ENV": sys.prefix}  # Where it finds ONNX Runtime.
+        return subprocess.Popen(self._command, **pipes, env=env, text=True)
 
     def close(self):
         process, self._process = self._process, None

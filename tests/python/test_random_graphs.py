@@ -4,7 +4,6 @@ import os
 from collections import Counter
 
 import numpy as np
-import onnxruntime
 
 from random_graphs import random_graph
 from rewriter import Rewriter, open_plainly
@@ -41,22 +40,20 @@ def error_of(actual, expected):
     return np.max(errors)
 
 
-def stock_refusal(file):
+def is_the_runtimes_fault(error, source):
+    """ONNX Runtime fuses a cast from doubles into a norm, and then has no kernel for it."""
     try:
-        onnxruntime.InferenceSession(file)
-    except Exception as failure:
-        return str(failure)
-    return ""
+        open_plainly(source, optimize=True)
+    except Exception as refusal:
+        return "LayerNormFusion" in error and "LayerNormFusion" in str(refusal)
+    return False
 
 
 def faults_of(seed, rewrite, folder, seen):
     model, calls = random_graph(seed)
     applied = rewrite("all", folder, model, calls)
     if error := applied.pop("error", None):
-        # ONNX Runtime fuses a cast from doubles into a norm, and then has no kernel for it.
-        if all(
-            "LayerNormFusion" in text for text in (error, stock_refusal(folder / "source.onnx"))
-        ):
+        if is_the_runtimes_fault(error, folder / "source.onnx"):
             seen["sources that ONNX Runtime refuses"] += 1
         else:
             yield error
