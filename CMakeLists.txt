@@ -8,6 +8,7 @@ option(BURNISH_TESTS "Build the C++ tests" OFF)
 option(BURNISH_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 option(BURNISH_FUZZ "Build only the fuzzer, with Clang" OFF)
 option(BURNISH_PYTHON "Build the Python module" OFF)
+option(CMAKE_UNITY_BUILD "Compile the files of each folder as one" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -18,6 +19,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# A program's unoptimized copy of an inline function must not replace the library's.
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # The build tree has the layout of an installation: the library finds its worker in ../bin.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lib")
@@ -32,24 +35,34 @@ endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 include(cmake/Dependencies.cmake)
-include(cmake/Unity.cmake)
+include(cmake/CompileTime.cmake)
 
 if(BURNISH_FUZZ)
   add_subdirectory(tests/fuzz)
   return()
 endif()
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS burnish/*.cpp)
-add_library(burnish SHARED ${library_sources})
-burnish_group_by_folder(burnish)
+# Only the folders that loop over weights or samples are worth the optimizer's full time.
+file(GLOB_RECURSE hot_sources CONFIGURE_DEPENDS burnish/*.cpp)
+set(cold_sources ${hot_sources})
+set(hot "/burnish/(base|ir|formats/arrays|measure|passes/(fit|prune|quantize))/[^/]+$")
+list(FILTER hot_sources INCLUDE REGEX "${hot}")
+list(FILTER cold_sources EXCLUDE REGEX "${hot}")
+foreach(part hot cold)
+  add_library(burnish_${part} OBJECT ${${part}_sources})
+  burnish_group_by_folder(burnish_${part})
+  target_include_directories(burnish_${part} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(burnish_${part} PRIVATE burnish_dependencies)
+endforeach()
+burnish_optimize(burnish_cold 1)
 # fmt's formatters must be declared before any is used.
 set_source_files_properties(burnish/base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_library(burnish SHARED $<TARGET_OBJECTS:burnish_hot> $<TARGET_OBJECTS:burnish_cold>)
 target_compile_features(burnish PUBLIC cxx_std_20)
 target_include_directories(burnish PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
                                           $<INSTALL_INTERFACE:include>)
 target_link_libraries(burnish PRIVATE $<BUILD_INTERFACE:burnish_dependencies>)
-target_precompile_headers(burnish PRIVATE <algorithm> <cmath> <filesystem> <functional> <map>
-                          <nlohmann/json.hpp> <set> <unordered_set> <variant>)
 
 add_executable(burnish_worker worker/main.cpp)
 set_target_properties(burnish_worker PROPERTIES OUTPUT_NAME burnish-worker)

@@ -16,13 +16,14 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export UV_LINK_MODE := copy
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
+export DISABLE_SAFETENSORS_CONVERSION := 1
 export NO_GCE_CHECK := true
 export TPU_SKIP_MDS_QUERY := 1
 export BURNISH_SHARED ?= $(abspath ../shared)
 GPU_WHEEL := build/gpu-wheel/.installed
 TRITON := build/triton-venv/.installed
 
-.PHONY: build demo test test-cpp test-python test-sanitized test-tools fuzz browser lint tidy format bench clean
+.PHONY: build wheel demo test test-cpp test-python test-sanitized test-tools fuzz browser lint tidy format bench clean
 .NOTPARALLEL:
 
 # An editable installation. Its build folder stays, and the C++ tests link the same library.
@@ -32,10 +33,15 @@ build: $(VENV)/.dependencies
 	  -C build-dir=$(BUILD) -C cmake.define.BURNISH_HEADERS=$(HEADERS) \
 	  -C cmake.define.BURNISH_TESTS=OFF
 
+# From the same build folder, so nothing is compiled again.
+wheel: build
+	$(UV) build --quiet --wheel --no-build-isolation --clear --out-dir build/wheel \
+	  -C build-dir=$(BUILD)
+
 demo: build
 	$(BIN)/burnish optimize hf:Xenova/all-MiniLM-L6-v2 --data examples/sentences.txt --max-drop 1%
 
-test: browser test-cpp test-python
+test: browser wheel test-cpp test-python
 
 test-tools: build
 	$(BIN)/cmake -S . -B $(BUILD) -DBURNISH_TESTS=ON --log-level=WARNING
@@ -45,7 +51,7 @@ test-cpp: test-tools $(GPU_WHEEL)
 	$(BIN)/cmake --build $(BUILD) --target burnish_tests
 	$(BUILD)/bin/burnish_tests --gtest_brief=1
 
-test-python: browser test-tools $(VENV)/.group-test $(VENV)/.frameworks $(GPU_WHEEL) $(TRITON)
+test-python: browser wheel test-tools $(VENV)/.group-test $(VENV)/.frameworks $(GPU_WHEEL) $(TRITON)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DBURNISH_HEADERS=$(HEADERS)
@@ -59,7 +65,7 @@ SANITIZERS := ASAN_OPTIONS=log_path=$(FINDINGS)/of:handle_abort=1 \
 
 # The C++ tests again, under the address and undefined-behaviour sanitizers.
 test-sanitized: $(VENV)/.dependencies $(GPU_WHEEL)
-	$(CONFIGURE) -B build/sanitized -DBURNISH_TESTS=ON -DBURNISH_SANITIZE=ON -DCMAKE_UNITY_BUILD=ON
+	$(CONFIGURE) -B build/sanitized -DBURNISH_TESTS=ON -DBURNISH_SANITIZE=ON
 	$(BIN)/cmake --build build/sanitized --target burnish_tests
 	@rm -rf $(FINDINGS) && mkdir $(FINDINGS)
 	$(SANITIZERS) build/sanitized/bin/burnish_tests --gtest_brief=1; \
@@ -106,12 +112,10 @@ format: $(VENV)/.group-lint
 	$(BIN)/ruff check --select I --fix --quiet
 	$(BIN)/ruff format
 
-# The peers and their frameworks stay out of .venv. The wheel comes from the same build folder.
+# The peers and their frameworks stay out of .venv.
 BENCH_PYTHON := build/bench-venv/bin/python
 BENCH ?= peers
-bench: build $(TRITON)
-	$(UV) build --quiet --wheel --no-build-isolation --clear --out-dir build/wheel \
-	  -C build-dir=$(BUILD)
+bench: wheel $(TRITON)
 	$(UV) venv --quiet --allow-existing --python $(BIN)/python build/bench-venv
 	$(UV) pip install --python $(BENCH_PYTHON) --compile-bytecode --reinstall-package burnish \
 	  -r benchmarks/requirements.txt build/wheel/*.whl
@@ -136,7 +140,7 @@ $(VENV)/.dependencies: pyproject.toml | $(UV)
 	@touch $@
 
 $(VENV)/.frameworks: $(VENV)/.dependencies
-	$(UV) pip install --quiet --no-build-isolation --compile-bytecode -r pyproject.toml --all-extras
+	$(UV) pip install --quiet --no-build-isolation -r pyproject.toml --all-extras
 	$(UV) pip uninstall --quiet openvino-telemetry
 	@touch $@
 

@@ -4,7 +4,7 @@ add_library(burnish_cli STATIC ${sources})
 burnish_group_by_folder(burnish_cli)
 target_link_libraries(burnish_cli PUBLIC burnish burnish_dependencies)
 # Parsing a command line takes no time worth the optimizer's.
-set_source_files_properties(cli.cpp config.cpp flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+burnish_optimize(burnish_cli 0)
 
 add_executable(burnish_command main.cpp)
 set_target_properties(burnish_command PROPERTIES OUTPUT_NAME burnish)

@@ -4,8 +4,11 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
 find_package(nanobind 3 CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
 burnish_group_by_folder(_core)
+burnish_optimize(_core 1)
+burnish_optimize(nanobind-static 1)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(_core PRIVATE burnish_cli)
 add_dependencies(_core burnish_worker)
 

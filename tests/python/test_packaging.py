@@ -1,4 +1,4 @@
-"""A wheel of the last commit, installed as a user would, away from the checkout."""
+"""The wheel that `make wheel` leaves, installed as a user would, away from the checkout."""
 
 import os
 import shutil
@@ -12,8 +12,9 @@ from support import REPOSITORY
 
 
 @pytest.mark.packaging
-@pytest.mark.skipif(not (REPOSITORY / ".git").exists(), reason="this is not a git checkout")
-def test_wheel_from_a_git_url(tmp_path, model, samples):
+def test_wheel(tmp_path, model, samples):
+    wheels = list((REPOSITORY / "build" / "wheel").glob("burnish-*.whl"))
+    assert len(wheels) == 1, "run `make wheel` first"
     # Nothing may lead the installation back to the developer's environment.
     env = {k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "PYTHONPATH")}
     ours = Path(sys.executable).parent
@@ -27,11 +28,7 @@ def test_wheel_from_a_git_url(tmp_path, model, samples):
     venv = tmp_path / "venv"
     python = venv / "bin" / "python"
     run(sys.executable, "-m", "venv", venv)
-    # Without optimization, which would double the time and show nothing more.
-    url = f"git+{REPOSITORY.as_uri()}@{run('git', '-C', REPOSITORY, 'rev-parse', 'HEAD').strip()}"
-    run(python, "-m", "pip", "wheel", "--no-deps", "--config-settings=cmake.build-type=None", url)
-    (wheel,) = tmp_path.glob("burnish-*.whl")
-    run(python, "-m", "pip", "install", "--no-compile", wheel)
+    run(ours / "uv", "pip", "install", "--python", python, "--link-mode=copy", *wheels)
     run(python, "-m", "pip", "uninstall", "--yes", "openvino-telemetry")
 
     assert run(venv / "bin" / "burnish", "doctor").count(str(venv)) == 2

@@ -1,3 +1,18 @@
+# What keeps the build short: ccache, one compilation for each folder, and less optimization of
+# code that no profile shows.
+
+find_program(BURNISH_CCACHE ccache)
+if(BURNISH_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${BURNISH_CCACHE}")
+endif()
+
+# Lowers a target's level of optimization, if the build has one.
+function(burnish_optimize target level)
+  if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O")
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O${level}>)
+  endif()
+endfunction()
+
 # With CMAKE_UNITY_BUILD, the files of each folder are compiled as one, so that their headers are
 # parsed once. Names in anonymous namespaces must then differ within a folder.
 function(burnish_group_by_folder target)
