@@ -121,6 +121,10 @@ Dataset open_dataset(const Data& data, const Intake& intake, const std::vector<i
   }
 }
 
+void refuse_guesses(const Dataset& data) {
+  if (const std::string guess = data.samples()->guess(); !guess.empty()) throw InputError(guess);
+}
+
 Intake intake_of(const Package& package, const DataOptions& options, ScratchFolder& scratch) {
   return {package.inputs(), with_data_options(package.state().side_files, options, scratch),
           options};

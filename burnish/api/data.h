@@ -25,6 +25,9 @@ struct Intake {
 Dataset open_dataset(const Data& data, const Intake& intake, const std::vector<int64_t>& labels,
                      const Host& host, std::vector<std::string>& notes);
 
+// Throws InputError if the samples rest on a guess.
+void refuse_guesses(const Dataset& data);
+
 // For a package: with its own side files, and the options in their place.
 Intake intake_of(const Package& package, const DataOptions& options, ScratchFolder& scratch);
 

@@ -223,6 +223,7 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
   std::optional<FrameworkModel> bound;
   const bool batch_given = options.batch || !options.shapes.empty();
   const Dataset dataset = dataset_for(source, data, options, bound, host, scratch, notes);
+  if (options.max_drop > 0) refuse_guesses(dataset);
   // Random inputs set the batch size, which would pin it.
   if (!batch_given && options.goal == "throughput") options.batch.reset();
   const FrameworkModel* framework = bound ? &*bound : nullptr;
@@ -263,8 +264,9 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
        .scratch = workshop.scratch,
        .gpu_runtimes = workshop.gpu_runtimes,
        .on_gpu = on_gpu,
-       .cache = std::make_shared<Cache>(
-           options.cache.empty() ? default_cache_folder() : options.cache, options.cache_limit)});
+       .cache =
+           std::make_shared<Cache>(options.cache.empty() ? default_cache_folder() : options.cache,
+                                   options.cache_limit, !options.cache.empty())});
 }
 
 fs::path first_export(const FrameworkModel& model, Watch& watch, ScratchFolder& scratch) {

@@ -69,6 +69,7 @@ Changed change(const std::string& name, std::shared_ptr<const Framework> model, 
                         : open_model(name, host, scratch, notes);
   Changed changed;
   with_job(source, data, options, host, scratch, notes, [&](const Job& job) {
+    refuse_guesses(job.data);
     Applied applied;
     try {
       applied = apply_technique(job, technique);

@@ -28,6 +28,12 @@ class RuntimeFailure : public Error {
   using Error::Error;
 };
 
+// A disk or a quota is full. Unlike other failures, it says nothing about a candidate.
+class DiskFull : public RuntimeFailure {
+ public:
+  using RuntimeFailure::RuntimeFailure;
+};
+
 // A fault of ours.
 class InternalError : public Error {
  public:

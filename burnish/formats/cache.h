@@ -26,9 +26,12 @@ struct CacheUse {
 class Cache {
  public:
   Cache() = default;  // keeps nothing
-  Cache(fs::path folder, uint64_t limit) : folder_(std::move(folder)), limit_(limit) {}
+  Cache(fs::path folder, uint64_t limit, bool keeps_outputs = false)
+      : folder_(std::move(folder)), limit_(limit), keeps_outputs_(keeps_outputs) {}
 
   bool is_on() const { return !folder_.empty() && limit_ > 0; }
+  // Whether it may hold what a model gave for the user's samples, which can give them away.
+  bool keeps_outputs() const { return is_on() && keeps_outputs_; }
   // The key also covers this version of Burnish.
   static std::string key_of(std::vector<std::string> parts);
 
@@ -52,6 +55,7 @@ class Cache {
 
   fs::path folder_;
   uint64_t limit_ = 0;
+  bool keeps_outputs_ = false;
   size_t hits_ = 0;
   std::string fault_;
 };

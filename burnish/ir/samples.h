@@ -24,6 +24,10 @@ class Samples {
   // Parts of get(index). A source overrides them if it has them for less work.
   virtual std::map<std::string, Shape> shapes(size_t index) const;
   virtual Tensor array(size_t index, const std::string& name) const { return get(index).at(name); }
+
+  // If a step of making them was guessed, such as how pixels are scaled: an error's text that says
+  // what, and which options settle it. Nothing lossy is fitted to such samples, or judged on them.
+  virtual std::string guess() const { return ""; }
 };
 
 // Samples over arrays in memory, whose first axis counts them.

@@ -55,7 +55,7 @@ class RuntimeEvaluator final : public Evaluator {
     const auto load = [this, model] {
       return std::shared_ptr(runtime_->prepare(writer_.write(model), {.threads = threads_}));
     };
-    if (!cache_ || !cache_->is_on()) {
+    if (!cache_ || !cache_->keeps_outputs()) {
       return [session = load()](const TensorMap& inputs) { return session->run(inputs); };
     }
     const auto memo = std::make_shared<Memo>(

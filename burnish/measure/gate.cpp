@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/measure/changes.h"
 
@@ -127,7 +127,7 @@ Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
     try {
       other = sit(candidate, calls, lossless, "", false);
     } catch (const RuntimeFailure& failure) {
-      throw RuntimeFailure(strf("{}, {}", where, failure.what()));
+      throw RuntimeFailure(strf("{}, {}", where, excuse(failure)));
     }
     const Estimate& drop = other.reading.drop;
     const bool outlier =

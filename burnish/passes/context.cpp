@@ -1,6 +1,6 @@
 #include "burnish/passes/context.h"
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 
 namespace burnish {
@@ -36,7 +36,7 @@ void PassContext::infer() {
     }
   } catch (const RuntimeFailure& error) {
     inference_failed_ = true;
-    skipped.push_back("rules that need shapes: " + first_line(error.what()));
+    skipped.push_back("rules that need shapes: " + excuse(error));
   }
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/measure/bounds.h"
 #include "burnish/search/source.h"
@@ -205,11 +205,12 @@ bool Arena::attempt(Id id, const std::function<void()>& work) {
     return true;
   } catch (const RuntimeFailure& failure) {
     if (id == kBaseline) throw;
+    const std::string reason = excuse(failure);
     // A candidate that has passed the gate keeps its place if its worker dies later.
     if (row(id).verified) {
       entries_[id].session.reset();
     } else {
-      retire(id, Outcome::failed, failure.what());
+      retire(id, Outcome::failed, reason);
     }
     return false;
   }

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/measure/bounds.h"
 #include "burnish/measure/text.h"
@@ -32,7 +32,7 @@ bool attempt(BenchRow& row, const std::function<void()>& work) {
   try {
     work();
   } catch (const RuntimeFailure& failure) {
-    row.skipped = first_line(failure.what());
+    row.skipped = excuse(failure);
   }
   return row.skipped.empty();
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/cost/multiplications.h"
 #include "burnish/measure/evaluator.h"
@@ -115,7 +115,7 @@ std::optional<Calibrated> calibrate_model(Arena& arena, const Model& model, Eval
   try {
     return calibrate_or_throw(arena, model, evaluator);
   } catch (const RuntimeFailure& failure) {
-    add_unbuilt(arena, "int8", false, failure.what());
+    add_unbuilt(arena, "int8", false, excuse(failure));
     return std::nullopt;
   }
 }

@@ -123,7 +123,7 @@ void start_source(const Job& job, const Calls& calls, Course& course, Result& re
   course.call_seconds = course.baseline->time(0, 2);
   course.baseline->pause();
   // No hash tells all that a framework's model does, so its answers are never kept.
-  if (job.framework || !job.cache->is_on()) return;
+  if (job.framework || !job.cache->keeps_outputs()) return;
   const Settings& settings = result.candidates.front().settings;
   course.reference->remember_in(std::make_unique<Memo>(
       *job.cache, Cache::key_of({settings.optimize ? "source" : "plain source", hash_of_source(job),

@@ -1,6 +1,6 @@
 #include "burnish/search/family.h"
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/passes/parallel.h"
 #include "burnish/search/calibration.h"
 #include "burnish/search/recipe.h"
@@ -17,7 +17,7 @@ Id add_built(Arena& arena, const Candidate& like, const std::string& name, const
   try {
     arena.set_files(id, store_recipe(arena.job(), name, lowered(build(), form.attention)).files);
   } catch (const Error& failure) {
-    arena.retire(id, Outcome::failed, failure.what());
+    arena.retire(id, Outcome::failed, excuse(failure));
   }
   return id;
 }

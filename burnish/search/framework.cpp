@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/search/finalists.h"
@@ -69,7 +69,7 @@ std::optional<Recipe> try_export(Arena& arena, const Exporter& exporter, Id& id)
     recipe = store_recipe(job, exporter.name,
                           with_source_interface(read_onnx(exported.model), *job.framework));
   } catch (const Error& failure) {
-    id = add_unbuilt(arena, exporter.name, true, failure.what());
+    id = add_unbuilt(arena, exporter.name, true, excuse(failure));
     return std::nullopt;
   }
   recipe.model = read_onnx(recipe.files.front());

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/passes/attention/attention.h"
 #include "burnish/passes/half.h"
@@ -44,7 +44,7 @@ void find_lossy(Arena& arena, const Recipe& cleaned, Evaluator& evaluator) {
       ids.push_back(
           Changes(arena, cleaned.model, evaluator).add(like, {Technique::Kind::int8_static}).id);
     } catch (const Unsupported& failure) {
-      add_unbuilt(arena, "int8 static", false, failure.what());
+      add_unbuilt(arena, "int8 static", false, excuse(failure));
     }
   }
   std::vector<Contender> contenders;
@@ -81,7 +81,7 @@ std::vector<Id> add_halved(Arena& arena, const Model& model,
       row.files = store_recipe(arena.job(), row.name, std::move(halved.model)).files;
     });
   } catch (const Error& failure) {
-    return {add_unbuilt(arena, row.name, false, failure.what())};
+    return {add_unbuilt(arena, row.name, false, excuse(failure))};
   }
   std::vector<Id> ids;
   for (const std::string& runtime : runtimes) {

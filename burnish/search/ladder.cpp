@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/search/calibration.h"
 #include "burnish/search/outlook.h"
@@ -277,7 +277,7 @@ void climb_ladder(Arena& arena, Family family, const Model& floats, std::vector<
       note_lack_of_time(arena, "try versions that do less arithmetic");
     }
   } catch (const Error& failure) {
-    add_unbuilt(arena, family.name + ", reduced", false, failure.what());
+    add_unbuilt(arena, family.name + ", reduced", false, excuse(failure));
     // It is not known whether the gate has refused one.
     open = !has_failed_a_lossy_one(arena.result());
   }

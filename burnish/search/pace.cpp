@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/search/survey.h"
 
@@ -92,7 +92,7 @@ LayerWorth layer_seconds(Arena& arena, Id id, const fs::path& file, Evaluator& e
   } catch (const Error& failure) {
     arena.result().notes.push_back(
         strf("The layers could not be timed, so their multiplications stand for their time: {}",
-             first_line(failure.what())));
+             excuse(failure)));
   }
   LayerWorth seconds;
   double sum = 0;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/evaluator.h"
@@ -26,7 +26,7 @@ bool try_to_restructure(Arena& arena, Model& model, Evaluator& evaluator) {
     return true;
   } catch (const Error& failure) {
     arena.result().notes.push_back("Attention and slices were left as they are: " +
-                                   first_line(failure.what()));
+                                   excuse(failure));
     return false;
   }
 }
@@ -66,7 +66,7 @@ Recipe cleaned_recipe(Arena& arena, const Recipe& source, bool for_int8, Evaluat
       }
     } catch (const Unsupported& failure) {
       arena.result().notes.push_back(strf("The model keeps its opset ({}) and local functions: {}",
-                                          model.opset(), first_line(failure.what())));
+                                          model.opset(), excuse(failure)));
     }
     try {
       Simplified simplified = simplify(model, evaluator);
@@ -81,7 +81,7 @@ Recipe cleaned_recipe(Arena& arena, const Recipe& source, bool for_int8, Evaluat
       }
       recipe = store_recipe(job, "cleaned", std::move(simplified.model));
     } catch (const Error& failure) {
-      add_unbuilt(arena, "cleaned", true, failure.what());
+      add_unbuilt(arena, "cleaned", true, excuse(failure));
     }
   });
   return recipe;
@@ -99,7 +99,7 @@ std::optional<Recipe> unpadded_recipe(Arena& arena, const Recipe& recipe, Evalua
       if (!skipped || skipped->padding < kLeastPadding) return;
       unpadded = store_recipe(arena.job(), "unpadded", std::move(skipped->model));
     } catch (const Error& failure) {
-      add_unbuilt(arena, "unpadded", true, failure.what());
+      add_unbuilt(arena, "unpadded", true, excuse(failure));
     }
   });
   return unpadded;

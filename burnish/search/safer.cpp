@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/passes/operands.h"
 #include "burnish/search/pace.h"
@@ -132,7 +132,7 @@ class Safer {
         watch.check();
       });
     } catch (const Error& failure) {
-      arena_.result().notes.push_back(strf("{} failed: {}", step, first_line(failure.what())));
+      arena_.result().notes.push_back(strf("{} failed: {}", step, excuse(failure)));
       return false;
     }
     return adopt(std::move(trial), family_.plan, layers);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/search/alternates.h"
 #include "burnish/search/framework.h"
@@ -140,7 +140,7 @@ Result search_samples(const Job& job) {
     result.ended_early = stopped.what();
   } catch (const RuntimeFailure& failure) {
     if (result.winner == kBaseline) throw;
-    result.notes.push_back(strf("The search could not go on: {}", first_line(failure.what())));
+    result.notes.push_back(strf("The search could not go on: {}", excuse(failure)));
   }
   confirm_winner(job, result);
   if (result.ended_early.empty() && !may_win(job, result.candidates[result.winner].runtime)) {

@@ -38,6 +38,8 @@ double Sensitivity::distance(Quantizer& quantizer, QuantizePlan plan, const Call
         writer_.write(lowered(quantizer.quantize(plan))), course.settings);
     const Judgement judgement = course.gate->judge(*session, exam, false, "");
     return judgement.broken ? kBroken : std::min(judgement.distance, kBroken);
+  } catch (const DiskFull&) {
+    throw;
   } catch (const RuntimeFailure&) {
     return kBroken;
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/evaluator.h"
@@ -134,8 +134,7 @@ void survey(Arena& arena, Id first) {
       try {
         steps[i]();
       } catch (const Error& failure) {
-        result.notes.push_back(
-            strf("The report lacks a measurement: {}", first_line(failure.what())));
+        result.notes.push_back(strf("The report lacks a measurement: {}", excuse(failure)));
       }
     });
   } catch (const Stopped& stopped) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/cost/multiplications.h"
 #include "burnish/formats/onnx/onnx.h"
@@ -137,12 +137,12 @@ std::optional<TextModel> TextModel::verified(Arena& arena) {
         model.clean();
         if (model.crown_as("cleaned")) return model;
       } catch (const Error& failure) {
-        add_unbuilt(arena, "cleaned", true, failure.what());
+        add_unbuilt(arena, "cleaned", true, excuse(failure));
       }
       model = exported;
       if (model.crown_as(exporter.name)) return model;
     } catch (const Error& failure) {
-      add_unbuilt(arena, exporter.name, true, failure.what());
+      add_unbuilt(arena, exporter.name, true, excuse(failure));
     }
     reasons.push_back(export_fault(arena.result().candidates.back()));
     if (job.cache->hits() > hits && job.cache->forget(export_key(exporter))) return verified(arena);
@@ -165,7 +165,7 @@ Id TextModel::add(const std::string& name, const std::string& runtime, bool loss
       (i == 0 ? row.files : row.encoder) = store_recipe(arena.job(), name, build(parts_[i])).files;
     });
   } catch (const Error& failure) {
-    return add_unbuilt(arena, name, lossless, failure.what());
+    return add_unbuilt(arena, name, lossless, excuse(failure));
   }
   return built_[name] = arena.add(std::move(row));
 }

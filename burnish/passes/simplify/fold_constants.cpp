@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/passes/simplify/operators.h"
 #include "burnish/passes/simplify/rules.h"
@@ -128,7 +128,7 @@ class Folder {
     try {
       if (compute(ready)) return;
     } catch (const RuntimeFailure& error) {
-      refusal = first_line(error.what());
+      refusal = excuse(error);
     }
     if (++context_.failed_folds == kMaxFailures) {
       context_.skipped.push_back(strf("further constants: {} tries failed.", kMaxFailures));
