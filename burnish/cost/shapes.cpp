@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/cost/operators.h"
 #include "burnish/ir/index.h"
@@ -233,11 +233,12 @@ Graph with_types(Model model, Evaluator& evaluator, std::vector<std::string>& no
         "a Loop, Scan or If does not match its body's inputs and outputs.\nExport the model "
         "again.");
   } catch (const RuntimeFailure& failure) {
+    const std::string reason = excuse(failure);
     if (std::ranges::none_of(graph.value_infos, [](auto& info) { return !!fixed_shape(info); })) {
       throw;
     }
     notes.push_back("The shapes are those that the file declares, because inference failed: " +
-                    first_line(failure.what()));
+                    reason);
     hoist_constants(graph);
     graph.value_infos.insert(graph.value_infos.end(), graph.outputs.begin(), graph.outputs.end());
     return graph;

@@ -59,6 +59,20 @@ std::unordered_map<std::string, size_t> last_reads(const Graph& graph) {
   return last;
 }
 
+// The activations' scales that are found in each call, for a whole tensor or for each row.
+std::set<std::string> measured_scales(const Graph& graph) {
+  std::set<std::string> scales;
+  std::unordered_map<std::string, std::string> divisors;  // by quotient
+  for (const Node& node : graph.nodes) {
+    if (node.is("DynamicQuantizeLinear") && node.outputs.size() > 1) scales.insert(node.outputs[1]);
+    if (node.is("Div") && node.has_input(1) && !node.outputs.empty())
+      divisors[node.outputs[0]] = node.inputs[1];
+    if (node.is("QuantizeLinear") && node.has_input(0) && divisors.contains(node.inputs[0]))
+      scales.insert(divisors.at(node.inputs[0]));
+  }
+  return scales;
+}
+
 class Tracer {
  public:
   CostTrace run(const Graph& graph, const std::set<std::string>& weights) && {
@@ -78,6 +92,7 @@ class Tracer {
  private:
   Values walk(const Graph& graph, const Values& inputs, Scope scope) {
     const auto last = last_reads(graph);
+    const std::set<std::string> scales = measured_scales(graph);
     std::vector<int64_t> freed(graph.nodes.size() + 1);
     const auto keep_alive = [&](const std::string& name, const TracedValue& value, size_t from) {
       if (!value.varies) return;
@@ -118,7 +133,7 @@ class Tracer {
         value.dtype = type.dtype;
         value.shape = fixed_shape(type);
         value.narrowed_to = std::min(value.narrowed_to, bit_width(value.dtype));
-        value.is_scale = node.is("DynamicQuantizeLinear") && k == 1;
+        value.is_scale = value.varies && scales.contains(name);
         if (const auto* integer = node.find<int64_t>("integer")) value.integer = *integer;
         keep_alive(name, value, i);
       }

@@ -13,7 +13,7 @@ struct TracedValue {
   DType dtype = DType::undefined;
   std::optional<Shape> shape;
   bool varies = false;             // with the samples
-  bool is_scale = false;           // measured by DynamicQuantizeLinear
+  bool is_scale = false;           // of an activation, and measured in each call
   int narrowed_to = 0;             // the bits that it was quantized to, whatever its type is now
   std::set<size_t> weights;        // the stored tensors that it is a form of
   std::set<size_t> sources;        // and all others that went into it

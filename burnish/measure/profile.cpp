@@ -103,7 +103,8 @@ ModelProfile profile_model(Runtime& runtime, const fs::path& file, const Setting
                      .arithmetic = settings.precision};
     for (const Kernel* kernel : trace.by_layer[i]) {
       if (row.kernel.empty()) row.kernel = kernel->type;
-      if (kernel->integer) row.arithmetic = "int8";
+      // A runtime times a Scan as a whole, and does not tell the kernel inside.
+      if (kernel->integer || layer.op == "DynamicQuantizeLSTM") row.arithmetic = "int8";
       row.seconds = row.seconds.value_or(0) + kernel->seconds;
     }
     profile.layers.push_back(std::move(row));

@@ -79,6 +79,11 @@ Tracer::Tracer(Model model, const std::vector<std::string>& layers)
     : model_(std::move(model)),
       layer_count_(layers.size()),
       owners_(owners_of(model_.graph, layers)) {
+  for (size_t i = 0; i < owners_.size(); ++i) {
+    const Node& node = model_.graph.nodes[i];
+    const auto& owner = owners_[i];
+    if (node.is("Scan") && owner && layers[*owner] == node.name) scans_[mark_of(i)] = *owner;
+  }
   mark(model_.graph);
 }
 
@@ -93,11 +98,16 @@ std::optional<size_t> Tracer::layer_of(const Kernel& kernel) const {
   return std::nullopt;
 }
 
+std::optional<size_t> Tracer::scanned_layer(const Kernel& kernel) const {
+  const auto found = kernel.type == "Scan" ? scans_.find(kernel.names.at(0)) : scans_.end();
+  return found == scans_.end() ? std::nullopt : std::optional(found->second);
+}
+
 Trace Tracer::trace(const std::vector<Kernel>& kernels) const {
   Trace trace{std::vector<std::vector<const Kernel*>>(layer_count_)};
   std::vector<const Kernel*> rest;
   for (const Kernel& kernel : kernels) {
-    const auto layer = multiplies(kernel) ? layer_of(kernel) : std::nullopt;
+    const auto layer = multiplies(kernel) ? layer_of(kernel) : scanned_layer(kernel);
     (layer ? trace.by_layer[*layer] : rest).push_back(&kernel);
   }
   std::ranges::stable_sort(rest, std::greater(), &Kernel::seconds);

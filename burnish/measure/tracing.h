@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,7 +19,8 @@ struct Trace {
 // those of the nodes and values that it replaces, so each of these gets a mark that can be found.
 class Tracer {
  public:
-  // A layer is a node of the top graph, known by its name or else by its first output.
+  // A layer is a node of the top graph, known by its name or else by its first output. A Scan
+  // stands for the layer of the same name in its body.
   Tracer(Model model, const std::vector<std::string>& layers);
 
   // The model to run. It has the same inputs.
@@ -27,11 +29,13 @@ class Tracer {
 
  private:
   std::optional<size_t> layer_of(const Kernel& kernel) const;
+  std::optional<size_t> scanned_layer(const Kernel& kernel) const;
 
   Model model_;
   size_t layer_count_;
   // By node: the nearest layer at or before it on the way from the inputs.
   std::vector<std::optional<size_t>> owners_;
+  std::map<std::string, size_t> scans_;  // the layers, by the marks of those Scans
 };
 
 }  // namespace burnish

@@ -55,6 +55,13 @@ std::string Builder::node(const std::string& op, std::vector<std::string> inputs
   return output;
 }
 
+std::vector<Node> Builder::take_nodes(size_t first) {
+  std::vector<Node>& nodes = model_.graph.nodes;
+  std::vector<Node> taken(nodes.begin() + static_cast<ptrdiff_t>(first), nodes.end());
+  nodes.resize(first);
+  return taken;
+}
+
 std::string Builder::along(const std::string& op, const std::string& value, const Ints& axes,
                            Attributes attributes) {
   const int64_t as_input = op == "ReduceSum" || !op.starts_with("Reduce") ? 13 : 18;

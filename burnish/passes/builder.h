@@ -28,6 +28,9 @@ class Builder {
   std::string node(const std::string& op, std::vector<std::string> inputs,
                    Attributes attributes = {}, std::string output = "");
   void append(Node node) { model_.graph.nodes.push_back(std::move(node)); }
+  size_t node_count() const { return model_.graph.nodes.size(); }
+  // Removes the nodes from that position on, to be the body of another.
+  std::vector<Node> take_nodes(size_t first);
 
   // Squeeze, Unsqueeze, or a reduction.
   std::string along(const std::string& op, const std::string& value, const Ints& axes,

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <set>
 
-#include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 
 namespace burnish {
 namespace {
@@ -91,7 +91,8 @@ ValueShapes observed_shapes(const Model& model, Evaluator& evaluator) {
   const TensorMap call = evaluator.call(0);
   try {
     record(doubled(call, model.graph).value_or(call));
-  } catch (const RuntimeFailure&) {
+  } catch (const RuntimeFailure& failure) {
+    excuse(failure);
     // Some models declare a dynamic batch and take only one sample.
     record(call);
   }

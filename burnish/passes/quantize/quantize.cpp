@@ -6,6 +6,7 @@
 
 #include "burnish/ir/validate.h"
 #include "burnish/passes/operands.h"
+#include "burnish/passes/quantize/dynamic.h"
 #include "burnish/passes/quantize/placement.h"
 #include "burnish/passes/quantize/recurrent.h"
 
@@ -34,6 +35,7 @@ class Quantizer::Rewrite {
       : quantizer_(quantizer),
         plan_(plan),
         source_(quantizer.model_.graph),
+        index_(source_),
         result_(quantizer.model_),
         build_(result_),
         placements_(place_quantizers(source_, quantizer.layers_, quantizer.calibration_, plan)) {}
@@ -99,14 +101,13 @@ class Quantizer::Rewrite {
       if (layer.is_conv || !layer.outputs_first || !looked_up.contains(layer.weight)) continue;
       store_table(layer, weights_of(i));
     }
-    const GraphIndex index(source_);
     for (const std::string& name : looked_up) {
       const Tensor* table =
-          plan_.tables && !tables_.contains(name) ? index.constant(name) : nullptr;
+          plan_.tables && !tables_.contains(name) ? index_.constant(name) : nullptr;
       const auto only_looks_up = [](const Node* node) { return looks_up_rows(*node); };
       if (!table || table->dtype() != DType::f32 || table->rank() != 2 ||
           table->size() < kLeastTableSize ||
-          !std::ranges::all_of(index.readers(name), only_looks_up)) {
+          !std::ranges::all_of(index_.readers(name), only_looks_up)) {
         continue;
       }
       const Layer rows{.weight = name};
@@ -217,17 +218,20 @@ class Quantizer::Rewrite {
     } else {
       matrix = store(layer, layer.outputs_first ? transposed(weights.values) : weights.values);
     }
-    const std::string product = build_.fresh(layer.tag + "product");
-    if (plan_.layers[i] == Precision::dynamic_int8) {
-      write_dynamic_product(layer, matrix, weights.scales, product);
-    } else {
-      const std::string floats = dequantize(layer, matrix, weights.scales, DType::i8, 1);
-      build_.append({"MatMul", {rounded(layer.input), floats}, {product}, {}, name_for(layer)});
-    }
     Tensor bias = vector_of(bias_of(i, weights));
+    if (plan_.layers[i] == Precision::dynamic_int8) {
+      QuantizedRows& rows = rows_[layer.input];
+      if (rows.bytes.empty()) rows = quantize_rows(build_, layer.input, index_);
+      write_node(write_dynamic_product(
+          build_, rows,
+          {name_for(layer), layer.tag, matrix, vector_of(weights.scales), bias, layer.sum}));
+      return;
+    }
+    const std::string product = build_.fresh(layer.tag + "product");
+    const std::string floats = dequantize(layer, matrix, weights.scales, DType::i8, 1);
+    build_.append({"MatMul", {rounded(layer.input), floats}, {product}, {}, name_for(layer)});
     // With fixed shapes it does the same at any rank, unless the bias has more than two axes.
-    if (plan_.layers[i] == Precision::static_int8 && layer.input_rank > 2)
-      bias = bias.reshaped({1, 1, std::ssize(weights.scales)});
+    if (layer.input_rank > 2) bias = bias.reshaped({1, 1, std::ssize(weights.scales)});
     write_node({"Add", {product, build_.constant(layer.tag + "bias", bias)}, {layer.sum}});
   }
 
@@ -254,29 +258,6 @@ class Quantizer::Rewrite {
     write_node({"Identity",
                 {layer.input_rank == 3 ? build_.along("Squeeze", sum, {1}) : sum},
                 {layer.sum}});
-  }
-
-  // Runtimes fuse exactly this arrangement into one kernel.
-  void write_dynamic_product(const Layer& layer, const std::string& matrix,
-                             const std::vector<float>& scales, const std::string& product) {
-    std::vector<std::string>& parts = measured_[layer.input];
-    if (parts.empty()) {
-      for (const char* part : {"/u8", "/scale", "/zero"}) {
-        parts.push_back(build_.fresh(layer.input + part));
-      }
-      build_.append({"DynamicQuantizeLinear", {layer.input}, parts});
-    }
-    const Tensor zeros = vector_of(std::vector<float>(scales.size())).cast(DType::i8);
-    const std::string sums = build_.fresh(layer.tag + "sums");
-    build_.append({"MatMulInteger",
-                   {parts[0], matrix, parts[2], build_.constant(layer.tag + "zeros", zeros)},
-                   {sums},
-                   {},
-                   name_for(layer)});
-    const std::string floats = build_.node("Cast", {sums}, {{"to", kFloat}});
-    const std::string scale =
-        build_.node("Mul", {parts[1], build_.constant(layer.tag + "scales", vector_of(scales))});
-    build_.node("Mul", {floats, scale}, {}, product);
   }
 
   // The bias is an int32 on the grid of the products. Where it would not fit, the weights' scale
@@ -323,14 +304,15 @@ class Quantizer::Rewrite {
   Quantizer& quantizer_;
   const QuantizePlan& plan_;
   const Graph& source_;
+  const GraphIndex index_;
   Model result_;
   Builder build_;
   std::map<std::string, Placement> placements_;
-  std::map<std::string, std::string> rounded_;                // by activation
-  std::map<std::string, std::string> images_;                 // likewise, with the channels second
-  std::map<std::string, std::vector<std::string>> measured_;  // DynamicQuantizeLinear's outputs
-  std::map<std::string, std::vector<std::string>> stored_;    // by float weight
-  std::map<std::string, Table> tables_;                       // likewise
+  std::map<std::string, std::string> rounded_;              // by activation
+  std::map<std::string, std::string> images_;               // likewise, with the channels second
+  std::map<std::string, QuantizedRows> rows_;               // likewise, for dynamic layers
+  std::map<std::string, std::vector<std::string>> stored_;  // by float weight
+  std::map<std::string, Table> tables_;                     // likewise
 };
 
 Model Quantizer::quantize(const QuantizePlan& plan) { return Rewrite(*this, plan).run(); }

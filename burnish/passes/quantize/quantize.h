@@ -8,14 +8,14 @@
 
 namespace burnish {
 
-// Static int8 needs a scale per output in DequantizeLinear; dynamic needs DynamicQuantizeLinear.
+// Static int8 needs a scale per output in DequantizeLinear; dynamic needs negative axes.
 inline constexpr int64_t kStaticOpset = 13;
 inline constexpr int64_t kDynamicOpset = 11;
 
 enum class Precision {
   f32,
   static_int8,   // the input's range is calibrated
-  dynamic_int8,  // it is found in each call; for matrix products and LSTMs
+  dynamic_int8,  // it is found for each row of a matrix product, or each sample of an LSTM
 };
 
 struct QuantizePlan {

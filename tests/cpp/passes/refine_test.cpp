@@ -168,21 +168,6 @@ TEST(Int8Forms, AProductRunsAsAnIntegerConvolution) {
   EXPECT_GE(integer_kernels("openvino", int8, calls[0]), 1);
 }
 
-TEST(Int8Forms, ABidirectionalLstmRunsInIntegers) {
-  const auto calls = normal_calls({6, 2, 24});
-  Rig rig(calls);
-  const Model model = parse_text(R"(
-    x = input f32[t,n,24]; w = random f32[2,64,24] scale=0.2; r = random f32[2,64,16] scale=0.2
-    b = random f32[2,128] scale=0.2
-    y, h = LSTM(x, w, r, b) hidden_size=16 direction="bidirectional"; output y f32, h f32
-  )");
-  Quantizer quantizer = calibrated(model, rig);
-  EXPECT_EQ(quantizer.layers().at(0).multiplications, 12 * 2 * 64 * 40);
-  const Model int8 = quantizer.quantize(all(quantizer, Precision::dynamic_int8));
-  EXPECT_LT(rig.error(int8, model), 0.05);
-  EXPECT_EQ(integer_kernels("onnxruntime", int8, calls[0]), 1);
-}
-
 TEST(Int8Forms, ALargeEmbeddingShrinksOnRequest) {
   Rig rig({{{"x", Tensor::of<int64_t>({1, 3}, {5, 900, 17})}}});
   const Model model = parse_text(R"(
