@@ -1,5 +1,7 @@
 #include "burnish/api/optimize.h"
 
+#include <algorithm>
+#include <ctime>
 #include <utility>
 
 #include "burnish/api/package.h"
@@ -10,11 +12,30 @@
 namespace burnish {
 namespace {
 
+// Hashing, probing and writing a package go through its source's bytes at about this rate.
+constexpr double kPackagedBytesPerSecond = 6e7;
+// By which a job may overrun its time limit, in all.
+constexpr double kLateSeconds = 2;
+constexpr double kLateShare = 0.04;
+
+// What must be left over after the search, beyond what a job may be late.
+double packaging_seconds(const Job& job) {
+  uint64_t bytes = job.framework ? job.framework->runners.front().bytes : 0;
+  for (const fs::path& file : job.files) bytes += fs::file_size(file);
+  const double limit = job.options.time_limit;
+  return std::clamp(static_cast<double>(bytes) / kPackagedBytesPerSecond -
+                        std::max(kLateSeconds, kLateShare * limit),
+                    0.0, limit / 4);
+}
+
 Package optimize_source(Source source, const Data& data, const OptimizeOptions& options,
-                        const Host& host, ScratchFolder& scratch, std::vector<std::string> notes) {
+                        const Host& host, ScratchFolder& scratch, std::vector<std::string> notes,
+                        double opening_seconds = 0) {
   prefer_generator(source, options);
   std::optional<Package> package;
   with_job(source, data, options, host, scratch, notes, [&](const Job& job) {
+    job.watch.start_earlier(opening_seconds);
+    job.watch.postpone_limit(-packaging_seconds(job));
     Result result = search(job);
     result.notes.insert(result.notes.begin(), notes.begin(), notes.end());
     if (result.max_latency && !meets_limit(result, result.candidates[result.winner])) {
@@ -39,8 +60,15 @@ Package optimize(const std::string& model, const Data& data, const OptimizeOptio
   if (is_package(model)) return optimize(load_quietly(model, host), data, options, host);
   ScratchFolder scratch;
   std::vector<std::string> notes;
+  // Opening counts against the time limit only while the processor works, which leaves out
+  // downloads.
+  const double start = steady_seconds();
+  const std::clock_t used = std::clock();
   Source source = open_model(model, host, scratch, notes);
-  return optimize_source(std::move(source), data, options, host, scratch, std::move(notes));
+  const double seconds =
+      std::min(steady_seconds() - start, static_cast<double>(std::clock() - used) / CLOCKS_PER_SEC);
+  return optimize_source(std::move(source), data, options, host, scratch, std::move(notes),
+                         seconds);
 }
 
 Package optimize(std::shared_ptr<const Framework> model, const Data& data,

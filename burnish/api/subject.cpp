@@ -126,12 +126,14 @@ bool searches_gpu(const OptimizeOptions& options, const Workshop& workshop,
   if (!options.runtimes.empty()) return runs_on_gpu(options.runtimes.front());
   if (options.device == "cpu" || (framework && framework->generation)) return false;
   const Availability cuda = workshop.gpu_runtimes.front()->availability();
-  if (cuda.available) return true;
   if (options.device.empty()) {
-    if (!cuda.version.empty())
-      notes.push_back("The GPU's candidates are unavailable: " + first_line(cuda.reason));
+    if (cuda.available) {
+      notes.emplace_back(
+          "A GPU is here, but ONNX Runtime's providers for it are tried only with --device cuda.");
+    }
     return false;
   }
+  if (cuda.available) return true;
   const auto works_there = [](const FrameworkRunner& runner) {
     return runs_on_gpu(runner.runtime->name()) && runner.runtime->availability().available;
   };
@@ -220,6 +222,7 @@ void check_runtimes(const std::vector<std::string>& names, const FrameworkModel*
 void with_job(Source& source, Data data, OptimizeOptions options, const Host& host,
               ScratchFolder& scratch, std::vector<std::string>& notes,
               const std::function<void(const Job&)>& work) {
+  const double start = steady_seconds();
   std::optional<FrameworkModel> bound;
   const bool batch_given = options.batch || !options.shapes.empty();
   const Dataset dataset = dataset_for(source, data, options, bound, host, scratch, notes);
@@ -239,6 +242,7 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
   if (options.metric.empty()) options.metric = "error";
 
   Workshop workshop(host);
+  workshop.watch.start_earlier(steady_seconds() - start - workshop.watch.elapsed());
   require_named_runtimes(options, workshop, framework);
   workshop.limits->call_seconds = std::max(kLeastPatience, options.time_limit / 10);
   workshop.limits->prepare_seconds = std::max(6 * kLeastPatience, options.time_limit);

@@ -5,6 +5,7 @@
 #include "burnish/backends/backends.h"
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/measure/contention.h"
 #include "burnish/report/printable.h"
 
 namespace burnish {
@@ -26,7 +27,7 @@ std::shared_ptr<Runtime> worker_for(const std::string& name, const Host& host,
 }
 
 Watch watch_for(const Host& host) {
-  Watch::Hooks hooks{.stop_requested = host.stop_requested};
+  Watch::Hooks hooks{.stop_requested = host.stop_requested, .free_share = free_share_of_cores};
   if (host.progress) {
     hooks.progress = [&host](const std::string& step, size_t done, size_t total) {
       host.progress({step, done, total});

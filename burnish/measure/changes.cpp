@@ -22,36 +22,28 @@ double relative_error(const Tensor& output, const Tensor& expected) {
   return error == 0 ? 0 : std::sqrt(error / (size > 0 ? size : error));
 }
 
-void note_answers(SampleChange& item, const std::vector<int64_t>& got,
-                  const std::vector<int64_t>& want) {
-  if (want.empty()) return;
-  const auto differing = static_cast<size_t>(std::ranges::mismatch(got, want).in2 - want.begin());
-  const size_t position = differing < want.size() ? differing : 0;
-  item.from = want[position];
-  item.to = got[position];
-}
-
 }  // namespace
 
 void keep_most_changed(std::vector<SampleChange>& list, const TensorMap& outputs,
-                       const TensorMap& expected, const Call& call, const Metric& metric) {
+                       const TensorMap& expected, const Call& call, const Metric& metric,
+                       const Dataset& data) {
   std::vector<SampleChange> items;
   items.reserve(call.samples.size());
   for (size_t sample : call.samples) items.push_back({sample});
   for (const auto& [name, whole] : expected) {
-    const auto got = split_samples(outputs.at(name), call);
-    const auto want = split_samples(whole, call);
+    const auto got = measured_samples(metric, name, outputs.at(name), data, call);
+    const auto want = measured_samples(metric, name, whole, data, call);
     for (size_t k = 0; k < std::min(want.size(), items.size()); ++k) {
-      items[k].change = std::max(items[k].change, relative_error(got[k], want[k]));
+      items[k].change = std::max(items[k].change, relative_error(got[k].output, want[k].output));
       if (!metric.scores || metric.scores->output != name) continue;
-      note_answers(items[k], answers_of(got[k], *metric.scores),
-                   answers_of(want[k], *metric.scores));
+      items[k].other_answer =
+          answers_of(got[k].output, *metric.scores) != answers_of(want[k].output, *metric.scores);
     }
   }
   std::ranges::copy_if(items, std::back_inserter(list),
                        [](const SampleChange& item) { return item.change > 0; });
   std::ranges::stable_sort(list, std::greater(), [](const SampleChange& item) {
-    return std::pair(item.from != item.to, item.change);
+    return std::pair(item.other_answer, item.change);
   });
   list.resize(std::min(list.size(), kListed));
 }

@@ -13,13 +13,17 @@ struct Estimate {
   double high = 0;
 };
 
+// What a lossy candidate does to the model, which decides what a changed answer costs.
+enum class Loses {
+  precision,  // it only rounds, which knows nothing of the classes
+  structure,  // it removes or refits something, so its errors are systematic
+};
+
 // How one sample's outputs changed.
 struct SampleChange {
   size_t sample = 0;
-  double change = 0;  // the relative L2 error of its worst output
-  // For top1: the source's answer and the candidate's, at the first position where they differ.
-  std::optional<int64_t> from;
-  std::optional<int64_t> to;
+  double change = 0;          // the relative L2 error of its worst output
+  bool other_answer = false;  // for top1
 };
 
 // How a candidate's answers compared with the source's.
@@ -36,6 +40,8 @@ struct Evidence {
   std::vector<SampleChange> most_changed;  // of held-out samples; changed answers come first
   // The budget that the gate would need to pass it; a forecast, on steering samples.
   std::optional<double> budget_needed;
+  // The held-out samples with which it would probably pass, if its drop seems within the budget.
+  std::optional<size_t> held_out_needed;
 };
 
 }  // namespace burnish

@@ -1,6 +1,7 @@
 #include "burnish/measure/gate.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
@@ -14,6 +15,7 @@ namespace {
 constexpr double kOutlierFactor = 5;
 constexpr size_t kLeastSamplesForBound = 16;
 constexpr size_t kMostKeptBytes = size_t{8} << 20;
+constexpr double kRoundingTolerances = 30;
 
 std::string describe_shapes(const Shapes& shapes) {
   std::vector<std::string> parts;
@@ -28,6 +30,7 @@ struct Gate::Sitting {
   Difference worst;
   Reading reading;
   size_t samples = 0;
+  std::vector<double> errors;
   std::vector<SampleChange> most_changed;
   std::vector<TensorMap> first_outputs;
   size_t first_bytes = 0;
@@ -35,14 +38,25 @@ struct Gate::Sitting {
   std::shared_ptr<Spool> expected;
 };
 
-Gate::Sitting Gate::sit(Session& candidate, const Calls& calls, bool lossless,
+void Gate::allow_rounding() {
+  if (std::exchange(rules_.nothing_is_exact, true)) return;
+  rules_.tolerance = {kRoundingTolerances * rules_.tolerance.atol,
+                      kRoundingTolerances * rules_.tolerance.rtol};
+}
+
+bool Gate::is_metered(const Exam& exam, bool lossless) const {
+  return !lossless || (exam.held_out && rules_.nothing_is_exact);
+}
+
+Gate::Sitting Gate::sit(Session& candidate, const Exam& exam, const Calls& calls, bool lossless,
                         const std::string& step, bool keep_outputs) {
   Sitting sitting;
   if (keep_outputs) {
     sitting.outputs = std::make_shared<Spool>();
     sitting.expected = std::make_shared<Spool>();
   }
-  Tally tally(rules_.metric, reference_.data());
+  const bool metered = is_metered(exam, lossless);
+  Tally tally(rules_.metric, reference_.data(), exam.loses);
   const auto tolerance = lossless ? std::optional(rules_.tolerance) : std::nullopt;
   const size_t streams = candidate.streams();
   std::vector<TensorMap> answers;  // of the calls that ran together
@@ -61,9 +75,11 @@ Gate::Sitting Gate::sit(Session& candidate, const Calls& calls, bool lossless,
     sitting.worst = {difference.fault, std::max(sitting.worst.largest, difference.largest),
                      std::max(sitting.worst.rms, difference.rms)};
     sitting.samples += calls[i].samples.size();
-    if (!lossless && difference.fault.empty()) tally.add(outputs, expected, calls[i]);
-    if (difference.fault.empty()) {
-      keep_most_changed(sitting.most_changed, outputs, expected, calls[i], rules_.metric);
+    sitting.errors.push_back(difference.rms);
+    if (metered && difference.fault.empty()) tally.add(outputs, expected, calls[i]);
+    if (exam.held_out && difference.fault.empty()) {
+      keep_most_changed(sitting.most_changed, outputs, expected, calls[i], rules_.metric,
+                        reference_.data());
     }
     if (!lossless && sitting.first_bytes < kMostKeptBytes) {
       sitting.first_outputs.push_back(outputs);
@@ -76,7 +92,7 @@ Gate::Sitting Gate::sit(Session& candidate, const Calls& calls, bool lossless,
   };
   watch_.each(step, calls.size(), run);
   candidate.pause();
-  if (!lossless && sitting.worst.fault.empty()) {
+  if (metered && sitting.worst.fault.empty()) {
     sitting.reading = tally.read(rules_.budget, rules_.held_out);
   }
   return sitting;
@@ -91,21 +107,23 @@ Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
   }
   const bool asks_user = exam.held_out && rules_.verify;
   const Sitting main =
-      sit(candidate, exam.calls, lossless, step, asks_user && exam.verified.empty());
+      sit(candidate, exam, exam.calls, lossless, step, asks_user && exam.verified.empty());
   const Reading& reading = main.reading;
   Judgement judgement{{main.samples, exam.held_out, std::nullopt, main.worst.largest,
                        reading.changed_answers, reading.labelled_drop, reading.source_accuracy},
                       !main.worst.fault.empty(),
                       main.worst.fault,
                       reading.distance,
-                      reading.forecast};
+                      reading.forecast,
+                      reading.smooth_drop,
+                      main.errors};
   if (judgement.broken) return judgement;
   judgement.outputs = main.first_outputs;
   if (exam.held_out) judgement.evidence.most_changed = main.most_changed;
   const auto fail = [&](const std::string& fault) {
     if (judgement.fault.empty()) judgement.fault = fault;
   };
-  if (!lossless) {
+  if (is_metered(exam, lossless)) {
     judgement.evidence.drop = reading.drop;
     if (reading.drop.value > rules_.budget) fail("over the budget");
     fail(reading.veto);
@@ -125,7 +143,7 @@ Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
   for (const auto& [where, calls] : others) {
     Sitting other;
     try {
-      other = sit(candidate, calls, lossless, "", false);
+      other = sit(candidate, exam, calls, lossless, "", false);
     } catch (const RuntimeFailure& failure) {
       throw RuntimeFailure(strf("{}, {}", where, excuse(failure)));
     }
@@ -148,7 +166,8 @@ Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
   }
 
   if (!asks_user || !judgement.fault.empty()) return judgement;
-  const Sitting shown = main.outputs ? main : sit(candidate, exam.verified, lossless, "", true);
+  const Sitting shown =
+      main.outputs ? main : sit(candidate, exam, exam.verified, lossless, "", true);
   fail(shown.worst.fault);
   if (judgement.fault.empty() && !rules_.verify(shown.outputs, shown.expected)) {
     fail("your verify function rejects it");

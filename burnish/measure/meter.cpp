@@ -11,6 +11,7 @@ namespace {
 
 // A slice with fewer values that are not zero says too little about its own scale.
 constexpr size_t kLeastSliceValues = 32;
+// Along a longer axis, neighbouring positions share a slice.
 constexpr int64_t kMostSlices = 1 << 16;
 
 // A mask's fill value says nothing about the answers, and would drown all else in a sum.
@@ -70,10 +71,14 @@ class ErrorMeter final : public Meter {
     size_t values = 0;
   };
 
+  static int64_t positions_per_slice(int64_t size) {
+    return (size + kMostSlices - 1) / kMostSlices;
+  }
+
   void start_slices(const Shape& shape) {
-    for (int64_t size : shape) {
-      slices_.emplace_back(size > 1 && size <= kMostSlices ? static_cast<size_t>(size) : 0);
-    }
+    shape_ = shape;
+    for (int64_t size : shape)
+      slices_.emplace_back(size > 1 ? static_cast<size_t>(std::min(size, kMostSlices)) : 0);
   }
 
   void add_slices(const Shape& shape, const std::vector<double>& errors,
@@ -84,9 +89,11 @@ class ErrorMeter final : public Meter {
       auto& slices = slices_[axis];
       inner /= static_cast<size_t>(shape[axis]);
       // Positions along an axis whose size varies have no meaning of their own.
-      if (std::ssize(slices) != shape[axis]) slices.clear();
+      if (shape[axis] != shape_[axis]) slices.clear();
+      const int64_t shared = positions_per_slice(shape[axis]);
       for (size_t i = 0; !slices.empty() && i < errors.size();) {
-        for (Slice& slice : slices) {
+        for (int64_t position = 0; position < shape[axis]; ++position) {
+          Slice& slice = slices[static_cast<size_t>(shared == 1 ? position : position / shared)];
           for (const size_t end = i + inner; i < end; ++i) {
             slice.error += errors[i];
             slice.energy += energies[i];
@@ -101,16 +108,26 @@ class ErrorMeter final : public Meter {
     std::pair<double, std::string> worst;
     const size_t least = std::min(kLeastSliceValues, losses_.size());
     for (size_t axis = 0; axis < slices_.size(); ++axis) {
+      Slice sparse;  // all those with too few values, together
       for (size_t index = 0; index < slices_[axis].size(); ++index) {
         const Slice& slice = slices_[axis][index];
-        if (slice.values < least) continue;
-        const double error = std::sqrt(slice.error / slice.energy);
-        if (error > worst.first) worst = {error, strf("index {} of axis {}", index, axis)};
+        if (slice.values < least) {
+          sparse = {sparse.error + slice.error, sparse.energy + slice.energy,
+                    sparse.values + slice.values};
+        } else if (const double error = std::sqrt(slice.error / slice.energy);
+                   error > worst.first) {
+          const int64_t position = static_cast<int64_t>(index) * positions_per_slice(shape_[axis]);
+          worst = {error, strf("index {} of axis {}", position, axis)};
+        }
       }
+      if (sparse.values < kLeastSliceValues) continue;
+      if (const double error = std::sqrt(sparse.error / sparse.energy); error > worst.first)
+        worst = {error, strf("the indices of axis {} that are seldom other than zero", axis)};
     }
     return worst;
   }
 
+  Shape shape_;  // of the first sample
   std::vector<Loss> losses_;
   std::vector<std::vector<Slice>> slices_;  // by axis and index; empty for an axis not judged
 };
@@ -204,7 +221,18 @@ Forecast forecast_answers(double mean, double mean_square, size_t seen, size_t f
   const double unseen = 1 / static_cast<double>(fresh);
   const double variance = std::max(0.0, mean_square - mean * mean);
   return {mean + unseen + 1.3 * std::sqrt(variance * unseen + unseen * unseen),
-          1.2 * std::sqrt(variance * (unseen + 1 / static_cast<double>(seen)))};
+          1.2 * std::sqrt(variance * (unseen + 1 / static_cast<double>(seen))), mean, variance};
+}
+
+std::optional<size_t> samples_to_pass(const Forecast& forecast, double budget) {
+  constexpr size_t kMostWorthAsking = 100'000;
+  if (!forecast.mean) return std::nullopt;
+  const double mean_square = forecast.variance + *forecast.mean * *forecast.mean;
+  for (size_t count = answers_needed(budget); count < kMostWorthAsking; count += 1 + count / 8) {
+    const Forecast then = forecast_answers(*forecast.mean, mean_square, count, count);
+    if (then.bound + then.spread / 2 <= budget) return count;
+  }
+  return std::nullopt;
 }
 
 }  // namespace burnish

@@ -13,7 +13,13 @@ namespace burnish {
 struct Forecast {
   double bound = 0;
   double spread = 0;  // its standard deviation
+  // Of one sample's loss, if the metric counts answers. More samples then narrow the bound.
+  std::optional<double> mean;
+  double variance = 0;
 };
+
+// The samples with which that bound would probably be within the budget, if any number would do.
+std::optional<size_t> samples_to_pass(const Forecast& forecast, double budget);
 
 struct Reading {
   Estimate drop;
@@ -25,6 +31,7 @@ struct Reading {
   std::optional<size_t> changed_answers;
   std::optional<Estimate> labelled_drop;
   std::optional<double> source_accuracy;
+  double smooth_drop = 0;  // of the outputs whose drop a few samples can tell
   double worst_slice = 0;  // for `error`: that of the output's worst slice
 };
 

@@ -32,30 +32,27 @@ std::string scores_output(const std::vector<ValueInfo>& outputs, const TensorMap
   return floats.empty() ? outputs.front().name : floats.front();
 }
 
-std::vector<int64_t> label_of(const Dataset& data, const Call& call, size_t part, size_t parts,
-                              const Tensor& sample, const Scores& scores) {
-  if (!data.labelled() || parts != call.samples.size()) return {};
-  return classes_of(data.label(call.samples[part]), sample, scores);
-}
-
-Scores fit_scores(const std::string& output, const Reference& reference, const Calls& calls,
-                  std::optional<double> temperature) {
-  const auto samples_of = [&](size_t i) {
-    return split_samples(reference.outputs(calls[i]).at(output), calls[i]);
-  };
+Scores recognize(const std::string& output, const Reference& reference, const Calls& calls) {
   std::vector<Tensor> examples;
   for (size_t i = 0; i < std::min(calls.size(), kRecognizedCalls); ++i) {
-    std::ranges::copy(samples_of(i), std::back_inserter(examples));
+    std::ranges::copy(split_samples(reference.outputs(calls[i]).at(output), calls[i]),
+                      std::back_inserter(examples));
   }
-  Scores scores = recognize_scores(output, examples);
-  scores.temperature = temperature;
+  const Dataset& data = reference.data();
+  ShapeHints hints;
+  if (data.labelled()) hints.label = data.label(calls.front().samples.front()).shape();
+  for (const auto& [name, shape] : data.shapes(calls.front())) hints.inputs.push_back(shape);
+  return recognize_scores(output, examples, hints);
+}
+
+Scores fit_scores(const Metric& metric, const Scores& scores, const Reference& reference,
+                  const Calls& calls) {
   ScoreFit fit(scores);
   for (size_t i = 0; i < std::min(calls.size(), kFittedCalls) && !fit.is_full(); ++i) {
-    const auto samples = samples_of(i);
-    for (size_t k = 0; k < samples.size(); ++k) {
-      fit.add(samples[k],
-              label_of(reference.data(), calls[i], k, samples.size(), samples[k], scores));
-    }
+    const Tensor output = reference.outputs(calls[i]).at(scores.output);
+    for (const auto& sample :
+         measured_samples(metric, scores.output, output, reference.data(), calls[i]))
+      fit.add(sample.output, sample.label);
   }
   return fit.result();
 }
@@ -73,8 +70,8 @@ bool repeats_answers(const std::string& output, const Scores& scores, const Refe
   return true;
 }
 
-std::unique_ptr<Meter> make_meter(Measure measure, const Metric& metric) {
-  if (measure == Measure::top1 && metric.scores) return top1_meter(*metric.scores);
+std::unique_ptr<Meter> make_meter(Measure measure, const Metric& metric, Loses loses) {
+  if (measure == Measure::top1 && metric.scores) return top1_meter(*metric.scores, loses);
   if (measure == Measure::cosine) return cosine_meter();
   if (measure == Measure::perplexity) return perplexity_meter();
   if (measure == Measure::regret) return regret_meter();
@@ -82,6 +79,34 @@ std::unique_ptr<Meter> make_meter(Measure measure, const Metric& metric) {
 }
 
 }  // namespace
+
+std::vector<MeasuredSample> measured_samples(const Metric& metric, const std::string& name,
+                                             const Tensor& output, const Dataset& data,
+                                             const Call& call) {
+  std::vector<MeasuredSample> samples;
+  for (const Tensor& part : split_samples(output, call)) samples.push_back({part});
+  if (samples.size() != call.samples.size()) return samples;
+  const bool is_scores = metric.scores && metric.scores->output == name;
+  if (is_scores && data.labelled() && metric.trusts_labels && call.resized.empty()) {
+    for (size_t k = 0; k < samples.size(); ++k)
+      samples[k].label = classes_of(data.label(call.samples[k]), samples[k].output, *metric.scores);
+  }
+  if (!metric.padding || !metric.padding->axes.contains(name)) return samples;
+  const size_t axis = metric.padding->axes.at(name);
+  const int64_t length = data.shapes(call).at(metric.padding->input).at(1);
+  if (axis >= output.rank() || output.shape()[axis] != length) return samples;
+  const auto positions = real_positions(*metric.padding, data, call);
+  for (size_t k = 0; k < samples.size(); ++k) {
+    auto& [own, label] = samples[k];
+    own = at_positions(own, axis, positions.at(k));
+    if (std::ssize(label) == length) {
+      label = at_positions(Tensor::of({length}, label), 0, positions[k]).to_ints();
+    } else {
+      label.clear();
+    }
+  }
+  return samples;
+}
 
 void check_metric_name(const std::string& name) {
   if (name != "error" && name != "top1" && name != "cosine" && name != "perplexity") {
@@ -107,9 +132,14 @@ Metric plan_metric(const std::string& name, const std::vector<ValueInfo>& output
     if (single && metric.outputs[output] == Measure::cosine)
       metric.outputs[output] = Measure::error;
   }
-  if (name != "top1") return metric;
+  if (name == "top1") {
+    metric.scores = recognize(scores_output(outputs, example), reference, calls);
+    metric.scores->temperature = temperature;
+  }
+  metric.padding = find_padding(outputs, metric.scores, reference, calls);
+  if (!metric.scores) return metric;
 
-  const Scores scores = fit_scores(scores_output(outputs, example), reference, calls, temperature);
+  const Scores scores = fit_scores(metric, *metric.scores, reference, calls);
   metric.scores = scores;
   metric.outputs[scores.output] = Measure::top1;
   std::erase_if(metric.outputs, [&](const auto& entry) {
@@ -140,14 +170,11 @@ std::string doubt_labels(const Metric& metric, const Reference& reference, const
   double correct = 0;
   double classes = 2;
   for (size_t i = 0; i < std::min(calls.size(), kFittedCalls); ++i) {
-    const auto samples = split_samples(reference.outputs(calls[i]).at(scores.output), calls[i]);
-    if (i == 0 && scores.kind != ScoreKind::classes && samples[0].size() > 0) {
-      classes = static_cast<double>(logits_of(samples[0], scores).front().size());
-    }
-    for (size_t k = 0; k < samples.size(); ++k) {
-      const auto label =
-          label_of(reference.data(), calls[i], k, samples.size(), samples[k], scores);
-      const auto answers = answers_of(samples[k], scores);
+    const Tensor whole = reference.outputs(calls[i]).at(scores.output);
+    for (const auto& [output, label] :
+         measured_samples(metric, scores.output, whole, reference.data(), calls[i])) {
+      const auto answers = answers_of(output, scores);
+      classes = std::max(classes, static_cast<double>(class_count(output, scores)));
       for (size_t at = 0; at < label.size(); ++at) {
         labelled += label[at] >= 0 ? 1 : 0;
         correct += label[at] == answers[at] ? 1 : 0;
@@ -167,11 +194,14 @@ std::string doubt_labels(const Metric& metric, const Reference& reference, const
       percent(correct / labelled), percent(chance));
 }
 
-size_t samples_needed(const Metric& metric, double budget) {
-  const bool counts_answers = std::ranges::any_of(metric.outputs, [](const auto& entry) {
+bool counts_answers(const Metric& metric) {
+  return std::ranges::any_of(metric.outputs, [](const auto& entry) {
     return entry.second == Measure::top1 || entry.second == Measure::change;
   });
-  return std::max(kLeastSmoothSamples, counts_answers ? answers_needed(budget) : 0);
+}
+
+size_t samples_needed(const Metric& metric, double budget) {
+  return std::max(kLeastSmoothSamples, counts_answers(metric) ? answers_needed(budget) : 0);
 }
 
 std::string describe(const Metric& metric) {
@@ -193,24 +223,25 @@ std::string describe(const Metric& metric) {
       sentences.push_back(strf("{} judges {}.", text, quoted_list(groups[measure])));
     }
   }
+  if (metric.padding) sentences.emplace_back("Padding is not counted.");
   return join(sentences, " ");
 }
 
-Tally::Tally(const Metric& metric, const Dataset& data) : metric_(metric), data_(data) {
-  for (const auto& [name, measure] : metric.outputs) meters_[name] = make_meter(measure, metric);
+Tally::Tally(const Metric& metric, const Dataset& data, Loses loses)
+    : metric_(metric), data_(data) {
+  for (const auto& [name, measure] : metric.outputs)
+    meters_[name] = make_meter(measure, metric, loses);
 }
 
 void Tally::add(const TensorMap& outputs, const TensorMap& expected, const Call& call) {
-  if (metric_.function) custom_losses_.push_back(metric_.function(outputs, expected));
+  // The user's function is owed only the shapes of the user's samples.
+  if (metric_.function)
+    custom_losses_.push_back(call.resized.empty() ? metric_.function(outputs, expected) : 0);
   for (const auto& [name, meter] : meters_) {
-    const auto got = split_samples(outputs.at(name), call);
-    const auto want = split_samples(expected.at(name), call);
-    const bool scored = metric_.scores && metric_.scores->output == name;
-    for (size_t k = 0; k < want.size(); ++k) {
-      meter->add(got[k], want[k],
-                 scored ? label_of(data_, call, k, want.size(), want[k], *metric_.scores)
-                        : std::vector<int64_t>());
-    }
+    const auto got = measured_samples(metric_, name, outputs.at(name), data_, call);
+    const auto want = measured_samples(metric_, name, expected.at(name), data_, call);
+    for (size_t k = 0; k < want.size(); ++k)
+      meter->add(got[k].output, want[k].output, want[k].label);
   }
 }
 
@@ -231,6 +262,9 @@ Reading Tally::read(double budget, size_t fresh) const {
                   std::max(total.drop.low, part.drop.low),
                   std::max(total.drop.high, part.drop.high)};
     total.distance += part.distance;
+    if (const Measure own = metric_.outputs.at(name);
+        own == Measure::error || own == Measure::cosine)
+      total.smooth_drop = std::max(total.smooth_drop, part.drop.value);
     total.worst_slice = std::max(total.worst_slice, part.worst_slice);
     if (part.forecast.bound >= total.forecast.bound) total.forecast = part.forecast;
     if (!part.veto.empty()) total.veto = strf("'{}' {}", name, part.veto);

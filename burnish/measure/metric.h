@@ -6,6 +6,7 @@
 #include <string>
 
 #include "burnish/measure/meter.h"
+#include "burnish/measure/padding.h"
 #include "burnish/measure/reference.h"
 #include "burnish/measure/scores.h"
 
@@ -19,7 +20,18 @@ struct Metric {
   std::map<std::string, Measure> outputs;
   std::optional<Scores> scores;
   std::function<double(const TensorMap& outputs, const TensorMap& expected)> function;
+  std::optional<Padding> padding;
+  bool trusts_labels = true;  // false if the source itself misses them
 };
+
+// One sample's part of an output, without its padding.
+struct MeasuredSample {
+  Tensor output;
+  std::vector<int64_t> label;  // a class for each position, if these are the scores
+};
+std::vector<MeasuredSample> measured_samples(const Metric& metric, const std::string& name,
+                                             const Tensor& output, const Dataset& data,
+                                             const Call& call);
 
 // Throws InputError unless it is a built-in metric.
 void check_metric_name(const std::string& name);
@@ -37,6 +49,9 @@ void check_labels(const Metric& metric, const Reference& reference, const Call& 
 // A sentence if the source itself scores near chance on the labels of these calls; else empty.
 std::string doubt_labels(const Metric& metric, const Reference& reference, const Calls& calls);
 
+// Whether its drop is a share of answers, which a few samples cannot tell.
+bool counts_answers(const Metric& metric);
+
 // The least number of held-out samples with which a candidate could pass.
 size_t samples_needed(const Metric& metric, double budget);
 
@@ -45,7 +60,7 @@ std::string describe(const Metric& metric);
 // A metric's meters, for one candidate.
 class Tally {
  public:
-  Tally(const Metric& metric, const Dataset& data);
+  Tally(const Metric& metric, const Dataset& data, Loses loses = Loses::precision);
 
   void add(const TensorMap& outputs, const TensorMap& expected, const Call& call);
   Reading read(double budget, size_t fresh) const;

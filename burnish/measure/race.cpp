@@ -1,5 +1,6 @@
 #include "burnish/measure/race.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "burnish/measure/bounds.h"
@@ -10,6 +11,14 @@ namespace {
 // Two processes that run the same model differ steadily by about this much, through the layout of
 // their memory. No interval over rounds can see that.
 constexpr double kLeastGain = 1.02;
+// Of the upper quartile of the ratios over the lower.
+constexpr double kMostScatter = 1.6;
+
+std::vector<double> ratios_of(const Laps& base, const Laps& other) {
+  std::vector<double> ratios;
+  for (size_t i = 0; i < base.size(); ++i) ratios.push_back(base[i] / other[i]);
+  return ratios;
+}
 
 }  // namespace
 
@@ -27,9 +36,14 @@ std::vector<Laps> race(const std::vector<Burst>& contenders, size_t rounds, size
 }
 
 Estimate speedup(const Laps& base, const Laps& other) {
-  std::vector<double> ratios;
-  for (size_t i = 0; i < base.size(); ++i) ratios.push_back(base[i] / other[i]);
-  return median_with_interval(std::move(ratios));
+  return median_with_interval(ratios_of(base, other));
+}
+
+bool is_erratic(const Laps& base, const Laps& other) {
+  std::vector<double> ratios = ratios_of(base, other);
+  std::ranges::sort(ratios);
+  const size_t quarter = (ratios.size() + 1) / 4;
+  return ratios[ratios.size() - 1 - quarter] > kMostScatter * ratios[quarter];
 }
 
 bool is_gain(const Estimate& speedup) { return speedup.low > 1 && speedup.value >= kLeastGain; }

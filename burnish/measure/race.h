@@ -23,6 +23,9 @@ std::vector<Laps> race(const std::vector<Burst>& contenders, size_t rounds, size
 // How many times faster than `base` the other is: the median of the paired ratios.
 Estimate speedup(const Laps& base, const Laps& other);
 
+// Whether the paired ratios scatter too widely for their median to be trusted.
+bool is_erratic(const Laps& base, const Laps& other);
+
 // Whether a speed-up is more than a tie.
 bool is_gain(const Estimate& speedup);
 

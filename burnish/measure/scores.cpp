@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
@@ -62,6 +63,50 @@ size_t usual_class_axis(const Shape& shape) {
   return shape.size() <= 3 || only_last ? shape.size() - 1 : 1;
 }
 
+Shape without_ones(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+// Whether a map of these sizes is one of the inputs' maps at some scale, give or take a border.
+bool is_scaled_input(const Shape& sizes, const std::vector<Shape>& inputs) {
+  return std::ranges::any_of(inputs, [&](const Shape& input) {
+    for (size_t first = 1; first + sizes.size() <= input.size(); ++first) {
+      std::vector<double> scales;
+      for (size_t i = 0; i < sizes.size(); ++i)
+        scales.push_back(static_cast<double>(sizes[i]) / static_cast<double>(input[first + i]));
+      if (std::ranges::max(scales) < 1.1 * std::ranges::min(scales)) return true;
+    }
+    return false;
+  });
+}
+
+// The classes are second or last. The number of them never varies, and the other axes are those of
+// the labels, or of the image.
+size_t class_axis(const std::vector<Tensor>& samples, const ShapeHints& hints) {
+  const Shape& shape = samples.front().shape();
+  const size_t usual = usual_class_axis(shape);
+  if (shape.size() < 3) return usual;
+  const size_t other = usual == 1 ? shape.size() - 1 : 1;
+  const auto positions = [&](size_t axis) {
+    Shape rest = shape;
+    rest.erase(rest.begin() + static_cast<ptrdiff_t>(axis));
+    rest.erase(rest.begin());
+    return rest;
+  };
+  const auto clues = [&](size_t axis) {
+    const bool is_constant = std::ranges::all_of(samples, [&](const Tensor& sample) {
+      return sample.rank() != shape.size() || sample.shape()[axis] == shape[axis];
+    });
+    return std::tuple(
+        is_constant,
+        !hints.label.empty() && without_ones(positions(axis)) == without_ones(hints.label),
+        shape.size() > 3 && shape[1] != element_count(shape) &&
+            shape.back() != element_count(shape) && is_scaled_input(positions(axis), hints.inputs));
+  };
+  return clues(other) > clues(usual) ? other : usual;
+}
+
 size_t axis_in(const Tensor& sample, const Scores& scores) {
   return std::max(scores.axis + sample.rank(), scores.rank) - scores.rank;
 }
@@ -76,10 +121,11 @@ size_t winner(const std::vector<double>& row) {
   return static_cast<size_t>(std::ranges::max_element(row) - row.begin());
 }
 
-Scores kind_and_axis(const std::string& output, const std::vector<Tensor>& samples) {
+Scores kind_and_axis(const std::string& output, const std::vector<Tensor>& samples,
+                     const ShapeHints& hints) {
   const Shape& shape = samples.front().shape();
   if (!is_float(samples.front().dtype())) return {output, ScoreKind::classes};
-  const size_t axis = usual_class_axis(shape);
+  const size_t axis = class_axis(samples, hints);
   if (every_row(samples, axis, is_distribution)) return {output, ScoreKind::probabilities, axis};
   for (size_t other = 0; other < shape.size(); ++other) {
     if (shape[other] > 1 && every_row(samples, other, is_distribution)) {
@@ -95,10 +141,19 @@ Scores kind_and_axis(const std::string& output, const std::vector<Tensor>& sampl
 
 }  // namespace
 
-Scores recognize_scores(const std::string& output, const std::vector<Tensor>& samples) {
-  Scores scores = kind_and_axis(output, samples);
+Scores recognize_scores(const std::string& output, const std::vector<Tensor>& samples,
+                        const ShapeHints& hints) {
+  Scores scores = kind_and_axis(output, samples, hints);
   scores.rank = samples.front().rank();
   return scores;
+}
+
+size_t class_count(const Tensor& sample, const Scores& scores) {
+  const size_t axis = axis_in(sample, scores);
+  int64_t count = axis < sample.rank() ? sample.shape()[axis] : 1;
+  if (scores.kind == ScoreKind::classes)
+    count = sample.size() > 0 ? std::ranges::max(sample.to_ints()) + 1 : 0;
+  return static_cast<size_t>(std::max<int64_t>(count, 2));
 }
 
 Rows logits_of(const Tensor& sample, const Scores& scores) {
@@ -145,6 +200,12 @@ std::vector<int64_t> classes_of(const Tensor& label, const Tensor& sample, const
   const size_t classes = std::max<size_t>(width, 2);
   if (positions == 1 && scored && values.size() == classes && is_distribution(values)) {
     return {static_cast<int64_t>(winner(values))};
+  }
+  if (scored && width > 1 && without_ones(label.shape()) == without_ones(sample.shape())) {
+    const Rows rows = rows_along(label.reshaped(sample.shape()), axis);
+    std::vector<int64_t> winners;
+    for (const auto& row : rows) winners.push_back(static_cast<int64_t>(winner(row)));
+    if (std::ranges::all_of(rows, is_distribution)) return winners;
   }
   if (values.size() != positions) {
     throw InputError(
@@ -233,7 +294,7 @@ std::string describe(const Scores& scores) {
       break;
   }
   return strf("'{}' is read as {}; {}.", scores.output, kind,
-              scores.credible ? "the drop is the expected loss of accuracy"
+              scores.credible ? "the drop of rounding is the expected loss of accuracy"
                               : "without credible probabilities, every changed answer counts");
 }
 

@@ -29,8 +29,17 @@ struct Scores {
   size_t rank = 2;
 };
 
+// Shapes that tell where the classes are in an output with many answers. Either may be empty.
+struct ShapeHints {
+  Shape label;                // of the first sample
+  std::vector<Shape> inputs;  // of its call
+};
+
 // Tells the kind and the axis from some of the source's outputs, a sample each.
-Scores recognize_scores(const std::string& output, const std::vector<Tensor>& samples);
+Scores recognize_scores(const std::string& output, const std::vector<Tensor>& samples,
+                        const ShapeHints& hints = {});
+// For ScoreKind::classes, only as many as this sample shows.
+size_t class_count(const Tensor& sample, const Scores& scores);
 
 // One sample's answers: for each position, a logit for each class. Not for ScoreKind::classes.
 std::vector<std::vector<double>> logits_of(const Tensor& sample, const Scores& scores);
@@ -38,7 +47,7 @@ std::vector<std::vector<double>> logits_of(const Tensor& sample, const Scores& s
 std::vector<int64_t> answers_of(const Tensor& sample, const Scores& scores);
 std::vector<double> softmax(const std::vector<double>& logits, double temperature);
 
-// A class for each position of a sample, from numbers or a one-hot vector; a negative one is
+// A class for each position of a sample, from numbers or one-hot vectors; a negative one is
 // unlabelled. Throws InputError for labels that cannot belong to this output.
 std::vector<int64_t> classes_of(const Tensor& label, const Tensor& sample, const Scores& scores);
 

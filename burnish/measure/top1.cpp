@@ -17,6 +17,10 @@ constexpr size_t kContestsPerSample = 8;
 constexpr size_t kLeastNeighbours = 12;
 // A rival that is further behind than this cannot matter, however much its logit moves.
 constexpr double kFarBehind = 30;
+// What the labels charge for an answer that pruning changed, on average and in the mean square.
+// Most such changes turn right into wrong, and some the other way. Only forecasts use these.
+constexpr double kLabelledPrice = 0.5;
+constexpr double kLabelledSquare = 0.8;
 
 // One answer against the source's next best classes.
 struct Contest {
@@ -40,7 +44,7 @@ double loss_after(const Contest& contest, const Contest& moved_like, double dire
 
 class Top1Meter final : public Meter {
  public:
-  explicit Top1Meter(Scores scores) : scores_(std::move(scores)) {}
+  Top1Meter(Scores scores, Loses loses) : scores_(std::move(scores)), loses_(loses) {}
 
   void add(const Tensor& output, const Tensor& expected,
            const std::vector<int64_t>& label) override {
@@ -48,15 +52,30 @@ class Top1Meter final : public Meter {
     const auto want = answers_of(expected, scores_);
     const bool scored = scores_.kind != ScoreKind::classes;
     const auto logits = scored ? logits_of(expected, scores_) : std::vector<std::vector<double>>();
+    // Beside positions that have a label, one without is padding or the rest of a word.
+    const bool labelled = std::ranges::any_of(label, [](int64_t own) { return own >= 0; });
 
-    double loss = 0;
+    Loss loss{0, 0};
+    double correct = 0;
+    double on_labels = 0;
     for (size_t i = 0; i < want.size(); ++i) {
+      if (labelled && label[i] < 0) continue;
+      loss.weight += 1;
+      if (labelled && want[i] == label[i]) correct += 1;
       if (got[i] == want[i]) continue;
       ++changed_;
-      loss += scored ? losses_of(logits[i])[static_cast<size_t>(got[i])] : 1;
+      if (labelled) on_labels += (want[i] == label[i] ? 1 : 0) - (got[i] == label[i] ? 1 : 0);
+      loss.value += scored ? losses_of(logits[i])[static_cast<size_t>(got[i])] : 1;
     }
-    losses_.push_back({loss / static_cast<double>(std::max<size_t>(want.size(), 1))});
-    add_label(got, want, label);
+    if (loss.weight == 0) return;
+    if (labelled && loses_ == Loses::structure) loss.value = on_labels;
+    losses_.push_back(loss);
+    answers_ += loss.weight;
+    if (labelled) {
+      labelled_answers_ += loss.weight;
+      correct_ += correct;
+      labelled_drops_.push_back(on_labels);
+    }
 
     if (!scored || contests_.size() >= kMostContests) return;
     const auto moved = logits_of(output, scores_);
@@ -66,12 +85,16 @@ class Top1Meter final : public Meter {
   }
 
   Reading read(double budget, size_t fresh) const override {
-    Reading reading{bounded_ratio(losses_, {1})};
+    // The unseen sample has as many answers as the average one, and loses them all.
+    const double usual = losses_.empty() ? 1 : answers_ / static_cast<double>(losses_.size());
+    Reading reading{bounded_ratio(losses_, {usual, usual})};
     reading.changed_answers = changed_;
     steer(reading, fresh);
     if (labelled_drops_.empty()) return reading;
-    reading.labelled_drop = mean_with_bounds(labelled_drops_);
-    reading.source_accuracy = correct_ / static_cast<double>(labelled_drops_.size());
+    std::vector<double> drops = labelled_drops_;
+    for (double& drop : drops) drop *= static_cast<double>(drops.size()) / labelled_answers_;
+    reading.labelled_drop = mean_with_bounds(drops);
+    reading.source_accuracy = correct_ / labelled_answers_;
     if (reading.labelled_drop->low > budget) {
       reading.veto = strf("loses {} on the labels", percent(reading.labelled_drop->value));
     }
@@ -82,27 +105,11 @@ class Top1Meter final : public Meter {
   // What each class would lose as the answer.
   std::vector<double> losses_of(const std::vector<double>& logits) const {
     std::vector<double> losses(logits.size(), 1);
-    if (!scores_.credible) return losses;
+    if (!scores_.credible || loses_ == Loses::structure) return losses;
     const auto p = softmax(logits, scores_.temperature.value_or(1));
     const double top = std::ranges::max(p);
     for (size_t i = 0; i < p.size(); ++i) losses[i] = top - p[i];
     return losses;
-  }
-
-  void add_label(const std::vector<int64_t>& got, const std::vector<int64_t>& want,
-                 const std::vector<int64_t>& label) {
-    double count = 0;
-    double source = 0;
-    double candidate = 0;
-    for (size_t i = 0; i < label.size(); ++i) {
-      if (label[i] < 0) continue;
-      count += 1;
-      source += want[i] == label[i] ? 1 : 0;
-      candidate += got[i] == label[i] ? 1 : 0;
-    }
-    if (count == 0) return;
-    correct_ += source / count;
-    labelled_drops_.push_back((source - candidate) / count);
   }
 
   Contest contest(const std::vector<double>& logits, const std::vector<double>& moved) const {
@@ -160,6 +167,14 @@ class Top1Meter final : public Meter {
         }
       }
     }
+    if (loses_ == Loses::structure && answers_ > 0) {
+      // Systematic errors change more answers than shifts in both directions would.
+      const double changed =
+          std::max(mean, std::midpoint(mean, static_cast<double>(changed_) / answers_));
+      const double labelled = labelled_answers_ / answers_;
+      mean = changed * std::lerp(1, kLabelledPrice, labelled);
+      mean_square = changed * std::lerp(1, kLabelledSquare, labelled);
+    }
     // The estimate gives way where the answers themselves show that it is too low.
     const double seen = contests_.empty() ? reading.drop.value : reading.drop.low;
     if (seen > mean) {
@@ -167,21 +182,25 @@ class Top1Meter final : public Meter {
       mean = seen;
     }
     reading.distance = leads > 0 ? noise / leads + 0.1 * scaling * scaling : mean * mean;
-    reading.forecast = forecast_answers(mean, mean_square, losses_.size(), fresh);
+    reading.forecast =
+        forecast_answers(mean, mean_square, std::max<size_t>(losses_.size(), 1), fresh);
   }
 
   Scores scores_;
-  std::vector<Loss> losses_;
+  Loses loses_;
+  std::vector<Loss> losses_;  // by sample, over its answers
+  double answers_ = 0;
   size_t changed_ = 0;
-  std::vector<double> labelled_drops_;
+  std::vector<double> labelled_drops_;  // by labelled sample, in answers
+  double labelled_answers_ = 0;
   double correct_ = 0;
   std::vector<Contest> contests_;
 };
 
 }  // namespace
 
-std::unique_ptr<Meter> top1_meter(Scores scores) {
-  return std::make_unique<Top1Meter>(std::move(scores));
+std::unique_ptr<Meter> top1_meter(Scores scores, Loses loses) {
+  return std::make_unique<Top1Meter>(std::move(scores), loses);
 }
 
 }  // namespace burnish

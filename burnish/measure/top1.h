@@ -5,8 +5,9 @@
 
 namespace burnish {
 
-// The expected drop, p[source's answer] - p[candidate's answer] with the source's probabilities p,
-// or the share of changed answers where p is not credible. Labels can veto.
-std::unique_ptr<Meter> top1_meter(Scores scores);
+// The loss of accuracy. Rounding is priced at the expected drop, p[source's answer] - p[candidate's
+// answer] with the source's probabilities p, and labels can veto. A change of structure is priced
+// by the labels. Where p is not credible, or there is no label, a changed answer counts in full.
+std::unique_ptr<Meter> top1_meter(Scores scores, Loses loses = Loses::precision);
 
 }  // namespace burnish

@@ -9,6 +9,14 @@ double steady_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+// A new thread may start on a core that is taken, so a first low reading proves little.
+bool Watch::machine_is_busy(int threads) const {
+  constexpr double kLeastFreeShare = 0.8;
+  const auto is_low = [&] { return hooks_.free_share(threads) < kLeastFreeShare; };
+  if (!hooks_.free_share || !is_low()) return false;
+  return is_low();
+}
+
 void Watch::check() const {
   if (hooks_.stop_requested && hooks_.stop_requested()) throw Stopped("interrupted");
   if (remaining() <= 0) throw Stopped("time limit");

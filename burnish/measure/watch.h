@@ -26,14 +26,21 @@ class Watch {
     std::function<double()> clock = steady_seconds;
     std::function<void(const std::string& step, size_t done, size_t total)> progress;
     std::function<bool()> stop_requested;
+    std::function<double(int threads)> free_share;  // of the cores; all are free without it
   };
 
   Watch() : Watch(Hooks()) {}
   explicit Watch(Hooks hooks) : hooks_(std::move(hooks)), start_(hooks_.clock()) {}
 
   void set_limit(double seconds) { limit_ = seconds; }
+  // Counts so many seconds that passed before it was made.
+  void start_earlier(double seconds) { start_ -= seconds; }
+  // Moves the end of every limit, for time that does not count or that must be left over.
+  void postpone_limit(double seconds) { extra_ += seconds; }
   double elapsed() const { return hooks_.clock() - start_; }
-  double remaining() const { return limit_ - elapsed(); }
+  double remaining() const { return limit_ + extra_ - elapsed(); }
+  // Whether other work keeps so many threads from running at full speed just now.
+  bool machine_is_busy(int threads) const;
   // Throws Stopped once the time is up or the user has asked.
   void check() const;
 
@@ -47,6 +54,7 @@ class Watch {
   Hooks hooks_;
   double start_;
   double limit_ = INFINITY;
+  double extra_ = 0;
   bool inside_ = false;
 };
 

@@ -97,13 +97,15 @@ Json candidate_json(const Candidate& candidate, const Result& result) {
   for (const SampleChange& item : evidence.most_changed) {
     changes.push_back({{"sample", item.sample},
                        {"change", item.change},
-                       {"from", or_null(item.from)},
-                       {"to", or_null(item.to)}});
+                       {"other_answer", item.other_answer},
+                       {"from", nullptr},
+                       {"to", nullptr}});
   }
   return {{"name", candidate.name},
           {"runtime", candidate.runtime},
           {"settings", candidate.settings},
           {"lossless", candidate.lossless},
+          {"changes_structure", !candidate.lossless && candidate.loses == Loses::structure},
           {"outcome", outcome_name(candidate.outcome)},
           {"reason", without_paths(candidate.reason, result)},
           {"milliseconds", milliseconds(candidate.seconds)},
@@ -188,6 +190,7 @@ Json result_json(const Result& result, const std::string& verdict, const std::st
                  {"batches_checked", result.batches_checked}}},
                {"samples",
                 {{"count", result.sample_count},
+                 {"copies", result.copies},
                  {"random", result.random_inputs},
                  {"labelled", result.labelled},
                  {"seed", result.seed},
@@ -205,6 +208,7 @@ Json result_json(const Result& result, const std::string& verdict, const std::st
                {"cache_hits", result.cache_hits},
                {"runtime_versions", result.runtime_versions},
                {"elapsed", result.elapsed},
+               {"noisy", result.noisy},
                {"ended_early", or_null(result.ended_early)},
                {"notes", sentences(result.notes, result)}};
   json = sanitized(json);

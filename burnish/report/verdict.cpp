@@ -141,14 +141,27 @@ std::string budget_step(const Result& result) {
     return "Only lossless candidates were tried, on random inputs. To allow lossy ones such as "
            "int8, give real samples with --data and a budget such as --max-drop 1%.";
   }
+  if (result.more_samples) {
+    const auto& [samples, id] = *result.more_samples;
+    const Candidate& better = result.candidates.at(id);
+    const bool wants_labels = better.loses == Loses::structure && !result.labelled;
+    return strf("With about {} samples, {} ({}x) would probably pass{}.",
+                (samples + 99) / 100 * 100, title(better), three_digits(merit(result, better)),
+                wants_labels ? ", and with labels a bolder one might" : "");
+  }
   if (result.max_drop) return "";
   return "Only lossless candidates could win. To allow lossy ones such as int8, give a budget such "
          "as --max-drop 1%.";
 }
 
-}  // namespace
+std::string noise_caveat(const Result& result) {
+  return result.noisy
+             ? " The race was too noisy to tell the speeds, as when the machine is busy with other "
+               "work: run it again on a quiet one."
+             : "";
+}
 
-std::string verdict(const Result& result) {
+std::string outcome_sentence(const Result& result) {
   const Candidate& winner = result.candidates.at(result.winner);
   const char* when = result.ended_early.empty() ? "" : " before the search ended";
   if (result.max_latency && !meets_limit(result, winner)) {
@@ -167,17 +180,23 @@ std::string verdict(const Result& result) {
               result.goal == "size" ? "smaller" : "faster", condition, when);
 }
 
+}  // namespace
+
+std::string verdict(const Result& result) {
+  return outcome_sentence(result) + noise_caveat(result);
+}
+
 std::string verification_verdict(const Result& result, const std::vector<std::string>& failures) {
   if (!failures.empty()) {
     std::vector<std::string> clauses = failures;
     for (std::string& clause : clauses) {
       if (clause.ends_with('.')) clause.pop_back();
     }
-    return "Failed: " + join(clauses, "; ") + ".";
+    return "Failed: " + join(clauses, "; ") + "." + noise_caveat(result);
   }
   if (result.candidates.size() < 2) return "Passed.";
   const Candidate& served = result.candidates.at(result.winner != 0 ? result.winner : 1);
-  return "Passed with " + title(served) + findings(result, served, true);
+  return "Passed with " + title(served) + findings(result, served, true) + noise_caveat(result);
 }
 
 std::string next_step(const Result& result) {
@@ -200,9 +219,10 @@ std::string change_verdict(const Result& result, const std::vector<std::string>&
   clauses.push_back(strf("{} against {}", size_text(changed.bytes), size_text(unchanged.bytes)));
   clauses.push_back(integer_clause(changed));
   std::erase(clauses, "");
-  return strf(
-      "{}: {}.{}", title(changed), join(clauses, "; "),
-      failures.empty() ? "" : strf(" It fails and is not saved: {}.", join(failures, "; ")));
+  return strf("{}: {}.{}", title(changed), join(clauses, "; "),
+              failures.empty() ? ""
+                               : strf(" It fails and is not saved: {}.", join(failures, "; "))) +
+         noise_caveat(result);
 }
 
 }  // namespace burnish

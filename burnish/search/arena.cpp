@@ -154,7 +154,8 @@ Id Arena::add_twin(Id id, const Settings& settings) {
               .settings = settings,
               .lossless = model.lossless,
               .files = model.files,
-              .float_layers = model.float_layers});
+              .float_layers = model.float_layers,
+              .loses = model.loses});
 }
 
 void Arena::exchange(Id a, Id b) {
@@ -186,6 +187,7 @@ Calls Arena::timed_calls(Id id) const { return regrouped(course_.timed, batch(id
 Exam Arena::exam_for(Id id, const Exam& exam) const {
   const Candidate& candidate = result_.candidates[id];
   Exam own = restricted_to(regrouped(exam, batch(id), job_.data), candidate.settings, job_.data);
+  own.loses = candidate.loses;
   if (job_.generation() && candidate.lossless) {
     own.calls.resize(std::min(own.calls.size(), kLosslessPrompts));
     own.other_batch.resize(std::min(own.other_batch.size(), kLosslessOtherCalls));
@@ -253,10 +255,11 @@ Session& Arena::session(Id id, const std::vector<Id>& keep) {
 }
 
 void Arena::check_also(const Calls& calls) {
-  for (Exam* exam : {&course_.quick, &course_.held_out}) {
-    for (const Call& call : calls) {
-      if (std::ranges::count(exam->unseen, call) == 0) exam->unseen.push_back(call);
-    }
+  Calls& unseen = course_.quick.unseen;
+  for (const Call& call : calls) {
+    if (std::ranges::count(unseen, call) > 0) continue;
+    unseen.push_back(call);
+    course_.held_out.check_also({call});
   }
 }
 
@@ -272,6 +275,8 @@ std::optional<Judgement> Arena::judge(Id id, const Exam& exam, const std::string
     const bool settled =
         exam.held_out && (judgement->fault.empty() || drop->high > course_.gate->rules().budget);
     judgement->evidence.budget_needed = settled ? drop->high : judgement->forecast.bound;
+    judgement->evidence.held_out_needed =
+        samples_to_pass(judgement->forecast, course_.gate->rules().budget);
   }
   row(id).evidence = judgement->evidence;
   if (judgement->broken || (exam.held_out && !judgement->fault.empty())) {
@@ -324,12 +329,21 @@ std::optional<Estimate> Arena::run_race(std::vector<Id> ids, size_t rounds, doub
   if (failed) return std::nullopt;
 
   row(kBaseline).seconds = median_with_interval(laps[0]).value;
+  int threads = 1;
+  for (Id id : ids) threads = std::max(threads, row(id).settings.threads);
+  const bool busy = job_.watch.machine_is_busy(std::min(threads, result_.hardware.cores));
+  last_race_disturbed_ = busy;
   for (size_t i = 1; i < ids.size(); ++i) {
     Entry& entry = entries_[ids[i]];
-    std::ranges::copy(laps[0], std::back_inserter(entry.baseline_laps));
-    std::ranges::copy(laps[i], std::back_inserter(entry.laps));
-    row(ids[i]).speedup = burnish::speedup(entry.baseline_laps, entry.laps);
+    const bool disturbed = busy || is_erratic(laps[0], laps[i]);
+    last_race_disturbed_ |= disturbed;
+    PairedLaps& kept = disturbed ? entry.disturbed : entry.quiet;
+    std::ranges::copy(laps[0], std::back_inserter(kept.baseline));
+    std::ranges::copy(laps[i], std::back_inserter(kept.own));
+    const PairedLaps& counted = entry.quiet.own.empty() ? entry.disturbed : entry.quiet;
+    row(ids[i]).speedup = burnish::speedup(counted.baseline, counted.own);
   }
+  result_.noisy = is_noisy();
   return burnish::speedup(laps[ids.size() - 2], laps.back());
 }
 
@@ -351,6 +365,23 @@ double Arena::rough_lead(Id challenger, Id incumbent) {
   const auto ratio = run_race({incumbent, challenger}, kFullRounds, kShortRaceSeconds,
                               "Trying " + title_of(row(challenger)));
   return ratio ? ratio->value : 0;
+}
+
+bool Arena::is_noisy() const {
+  const auto was_only_disturbed = [](const Entry& entry) {
+    return entry.quiet.own.empty() && !entry.disturbed.own.empty();
+  };
+  if (result_.winner != kBaseline) return was_only_disturbed(entries_[result_.winner]);
+  return std::ranges::any_of(entries_, was_only_disturbed);
+}
+
+void Arena::race_again_if_noisy() {
+  const Id winner = result_.winner;
+  const int threads = std::min(row(kBaseline).settings.threads, result_.hardware.cores);
+  for (int again = 0; again < kMostReruns && winner != kBaseline && is_noisy(); ++again) {
+    if (job_.watch.machine_is_busy(threads)) return;
+    run_race({winner}, kFullRounds, kShortRaceSeconds, "Racing " + title_of(row(winner)));
+  }
 }
 
 bool Arena::within_limit(Id id) {
@@ -383,9 +414,13 @@ bool Arena::outruns(Id challenger, Id incumbent) {
   // The worker of a verified candidate may die without ending it, which leaves the race undecided.
   for (int tries = 0; tries < 2 && in_running(challenger); ++tries) {
     auto ratio = run_race({incumbent, challenger}, kFullRounds, seconds, step);
-    // A burst of noise can widen the interval of a real lead.
-    for (int again = 0;
-         again < kMostReruns && ratio && !is_gain(*ratio) && ratio->value > kLikelyLead; ++again) {
+    // A burst of noise can widen the interval of a real lead. A race beside other work is run again
+    // only if that has ended.
+    const auto is_unclear = [&] {
+      if (last_race_disturbed_) return !job_.watch.machine_is_busy(result_.hardware.cores);
+      return !is_gain(*ratio) && ratio->value > kLikelyLead;
+    };
+    for (int again = 0; again < kMostReruns && ratio && is_unclear(); ++again) {
       if (job_.watch.remaining() < kLeastRacesLeft * seconds) break;
       ratio = run_race({incumbent, challenger}, kFullRounds, seconds, step);
     }

@@ -31,6 +31,7 @@ class Arena {
 
   const Job& job() const { return job_; }
   const Course& course() const { return course_; }
+  HeldOutGate& held_out() { return course_.held_out; }
   Result& result() { return result_; }
   Runtime& runtime(const std::string& name) const;
   // The ONNX runtimes of the job's device that work here and may win.
@@ -68,6 +69,9 @@ class Arena {
   // Opened if need be, with the timed calls staged. Others may be closed for it, but not `keep`.
   Session& session(Id id, const std::vector<Id>& keep = {});
 
+  // Ends its worker, which may have crashed. The next use starts another.
+  void close(Id id) { entries_[id].session.reset(); }
+
   // From now on, lossless candidates must be right on these calls too.
   void check_also(const Calls& calls);
   // Records the evidence. A candidate that is broken, or fails on held-out samples, is rejected.
@@ -81,16 +85,24 @@ class Arena {
   double rough_lead(Id challenger, Id incumbent);
   // Whether the challenger is really better at the goal. A full race decides what bytes do not.
   bool beats(Id challenger, Id incumbent);
+  // Whether other work disturbed every race that the winner's place rests on.
+  bool is_noisy() const;
+  // If so, races the winner again once that work has ended.
+  void race_again_if_noisy();
   // Whether its calls stay within the latency limit, if there is one. They are timed once.
   bool within_limit(Id id);
 
  private:
+  struct PairedLaps {
+    Laps own;
+    Laps baseline;
+  };
   struct Entry {
     std::shared_ptr<Session> session;
     uint64_t last_use = 0;
     double call_seconds = 0;  // of its first calls
-    Laps laps;                // of all its races
-    Laps baseline_laps;
+    PairedLaps quiet;         // of all its races that nothing disturbed
+    PairedLaps disturbed;
   };
 
   bool outruns(Id challenger, Id incumbent);
@@ -104,6 +116,7 @@ class Arena {
   Runtimes runtimes_;
   std::deque<Entry> entries_;
   Random random_;
+  bool last_race_disturbed_ = false;
   uint64_t uses_ = 0;
   uint64_t most_memory_;
   uint64_t largest_model_;

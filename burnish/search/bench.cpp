@@ -141,7 +141,7 @@ class Lineup {
     cleaned_ = cleaned_recipe(arena_, *original, true, *evaluator_);
     // A wrong rewrite must not pass for a technique's loss.
     const Id id = arena_.add(like(job_.runtimes.front()->name()));
-    if (arena_.judge(id, arena_.course().held_out, "")) {
+    if (arena_.held_out().submit(arena_, id)) {
       arena_.retire(id, Outcome::lost, "");
     } else {
       cleaned_ = original;

@@ -95,7 +95,9 @@ std::optional<Calibrated> calibrate_or_throw(Arena& arena, Model model, Evaluato
     return std::nullopt;
   }
 
-  arena.job().watch.each("Smoothing outliers", 1, [&](size_t) {
+  // Smoothing and corrected biases are fitted to the samples too.
+  const bool may_fit = !arena.course().class_gap;
+  arena.job().watch.each("Smoothing outliers", may_fit ? 1 : 0, [&](size_t) {
     model = smooth_outliers(model, layers, evaluator, kSmoothingCalls);
     const std::vector<Layer> smoothed = find_layers(model.graph, {});
     for (const Layer& layer : smoothed) {
@@ -105,6 +107,9 @@ std::optional<Calibrated> calibrate_or_throw(Arena& arena, Model model, Evaluato
     layers = find_layers(model.graph, shapes);
   });
   Calibration calibration = observe_ranges(arena, model, layers, shapes, evaluator);
+  for (std::vector<double>& means : calibration.input_means) {
+    if (!may_fit) std::ranges::fill(means, 0);
+  }
   return Calibrated{{std::move(model), std::move(layers), std::move(calibration)},
                     count.multiplications};
 }

@@ -5,6 +5,7 @@
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/ir/skeleton.h"
 #include "burnish/search/arena.h"
+#include "burnish/search/sample_split.h"
 
 namespace burnish {
 namespace {
@@ -30,6 +31,20 @@ void describe_shipped_calls(const Job& job, Result& result) {
   result.batches_checked = {batch, result.batch};
   result.batch = batch;
   result.typical_shapes = job.data.shapes({{result.held_out.front()}, static_cast<size_t>(batch)});
+}
+
+// The fewest samples with which a clearly better candidate would probably pass.
+void find_what_samples_buy(Result& result) {
+  constexpr double kClearGain = 1.1;
+  const double best = merit(result, result.candidates[result.winner]);
+  for (size_t id = 0; id < result.candidates.size(); ++id) {
+    const Candidate& row = result.candidates[id];
+    if (row.verified || !row.evidence || merit(result, row) < kClearGain * best) continue;
+    const size_t held_out = row.evidence->held_out_needed.value_or(0);
+    if (held_out <= result.held_out.size()) continue;
+    const std::pair offer(samples_for(held_out), id);
+    result.more_samples = std::min(offer, result.more_samples.value_or(offer));
+  }
 }
 
 }  // namespace
@@ -58,6 +73,7 @@ void conclude(const Job& job, Result& result) {
     }
   }
   describe_shipped_calls(job, result);
+  find_what_samples_buy(result);
   result.cache_hits = job.cache->hits();
   if (!job.cache->fault().empty())
     result.notes.push_back(strf("The cache could not be written: {}", job.cache->fault()));

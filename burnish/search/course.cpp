@@ -8,20 +8,22 @@
 #include "burnish/base/hash.h"
 #include "burnish/base/random.h"
 #include "burnish/measure/evaluator.h"
+#include "burnish/search/sample_split.h"
 #include "burnish/search/source.h"
 
 namespace burnish {
 namespace {
 
-constexpr size_t kMostSteering = 256;
 constexpr size_t kQuickCalls = 6;
 constexpr size_t kOtherBatch = 4;
 constexpr size_t kOtherBatchSamples = 32;
 constexpr size_t kMostTimedCalls = 32;
 constexpr uint64_t kMostTimedBytes = uint64_t{16} << 20;
-// With more samples than this, only as many are used as the source runs in a share of the time.
-constexpr size_t kAlwaysUsed = 1000;
-constexpr double kReferenceShare = 0.15;
+// Of the time limit, for the source's calls at sizes far beyond the samples'.
+constexpr double kOtherSizesShare = 0.03;
+constexpr double kLeastOtherSizesSeconds = 1;
+// A runtime's rewrites change such a model's rounding by design, but not by this relative error.
+constexpr double kMostOwnRounding = 0.1;
 
 template <typename T>
 std::vector<T> first_of(const std::vector<T>& items, size_t count) {
@@ -61,6 +63,19 @@ bool has_own_rounding(const Model& model) {
   return found;
 }
 
+// What is beyond any rounding, if there is such a difference.
+std::string gross_difference(const TensorMap& outputs, const TensorMap& expected) {
+  for (const auto& [name, want] : expected) {
+    const Tensor& got = outputs.at(name);
+    if (!is_float(want.dtype()) || got.shape() != want.shape()) continue;
+    const auto meter = error_meter();
+    meter->add(got, want, {});
+    if (const double error = meter->read(1, 1).drop.value; error > kMostOwnRounding)
+      return strf("'{}' is {} off", name, percent(error));
+  }
+  return "";
+}
+
 // The baseline is the reference too. If the runtime's own rewrites change its answers, it must do
 // without them. Returns whether it was replaced.
 bool check_baseline(const Job& job, Course& course, const Call& call, Result& result) {
@@ -74,13 +89,15 @@ bool check_baseline(const Job& job, Course& course, const Call& call, Result& re
     return false;
   }
   course.baseline->pause();
-  if (job.framework || has_own_rounding(job.model)) return false;
+  if (job.framework) return false;
   Settings plain = course.settings;
   plain.optimize = false;
   std::string fault;
   try {
     const auto session = job.runtimes.front()->prepare(job.files.front(), plain);
-    fault = compare(outputs, session->run(inputs), tolerance).fault;
+    const TensorMap expected = session->run(inputs);
+    fault = has_own_rounding(job.model) ? gross_difference(outputs, expected)
+                                        : compare(outputs, expected, tolerance).fault;
   } catch (const RuntimeFailure&) {
     // Some operators have a kernel only after the runtime's rewrites.
     return false;
@@ -120,7 +137,8 @@ void start_source(const Job& job, const Calls& calls, Course& course, Result& re
   course.timed = timed_calls(job.data, calls);
   course.reference->compute(course.timed);
   course.baseline->stage(feeds_of(job.data, course.timed));
-  course.call_seconds = course.baseline->time(0, 2);
+  // A framework's first calls are slow, and so is a call that other work interrupts.
+  course.call_seconds = std::min(course.baseline->time(0, 2), course.baseline->time(0, 2));
   course.baseline->pause();
   // No hash tells all that a framework's model does, so its answers are never kept.
   if (job.framework || !job.cache->keeps_outputs()) return;
@@ -144,20 +162,6 @@ size_t other_batch_size(const Job& job, Course& course, size_t batch, Result& re
              other, batch));
     return 0;
   }
-}
-
-void split_samples(const std::vector<size_t>& order, Split split, size_t affordable,
-                   Result& result) {
-  const size_t used = std::min(order.size(), std::max(kAlwaysUsed, affordable));
-  if (used < order.size()) {
-    result.notes.push_back(
-        strf("{} of the {} samples were used, to fit the time limit.", used, order.size()));
-  }
-  const size_t steering =
-      split == Split::hold_out_all ? 0 : std::clamp<size_t>(used / 4, 1, kMostSteering);
-  result.steering = first_of(order, steering);
-  result.held_out.assign(order.begin() + static_cast<ptrdiff_t>(used > 1 ? steering : 0),
-                         order.begin() + static_cast<ptrdiff_t>(used));
 }
 
 Calls consecutive_calls(const Dataset& data, const std::vector<size_t>& sizes) {
@@ -188,6 +192,11 @@ Metric metric_for(const Job& job, const Course& course, const Calls& calls) {
 }
 
 }  // namespace
+
+std::string describe(const ClassGap& gap) {
+  return strf("the samples show only {} of the model's {} classes often enough", gap.reached,
+              gap.classes);
+}
 
 std::vector<TensorMap> feeds_of(const Dataset& data, const Calls& calls) {
   std::vector<TensorMap> feeds;
@@ -262,16 +271,20 @@ Course lay_course(const Job& job, Split split, Result& result) {
   const Calls all = data.calls(order, batch);
   result.typical_shapes = data.shapes(all.front());
   start_source(job, all, course, result);
-  check_labels(metric_for(job, course, first_of(all, kQuickCalls)), *course.reference, all.front(),
-               order);
+  const Metric first_metric = metric_for(job, course, first_of(all, kQuickCalls));
+  check_labels(first_metric, *course.reference, all.front(), order);
   const size_t other = other_batch_size(job, course, batch, result);
   result.batches_checked = {static_cast<int>(batch)};
   if (other > 0) result.batches_checked.push_back(static_cast<int>(other));
 
-  job.watch.set_limit(options.time_limit);
-  const double affordable = kReferenceShare * options.time_limit / course.call_seconds;
-  if (split != Split::given)
-    split_samples(order, split, batch * static_cast<size_t>(std::min(affordable, 1e9)), result);
+  if (split != Split::given) {
+    const size_t needed =
+        options.max_drop > 0 ? samples_needed(first_metric, *options.max_drop) : 0;
+    split_samples(job, order, split == Split::steer_and_hold_out,
+                  course.call_seconds / static_cast<double>(batch), needed, result);
+  }
+  // A framework's model has nothing to save before its export, which sets the limit.
+  if (!job.framework) job.watch.set_limit(options.time_limit);
   const auto exam_of = [&](const std::vector<size_t>& samples, size_t at_other_batch) {
     Exam exam{data.calls(samples, batch)};
     if (other > 0) exam.other_batch = data.calls(first_of(samples, at_other_batch), other);
@@ -281,14 +294,13 @@ Course lay_course(const Job& job, Split split, Result& result) {
   course.steering = exam_of(result.steering, kOtherBatchSamples);
   course.quick = exam_of(first_of(result.steering, kQuickCalls), 4);
   course.quick.extremes = course.steering.extremes;
-  course.held_out = exam_of(result.held_out, kOtherBatchSamples);
+  Exam held_out = exam_of(result.held_out, kOtherBatchSamples);
   if (job.generation()) course.steering.other_batch = course.quick.other_batch;
-  course.held_out.extremes = extremes_of(data, all);
-  course.held_out.held_out = true;
-  course.held_out.verified = consecutive_calls(data, options.verify_batches);
+  held_out.extremes = extremes_of(data, all);
+  held_out.verified = consecutive_calls(data, options.verify_batches);
 
   Calls used = split == Split::given ? course.timed : course.steering.calls;
-  used.insert(used.end(), course.held_out.calls.begin(), course.held_out.calls.end());
+  used.insert(used.end(), held_out.calls.begin(), held_out.calls.end());
   course.reference->compute(used);
   GateRules rules{{options.atol, options.rtol},
                   metric_for(job, course, used),
@@ -298,8 +310,17 @@ Course lay_course(const Job& job, Split split, Result& result) {
   result.metric_detail = describe(rules.metric);
   course.label_doubt = doubt_labels(rules.metric, *course.reference, used);
   if (!course.label_doubt.empty()) result.notes.push_back(course.label_doubt);
+  rules.metric.trusts_labels = course.label_doubt.empty();
+  if (split == Split::steer_and_hold_out)
+    course.class_gap = find_class_gap(rules.metric, *course.reference, used);
   if (rules.metric.scores) result.temperature = rules.metric.scores->temperature;
   course.gate = std::make_unique<Gate>(*course.reference, job.watch, std::move(rules));
+  course.held_out = HeldOutGate(std::move(held_out));
+  course.other_sizes = std::make_unique<OtherSizes>(
+      *course.reference, *course.gate,
+      job.generation() ? Calls() : first_of(course.steering.calls, kOtherBatchSamples),
+      course.call_seconds,
+      std::clamp(kOtherSizesShare * options.time_limit, kLeastOtherSizesSeconds, 60.0));
   return course;
 }
 

@@ -2,7 +2,10 @@
 
 #include <memory>
 
+#include "burnish/measure/coverage.h"
 #include "burnish/measure/gate.h"
+#include "burnish/measure/other_sizes.h"
+#include "burnish/search/held_out_gate.h"
 #include "burnish/search/job.h"
 #include "burnish/search/result.h"
 
@@ -17,12 +20,14 @@ struct Course {
 
   Exam quick;     // a few steering calls, to catch what is broken
   Exam steering;  // all of them
-  Exam held_out;
+  HeldOutGate held_out;
 
-  std::string label_doubt;  // one of the notes, if the source misses the labels
+  std::string label_doubt;            // one of the notes, if the source misses the labels
+  std::optional<ClassGap> class_gap;  // if there is one, nothing may be fitted to the samples
 
   std::unique_ptr<Reference> reference;
   std::unique_ptr<Gate> gate;
+  std::unique_ptr<OtherSizes> other_sizes;
 };
 
 enum class Split {
@@ -34,6 +39,9 @@ enum class Split {
 // Runs the source on every sample that will be used, and describes the job in `result`. Whatever
 // is wrong with the model, the samples or the labels is an InputError before the long part starts.
 Course lay_course(const Job& job, Split split, Result& result);
+
+// "the samples show only 3 of the model's 10 classes often enough"
+std::string describe(const ClassGap& gap);
 
 std::vector<TensorMap> feeds_of(const Dataset& data, const Calls& calls);
 

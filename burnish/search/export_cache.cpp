@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "burnish/base/error.h"
 #include "burnish/search/framework.h"
 
 namespace burnish {
@@ -48,7 +49,16 @@ Export write_export(const Job& job, const Exporter& exporter) {
   if (const auto kept = key.empty() ? std::nullopt : job.cache->find(key))
     return unpacked(*kept, folder);
   Export exported;
-  job.watch.each("Exporting to ONNX", 1, [&](size_t) { exported = exporter.write(folder); });
+  const double start = job.watch.elapsed();
+  // The time limit leaves exports aside, whether they work or not.
+  const auto set_aside = [&] { job.watch.postpone_limit(job.watch.elapsed() - start); };
+  try {
+    job.watch.each("Exporting to ONNX", 1, [&](size_t) { exported = exporter.write(folder); });
+  } catch (const Error&) {
+    set_aside();
+    throw;
+  }
+  set_aside();
   if (!key.empty()) job.cache->store(key, packed(exported, folder));
   return exported;
 }

@@ -13,7 +13,8 @@ Id add_built(Arena& arena, const Candidate& like, const std::string& name, const
   const Id id = arena.add({.name = name + name_suffix(form),
                            .runtime = like.runtime,
                            .settings = like.settings,
-                           .lossless = like.lossless});
+                           .lossless = like.lossless,
+                           .loses = like.loses});
   try {
     arena.set_files(id, store_recipe(arena.job(), name, lowered(build(), form.attention)).files);
   } catch (const Error& failure) {

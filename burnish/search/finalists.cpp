@@ -4,6 +4,7 @@
 
 #include "burnish/base/format.h"
 #include "burnish/search/pace.h"
+#include "burnish/search/sample_split.h"
 #include "burnish/search/selection.h"
 
 namespace burnish {
@@ -30,22 +31,15 @@ bool allows_lossy(Arena& arena) {
   }
   const size_t needed = samples_needed(rules.metric, rules.budget);
   if (result.held_out.size() >= needed) return true;
-  const size_t total = (4 * needed + 2) / 3;
+  const size_t used = result.steering.size() + result.held_out.size();
   note_once(
       arena,
       strf("{} cannot show that a drop is within {}, so nothing lossy was tried. That takes at "
            "least {}, and twice as many leave room for a real candidate.",
-           counted(result.steering.size() + result.held_out.size() - (job.data.size() == 1 ? 1 : 0),
-                   "sample"),
-           percent(rules.budget), total));
+           counted(result.steering == result.held_out ? 1 : used,
+                   result.copies > 0 ? "distinct sample" : "sample"),
+           percent(rules.budget), samples_for(needed)));
   return false;
-}
-
-bool has_failed_a_lossy_one(const Result& result) {
-  return std::ranges::any_of(result.candidates, [](const Candidate& row) {
-    return !row.lossless && row.outcome == Outcome::rejected && row.evidence &&
-           row.evidence->held_out;
-  });
 }
 
 double margin_of(const Forecast& forecast, double budget) {
@@ -111,24 +105,15 @@ std::vector<Contender> pick_finalists(Arena& arena, std::vector<Contender> conte
   return finalists;
 }
 
-bool hold_final(Arena& arena, const std::vector<Contender>& finalists) {
-  for (size_t i = 0; i < finalists.size(); ++i) {
-    const Id id = finalists[i].id;
-    if (!challenges(arena, id)) continue;
-    if (finalists[i].inspect) finalists[i].inspect(id);
-    if (!arena.in_running(id)) continue;
-    // A crash says nothing about the held-out samples, so only a rejection ends the sequence.
-    if (crown(arena, id) || arena.row(id).outcome != Outcome::rejected) continue;
-    leave_ungated(arena, std::span(finalists).subspan(i + 1));
-    return false;
-  }
-  return true;
-}
-
-void leave_ungated(Arena& arena, std::span<const Contender> finalists) {
+void hold_final(Arena& arena, const std::vector<Contender>& finalists) {
   for (const Contender& finalist : finalists) {
-    if (arena.in_running(finalist.id))
-      arena.row(finalist.id).reason = "not gated: a safer row failed";
+    const Id id = finalist.id;
+    // A closed gate only gives its reason, so no race is needed.
+    if (arena.held_out().is_open()) {
+      if (!challenges(arena, id)) continue;
+      if (finalist.inspect) finalist.inspect(id);
+    }
+    if (arena.in_running(id)) crown(arena, id);
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "burnish/search/arena.h"
@@ -32,9 +31,6 @@ inline constexpr double kRoughness = 1.1;
 // Whether there is a budget, and samples that could show it held. A note says what is lacking.
 bool allows_lossy(Arena& arena);
 
-// The gate's promise holds for a sequence of lossy candidates that ends at its first failure.
-bool has_failed_a_lossy_one(const Result& result);
-
 double margin_of(const Forecast& forecast, double budget);
 
 // The steering exam, or as much of it as the candidate has time for.
@@ -47,10 +43,8 @@ std::optional<Contender> steer(Arena& arena, Contender contender, const Exam& ex
 // Those that may pass and may be the fastest to, from the safest to the boldest. The others lose.
 std::vector<Contender> pick_finalists(Arena& arena, std::vector<Contender> contenders);
 
-// Gates them in that order and stops at the first that fails, so the chance that any bad one
-// passes is no more than it is for one alone. Returns whether none failed, so that more may follow.
-bool hold_final(Arena& arena, const std::vector<Contender>& finalists);
-// For those that come after a failure.
-void leave_ungated(Arena& arena, std::span<const Contender> finalists);
+// Gates those that are faster than the winner so far, in that order, until the held-out gate
+// closes.
+void hold_final(Arena& arena, const std::vector<Contender>& finalists);
 
 }  // namespace burnish

@@ -60,7 +60,18 @@ Calls calls_at(Arena& arena, const std::vector<Shapes>& shapes) {
   return calls;
 }
 
-std::optional<Recipe> try_export(Arena& arena, const Exporter& exporter, Id& id) {
+bool crown_export(Arena& arena, const Recipe& recipe, Id& id) {
+  id = arena.add({recipe.name, arena.job().runtimes.front()->name(), arena.course().settings, true,
+                  recipe.files});
+  if (arena.judge(id, arena.course().quick, "")) arena.time_roughly(id);
+  if (!arena.in_running(id) || !crown(arena, id)) return false;
+  arena.result().outputs = recipe.model.graph.outputs;
+  return true;
+}
+
+// One that runs but misses the tolerance is added to `inexact`.
+std::optional<Recipe> try_export(Arena& arena, const Exporter& exporter, Id& id,
+                                 std::vector<Recipe>& inexact) {
   const Job& job = arena.job();
   Export exported;
   Recipe recipe;
@@ -76,12 +87,24 @@ std::optional<Recipe> try_export(Arena& arena, const Exporter& exporter, Id& id)
   fs::remove_all(exported.model.parent_path());
 
   arena.check_also(calls_at(arena, exported.unseen_shapes));
-  id = arena.add(
-      {recipe.name, job.runtimes.front()->name(), arena.course().settings, true, recipe.files});
-  if (arena.judge(id, arena.course().quick, "")) arena.time_roughly(id);
-  if (!arena.in_running(id) || !crown(arena, id)) return std::nullopt;
-  arena.result().outputs = recipe.model.graph.outputs;
-  return recipe;
+  if (crown_export(arena, recipe, id)) return recipe;
+  if (arena.row(id).outcome == Outcome::rejected) inexact.push_back(std::move(recipe));
+  return std::nullopt;
+}
+
+// An export that misses the tolerance only by rounding competes under the budget.
+std::optional<Recipe> rounding_export(Arena& arena, const std::vector<Recipe>& inexact) {
+  if (inexact.empty() || !allows_lossy(arena)) return std::nullopt;
+  arena.course().gate->allow_rounding();
+  for (const Recipe& recipe : inexact) {
+    if (Id id = kBaseline; !crown_export(arena, recipe, id)) continue;
+    arena.result().notes.emplace_back(
+        "The export rounds differently from the source, beyond the lossless tolerance. So every "
+        "ONNX version counts as lossy, and was held to the budget.");
+    arena.result().inexact_export = true;
+    return recipe;
+  }
+  return std::nullopt;
 }
 
 // Empty if the runner is worth building.
@@ -132,17 +155,19 @@ std::optional<Recipe> verified_export(Arena& arena) {
   job.watch.set_limit(INFINITY);
   std::optional<Recipe> recipe;
   std::vector<std::string> reasons;
+  std::vector<Recipe> inexact;
   for (const Exporter& exporter : job.framework->exporters) {
     Id id = kBaseline;
     const size_t hits = job.cache->hits();
-    recipe = try_export(arena, exporter, id);
+    recipe = try_export(arena, exporter, id, inexact);
     if (!recipe && job.cache->hits() > hits && job.cache->forget(export_key(exporter))) {
       arena.row(id).reason = "the cache's copy is out of date";
-      recipe = try_export(arena, exporter, id);
+      recipe = try_export(arena, exporter, id, inexact);
     }
     if (recipe) break;
     reasons.push_back(export_fault(arena.row(id)));
   }
+  if (!recipe) recipe = rounding_export(arena, inexact);
   job.watch.set_limit(job.options.time_limit);
   if (!recipe) arena.result().export_failure = join(reasons, "; ");
   return recipe;
@@ -158,7 +183,7 @@ void race_runners(Arena& arena) {
     const bool lossless = runner.precision == "f32";
     if (!runner.raced || !may_win(arena.job(), name)) continue;
     if (!runner.runtime->availability().available) continue;
-    if (!lossless && (has_failed_a_lossy_one(arena.result()) || !allows_lossy(arena))) continue;
+    if (!lossless && (!arena.held_out().is_open() || !allows_lossy(arena))) continue;
     const Id id = arena.add({"original", name, arena.row(kBaseline).settings, lossless});
     arena.row(id).reason = objection_to(arena, runner);
     if (!arena.row(id).reason.empty()) continue;

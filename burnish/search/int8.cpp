@@ -90,6 +90,7 @@ class Int8Search {
     // Dynamic ranges hold a budget more often, so they go first in case time is short.
     if (products + recurrent >= least)
       offer({"int8 dynamic", Precision::f32, Precision::dynamic_int8}, kDynamicOpset);
+    if (arena_.course().class_gap) return schemes;
     if (products + convolutions >= least) offer({"int8 static", kStatic, kStatic}, kStaticOpset);
     if (on_tokens >= least && opset >= kStaticOpset)
       schemes.push_back({"int8 static as convolutions", kStatic, kStatic, true});

@@ -50,39 +50,28 @@ class Ladder {
                       static_cast<double>(reductions.check_exam().calls.size()) *
                           call_seconds(arena, family.whole.id)) {}
 
-  // Returns whether the gate may still be asked.
-  bool climb() {
-    const Id first_rung = arena_.result().candidates.size();
-    if (!measure()) return true;
+  void climb() {
+    if (!measure()) return;
     std::optional<Contender> pilot = family_.whole;
     if (arena_.row(pilot->id).lossless) pilot = add_rung(reach(knobs_, kPilotSaving * worth_));
-    if (!pilot) return true;
+    if (!pilot) return;
     const Outlook& outlook = outlook_.emplace(arena_, *pilot);
 
     const double each = rung_seconds_ + final_seconds(arena_, family_.whole.id);
     const auto rungs =
         static_cast<int>(std::clamp(1 + (spare_seconds() - rung_seconds_) / each, 1.0, kMostRungs));
-    bool open = true;
-    for (int step = 0; step < rungs; ++step) {
+    for (int step = 0; step < rungs && arena_.held_out().is_open(); ++step) {
       const double margin = kLoneMargin + kSaferPerRung * (rungs - 1) - kMarginStep * step;
       const double target = outlook.distance_at(margin);
 
       const auto rung = aim(target);
       if (rung && rung->distance > kOvershoot * target) aim(target);
-      open = gate_up_to(kOvershoot * target);
-      if (!open) break;
+      gate_up_to(kOvershoot * target, margin);
     }
-    open = open && gate_up_to(outlook.distance_at(kHopelessMargin));
-    if (open) {
-      // The outlook does not overrule what the steering samples said of an int8 finalist itself.
-      std::erase_if(waiting_, [&](const Contender& left) {
-        if (left.id >= first_rung) arena_.retire(left.id, Outcome::rejected, left.objection);
-        return left.id >= first_rung;
-      });
-      open = hold_final(arena_, std::exchange(waiting_, {}));
-    }
+    gate_up_to(outlook.distance_at(kHopelessMargin), -INFINITY);
+    for (const Contender& left : std::exchange(waiting_, {}))
+      arena_.retire(left.id, Outcome::rejected, left.objection);
     show_what_lies_beyond(outlook.distance_at(0));
-    return open;
   }
 
  private:
@@ -185,7 +174,8 @@ class Ladder {
     Quantizer quantizer = base.for_model(std::move(reduced.model), std::move(calibration));
     const std::string name =
         family_.name + (spared.empty() ? "" : strf(", {} float", spared.size())) + reduced.suffix;
-    const Candidate like = arena_.row(family_.whole.id);
+    Candidate like = arena_.row(family_.whole.id);
+    like.loses = Loses::structure;
     Contender rung = add_int8_version(arena_, like, name, quantizer, base.plan_for(quantizer, plan),
                                       family_.form, evaluator_);
     arena_.row(rung.id).float_layers = spared;
@@ -202,6 +192,7 @@ class Ladder {
     } else {
       Candidate like = arena_.row(family_.whole.id);
       like.lossless = false;
+      like.loses = Loses::structure;
       built.id = add_version(arena_, like, family_.name + reduced.suffix, std::move(reduced.model),
                              family_.form);
     }
@@ -223,19 +214,27 @@ class Ladder {
     return rung;
   }
 
-  // One that a bolder one of them outruns by far is not worth the risk of a failure.
-  bool gate_up_to(double distance) {
-    std::ranges::stable_sort(waiting_, {}, &Contender::distance);
-    const auto end = std::ranges::upper_bound(waiting_, distance, {}, &Contender::distance);
-    std::vector<Contender> due(waiting_.begin(), end);
-    waiting_.erase(waiting_.begin(), end);
+  // Those that only round go first, by their own margin, since the outlook prices a change of
+  // structure. One that a bolder one of them outruns by far is not worth the risk of a failure.
+  void gate_up_to(double distance, double margin) {
+    const auto rounds = [&](const Contender& own) {
+      return arena_.row(own.id).loses == Loses::precision;
+    };
+    std::vector<Contender> due;
+    std::erase_if(waiting_, [&](const Contender& own) {
+      const bool is_due = rounds(own) ? own.margin >= margin : own.distance <= distance;
+      if (is_due) due.push_back(own);
+      return is_due;
+    });
+    std::ranges::stable_sort(
+        due, {}, [&](const Contender& own) { return std::pair(!rounds(own), own.distance); });
     double best = 0;
     for (const Contender& contender : due) best = std::max(best, arena_.speed(contender.id));
     for (const Contender& contender : due) {
-      if (kRoughness * arena_.speed(contender.id) < best)
+      if (!rounds(contender) && kRoughness * arena_.speed(contender.id) < best)
         arena_.retire(contender.id, Outcome::lost, "slower");
     }
-    return hold_final(arena_, due);
+    hold_final(arena_, due);
   }
 
   void show_what_lies_beyond(double allowed) {
@@ -267,25 +266,18 @@ class Ladder {
 
 void climb_ladder(Arena& arena, Family family, const Model& floats, std::vector<Contender> waiting,
                   Evaluator& evaluator) {
-  bool open = true;
   try {
     if (spare_seconds(arena, family.whole.id) > 0) {
       Reductions reductions(arena, family.quantizer ? family.quantizer->model() : floats,
                             evaluator);
-      open = Ladder(arena, family, waiting, reductions, evaluator).climb();
+      Ladder(arena, family, waiting, reductions, evaluator).climb();
     } else {
       note_lack_of_time(arena, "try versions that do less arithmetic");
     }
   } catch (const Error& failure) {
     add_unbuilt(arena, family.name + ", reduced", false, excuse(failure));
-    // It is not known whether the gate has refused one.
-    open = !has_failed_a_lossy_one(arena.result());
   }
-  if (open) {
-    hold_final(arena, waiting);
-  } else {
-    leave_ungated(arena, waiting);
-  }
+  hold_final(arena, waiting);
 }
 
 }  // namespace burnish

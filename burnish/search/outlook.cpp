@@ -36,7 +36,7 @@ Tensor amplified(const Tensor& output, const Tensor& expected, double factor) {
 Reading read_outputs(const Course& course, std::span<const Call> calls,
                      const std::vector<TensorMap>& outputs) {
   const GateRules& rules = course.gate->rules();
-  Tally tally(rules.metric, course.reference->data());
+  Tally tally(rules.metric, course.reference->data(), Loses::structure);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Call& call = calls[i];
     const TensorMap expected = course.reference->outputs(call);

@@ -7,7 +7,8 @@
 
 namespace burnish {
 
-// The metric's reading of a model's outputs on the first of these calls.
+// The metric's reading of a model's outputs on the first of these calls, priced as a change of
+// structure.
 Reading read_outputs(const Course& course, std::span<const Call> calls,
                      const std::vector<TensorMap>& outputs);
 

@@ -45,7 +45,7 @@ double planned_calls(Arena& arena, const std::vector<Layer>& layers, double shar
 }
 
 double final_seconds(Arena& arena, Id id) {
-  const auto calls = static_cast<double>(arena.course().held_out.calls.size());
+  const auto calls = static_cast<double>(arena.held_out().call_count());
   return (calls + kOtherCalls) * call_seconds(arena, id) + kRaceCalls * arena.call_seconds();
 }
 

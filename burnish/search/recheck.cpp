@@ -20,9 +20,11 @@ void require_enough_samples(const Course& course) {
            counted(rules.held_out, "sample"), percent(rules.budget), needed));
 }
 
-bool takes_every_sample(const Arena& arena, Id id) {
-  const Exam& exam = arena.course().held_out;
-  return sample_count(arena.exam_for(id, exam).calls) == sample_count(exam.calls);
+// One that is limited to a range of sizes is judged on the samples within it.
+bool takes_the_samples(Arena& arena, Id id) {
+  const Settings& settings = arena.row(id).settings;
+  const double share = arena.held_out().share_taken(settings, arena.job().data);
+  return settings.fixed_shapes.empty() ? share > 0 : share == 1;
 }
 
 }  // namespace
@@ -40,12 +42,12 @@ Recheck recheck(const Job& job, const std::vector<Candidate>& candidates,
   std::optional<Id> served;  // the variant that the package would run on these samples
   for (const Candidate& candidate : candidates) {
     const Id id = arena.add(candidate);
-    if (!takes_every_sample(arena, id)) {
-      arena.row(id).reason = "its fixed shapes are not those of the samples";
+    if (!takes_the_samples(arena, id)) {
+      arena.row(id).reason = "its shapes are not those of the samples";
       continue;
     }
     if (!served) served = id;
-    if (arena.judge(id, course.held_out, "Gating")) arena.beats(id, kBaseline);
+    if (arena.held_out().submit(arena, id)) arena.beats(id, kBaseline);
     if (!arena.in_running(id)) {
       check.failures.push_back(strf("{}: {}", title_of(candidate), arena.row(id).reason));
     } else if (id == served) {

@@ -45,6 +45,10 @@ struct Candidate {
   std::vector<std::filesystem::path> encoder;
   std::optional<double> first_token_seconds;
   std::string hash;  // of its files
+
+  Loses loses = Loses::precision;  // if it is lossy
+  // By dynamic input, the sizes that it may serve. Empty for all.
+  std::map<std::string, ShapeRange> verified_sizes;
 };
 
 // A verified candidate that goes into the package.
@@ -110,6 +114,12 @@ struct Result {
   size_t new_tokens = 0;              // that a timed call generates for each prompt
   std::string machine;
   size_t cache_hits = 0;
+  // The export misses the lossless tolerance by rounding, so that no variant is lossless.
+  bool inexact_export = false;
+  size_t copies = 0;   // samples that were left out as copies or near-copies of others
+  bool noisy = false;  // other work disturbed every race that the verdict rests on
+  // The samples with which a better candidate would probably pass, and its place.
+  std::optional<std::pair<size_t, size_t>> more_samples;
 };
 
 // Sizes that are closer than this ratio are a tie.

@@ -40,9 +40,10 @@ class Safer {
 
     family_.damage = sensitivity_.by_layer(quantizer_, family_.plan);
     distance_ = sensitivity_.distance(quantizer_, family_.plan);
-    bool refined = compensate_rounding();
+    const bool may_fit = !arena_.course().class_gap;
+    bool refined = may_fit && compensate_rounding();
     refined |= make_worst_dynamic();
-    refined |= correct_biases();
+    refined |= may_fit && correct_biases();
     if (refined && !replace_whole(", refined")) return std::move(added_);
     measure_stakes();
     spare_layers();

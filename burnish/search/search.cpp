@@ -4,7 +4,6 @@
 
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
-#include "burnish/search/alternates.h"
 #include "burnish/search/framework.h"
 #include "burnish/search/generation.h"
 #include "burnish/search/gpu.h"
@@ -13,6 +12,7 @@
 #include "burnish/search/lossless.h"
 #include "burnish/search/pace.h"
 #include "burnish/search/selection.h"
+#include "burnish/search/shipping.h"
 #include "burnish/search/survey.h"
 #include "burnish/search/text_model.h"
 #include "burnish/search/throughput.h"
@@ -24,12 +24,29 @@ namespace {
 constexpr double kEarlyGain = 1.3;
 // What it usually takes to pick a lossless candidate and to crown it.
 constexpr int kSettlingRaces = 2;
+// Anything else goes before int8 only while this share of the time limit is spare, and a final is
+// quick.
+constexpr double kPlentyShare = 0.75;
+constexpr int kPlentyRaces = 20;
+// An alternate with this margin is gated before pruning, whose last step usually ends the sequence.
+constexpr double kAlternateMargin = 1.5;
 
-std::vector<Contender> narrow_float_contenders(Arena& arena, const Recipe& recipe) {
+bool has_plenty_of_time(Arena& arena) {
+  const Id winner = arena.result().winner;
+  return !is_costly(arena, winner) && has_time_to_race(arena, winner, kPlentyRaces) &&
+         spare_seconds(arena, winner) > kPlentyShare * arena.job().options.time_limit;
+}
+
+std::vector<Contender> narrow_float_contenders(Arena& arena, const Recipe& recipe,
+                                               bool after_int8) {
   std::vector<Contender> contenders;
   for (const auto& runtime : arena.runtimes()) {
     for (const std::string& precision : runtime->availability().precisions) {
       if (precision == "f32") continue;
+      if (after_int8 && !has_time_to_race(arena, arena.result().winner, kSettlingRaces)) {
+        note_lack_of_time(arena, "try " + precision);
+        continue;
+      }
       Settings settings = arena.course().settings;
       settings.precision = precision;
       const Id id = arena.add({recipe.name, runtime->name(), settings, false, recipe.files});
@@ -54,9 +71,11 @@ Family base_family(Arena& arena, std::optional<Family> int8, const std::vector<C
 
 // The lossless candidates are tuned and gated first only where they might matter.
 void find_lossy(Arena& arena, LosslessField& lossless, Evaluator& evaluator) {
-  if (best_speed(arena, lossless) >= kEarlyGain) settle_lossless(arena, lossless);
-  const std::vector<Contender> narrow = narrow_float_contenders(arena, lossless.recipe);
+  if (best_speed(arena, lossless) >= kEarlyGain && has_plenty_of_time(arena))
+    settle_lossless(arena, lossless);
   Int8Field int8 = try_int8(arena, lossless.recipe, evaluator);
+  const std::vector<Contender> narrow =
+      narrow_float_contenders(arena, lossless.recipe, !int8.contenders.empty());
   int8.contenders.insert(int8.contenders.begin(), narrow.begin(), narrow.end());
   std::vector<Contender> early = pick_finalists(arena, std::move(int8.contenders));
   const auto speed_of = [&](const Contender& finalist) { return arena.speed(finalist.id); };
@@ -86,9 +105,11 @@ void find_lossy(Arena& arena, LosslessField& lossless, Evaluator& evaluator) {
     const Contender best = std::ranges::max(early, {}, speed_of);
     early = {best};
   }
-  if (!hold_final(arena, early)) return leave_ungated(arena, bold);
+  hold_final(arena, early);
+  if (!is_costly(arena, arena.result().winner)) gate_alternates(arena, kAlternateMargin);
   const Family family = base_family(arena, std::move(int8.best), narrow, lossless.recipe);
-  if (arena.row(family.whole.id).files.empty()) {
+  if (arena.row(family.whole.id).files.empty() || arena.course().class_gap ||
+      !arena.held_out().is_open()) {
     hold_final(arena, bold);
   } else {
     climb_ladder(arena, family, lossless.recipe.model, bold, evaluator);
@@ -109,11 +130,20 @@ void search_onnx(Arena& arena, const Recipe& original) {
   if (loaded) lossless.ids.push_back(*loaded);
   if (const auto unpadded = unpadded_recipe(arena, lossless.recipe, evaluator))
     screen_also(arena, lossless, *unpadded);
-  if (allows_lossy(arena)) find_lossy(arena, lossless, evaluator);
+  if (allows_lossy(arena)) {
+    if (const auto& gap = arena.course().class_gap) {
+      note_once(
+          arena,
+          strf("Nothing was pruned or given static ranges: {}, and a change that is fitted to "
+               "them could ruin the others. Give samples of every class.",
+               describe(*gap)));
+    }
+    find_lossy(arena, lossless, evaluator);
+  }
   if (arena.row(arena.result().winner).lossless) settle_lossless(arena, lossless);
   confirm_winner(job, arena.result());
-  ship_dynamic_twin(arena);
-  ship_alternates(arena);
+  gate_dynamic_twin(arena);
+  gate_alternates(arena, 0);
 }
 
 void run_search(const Job& job, Result& result) {
@@ -125,7 +155,9 @@ void run_search(const Job& job, Result& result) {
   const Id first = result.winner;
   if (original && !arena.runtimes().empty()) search_onnx(arena, *original);
   if (job.framework) race_runners(arena);
+  arena.race_again_if_noisy();
   confirm_winner(job, result);
+  complete_shipment(result);
   survey(arena, first);
 }
 
@@ -143,6 +175,7 @@ Result search_samples(const Job& job) {
     result.notes.push_back(strf("The search could not go on: {}", excuse(failure)));
   }
   confirm_winner(job, result);
+  complete_shipment(result);
   if (result.ended_early.empty() && !may_win(job, result.candidates[result.winner].runtime)) {
     const auto& asked = job.options.runtimes;
     result.notes.push_back(strf("No candidate on {} passed the gate.",
@@ -150,6 +183,8 @@ Result search_samples(const Job& job) {
   }
   if (job.framework) note_what_is_saved(result);
   conclude(job, result);
+  for (Candidate& row : result.candidates)
+    row.lossless &= !result.inexact_export || row.files.empty();
   return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include "burnish/base/format.h"
 #include "burnish/search/pace.h"
+#include "burnish/search/shipping.h"
 #include "burnish/search/throughput.h"
 
 namespace burnish {
@@ -58,15 +59,6 @@ void take_best_load(Arena& arena, Id id, Id winner) {
   if (const Id best = tune_load(arena, id); best != id) arena.exchange(id, best);
 }
 
-Shipped shipped_as(const Result& result, Id id) {
-  Shipped shipped{id, result.inputs};
-  for (ValueInfo& input : shipped.accepts) {
-    const Shapes& fixed = result.candidates[id].settings.fixed_shapes;
-    if (fixed.contains(input.name)) input.shape = fixed_dims(fixed.at(input.name));
-  }
-  return shipped;
-}
-
 }  // namespace
 
 std::optional<Id> fastest(Arena& arena, const std::vector<Id>& ids) {
@@ -93,8 +85,7 @@ Id tune_shapes(Arena& arena, Id id) {
   if (arena.result().goal == "size") return id;
   Settings settings = arena.row(id).settings;
   settings.fixed_shapes = arena.job().data.shapes(arena.timed_calls(id).front());
-  const Exam& exam = arena.course().held_out;
-  if (restricted_to(exam, settings, arena.job().data).verified != exam.verified) return id;
+  if (!arena.held_out().takes_verified_calls(settings, arena.job().data)) return id;
   return try_settings(arena, id, settings);
 }
 
@@ -134,18 +125,41 @@ bool challenges(Arena& arena, Id id) {
   return false;
 }
 
-bool crown(Arena& arena, Id id) {
-  if (!arena.judge(id, arena.course().held_out, "Gating")) return false;
-  Result& result = arena.result();
-  result.winner = id;
-  const Candidate& winner = arena.row(id);
-  if (winner.files.empty()) return true;
-  std::vector<Shipped> shipped = {shipped_as(result, id)};
-  // The last one is lossless, takes every shape and needs no GPU.
-  if (!winner.lossless || !winner.settings.fixed_shapes.empty() || runs_on_gpu(winner.runtime)) {
-    shipped.push_back(result.shipped.back());
+bool verify(Arena& arena, Id id) {
+  const auto judgement = arena.held_out().submit(arena, id);
+  if (!judgement) return false;
+  const Settings& settings = arena.row(id).settings;
+  if (!settings.fixed_shapes.empty() || !settings.shape_ranges.empty()) return true;
+
+  arena.row(id).verified = false;
+  OtherSizes::Findings found;
+  const bool was_checked = arena.attempt(id, [&] {
+    arena.job().watch.each("Trying other sizes", 1, [&](size_t) {
+      found =
+          arena.course().other_sizes->check(arena.session(id), arena.row(id).lossless, *judgement);
+    });
+  });
+  if (found.fails) arena.close(id);
+  if (!was_checked) return false;
+  Candidate& row = arena.row(id);
+  // A first export and a framework's runner have no variant behind them to take other sizes.
+  const bool is_alone = row.files.empty() || arena.result().shipped.empty();
+  if (is_alone && (!found.wrong.empty() || (found.fails && row.files.empty()))) {
+    arena.retire(id, Outcome::rejected,
+                 found.wrong.empty() ? "it fails at other sizes" : found.wrong);
+    return false;
   }
-  result.shipped = std::move(shipped);
+  if (!is_alone && (!row.lossless || found.fails || !found.wrong.empty()))
+    row.verified_sizes = found.sizes;
+  row.verified = true;
+  return true;
+}
+
+bool crown(Arena& arena, Id id) {
+  if (!verify(arena, id)) return false;
+  arena.result().winner = id;
+  arena.result().noisy = arena.is_noisy();
+  ship_first(arena.result(), id);
   return true;
 }
 
@@ -160,37 +174,7 @@ void confirm_winner(const Job& job, Result& result) {
   winner.outcome = Outcome::lost;
   winner.reason = may_win(job, winner.runtime) ? why_it_lost(winner, 1) : kNotAskedFor;
   result.winner = kBaseline;
-  if (!job.framework) result.shipped = {shipped_as(result, kBaseline)};
-}
-
-void ship_dynamic_twin(Arena& arena) {
-  Result& result = arena.result();
-  const Id first = result.shipped.front().candidate;
-  const Candidate winner = arena.row(first);
-  if (winner.settings.fixed_shapes.empty()) return;
-  const auto found = std::ranges::find_if(result.candidates, [&](const Candidate& row) {
-    return row.files == winner.files && row.runtime == winner.runtime &&
-           row.settings.precision == winner.settings.precision &&
-           row.settings.fixed_shapes.empty() && row.settings.streams == winner.settings.streams &&
-           row.settings.batch == winner.settings.batch;
-  });
-  if (arena.job().watch.remaining() < 1.5 * final_seconds(arena, first)) {
-    return note_lack_of_time(arena,
-                             "gate the winner for other shapes, which the lossless model serves");
-  }
-  Id twin = static_cast<Id>(found - result.candidates.begin());
-  if (found == result.candidates.end()) {
-    Settings settings = winner.settings;
-    settings.fixed_shapes.clear();
-    twin = arena.add_twin(first, settings);
-    arena.time_roughly(twin);
-  }
-  const Id fallback = result.shipped.back().candidate;
-  if (twin == fallback || arena.speed(twin) <= arena.speed(fallback)) return;
-  if (!arena.judge(twin, arena.course().held_out, "Gating")) return;
-  arena.retire(twin, Outcome::lost, "slower; serves the other shapes");
-  if (winner.lossless) result.shipped.pop_back();
-  result.shipped.insert(result.shipped.begin() + 1, shipped_as(result, twin));
+  ship_first(result, kBaseline);
 }
 
 }  // namespace burnish

@@ -21,14 +21,13 @@ Id tune_threads(Arena& arena, Id id);
 // Whether the candidate is faster than the winner so far. If it is not, it loses. For throughput,
 // its settings may first change to a better load, and meeting the latency limit comes before speed.
 bool challenges(Arena& arena, Id id);
-// Gates the candidate on the held-out samples. If it passes, it is the winner.
+// Gates the candidate on the held-out samples, and finds the sizes beyond theirs that it may serve.
+bool verify(Arena& arena, Id id);
+// If it passes that, it is the winner.
 bool crown(Arena& arena, Id id);
 
 // One lucky race can crown a candidate. The original wins back if all of the winner's races
 // together show a tie.
 void confirm_winner(const Job& job, Result& result);
-
-// A winner with fixed shapes ships with its dynamic twin, so that other shapes are fast too.
-void ship_dynamic_twin(Arena& arena);
 
 }  // namespace burnish

@@ -89,7 +89,7 @@ std::optional<Id> batching_twin(Arena& arena, Id id) {
   for (const Shipped& shipped : arena.result().shipped) {
     const Candidate& row = arena.row(shipped.candidate);
     if (row.files == arena.row(id).files && row.settings.fixed_shapes.empty() &&
-        row.settings.shape_ranges.empty())
+        row.runtime != kTensorRt)
       return shipped.candidate;
   }
   return std::nullopt;

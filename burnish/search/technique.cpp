@@ -18,6 +18,15 @@ using Kind = Technique::Kind;
 // A pruned share that is further below the ratio than this gets a note.
 constexpr double kNearEnough = 0.9;
 
+// Without a budget nothing is promised, and a note will do.
+void require_all_classes(Arena& arena, std::string_view fitted) {
+  const auto& gap = arena.course().class_gap;
+  if (!gap) return;
+  const std::string risk = strf("{}, so {} could ruin the others unseen.", describe(*gap), fitted);
+  if (arena.job().options.max_drop) throw Unsupported(risk + "\nGive samples of every class.");
+  note_once(arena, "The drop may be too low: " + risk);
+}
+
 void measure(Arena& arena, Id unchanged, const Contender& changed, Applied& applied) {
   const Id id = changed.id;
   if (arena.in_running(id)) arena.beats(id, unchanged);
@@ -26,10 +35,11 @@ void measure(Arena& arena, Id unchanged, const Contender& changed, Applied& appl
     arena.result().notes.push_back(strf("{} runs it in float.", arena.row(id).runtime));
     arena.retire(id, Outcome::untested, "");
   }
-  Exam exam = arena.course().held_out;
-  exam.held_out = arena.job().options.max_drop.has_value();
-  if (arena.in_running(id)) arena.judge(id, exam, "Measuring");
-  if (auto& evidence = arena.row(id).evidence) evidence->held_out = true;
+  if (arena.in_running(id) && arena.job().options.max_drop) {
+    arena.held_out().submit(arena, id);
+  } else if (arena.in_running(id)) {
+    arena.held_out().measure(arena, id);
+  }
   if (!arena.in_running(id)) applied.failures.push_back(arena.row(id).reason);
 }
 
@@ -49,6 +59,7 @@ Reduced Changes::prune(const Technique& technique) {
     return {prune_by_magnitude(model_, technique.ratio),
             strf(", {:.3g}% of weights zero", 100 * technique.ratio)};
   }
+  require_all_classes(arena_, "pruning");
   Reductions reductions(arena_, model_, evaluator_);
   reductions.measure_channels(reductions.weight_counts(), INFINITY);
   Reduced reduced = reductions.without_weights(technique.ratio);
@@ -99,6 +110,7 @@ Contender Changes::add_quantized(const Candidate& like, Kind kind) {
         "matrix products, and dynamic for matrix products and LSTMs, with constant float32 "
         "weights.");
   }
+  if (has(Precision::static_int8)) require_all_classes(arena_, "static ranges");
   if (has(Precision::dynamic_int8))
     name = has(Precision::static_int8) ? "int8 mixed" : "int8 dynamic";
   Contender added =
@@ -114,6 +126,7 @@ Contender Changes::add(Candidate like, const Technique& technique) {
     return add_quantized(like, technique.kind);
   if (!pruned_ || pruned_->first != technique) pruned_.emplace(technique, prune(technique));
   const Reduced& reduced = pruned_->second;
+  like.loses = Loses::structure;
   return {add_version(arena_, like, reduced.suffix.substr(2), reduced.model, {})};
 }
 

@@ -127,8 +127,7 @@ bool has_time(Arena& arena, Id id, const Settings& settings) {
   const double growth = 1.0 * settings.batch * settings.streams / (now.batch * now.streams);
   const double trial = kTrialCalls * (arena.call_seconds() + (1 + growth) * arena.call_seconds(id));
   // The gate runs the source at the new batch size too.
-  const double gate =
-      2 * arena.call_seconds() * static_cast<double>(arena.course().held_out.calls.size());
+  const double gate = 2 * arena.call_seconds() * static_cast<double>(arena.held_out().call_count());
   if (trial < kTrialShare * (arena.job().watch.remaining() - gate)) return true;
   note_once(arena, "There was no time to try more batch sizes and streams. Raise --time-limit.");
   return false;
@@ -179,8 +178,8 @@ Id fit_limit(Arena& arena, Id id) {
   return id;
 }
 
-// Whether the trial answers as well as the row that it came from. A batch shares its dynamic
-// ranges, so a larger one can lose more.
+// Whether the trial answers as well as the row that it came from. A runtime may choose
+// other kernels for a larger batch.
 bool holds_up(Arena& arena, Id trial, Id from) {
   if (!arena.in_running(trial)) return false;
   const Course& course = arena.course();

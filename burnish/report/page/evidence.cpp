@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "burnish/base/format.h"
+#include "burnish/measure/other_sizes.h"
 #include "burnish/report/fields.h"
 #include "burnish/report/figures.h"
 #include "burnish/report/front.h"
@@ -23,7 +24,8 @@ struct Checks {
 std::string answer_text(const Json& sample) {
   const Json& from = optional_field(sample, "from");
   const Json& to = optional_field(sample, "to");
-  if (from.is_null() || to.is_null()) return "-";
+  if (from.is_null() || to.is_null())
+    return optional_field(sample, "other_answer") == true ? "changes" : "stays";
   if (from == to) return strf("stays {}", from.get<int64_t>());
   return strf("{} \u2192 {}", from.get<int64_t>(), to.get<int64_t>());
 }
@@ -82,10 +84,21 @@ void add_shapes(const Report& report, const Json& judged, Checks& checks) {
   const std::vector<std::string> batches = read_texts(report.json.at("gate").at("batches_checked"));
   checks.done.push_back(strf("Batch {} {}, and the smallest and largest shapes among the samples.",
                              batches.size() == 1 ? "size" : "sizes", join(batches, " and ")));
+  for (const auto& [name, range] : optional_field(judged.at("settings"), "shape_ranges").items()) {
+    std::vector<std::string> axes;
+    const auto most = range.at("max").get<Shape>();
+    for (const int64_t least : range.at("min").get<Shape>()) {
+      const int64_t own = most.at(axes.size());
+      axes.push_back(own == least      ? std::to_string(own)
+                     : own >= kAnySize ? "any"
+                                       : strf("{} to {}", least, own));
+    }
+    checks.done.push_back(
+        strf("Sizes of {} within [{}]. The package serves others with another variant.",
+             printable(name), join(axes)));
+  }
   checks.left.push_back(
-      strf("Answers at other batch sizes or beyond the samples' shapes, and the "
-           "ranking at other shapes than the timed call's: {}.",
-           join(shapes)));
+      strf("The ranking at other shapes than the timed call's: {}.", join(shapes)));
 }
 
 void add_data(const Report& report, Checks& checks) {
@@ -95,8 +108,7 @@ void add_data(const Report& report, Checks& checks) {
     return;
   }
   checks.left.emplace_back(
-      "Data unlike your samples. Samples that repeat, or differ from what "
-      "you serve, void the result.");
+      "Data unlike your samples. Samples that differ from what you serve void the result.");
   const auto count = samples.at("count").get<size_t>();
   const size_t used = samples.at("steering").size() + samples.at("held_out").size();
   if (used < count) checks.left.push_back(strf("{} of the {} samples.", count - used, count));
@@ -145,11 +157,8 @@ Json samples_section(const Report& report) {
   if (samples.empty()) return section("samples", title, {footnote("Not measured.")});
 
   double most = 0;
-  bool classes = false;
-  for (const Json& sample : samples) {
-    most = std::fmax(most, read_number(sample.at("change")));
-    classes = classes || !optional_field(sample, "from").is_null();
-  }
+  for (const Json& sample : samples) most = std::fmax(most, read_number(sample.at("change")));
+  const bool classes = report.json.at("gate").at("metric") == "top1";
   Table table{{{"Sample", "index"}, {"Change of the output", "bar after"}}};
   if (classes) table.columns.push_back({"Class", "figure"});
   for (const Json& sample : samples) {

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "burnish/search/job.h"
+#include "burnish/search/result.h"
+
+namespace burnish {
+
+// Fills in the result's calibration and held-out samples, from the first of `order`: as many as the
+// source, at so many seconds for each, has time for. With a budget, copies count once.
+// `needed` is the least number of held-out samples that could show the budget held.
+void split_samples(const Job& job, const std::vector<size_t>& order, bool calibrates,
+                   double sample_seconds, size_t needed, Result& result);
+
+// The samples that leave so many held out.
+size_t samples_for(size_t held_out);
+
+}  // namespace burnish

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "burnish/search/arena.h"
+
+// Which verified candidates go into the package beside the winner.
+
+namespace burnish {
+
+// Makes a candidate that has just passed the gate the package's first variant.
+void ship_first(Result& result, Id id);
+
+// A winner with fixed shapes gets its dynamic twin, so that other shapes are fast too.
+void gate_dynamic_twin(Arena& arena);
+
+// For each runtime but the winner's, gates the fastest lossy version whose margin is at least this.
+// It serves an export to that runtime, and a machine that has no other.
+void gate_alternates(Arena& arena, double least_margin);
+
+// Adds those that passed, and limits each variant to the sizes that it was verified for.
+void complete_shipment(Result& result);
+
+}  // namespace burnish
