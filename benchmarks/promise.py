@@ -1,45 +1,52 @@
-"""Test the gate's promise: on fresh data the drop is within the budget in 9 runs of 10.
+"""Test the gate's promise: on fresh data, accuracy is within the budget in 9 runs of 10.
 
-Each seed gives Burnish another part of the digits that the network was not trained on, and scores
-its package on the rest. The figures go to WORK/promise/results.json.
+Each seed gives Burnish another part of the samples that a classifier was not trained on, with
+their labels and without, and scores its package on the labels of the rest. Finished runs are kept
+in WORK/promise/runs.jsonl, and are not repeated.
 """
 
 import os
 
 # Set before any library loads, and inherited by every process started from here.
-os.environ.update(ORT_DISABLE_TELEMETRY="1")
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 import argparse
 import json
+import multiprocessing
+import statistics
 import sys
+import warnings
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from places import REPOSITORY
-
-sys.path.append(str(REPOSITORY / "examples" / "mnist"))
-
 import numpy as np
-from compare import infer, say
-from digit_network import INPUT, train_and_export
-from digits import BadInput, Digits, read_part
-from isolation import StepFailed, Worker
-from jobs import FinishedJob, run_optimize
+from families import FAMILIES, BadInput
 from machine import describe_machine
-from models import Arrays
 from places import add_shared, add_work
-from runners import Contender, Runner, open_onnxruntime, open_package, shapes_of
-from scoring import Logits, Score, fit_temperature, score
-from table import describe, grid, points, winner_of
+from table import grid, winner_of
 
-TRAINING, GIVEN = 4000, 1000
+PROMISED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
-class Trial:
+class Run:
+    family: str
+    labelled: bool
     seed: int
-    job: FinishedJob
-    unseen: Score
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    winner: str
+    lossless: bool
+    changes_structure: bool
+    speedup: float
+    bound: float
+    fresh_samples: int
+    accuracy: float
+    drop: float
 
 
 def percentage(text: str) -> float:
@@ -53,118 +60,133 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add_work(parser)
     add_shared(parser)
+    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--seeds", type=int, default=20, help="how many splits (default: 20)")
     parser.add_argument("--max-drop", type=percentage, default="1%", help="default: %(default)s")
-    parser.add_argument("--time-limit", default="45s", help="of each search (default: 45s)")
-    parser.add_argument("--threads", type=int, default=1, help="default: 1")
+    parser.add_argument("--time-limit", type=float, default=45, help="seconds (default: 45)")
+    parser.add_argument("--jobs", type=int, default=1, help="searches at once, a thread each")
     arguments = parser.parse_args()
-    if arguments.seeds < 1:
-        parser.error(f"--seeds is {arguments.seeds}. Give 1 or more.")
+    if min(arguments.seeds, arguments.jobs) < 1:
+        parser.error("Give 1 or more for --seeds and --jobs.")
     return arguments
 
 
-def divide(digits: Digits) -> tuple[Digits, Digits]:
-    """For training, and for the trials. Shuffled, because the file's halves differ in writers."""
-    channels_first = Digits(digits.images.transpose(0, 3, 1, 2), digits.labels)
-    order = np.random.default_rng(0).permutation(len(digits))
-    return channels_first[order[:TRAINING]], channels_first[order[TRAINING:]]
+def prepare(family: str, shared: Path, work: Path) -> None:
+    """Writes the model, and then the pool with the source's answers."""
+    if (work / f"{family}.npz").exists():
+        return
+    import onnxruntime
+    import torch
+
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    (folder := work / family).mkdir(exist_ok=True)
+    pool = FAMILIES[family].make(shared, folder / "model.onnx")
+    source = onnxruntime.InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
+    answers = [
+        source.run(None, {name: array[rows] for name, array in pool.inputs.items()})[0].argmax(1)
+        for rows in np.array_split(np.arange(len(pool.labels)), 100)
+    ]
+    arrays = {**pool.inputs, "labels": pool.labels, "answers": np.concatenate(answers)}
+    np.savez(work / f"{family}.npz", allow_pickle=False, **arrays)
 
 
-def infer_each(run: Runner, feeds: list[Arrays]) -> Logits:
-    return np.stack([infer(run, feed) for feed in feeds])
+def try_once(run: Run, work: Path, max_drop: float, time_limit: float) -> Outcome:
+    import burnish
+
+    warnings.simplefilter("ignore", burnish.BurnishWarning)
+    inputs = dict(np.load(work / f"{run.family}.npz"))
+    labels, answers = inputs.pop("labels"), inputs.pop("answers")
+    order = np.random.default_rng(run.seed).permutation(len(labels))
+    given, fresh = np.split(order, [FAMILIES[run.family].given])
+    package = burnish.optimize(
+        work / run.family / "model.onnx",
+        {name: array[given] for name, array in inputs.items()},
+        labels[given] if run.labelled else None,
+        metric="top1",
+        max_drop=max_drop,
+        threads=1,
+        seed=run.seed,
+        time_limit=time_limit,
+        progress=False,
+    )
+    # One sample a call, which is what the package was optimized for.
+    calls = ({name: array[[row]] for name, array in inputs.items()} for row in fresh)
+    ours = np.array([package.run(call)["logits"].argmax() for call in calls])
+    accuracy = float(np.mean(answers[fresh] == labels[fresh]))
+    winner = winner_of(package.report)
+    return Outcome(
+        run,
+        winner=f"{winner['name']} on {winner['runtime']}",
+        lossless=winner["lossless"],
+        changes_structure=winner["changes_structure"],
+        speedup=winner["speedup"]["value"],
+        bound=winner["drop"]["high"] if winner["drop"] else 0,
+        fresh_samples=len(fresh),
+        accuracy=accuracy,
+        drop=accuracy - float(np.mean(ours == labels[fresh])),
+    )
 
 
-def logits_of(contender: Contender, digits: Digits, log: Path) -> Logits:
-    """One digit a call, which is what the package was optimized for."""
-    feeds = [{INPUT: image[np.newaxis]} for image in digits.images]
-    with Worker(log) as worker:
-        worker.hold(contender.open, contender.path, shapes_of(feeds), 1)
-        return worker.call(infer_each, feeds)
+def recall(log: Path) -> dict[Run, Outcome]:
+    rows = map(json.loads, log.read_text().splitlines() if log.exists() else [])
+    outcomes = [Outcome(**row | {"run": Run(**row["run"])}) for row in rows]
+    return {outcome.run: outcome for outcome in outcomes}
 
 
-def run_trial(
-    graph: Path, pool: Digits, source: Logits, seed: int, arguments: argparse.Namespace
-) -> Trial:
-    given, unseen = np.split(np.random.default_rng(seed).permutation(len(pool)), [GIVEN])
-    samples, package = graph.with_name("given.npz"), graph.with_suffix(".burnish")
-    np.savez(samples, allow_pickle=False, labels=pool.labels[given], **{INPUT: pool.images[given]})
-    command = [graph, "--data", samples, "--metric", "top1", "--max-drop", arguments.max_drop]
-    command += ["--threads", arguments.threads, "--seed", seed]
-    command += ["--time-limit", arguments.time_limit, "-o", package, "--json", "--quiet"]
-    job = run_optimize([*map(str, command)])
-
-    ours = logits_of(Contender(open_package, package), pool[unseen], graph.with_name("package.log"))
-    labels = pool.labels[unseen].astype(np.int64)
-    temperature = fit_temperature(source[unseen], labels)
-    return Trial(seed, job, score(source[unseen], ours, labels, temperature))
-
-
-def cells(trial: Trial, budget: float) -> dict[str, str]:
-    winner = winner_of(trial.job.report)
+def cells(outcomes: list[Outcome], budget: float) -> dict[str, str]:
+    first, drops = outcomes[0], [outcome.drop for outcome in outcomes]
     return {
-        "Seed": str(trial.seed),
-        "Winner": describe(winner),
-        "Speed-up": f"{winner['speedup']['value']:.2f}" if winner["speedup"] else "",
-        "The gate's bound": f"{100 * winner['drop']['high']:.2f}" if winner["drop"] else "lossless",
-        "Unseen expected drop": points(trial.unseen.expected_drop),
-        "Unseen labelled drop": points(trial.unseen.labelled_drop),
-        "Within the budget": "yes" if trial.unseen.expected_drop.value <= budget else "no",
-        "Job, s": f"{trial.job.usage.seconds:.0f}",
+        "Family": first.run.family,
+        "Labels": "yes" if first.run.labelled else "no",
+        "Accuracy": f"{statistics.mean(outcome.accuracy for outcome in outcomes):.0%}",
+        "Fresh samples": f"{first.fresh_samples:,}",
+        "Within the budget": f"{sum(drop <= budget for drop in drops)} of {len(drops)}",
+        "Mean drop": f"{100 * statistics.mean(drops):.2f}",
+        "Worst drop": f"{100 * max(drops):.2f}",
+        "Lossy winners": str(sum(not outcome.lossless for outcome in outcomes)),
+        "Pruned": str(sum(outcome.changes_structure for outcome in outcomes)),
+        "Median speed-up": f"{statistics.median(outcome.speedup for outcome in outcomes):.1f}",
     }
 
 
-def conclusion(trials: list[Trial], budget: float) -> str:
-    expected = sum(trial.unseen.expected_drop.value <= budget for trial in trials)
-    labelled = sum(trial.unseen.labelled_drop.value <= budget for trial in trials)
-    lossy = sum(not winner_of(trial.job.report)["lossless"] for trial in trials)
-    cut = sum(bool(trial.job.report["ended_early"]) for trial in trials)
-    return (
-        f"The expected drop was within {100 * budget:g}% in {expected} of {len(trials)} splits, and"
-        f" the labelled drop in {labelled}. Lossy winners: {lossy}. Searches that ended early:"
-        f" {cut}."
-    )
-
-
-def experiment(digits: Digits, work: Path, arguments: argparse.Namespace) -> None:
-    training, pool = divide(digits)
-    graph = work / "cnn.onnx"
-    if not graph.exists():
-        say("training")
-        with Worker(work / "training.log") as worker:
-            worker.call(train_and_export, training.images, training.labels.astype(np.int64), graph)
-    source = logits_of(Contender(open_onnxruntime, graph), pool, work / "source.log")
-
-    trials = []
-    for seed in range(arguments.seeds):
-        trials.append(run_trial(graph, pool, source, seed, arguments))
-        (work / "results.json").write_text(json.dumps([asdict(t) for t in trials], indent=1))
-        lines = grid([cells(trials[-1], arguments.max_drop)])
-        print(*(lines[-1:] if seed else lines), sep="\n", flush=True)
-
-    machine = describe_machine()
-    print(
-        f"\n{conclusion(trials, arguments.max_drop)}\n"
-        f"{TRAINING} digits trained the network, whose accuracy on the others is"
-        f" {np.mean(source.argmax(axis=1) == pool.labels):.1%}. Of those, each split gives {GIVEN}"
-        f" to Burnish and leaves {len(pool) - GIVEN} unseen. Drops are in points; ± is one standard"
-        " error. The speed-up is from Burnish's own race.\n"
-        f"{machine.processor} ({', '.join(machine.features)}), {machine.cores} cores."
-    )
+def experiment(work: Path, arguments: argparse.Namespace) -> list[list[Outcome]]:
+    """The outcomes for each family, with labels and without."""
+    kinds = [(family, labelled) for family in arguments.families for labelled in (True, False)]
+    runs = [Run(*kind, seed) for seed in range(arguments.seeds) for kind in kinds]
+    log = work / "runs.jsonl"
+    done = recall(log)
+    with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
+        for made in [pool.submit(prepare, f, arguments.shared, work) for f in arguments.families]:
+            made.result()
+        limits = (arguments.max_drop, arguments.time_limit)
+        pending = [pool.submit(try_once, run, work, *limits) for run in runs if run not in done]
+        for finished in as_completed(pending):
+            outcome = finished.result()
+            done[outcome.run] = outcome
+            with log.open("a") as file:
+                print(json.dumps(asdict(outcome)), file=file)
+            print(outcome, file=sys.stderr, flush=True)
+    return [[done[run] for run in runs if (run.family, run.labelled) == kind] for kind in kinds]
 
 
 def main() -> int:
     arguments = parse_arguments()
-    folder, work = arguments.shared / "data" / "mnist", arguments.work / "promise"
+    (work := arguments.work / "promise").mkdir(parents=True, exist_ok=True)
     try:
-        digits = read_part(folder, "t10k")
-        if digits is None:
-            raise BadInput(f"{folder} lacks MNIST's test digits.\nGive --shared.")
-        work.mkdir(parents=True, exist_ok=True)
-        experiment(digits, work, arguments)
-    except (BadInput, StepFailed) as failure:
-        say(f"error: {failure}")
-        return 2 if isinstance(failure, BadInput) else 1
-    return 0
+        groups = experiment(work, arguments)
+    except BadInput as failure:
+        print(f"error: {failure}", file=sys.stderr)
+        return 2
+    machine, budget = describe_machine(), arguments.max_drop
+    print(*grid([cells(outcomes, budget) for outcomes in groups]), sep="\n")
+    print(
+        f"\nDrops are in points of labelled accuracy, for a budget of {100 * budget:g}. The"
+        " speed-up is from Burnish's own race.\n"
+        f"{machine.processor} ({', '.join(machine.features)}), {machine.cores} cores."
+    )
+    shares = [statistics.mean(outcome.drop <= budget for outcome in group) for group in groups]
+    return int(min(shares) < PROMISED_SHARE)
 
 
 if __name__ == "__main__":

@@ -162,6 +162,83 @@ TEST(Top1, LabelsVetoChangesThatLookFree) {
   EXPECT_EQ(reading.veto, "loses 10% on the labels");
 }
 
+// Of 400 close calls, 12 turn from right to wrong and 4 from wrong to right.
+Reading close_calls(Loses loses, bool labelled) {
+  const auto meter = top1_meter({"y", ScoreKind::logits, 1, true}, loses);
+  for (int i = 0; i < 400; ++i) {
+    meter->add(row_of({i < 16 ? -0.01 : 0.01, 0}), row_of({0.01, 0}),
+               labelled ? std::vector<int64_t>{i < 4 ? 1 : 0} : std::vector<int64_t>());
+  }
+  return meter->read(0.05, 400);
+}
+
+TEST(Top1, AChangeOfStructureIsPricedByTheLabelsOrInFull) {
+  EXPECT_LT(close_calls(Loses::precision, true).drop.value, 0.001);
+  EXPECT_DOUBLE_EQ(close_calls(Loses::structure, false).drop.value, 0.04);
+  const Reading labelled = close_calls(Loses::structure, true);
+  EXPECT_DOUBLE_EQ(labelled.drop.value, 0.02);
+  // The mean, the unseen sample and 1.28 standard errors of sqrt(16) / 400.
+  EXPECT_NEAR(labelled.drop.high, 0.02 + 0.0025 + 0.0128, 0.002);
+}
+
+TEST(Top1, PositionsWithoutALabelBesideLabelledOnesAreNoAnswers) {
+  const auto meter = top1_meter({"y", ScoreKind::logits, 2, false, {}, 3});
+  meter->add(Tensor::of<float>({1, 4, 2}, {1, 0, 0, 1, 0, 1, 0, 1}),
+             Tensor::of<float>({1, 4, 2}, {1, 0, 1, 0, 1, 0, 1, 0}), {0, 0, -100, -100});
+  const Reading reading = meter->read(0.01, 1);
+  EXPECT_EQ(reading.changed_answers, 1);
+  EXPECT_DOUBLE_EQ(reading.drop.value, 0.5);
+}
+
+TEST(Top1, TheClassesAreWhereTheLabelsOrTheImageLeaveThem) {
+  const auto axis = [](const Shape& shape, const ShapeHints& hints) {
+    return recognize_scores("y", {normal_tensor(shape, 1)}, hints).axis;
+  };
+  EXPECT_EQ(axis({1, 16, 16, 5}, {.label = {16, 16}}), 3);
+  EXPECT_EQ(axis({1, 5, 16, 16}, {.label = {16, 16}}), 1);
+  EXPECT_EQ(axis({1, 5, 40}, {.label = {40}}), 1);
+  EXPECT_EQ(axis({1, 12, 16, 21}, {.inputs = {{1, 48, 64, 3}}}), 3);
+  EXPECT_EQ(axis({1, 21, 12, 16}, {.inputs = {{1, 3, 48, 64}}}), 1);
+  EXPECT_EQ(axis({1, 16, 16, 5}, {.inputs = {{1, 3, 64, 64}}}), 3);
+  EXPECT_EQ(recognize_scores("y", {normal_tensor({1, 5, 9}, 1), normal_tensor({1, 5, 7}, 1)}).axis,
+            1);
+}
+
+TEST(Top1, MasksMayBeOneHot) {
+  const Scores scores{"y", ScoreKind::logits, 2, false, {}, 3};
+  EXPECT_THAT(classes_of(Tensor::of<float>({2, 3}, {0, 0, 1, 0, 1, 0}), normal_tensor({1, 2, 3}, 1),
+                         scores),
+              testing::ElementsAre(2, 1));
+}
+
+TEST(Forecast, TellsTheSamplesThatADropWithinTheBudgetNeeds) {
+  const size_t needed = samples_to_pass(forecast_answers(0.006, 0.01, 100, 400), 0.01).value_or(0);
+  EXPECT_GT(forecast_answers(0.006, 0.01, 100, 400).bound, 0.01);
+  EXPECT_LT(forecast_answers(0.006, 0.01, 100, needed).bound, 0.01);
+  EXPECT_LT(needed, 5000);
+  EXPECT_EQ(samples_to_pass(forecast_answers(0.012, 0.02, 100, 400), 0.01), std::nullopt);
+}
+
+TEST(ErrorMeter, JudgesVeryLongAxesAndSlicesThatAreSeldomOtherThanZero) {
+  const auto wide = error_meter();
+  Row want(70'000, 100);
+  want[40'000] = want[40'001] = 1;
+  Row got = want;
+  got[40'000] = got[40'001] = 0;
+  wide->add(row_of(got), row_of(want), {});
+  EXPECT_EQ(wide->read(0.01, 1).veto, "is 100% off at index 40000 of axis 1");
+
+  const auto sparse = error_meter();
+  for (size_t i = 0; i < 40; ++i) {
+    Row rare(21, 0);
+    rare[0] = 1000;
+    const Row lost = rare;
+    rare[1 + i % 20] = 1;
+    sparse->add(row_of(lost), row_of(rare), {});
+  }
+  EXPECT_THAT(sparse->read(0.01, 40).veto, HasSubstr("seldom other than zero"));
+}
+
 TEST(Top1, FindsTheClassesOfAModelThatSqueezesItsBatch) {
   const Scores scores = recognize_scores("y", {Tensor::of<float>({3}, {2, 5, -1})});
   EXPECT_THAT(answers_of(row_of({2, 5, -1}), scores), testing::ElementsAre(1));

@@ -106,10 +106,11 @@ TEST(MostChanged, AChangedAnswerComesBeforeALargerError) {
   const TensorMap expected = {{"y", Tensor::of<float>({3, 2}, {4, 3, 4, 3, 4, 3})}};
   const TensorMap outputs = {{"y", Tensor::of<float>({3, 2}, {9, 3, 4, 3, 4, 4.5})}};
   std::vector<SampleChange> list;
-  keep_most_changed(list, outputs, expected, {{7, 8, 9}, 3}, metric);
+  const Dataset data(samples_of(expected), {{"y", DType::f32}});
+  keep_most_changed(list, outputs, expected, {{7, 8, 9}, 3}, metric, data);
   ASSERT_THAT(list, ElementsAre(Field(&SampleChange::sample, 9), Field(&SampleChange::sample, 7)));
-  EXPECT_EQ(list[0].from, 0);
-  EXPECT_EQ(list[0].to, 1);
+  EXPECT_TRUE(list[0].other_answer);
+  EXPECT_FALSE(list[1].other_answer);
   EXPECT_DOUBLE_EQ(list[1].change, 1);
 }
 
