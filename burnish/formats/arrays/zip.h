@@ -37,7 +37,7 @@ struct ZipMember {
 std::vector<ZipMember> list_zip(const std::shared_ptr<const File>& file);
 // The first bytes of the content, without unpacking the rest.
 std::string peek(const ZipMember& member, uint64_t count);
-// A stored member stays where it is. A deflated one goes to a temporary file, its CRC checked.
+// Checks the CRC. A stored member stays where it is, and a deflated one goes to a temporary file.
 FileRange unpack(const ZipMember& member);
 
 // Writes an uncompressed zip64 archive with no dates in it. Members are laid out by their sizes,

@@ -97,14 +97,20 @@ void widen(Record extras, std::initializer_list<uint64_t*> fields) {
   }
 }
 
-// Only lengths are taken from a local header: its sizes are zero when a data descriptor follows.
-uint64_t content_offset(const std::shared_ptr<const File>& file, uint64_t header_offset) {
-  const std::string bytes = read_range(file, header_offset, zip::kLocalHeaderSize);
+// A local header's sizes are zero when a data descriptor follows. Its name is the only check of
+// the directory's, which no CRC covers.
+uint64_t content_offset(const std::shared_ptr<const File>& file, uint64_t header_offset,
+                        const std::string& name) {
+  const std::string bytes = read_range(file, header_offset, zip::kLocalHeaderSize + name.size());
   Record header{*file, bytes};
   header.expect(zip::kLocalHeader);
   header.take(22);
   const uint64_t name_size = header.number(2);
-  return header_offset + zip::kLocalHeaderSize + name_size + header.number(2);
+  const uint64_t extras_size = header.number(2);
+  if (name_size != name.size() || header.rest != name) {
+    refuse_damaged(*file, "a member has two different names");
+  }
+  return header_offset + zip::kLocalHeaderSize + name_size + extras_size;
 }
 
 ZipMember read_entry(const std::shared_ptr<const File>& file, Record& entry) {
@@ -124,8 +130,11 @@ ZipMember read_entry(const std::shared_ptr<const File>& file, Record& entry) {
   uint64_t offset = entry.number(4);
   member.name = entry.take(name_size);
   widen({*file, entry.take(extras_size)}, {&member.size, &packed_size, &offset});
-  entry.take(comment_size);
-  member.packed = range_of(file, content_offset(file, offset), packed_size);
+  // A damaged length would hide the next member.
+  if (entry.take(comment_size).starts_with(zip::kDirectoryEntry)) {
+    refuse_damaged(*file, "a zip record is out of place");
+  }
+  member.packed = range_of(file, content_offset(file, offset, member.name), packed_size);
   return member;
 }
 
@@ -210,17 +219,27 @@ std::string peek(const ZipMember& member, uint64_t count) {
 }
 
 FileRange unpack(const ZipMember& member) {
-  if (!is_deflated(member)) return member.packed;
-  auto file = std::make_shared<File>(File::temporary());
   uLong crc = 0;
-  inflate_member(member, member.size, [&](std::string_view bytes) {
+  const auto add_to_crc = [&](std::string_view bytes) {
     crc = crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-    file->append(bytes);
-  });
+  };
+  FileRange content = member.packed;
+  if (is_deflated(member)) {
+    auto file = std::make_shared<File>(File::temporary());
+    inflate_member(member, member.size, [&](std::string_view bytes) {
+      add_to_crc(bytes);
+      file->append(bytes);
+    });
+    content = {std::move(file), 0, member.size};
+  } else {
+    for (uint64_t at = 0; at < content.size; at += kChunk) {
+      add_to_crc(FileRange{content.file, content.offset + at, content.size - at}.head(kChunk));
+    }
+  }
   if (crc != member.crc) {
     refuse_damaged(*member.packed.file, strf("'{}' fails its checksum", member.name));
   }
-  return {std::move(file), 0, member.size};
+  return content;
 }
 
 }  // namespace burnish

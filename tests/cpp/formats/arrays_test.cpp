@@ -112,9 +112,9 @@ TEST_F(Arrays, ReadsStoredAndDeflatedArchives) {
     EXPECT_EQ(samples->size(), 2);
     EXPECT_TRUE(samples->get(1).at("x").bytes() == rows.substr(100000));
     EXPECT_EQ(samples->get(1).at("labels"), Tensor::scalar<uint8_t>('b'));
+    EXPECT_THAT(opening(npz({{"x", two_bytes()}}, deflate, 1)),
+                throws<InputError>("'x.npy' fails its checksum"));
   }
-  EXPECT_THAT(opening(npz({{"x", two_bytes()}}, true, 1)),
-              throws<InputError>("'x.npy' fails its checksum"));
 }
 
 TEST_F(Arrays, ReadsSafetensors) {
