@@ -6,9 +6,12 @@
 
 #include "burnish/api/data_options.h"
 #include "burnish/api/package.h"
+#include "burnish/api/read_samples.h"
 #include "burnish/base/format.h"
 #include "burnish/base/random.h"
 #include "burnish/formats/arrays.h"
+#include "burnish/formats/batches.h"
+#include "burnish/formats/sniff.h"
 
 namespace burnish {
 namespace {
@@ -28,6 +31,13 @@ std::shared_ptr<const Samples> open_path(const fs::path& path, const Intake& int
     wanted.insert(wanted.end(), intake.optional_inputs.begin(), intake.optional_inputs.end());
     wanted.emplace_back(kLabels);
     return open_samples(path, &wanted, &skipped);
+  }
+  if (fs::is_regular_file(path, ignored)) {
+    const FileKind kind = sniff(File::open(path));
+    // Lines of text may be HTML.
+    if (kind == FileKind::lfs_pointer || (kind == FileKind::html && path.extension() != ".txt")) {
+      refuse_failed_download(kind, path.string());
+    }
   }
   if (!host.read_samples) {
     throw Unsupported(
@@ -106,6 +116,12 @@ Dataset open_dataset(const Data& data, const Intake& intake, const std::vector<i
   if (path) samples = open_path(*path, intake, host, unused);
   if (const auto* given = std::get_if<std::shared_ptr<const Samples>>(&data)) samples = *given;
   if (!samples) throw InputError("there are no samples.\nGive them with --data.");
+  if (const auto* batches = dynamic_cast<const Batches*>(samples.get())) {
+    samples = batches->for_inputs(intake.inputs);
+  }
+  if (const auto* read = dynamic_cast<const ReadSamples*>(samples.get()); read && intake.reports) {
+    notes.insert(notes.end(), read->notes().begin(), read->notes().end());
+  }
   try {
     Dataset dataset(samples, settled(intake, samples), labels);
     unused.insert(unused.end(), dataset.unused().begin(), dataset.unused().end());
@@ -126,8 +142,10 @@ void refuse_guesses(const Dataset& data) {
 }
 
 Intake intake_of(const Package& package, const DataOptions& options, ScratchFolder& scratch) {
-  return {package.inputs(), with_data_options(package.state().side_files, options, scratch),
-          options};
+  return {.inputs = package.inputs(),
+          .side_files = with_data_options(package.state().side_files, options, scratch),
+          .options = options,
+          .reports = false};
 }
 
 Dataset random_dataset(const Intake& intake, OptimizeOptions& options,

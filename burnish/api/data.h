@@ -18,6 +18,8 @@ struct Intake {
   // A framework's model shows its real inputs only once it has seen the samples.
   std::vector<std::string> optional_inputs;
   std::function<std::vector<ValueInfo>(std::shared_ptr<const Samples>)> settle;
+  // Whether the notes go into a report, and so repeat what a reader has warned of.
+  bool reports = true;
 };
 
 // Opens the samples and binds them to the inputs. `data` must not be empty. What the user should

@@ -5,6 +5,7 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/formats/batches.h"
 #include "burnish/runtime/feed.h"
 
 namespace burnish {
@@ -106,7 +107,11 @@ void Dataset::bind(const Shapes& sample, size_t index) {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const ValueInfo& input = inputs_[i];
     const Shape& shape = shape_of(arrays_[i]);
-    if (index == 0) batched_.push_back(takes_batches_of(input, shape));
+    if (index == 0) {
+      // An input that declares no shape would take a recorded call as a row.
+      const auto* calls = dynamic_cast<const Batches*>(samples_.get());
+      batched_.push_back(takes_batches_of(input, shape) && !(calls && calls->is_whole(arrays_[i])));
+    }
     if (!(batched_[i] ? takes_batches_of(input, shape) : accepts(input, shape))) {
       refuse_shape(input, shape, index);
     }

@@ -13,6 +13,7 @@ Arrays: TypeAlias = dict[str, Array]
 
 # The engine's name for the array of a model's only input.
 UNNAMED = ""
+LABELS = "labels"
 
 
 def is_array(value: object) -> bool:

@@ -1,7 +1,7 @@
 """Samples and labels, from the forms that callers have them in."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeGuard
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from burnish import _core
-from burnish._arrays import UNNAMED, Array, Arrays, as_array, as_arrays, is_array
+from burnish._arrays import LABELS, UNNAMED, Array, Arrays, as_array, as_arrays, is_array
 from burnish._errors import InputError
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -42,13 +42,15 @@ class DataOptions:
     label_column: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Spooled:
     """Samples and labels, as the engine takes them."""
 
     samples: _core.Samples | StrPath | None
     labels: list[int] | None = None
     batch_sizes: list[int] | None = None
+    masks: _core.Samples | None = None
+    """Targets with a class number per pixel or token, not yet known to be labels."""
 
 
 def data_options(options: DataOptions | None) -> dict[str, object]:
@@ -70,7 +72,10 @@ def read_data(data: Data | None) -> Spooled:
     if data is None or is_path(data):
         return Spooled(data)
     if isinstance(data, Mapping):
-        return Spooled(_core.samples_of(as_arrays(data)))
+        arrays = as_arrays(data)
+        firsts = {array.shape[:1] for array in arrays.values()}
+        is_call = len(firsts) > 1 or () in firsts
+        return Spooled(_core.record([arrays]) if is_call else _core.samples_of(arrays))
     if is_array(data):
         return Spooled(_core.samples_of({UNNAMED: as_array(data, UNNAMED)}))
     if isinstance(data, tuple) and len(data) > 1 and any(map(is_array, data)):
@@ -84,14 +89,13 @@ def read_data(data: Data | None) -> Spooled:
             "Give a path, an array, a dict of arrays, or an iterable of batches."
         )
 
-    paired: list[int] = []
     sizes: list[int] = []
-    samples = _core.spool(_batches(data, paired, sizes))
+    samples = _core.record(_batches(data, sizes))
     if len(samples) == 0:
         raise InputError(
             "the data gave no batches.\nAn iterator can be read only once: give a fresh one."
         )
-    return Spooled(samples, paired or None, sizes)
+    return Spooled(samples, None, sizes)
 
 
 def _are_classes(array: Array) -> bool:
@@ -100,27 +104,35 @@ def _are_classes(array: Array) -> bool:
     return bool(np.all((array == np.floor(array)) & (np.abs(array) < 2.0**63)))
 
 
+def is_mask(array: Array) -> bool:
+    """Whether it may hold a class number for each pixel or token of each sample."""
+    return array.dtype.kind in "biu" and array.ndim > 1 and not _are_classes(array)
+
+
 def read_labels(labels: Any) -> list[int]:
     array = as_array(labels, "labels")
     if array.size == 0 or not _are_classes(array):
         raise InputError(
             f"the labels are {array.dtype}{list(array.shape)}, not a class number per sample.\n"
-            "Give whole numbers that index the model's output; of one-hot rows, their argmax."
+            "Give whole numbers that index the model's output; of one-hot rows, their argmax. "
+            "Give masks in the data, as 'labels'."
         )
     classes: list[int] = array.astype(np.int64).ravel().tolist()
     return classes
 
 
-def _split(batch: Any, number: int) -> tuple[Arrays, list[int] | None]:
+def _split(batch: Any, number: int) -> tuple[Arrays, Array | None]:
     """A batch's inputs, and its labels if it is a pair."""
     labels = None
     if isinstance(batch, tuple | list) and batch and _is_inputs(batch[0]):
         if len(batch) == 2 and _are_classes(second := as_array(batch[1], "labels")):
-            labels = read_labels(second)
+            labels = second.astype(np.int64).ravel()
+        elif len(batch) == 2 and is_mask(second):
+            labels = second
         elif len(batch) != 1:
             raise InputError(
                 f"batch {number} is {len(batch)} items without names, and not (inputs, labels) "
-                f"with a class number per sample.\n{_BY_NAME} for each batch."
+                f"with class numbers.\n{_BY_NAME} for each batch."
             )
         batch = batch[0]
 
@@ -140,13 +152,13 @@ def _is_inputs(value: object) -> bool:
     return isinstance(value, Mapping) or is_array(value)
 
 
-def _contents(arrays: Arrays, labels: Sized | None) -> str:
+def _contents(arrays: Arrays, labels: Array | None) -> str:
     names = ", ".join(f"'{name}'" if name else "an unnamed array" for name in sorted(arrays))
     return names if labels is None else f"{names} and labels"
 
 
-def _batches(data: Iterable[Any], paired: list[int], sizes: list[int]) -> Iterator[Arrays]:
-    """Each batch's inputs. A pair's labels are appended to `paired`, and each size to `sizes`."""
+def _batches(data: Iterable[Any], sizes: list[int]) -> Iterator[Arrays]:
+    """Each batch's inputs. A pair's labels go with them, and each size is appended to `sizes`."""
     first = None
     for number, batch in enumerate(data):
         arrays, labels = _split(batch, number)
@@ -157,12 +169,18 @@ def _batches(data: Iterable[Any], paired: list[int], sizes: list[int]) -> Iterat
                 f"batch {number} holds {contents}, but batch 0 holds {first}.\n"
                 "Give every batch the same arrays."
             )
-        for array in arrays.values():
-            if labels is not None and array.shape[:1] != (len(labels),):
+        rows = [len(array) for array in arrays.values() if array.ndim]
+        if labels is not None:
+            if LABELS in arrays:
                 raise InputError(
-                    f"batch {number} has {len(labels)} labels for an array of shape "
-                    f"{list(array.shape)}.\nThe first axis of both must count the same samples."
+                    f"batch {number} is a pair, but its inputs hold '{LABELS}' too.\n"
+                    "Give the labels once, or those of the pairs as labels=."
                 )
-        paired.extend(labels or [])
+            if len(labels) not in rows and len(labels) > 1:
+                raise InputError(
+                    f"batch {number} has {len(labels)} labels for arrays with first axes of "
+                    f"{rows}.\nThe first axis of both must count the same samples."
+                )
+            arrays[LABELS] = labels
         yield arrays
-        sizes.append(len(next(iter(arrays.values()))))
+        sizes.append(rows[0] if rows else 1)

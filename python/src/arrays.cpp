@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <array>
 
+#include "burnish/api/read_samples.h"
 #include "burnish/base/format.h"
+#include "burnish/formats/batches.h"
 #include "burnish/formats/spool.h"
 #include "python/src/bindings.h"
 
@@ -90,6 +92,16 @@ SampleSource spool(const nb::iterable& batches) {
   return {spooled};
 }
 
+SampleSource record(const nb::iterable& calls) {
+  const auto batches = std::make_shared<Batches>();
+  for (const nb::handle call : calls) {
+    const TensorMap arrays = to_tensors(nb::cast<nb::dict>(call));
+    const nb::gil_scoped_release released;
+    batches->append(arrays);
+  }
+  return {batches};
+}
+
 // Samples of one shape that Python makes when they are first asked for.
 class LazySamples final : public Samples {
  public:
@@ -157,6 +169,7 @@ nb::dict to_arrays(const TensorMap& tensors, bool writable) {
 void bind_arrays(nb::module_& module) {
   nb::class_<SampleSource>(module, "Samples")
       .def("__len__", [](const SampleSource& source) { return source.samples->size(); })
+      .def("guess", [](const SampleSource& source) { return source.samples->guess(); })
       .def("shapes",
            [](const SampleSource& source, size_t index) { return source.samples->shapes(index); })
       .def("get", [](const SampleSource& source, size_t index) {
@@ -165,6 +178,12 @@ void bind_arrays(nb::module_& module) {
   module.def("samples_of",
              [](const nb::dict& arrays) { return SampleSource{samples_of(to_tensors(arrays))}; });
   module.def("spool", spool);
+  module.def("record", record);
+  module.def(
+      "as_read", [](const SampleSource& source, std::string guess, std::vector<std::string> notes) {
+        return SampleSource{
+            std::make_shared<ReadSamples>(source.samples, std::move(guess), std::move(notes))};
+      });
   module.def("lazy_samples", lazy_samples, nb::arg("count"), nb::arg("get"), nb::arg("shapes"),
              nb::arg("labels").none());
 }

@@ -13,7 +13,7 @@ from PIL import Image
 
 import burnish
 from burnish._readers import read_samples
-from support import QUICK_FLAGS, make_model, value
+from support import QUICK, QUICK_FLAGS, make_model, value
 
 RAW = ("u8", ("batch", 2, 2, 3))
 FLOATS = ("f32", ("batch", 3, 2, 2))
@@ -48,12 +48,15 @@ def read(tmp_path, photos):
     """Each keyword is a side file. Gives the samples' arrays, stacked."""
 
     def read(path=photos, takes=RAW, classes=None, **files):
+        if takes == RAW:
+            files.setdefault("preprocessing", {}).setdefault("scale", 1)
         texts = {f"{name}.json": json.dumps(settings) for name, settings in files.items()}
         texts |= {"classes.txt": classes} if classes else {}
         for name, text in texts.items():
             (tmp_path / f"side-{name}").write_text(text)
         side_files = {name: tmp_path / f"side-{name}" for name in texts}
         samples = read_samples(path, side_files, [("x", *takes)], [], "")
+        read.guess = samples.guess()
         rows = [samples.get(index) for index in range(len(samples))]
         return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
 
@@ -132,8 +135,10 @@ def test_unreadable_images_are_left_out_early(tree, photos):
     (photos / "cat" / "b.jpg").write_text("<html>Not found</html>")
     (photos / "cat" / "c.png").touch()
     (photos / "cat" / "d.png").symlink_to("gone.png")
-    with warns(f"4 of 5 images cannot be read and are left out; the first is {photos}/cat/a.jpg"):
-        assert tree("dog/a.png", config=ANIMALS) == [(0, 3)]
+    with pytest.raises(burnish.InputError, match=r"4 of 5 images cannot be read.*\nReplace"):
+        tree("dog/a.png", config=ANIMALS)
+    with warns(f"4 of 81 images cannot be read and are left out; the first is {photos}/cat/a.jpg"):
+        assert len(tree(*(f"dog/{n}.png" for n in range(76)), config=ANIMALS)) == 77
 
 
 @pytest.mark.parametrize("file", ["a.jpg", "a.png"])
@@ -147,7 +152,8 @@ def test_an_image_is_decoded_only_when_it_is_used(photos):
     save(photos / "a.png")
     data = save(photos / "b.png", noise(16, 16)).read_bytes()
     (photos / "b.png").write_bytes(data[:60] + data[-12:])
-    samples = read_samples(photos, {}, [("x", *RAW)], [], "")
+    with warns("red comes first"):
+        samples = read_samples(photos, {}, [("x", *RAW)], [], "")
     assert samples.get(0)["x"][0, 0].tolist() == list(ORANGE)
     with pytest.raises(burnish.InputError, match=r"b\.png: the image cannot be read: .*\nReplace"):
         samples.get(1)
@@ -202,7 +208,7 @@ def test_a_flat_split_has_no_labels(tree):
         (("cat", "emu"), {"config": ANIMALS}, [(0, 2), (1, -1)], "the folder 'emu', so 1 of 2"),
         ((".", "cat"), {"config": ANIMALS}, [(0, -1), (1, 2)], "are in no class's folder"),
         (("3", "4"), {"config": ANIMALS}, [0, 1], "'4' is not among the model's classes, 0 to 3"),
-        (("cat", "dog"), {}, [0, 1], "'cat', 'dog', so the samples are used without labels"),
+        (("cat", "dog"), {}, [0, 1], "'cat', 'dog', so the samples have no labels"),
         (("n01", "n03"), {"config": ANIMALS}, [0, 1], "give --classes FILE"),
         (("crane",), {"classes": "n01 crane\nn02 crane"}, [0], "several of the model's classes"),
     ],
@@ -245,6 +251,7 @@ def test_an_embedding_model_takes_a_tree_of_classes(tree, config):
         (("n", "c", "h", "w"), (3, 4, 6)),
         ((1, 1, 4, 6), (1, 4, 6)),
         (("n", None, None, 3), (4, 6, 3)),
+        (("n", "h", "w", "channels"), (4, 6, 3)),
         (("n", 4, 6, "c"), (4, 6, 3)),
         (("n", 4, 6), (4, 6)),
         ((3, 4, 6), (3, 4, 6)),
@@ -290,8 +297,48 @@ def test_guesses_are_announced(read, photos):
     size, mean = (str(warning.message) for warning in caught)
     assert re.search(r"224x224.\n.*--image-size", size)
     assert re.search(r"ImageNet's mean \(0.485, 0.456, 0.406\).*\nGive --mean and --std", mean)
+    assert re.search(r"224x224; .*\n.*--image-size.*--mean 0.485,0.456,0.406 --std", read.guess)
     assert pixels.shape == (1, 3, 224, 224)
     assert pixels[0, 2, 0, 0] == pytest.approx((50 / 255 - 0.406) / 0.225)
+
+
+def test_a_layout_that_the_input_hides_is_a_guess(read, photos):
+    options = {"image_size": [2, 2], **NEUTRAL}
+    with warns("does not show where its channels are"):
+        read(save(photos / "a.png"), ("f32", (None,) * 4), preprocessing=options)
+    assert read.guess
+
+
+def test_nothing_lossy_is_judged_on_a_guess(photos, tmp_path):
+    nodes = [helper.make_node("ReduceMean", ["x"], ["means"], axes=[2, 3], keepdims=0)]
+    model = make_model(nodes, [value("x", ["batch", 3, 2, 2])], [value("means", ["batch", 3])])
+    for index in range(4):
+        save(photos / f"{index}.png", (200, 60 * index, 0))
+    with warns("ImageNet's mean"):
+        package = burnish.optimize(model, photos, **QUICK)
+        assert any("is a guess" in note for note in package.report["notes"])
+        for source in (model, package):
+            with pytest.raises(burnish.InputError, match=r"nothing lossy .*\nGive --mean"):
+                burnish.optimize(source, photos, max_drop="1%", **QUICK)
+        with pytest.raises(burnish.InputError, match="nothing lossy"):
+            burnish.quantize(model, photos)
+
+
+def test_a_processors_own_file_comes_first(read, photos):
+    older = {"image_processor_type": "ViTImageProcessor"}
+    nested = {"image_processor": older | {"image_mean": 0, "image_std": 2, "do_rescale": False}}
+    pixels = read(
+        save(photos / "a.png"), FLOATS, processor_config=nested, preprocessor_config=older
+    )
+    assert pixels["x"][0, :, 0, 0].tolist() == [100, 50, 25]
+    assert not read.guess
+
+
+def test_a_png_with_a_wrong_checksum(read, photos):
+    data = save(photos / "a.png", compress_level=0).read_bytes()
+    (photos / "a.png").write_bytes(data[:-13] + bytes([data[-13] ^ 1]) + data[-12:])
+    with pytest.raises(burnish.InputError, match="the image cannot be read"):
+        read()
 
 
 def test_raw_pixels_are_not_normalized(read, photos):
@@ -418,7 +465,10 @@ def test_real_photographs(shared, tmp_path):
     folder = shared / "data" / "imagenet"
     ids = [line.split()[0] for line in (folder / "classes.txt").read_text().splitlines()]
     (tmp_path / "config.json").write_text('{"num_classes": 1000}')
-    samples = read_samples(folder, {"config.json": tmp_path / "config.json"}, [("x", *RAW)], [], "")
+    with warns("red comes first"):
+        samples = read_samples(
+            folder, {"config.json": tmp_path / "config.json"}, [("x", *RAW)], [], ""
+        )
     labels = [int(samples.get(index)["labels"]) for index in range(0, len(samples), 20)]
     assert labels == [ids.index(path.name) for path in sorted((folder / "val").iterdir())[::20]]
 

@@ -1,12 +1,17 @@
-"""CSV, TSV and JSON Lines as samples."""
+"""Tables as samples."""
 
+import bz2
 import csv
+import gzip
+import io
 import json
+import lzma
 import re
 import tracemalloc
 
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 from onnx import TensorProto, helper
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
@@ -46,6 +51,7 @@ def read(tmp_path, side_files):
         (tmp_path / "config.json").write_text(json.dumps(config))
         files = side_files | {"config.json": tmp_path / "config.json"}
         samples = read_samples(tmp_path / file, files, INPUTS, list(text), label)
+        read.guess = samples.guess()
         return [as_row(samples.get(index)) for index in range(len(samples))]
 
     return read
@@ -64,6 +70,8 @@ FORMS = {
     "mark and crlf": "\ufeff" + CSV.replace("\n", "\r\n"),
     "cr": CSV.replace("\n", "\r"),
     "utf-16": TSV.encode("utf-16"),
+    "utf-16 without a mark": TSV.encode("utf-16-le"),
+    "windows-1252": CSV.encode("cp1252"),
     "case of the header": CSV.replace("text,label", " TEXT , Label "),
     "blank rows": "\n" + CSV.replace("\n", "\n\n,\n"),
     "title": "Reviews\nExported on May 3, 2024\n\n" + CSV,
@@ -90,6 +98,126 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_a_table_however_it_was_saved(read, form):
     assert read(FORMS[form]) == ROWS
+
+
+def written(write, frame=None):
+    file = io.BytesIO()
+    write(pd.DataFrame(ROWS, columns=["text", "label"]) if frame is None else frame, file)
+    return file.getvalue()
+
+
+def workbook(frame, file, other="notes"):
+    with pd.ExcelWriter(file) as book:
+        pd.DataFrame({other: ["Made in May"]}).to_excel(book, sheet_name="About", index=False)
+        frame.to_excel(book, sheet_name="Rows", startrow=2, startcol=1)
+
+
+FORMATS = {
+    "csv": CSV.encode(),
+    "csv without a header": CSV.partition("\n")[2].encode(),
+    "gzip": gzip.compress(CSV.encode("cp1252")),
+    "bzip2": bz2.compress(TSV.encode()),
+    "xz": lzma.compress(SEMICOLONS.encode()),
+    "zip": written(lambda frame, file: frame.to_csv(file, compression="zip")),
+    "parquet": written(pd.DataFrame.to_parquet),
+    "feather": written(pd.DataFrame.to_feather),
+    "xlsx": written(workbook),
+    "json lines": gzip.compress(written(lambda f, to: f.to_json(to, orient="records", lines=True))),
+    "json on one line": written(lambda frame, file: frame.to_json(file, orient="records")),
+    "json lists": json.dumps({"text": [t for t, _ in ROWS], "label": [1, 0, 0]}).encode(),
+    **{
+        f"json {way}": written(
+            lambda frame, file, way=way: frame.to_json(file, orient=way, indent=2)
+        )
+        for way in ("records", "columns", "index", "split", "table")
+    },
+}
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_table_whatever_it_is_called(read, form):
+    for file in ("rows", "a.txt", "a.csv", "a.json", "a.xlsx", "a.csv.gz"):
+        assert read(FORMATS[form], file) == ROWS, file
+
+
+@pytest.mark.parametrize("form", ["gzip", "bzip2", "xz", "zip", "parquet", "xlsx", "json records"])
+def test_a_truncated_table(read, form):
+    with pytest.raises(burnish.InputError, match=r"truncated or damaged|is not JSON"):
+        read(FORMATS[form][:-12], "rows")
+
+
+def test_a_compressed_table_with_a_wrong_checksum(read):
+    content = gzip.compress(CSV.encode(), compresslevel=0).replace(b"good", b"food")
+    with pytest.raises(burnish.InputError, match="damaged: CRC check failed"):
+        read(content)
+
+
+def test_lines_with_commas_are_no_table(read):
+    for lines in (["yes, sure", "no, thanks"], ["[Music] so, 1", "well, then"], ["question, sir"]):
+        assert read("\n".join(lines), "a.txt") == [(line,) for line in lines]
+
+
+def test_a_table_of_only_words_without_an_extension(read):
+    assert read("text,author\nso so,ann\nquite good,bob\n", "rows", label="none") == [
+        ("so so",),
+        ("quite good",),
+    ]
+
+
+def test_two_sheets_of_samples(read):
+    with pytest.raises(burnish.InputError, match="any of the sheets 'About', 'Rows'"):
+        read(written(lambda frame, file: workbook(frame, file, other="text")))
+
+
+PROSE = [f"it was {word} indeed" for word in "abcdefghijkl"]
+IDS = [f"s{number}" for number in range(12)]
+NAMES = [f"Ann {letter}x" for letter in "ABCDEFGHIJKL"]
+CHAT = [[{"role": "user", "content": text}] for text in PROSE]
+
+
+def as_json_lines(**columns):
+    return pd.DataFrame(columns).to_json(orient="records", lines=True)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"id": IDS, "tokens": [text.split() for text in PROSE], "tags": [[0, 1, 0, 0]] * 12},
+        {"sentence_id": IDS, "document": IDS, "satz": PROSE},
+        {"user_name": NAMES, "when": ["2024-05-03 10:00"] * 12, "satz": PROSE},
+        {"kennung": IDS, "satz": PROSE},
+    ],
+)
+def test_the_text_beside_ids_and_names(read, columns):
+    expected = [(text,) for text in PROSE]
+    assert read(as_json_lines(**columns), config={"architectures": ["BertModel"]}) == expected
+    if "tokens" not in columns:
+        content = pd.DataFrame(columns).to_csv(index=False)
+        assert read(content, config={"architectures": ["BertModel"]}) == expected
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"source": ["forum"] * 12, "messages": CHAT}, "'messages' holds a list"),
+        ({"kind": ["forum"] * 12, "turns": CHAT}, "'turns' holds a list"),
+        ({"id": IDS, "input": [[5, 6, 7]] * 12}, "'input' holds a list|no column holds text"),
+        ({"tokens": [["play", "##ing"]] * 12}, "'tokens' holds a list"),
+        ({"text": [str(text.split()) for text in PROSE]}, "'text' holds a list"),
+        (
+            {"laden": NAMES, "urteil": ["这家店的菜味道很好"] * 12},
+            "'laden', 'urteil' could be the text",
+        ),
+        ({"laden": NAMES, "folge": ["acgt" * 9 + n for n in "abcdefghijkl"]}, "could be the text"),
+        ({"sentence": range(12), "satz": PROSE}, "'sentence', 'satz' could be the text"),
+        ({"laden": NAMES, "preis": range(12)}, "no column holds text"),
+        ({"kennung": IDS, "label": [0, 1] * 6}, "no column holds text"),
+        ({"file": [f"{n}.png" for n in "abcdefghijkl"]}, "no column holds text"),
+    ],
+)
+def test_ids_names_and_lists_are_not_read_as_text(read, columns, message):
+    with pytest.raises(burnish.InputError, match=f"({message}).*\n.*--text-column"):
+        read(as_json_lines(**columns), label="none")
 
 
 def test_a_spreadsheets_text_file_is_a_table(read):
@@ -150,8 +278,26 @@ def test_named_columns_win(read):
 
 
 def test_rows_without_text_keep_the_labels_in_step(read):
-    with warns("1 of 3 rows have no text and are left out; the first is line 2"):
-        assert read("text,label\n,1\na,0\nb,1\n") == [("a", 0), ("b", 1)]
+    with warns("1 of 21 rows have no text and are left out; the first is line 2"):
+        assert read("text,label\n,1\n" + "a,0\nb,1\n" * 10) == [("a", 0), ("b", 1)] * 10
+
+
+def test_many_lost_labels_bar_a_budget(read):
+    for count, is_barred in ((1, True), (30, False)):
+        with warns("matches the label 'meh'"):
+            read("text,label\na,meh\n" + "b,1\n" * count)
+        assert ("--label-column none" in read.guess) == is_barred
+    assert read("text,label\na,meh\n", label="none") == [("a",)]
+    assert not read.guess
+
+
+def test_a_cross_encoder_has_classes(read, side_files, tmp_path):
+    side_files["sentence_bert_config.json"] = tmp_path / "sentence_bert_config.json"
+    side_files["sentence_bert_config.json"].write_text("{}")
+    assert (
+        read(CSV, config={"architectures": ["BertForSequenceClassification"], **SENTIMENT}) == ROWS
+    )
+    assert read(CSV) == [(text,) for text, _ in ROWS]
 
 
 @pytest.mark.parametrize(
@@ -159,7 +305,7 @@ def test_rows_without_text_keep_the_labels_in_step(read):
     [
         (["1", ""], [1, -1], "1 of 2 samples have no label, as they leave it empty"),
         (["negative", "meh"], [0, -1], "matches the label 'meh', so 1 of 2 samples have no label"),
-        (["neg", "pos"], None, "without labels.\nUse class numbers or names such as 'NEGATIVE'"),
+        (["neg", "pos"], None, "no labels.\nUse class numbers or names such as 'NEGATIVE'"),
         (["1", "2"], None, "the label '2' is not among the model's classes, 0 to 1"),
         (["0.5", "1"], [-1, 1], "matches the label '0.5'"),
         (["-1", "1"], [-1, 1], "matches the label '-1'"),
@@ -220,12 +366,19 @@ def test_a_column_that_may_hold_labels_is_not_guessed(read):
         ("text,y\na,pos\n", {"label": "y"}, "matches the label 'pos'", "--classes"),
         (CSV + "oh, no,1\n", {}, "line 5 has 3 fields, but the header has 2", "quotes"),
         (CSV + '"oh no,1\nfine,0\n', {}, "line 5 opens a quote", '""'),
-        (CSV.encode("cp1252"), {}, "line 3 has the byte 0xe9", "UTF-8"),
+        (CSV.encode() + b"caf\xe9,1", {}, "line 5 is not utf-8 text", "UTF-8"),
+        (
+            "text\nとても良い映画でした".encode("shift_jis"),
+            {},
+            "is not UTF-8, and might be",
+            "UTF-8",
+        ),
+        ("text,label\n,1\na,0\n", {}, "1 of 2 rows have no text", "Remove those rows"),
         ("text,label\n", {}, "has no text", "one sample a row"),
         ("text,label\n,1\n", {}, "the column 'text' is empty in every row", "--text-column"),
         ("", {}, "has no text", "one sample a row"),
+        ('```\n{"text": "a"}\n```', {"file": "a.jsonl"}, "line 1 is not JSON", "object a line"),
         ('{"text": "a"}\n{"text": ', {"file": "a.jsonl"}, "line 2 is not JSON", "object a line"),
-        ('[{"text": "a"}]', {"file": "a.json"}, "line 1 starts an array", "one object a line"),
     ],
 )
 def test_refusals(read, content, options, cause, next_step):
@@ -239,6 +392,7 @@ def test_refusals(read, content, options, cause, next_step):
 def test_rows_are_not_kept_in_memory(tmp_path, side_files):
     path = tmp_path / "big.csv"
     path.write_text("text,notes,label\n" + f"a,{'x' * 2000},1\n" * 3000)
+    read_samples(path, side_files, INPUTS, [], "")  # for the imports
     tracemalloc.start()
     try:
         assert len(read_samples(path, side_files, INPUTS, [], "")) == 3000
@@ -267,7 +421,7 @@ def test_columns_and_classes_on_the_command_line(cli, side_files):
     model = make_model(nodes, inputs, [value("logits", ["batch", 2])], {"table": table})
     onnx.save(model, cli.folder / "net.onnx")
     (cli.folder / "names.txt").write_text("even\nodd\n")
-    (cli.folder / "a.csv").write_text("one;two;kind\n" + "a;bd;EVEN\nb;ac;odd\n" * 10)
+    (cli.folder / "a.csv").write_text("one;two;kind\n" + "a a;bdb d;EVEN\nb b;aca c;odd\n" * 10)
 
     command = ("optimize", "net.onnx", "--data", "a.csv", "--classes", "names.txt", *QUICK_FLAGS)
     cli.refuses(*command, cause="'one', 'two' could be the text", next_step="--text-column")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -46,6 +47,7 @@ def read(tmp_path, side_files):
         (tmp_path / file).write_bytes(content if isinstance(content, bytes) else content.encode())
         inputs = [(name, "i64", ("batch", length)) for name in names]
         samples = read_samples(tmp_path / file, side_files, inputs, [], "")
+        read.guess = samples.guess()
         rows = [samples.get(index) for index in range(len(samples))]
         return {name: [row[name].tolist() for row in rows] for name in rows[0]}
 
@@ -61,6 +63,7 @@ def read(tmp_path, side_files):
         TEXT.replace("\n", "\r"),
         "\n" + TEXT.replace("\n", " \t\n\n \n"),
         TEXT + "\x1a",
+        TEXT.encode("cp1252"),
         *(
             f"\ufeff{TEXT}".encode(name)
             for name in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le")
@@ -89,12 +92,29 @@ def test_a_fixed_length_is_padded(read):
         ({}, 8),
         ({"max_position_embeddings": 12}, 12),
         ({"max_position_embeddings": 12, "model_type": "roberta"}, 10),
+        ({"max_position_embeddings": 12, "model_type": "xmod", "pad_token_id": 2}, 9),
     ],
 )
 def test_long_lines_are_cut_with_a_warning(read, configure, config, limit):
     configure("config", **config)
     with pytest.warns(burnish.BurnishWarning, match=f"1 of 2 lines .* {limit} tokens.* line 3"):
         assert read("open\n\n" + "the " * 20) == {"input_ids": [[4], [1] * limit]}
+    assert f"--max-length {limit}" in read.guess
+
+
+def test_the_tokenizers_sides(read, configure):
+    configure("tokenizer_config", truncation_side="left", padding_side="left", pad_token="is")
+    configure("preprocessing", max_length=3)
+    assert read(TEXT, ("input_ids", "position_ids"), length=3) == {
+        "input_ids": [[2, 3, 4], [3, 3, 4]],
+        "position_ids": [[0, 1, 2], [0, 0, 0]],
+    }
+
+
+def test_positions_that_follow_the_padding_tokens(read, configure):
+    configure("config", model_type="roberta", pad_token_id=1)
+    positions = read(TEXT, ("input_ids", "position_ids"), length=4)["position_ids"]
+    assert positions == [[2, 3, 4, 5], [2, 1, 1, 1]]
 
 
 def test_a_sentence_transformer_has_its_own_limit_and_case(read, configure):
@@ -136,10 +156,9 @@ def test_lines_come_through_a_pipe(tmp_path, side_files):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"open\r\n\r\nthe caf\xe9\r\n", "line 3 has the byte 0xe9, which is not UTF-8"),
-        pytest.param(b"open\n" * 3000 + b"\xff", "line 3001 has the byte 0xff", id="late"),
-        ("open\nthe".encode("utf-16")[:-1], "line 2 has the byte"),
-        ("open".encode("utf-16-le"), "line 1 has a zero byte"),
+        ("café\r\n\r\n".encode() + b"the caf\xe9\r\n", "line 3 is not utf-8 text"),
+        ("open\nthe".encode("utf-16")[:-1], "truncated or damaged|line 2 is not"),
+        (b"\0\1\2open", "line 1 is not utf-8 text"),
         (" \n\n", "has no text"),
     ],
 )
@@ -149,14 +168,16 @@ def test_bad_text(read, content, message):
 
 
 @pytest.mark.parametrize(
-    ("file", "step"), [("a.parquet", "as CSV"), ("a.ZIP", "Unpack"), ("a.pkl", "numpy.savez")]
+    ("content", "file", "step"),
+    [(b"7z\xbc\xaf\x27\x1c\0\4", "a", "Unpack"), (pickle.dumps([1]), "a.pkl", "numpy.savez")],
 )
-def test_other_formats_are_not_misread_as_lines(read, file, step):
-    with pytest.raises(burnish.Unsupported, match=f"files are not read as samples.\n.*{step}"):
-        read(TEXT, file=file)
+def test_other_formats_are_not_misread_as_lines(read, content, file, step):
+    with pytest.raises(burnish.Unsupported, match=f"is not read as samples.\n.*{step}"):
+        read(content, file=file)
 
 
 def test_text_for_a_model_of_images(tmp_path, side_files):
+    (tmp_path / "a.txt").write_text("open")
     with pytest.raises(burnish.Unsupported, match=r"read as text.* 'x'.\nGive a folder of images"):
         read_samples(tmp_path / "a.txt", side_files, [("x", "f32", (1, 3, 8, 8))], [], "")
 
@@ -189,6 +210,9 @@ def test_the_tokenizer_beside_a_model_travels_in_its_package(cli, side_files):
     (cli.folder / "lines.txt").write_text(TEXT + "the " * 9, encoding="utf-8")
     finished = cli("optimize", "net.onnx", "--data", "lines.txt", *QUICK_FLAGS).expect(0)
     assert "warning: lines.txt: 1 of 3 lines had to be cut" in finished.err
+    report = (cli.folder / "net.burnish" / "manifest.json").read_text()
+    assert "1 of 3 lines had to be cut" in report
+    assert "lines.txt" not in report
 
     side_files["tokenizer.json"].unlink()
     cli("run", "net.burnish", "--data", "lines.txt", "-o", "out.npz").expect(0)

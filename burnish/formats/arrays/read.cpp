@@ -141,9 +141,14 @@ NameList keep_wanted(std::vector<ListedArray>& arrays, const NameList& wanted,
 bool is_array_file(const fs::path& path) {
   std::error_code ignored;
   if (fs::is_regular_file(path, ignored)) {
-    const FileKind kind = sniff(File::open(path));
-    if (kind == FileKind::npy || kind == FileKind::zip || kind == FileKind::safetensors)
-      return true;
+    const auto file = std::make_shared<const File>(File::open(path));
+    const FileKind kind = sniff(*file);
+    if (kind == FileKind::npy || kind == FileKind::safetensors) return true;
+    // A workbook is a zip archive too.
+    const auto holds_arrays = [](const ZipMember& member) {
+      return member.name.ends_with(kSuffix) || member.name.ends_with("data.pkl");
+    };
+    if (kind == FileKind::zip && std::ranges::any_of(list_zip(file), holds_arrays)) return true;
   }
   return has({".npz", ".npy", ".safetensors"}, path.extension().string());
 }

@@ -46,6 +46,7 @@ class StoredArray {
   // A column-major array is transposed once, into a temporary file.
   StoredArray(ArrayLayout layout, FileRange bytes);
 
+  const Shape& shape() const { return layout_.shape; }
   Shape row_shape() const { return {layout_.shape.begin() + 1, layout_.shape.end()}; }
   Tensor row(size_t index) const { return read(row_shape(), index); }
   Tensor whole() const { return read(layout_.shape, 0); }

@@ -5,13 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from burnish import _core
-from burnish._arrays import Array, Arrays
+from burnish._arrays import LABELS, Array, Arrays
 from burnish._data import Spooled
 
 # A call's outputs, or None if the model refuses it.
 Attempt = Callable[[Arrays], Arrays | None]
 
 _MOST_TRIED = 32
+_MOST_MASKS_TRIED = 4
 _LEAST_RIGHT = 0.25
 
 
@@ -45,8 +46,31 @@ def _are_classes(attempt: Attempt, samples: _core.Samples, labels: list[int]) ->
     return False
 
 
+def _are_masks(attempt: Attempt, samples: _core.Samples, masks: _core.Samples) -> bool:
+    """Whether an output scores their classes at each position, and is often right."""
+    most = max(int(masks.get(index)[LABELS].max(initial=0)) for index in range(len(masks)))
+    right = known = 0
+    for index in range(0, len(masks), len(masks) // _MOST_MASKS_TRIED + 1):
+        mask = masks.get(index)[LABELS].squeeze()
+        outputs = attempt({n: a[np.newaxis] for n, a in samples.get(index).items()}) or {}
+        scores = [a for a in outputs.values() if a.dtype.kind == "f" and a.ndim > 2 and a.size]
+        answers = [
+            a.argmax(k).squeeze() for a in scores for k in (1, -1) if a.shape[k] > max(most, 1)
+        ]
+        right += max((int(np.sum(a == mask)) for a in answers if a.shape == mask.shape), default=0)
+        known += int(np.sum(mask >= 0))
+    return right > _LEAST_RIGHT * known
+
+
 def doubt_labels(attempt: Attempt, spooled: Spooled) -> str:
-    """Why the targets cannot serve as labels; empty if they can."""
+    """Why the targets cannot serve as labels; empty if they can. Masks then join the samples."""
+    samples, masks = spooled.samples, spooled.masks
+    if masks and isinstance(samples, _core.Samples) and LABELS not in samples.shapes(0):
+        if not _are_masks(attempt, samples, masks):
+            return "The targets are not the classes of any output's positions, and are not used."
+        joined = (samples.get(index) | masks.get(index) for index in range(len(samples)))
+        spooled.samples = _core.spool({n: a[np.newaxis] for n, a in s.items()} for s in joined)
+        return ""
     if not spooled.labels or not isinstance(spooled.samples, _core.Samples):
         return "The targets are not a class number per sample, and are not used."
     if _are_classes(attempt, spooled.samples, spooled.labels):

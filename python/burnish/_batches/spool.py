@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from burnish import _core
-from burnish._arrays import Array, Arrays
+from burnish._arrays import LABELS, Array, Arrays
 from burnish._batches.arrays import to_array
 from burnish._batches.items import Item, classes_in, items_of, readers_for
 from burnish._calls import Arguments, Call, Parameters
-from burnish._data import Spooled
+from burnish._data import Spooled, is_mask
 from burnish._errors import InputError
-from burnish._trees import Mismatch
+from burnish._recording import Recording
+from burnish._trees import Mismatch, is_tensor
 
 
 def first_of(data: Any) -> tuple[Any, Iterator[Any]]:
@@ -40,9 +41,10 @@ def _tensors(arguments: Arguments, call: Call, number: int) -> dict[str, Any]:
 def spool_calls(
     items: Iterable[Item], arguments: Arguments, convert: Callable[[Any, str], Array], whole: bool
 ) -> Spooled:
-    """With `whole`, an item is one sample. Otherwise a scalar is repeated for each of its rows."""
+    """With `whole`, an item is one sample. Otherwise its rows share a scalar or a lone row."""
     labels: list[int] = []
     sizes: list[int] = []
+    masks: Recording[Arrays] = Recording()
 
     def batches() -> Iterator[Arrays]:
         for number, item in enumerate(items):
@@ -54,9 +56,23 @@ def spool_calls(
                 labels.extend(classes_in(item.target) or [])
             if rows := max((len(array) for array in arrays.values() if array.ndim), default=1):
                 sizes.append(rows)
-                yield {name: a if a.ndim else np.full(rows, a) for name, a in arrays.items()}
+                if not whole and is_tensor(item.target):
+                    target = to_array(item.target, LABELS)
+                    if is_mask(target) and len(target) == rows:
+                        masks.append({LABELS: target})
+                yield {name: _with_rows(array, rows) for name, array in arrays.items()}
 
-    return Spooled(_core.spool(batches()), labels or None, sizes)
+    samples = _core.spool(batches())
+    targets = _core.spool(masks)
+    return Spooled(
+        samples, labels or None, sizes, targets if len(targets) == len(samples) else None
+    )
+
+
+def _with_rows(array: Array, rows: int) -> Array:
+    if array.shape[:1] not in [(), (1,)]:
+        return array
+    return np.ascontiguousarray(np.broadcast_to(array, (rows, *array.shape[1:])))
 
 
 def spool_for_package(call: Mapping[str, Any], data: Any) -> Spooled:

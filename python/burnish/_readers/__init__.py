@@ -4,17 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from burnish import _core
-from burnish._errors import InputError, Unsupported
+from burnish._errors import InputError
 from burnish._package import tensor_infos
+from burnish._readers.files import open_file
+from burnish._readers.findings import Findings
 from burnish._readers.folders import IMAGE_SUFFIXES
-
-_AS_TABLE = "Save it as CSV, TSV or JSON Lines."
-_AS_ARRAYS = "Save an array for each input with numpy.savez."
-_NOT_READ = {
-    **dict.fromkeys((".arrow", ".feather", ".ods", ".parquet", ".xls", ".xlsx"), _AS_TABLE),
-    **dict.fromkeys((".7z", ".bz2", ".gz", ".tar", ".tgz", ".xz", ".zip"), "Unpack it first."),
-    **dict.fromkeys((".h5", ".hdf5", ".mat", ".pickle", ".pkl", ".pt", ".pth"), _AS_ARRAYS),
-}
+from burnish._readers.labels import NO_LABELS
 
 
 def read_samples(
@@ -25,22 +20,19 @@ def read_samples(
     label_column: str,
 ) -> _core.Samples:
     """The samples in a folder or a file. Columns that are not named are found."""
-    infos = tensor_infos(inputs)
-    suffix = path.suffix.lower()
-    # Each kind imports only the library that it needs.
-    if path.is_dir() or suffix in IMAGE_SUFFIXES:
+    infos, findings = tensor_infos(inputs), Findings()
+    file = None if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES else open_file(path)
+    # Each kind imports only the libraries that it needs.
+    if file and not file.kind.startswith("image/"):
+        from burnish._readers.text import read_text
+
+        samples = read_text(file, side_files, infos, text_columns, label_column, findings)
+    else:
         from burnish._readers.images import read_images
 
-        if text_columns or label_column:
+        if text_columns or label_column not in ("", NO_LABELS):
             raise InputError(
                 f"{path}: images have no columns.\nLeave out --text-column and --label-column."
             )
-        return read_images(path, side_files, infos)
-    if suffix in _NOT_READ:
-        raise Unsupported(
-            f"{path}: {path.suffix} files are not read as samples.\n{_NOT_READ[suffix]}"
-        )
-
-    from burnish._readers.text import read_text
-
-    return read_text(path, side_files, infos, text_columns, label_column)
+        samples = read_images(path, side_files, infos, not label_column, findings)
+    return findings.attach(samples)

@@ -7,7 +7,7 @@ from typing import Any
 
 from burnish._config import read_config
 from burnish._errors import InputError
-from burnish._readers.lines import read_lines
+from burnish._readers.files import open_file
 from burnish._readers.names import fold, whole_number
 
 # A number, or a WordNet or Freebase id, before a name.
@@ -55,7 +55,7 @@ class Classes:
 
 def listed_classes(file: Path) -> Classes:
     """From a file with a line for each class."""
-    lines = [line for _, line in read_lines(file)]
+    lines = [line for _, line in open_file(file).filled_lines()]
     classes = Classes(len(lines))
     classes.add(enumerate(lines), with_ids=True)
     return classes
@@ -70,7 +70,12 @@ def model_classes(side_files: Mapping[str, Path]) -> Classes | None:
     count = config.get("num_classes")
     if not isinstance(count, int):
         count = max(number for number, _ in names) + 1 if names else None
-    classifies = _classifies(config, count) and "sentence_bert_config.json" not in side_files
+    # A cross-encoder has a sentence transformer's files too.
+    embeds = "sentence_bert_config.json" in side_files and not any(
+        str(name).endswith("ForSequenceClassification")
+        for name in config.get("architectures") or []
+    )
+    classifies = _classifies(config, count) and not embeds
 
     if "classes.txt" in side_files:
         classes = listed_classes(side_files["classes.txt"])

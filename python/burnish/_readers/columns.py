@@ -2,16 +2,20 @@
 
 from itertools import islice
 
-from burnish._errors import InputError, warn
+from burnish._errors import InputError
+from burnish._readers import content
 from burnish._readers.classes import Classes
+from burnish._readers.content import mostly
+from burnish._readers.findings import Findings
 from burnish._readers.names import fold, is_number, quoted, whole_number
 from burnish._readers.table import HEAD, Table
 
-# All folded. A name in the first set wins over any in the second.
+# All folded. A name in an earlier set wins over any in a later one.
 _TEXTS = (
     {"text", "sentence"},
     {"body", "comment", "commenttext", "content", "document", "message", "phrase", "prompt"}
     | {"query", "question", "review", "reviewtext", "tweet", "utterance"},
+    {"tokens", "words", "messages", "conversation", "conversations"},
 )
 _LABELS = (
     {"label", "labels", "goldlabel"},
@@ -26,11 +30,16 @@ _PAIRS = (
     ("query", "passage"),
     *(("prompt", second) for second in ("continuation", "completion")),
 )
-USUAL_NAMES = set().union(*_TEXTS, *_LABELS, *_PAIRS)
+USUAL_NAMES = {"id"}.union(*_TEXTS, *_LABELS, *_PAIRS)
 
 
 def choose_columns(
-    table: Table, text_columns: list[str], label_column: str, classes: Classes | None
+    table: Table,
+    text_columns: list[str],
+    label_column: str,
+    classes: Classes | None,
+    labelled: bool,
+    findings: Findings,
 ) -> tuple[list[int], int | None]:
     """One text column or two, and the label's. Without classes no label is looked for."""
     if len(text_columns) > 2:
@@ -51,8 +60,9 @@ def choose_columns(
             "Give --text-column and --label-column different columns."
         )
     texts = texts or _text_columns(table, {c: v for c, v in values.items() if c != label}, classes)
-    if label is None and classes:
-        label = _label_column(table, {c: v for c, v in values.items() if c not in texts}, classes)
+    if label is None and classes and labelled:
+        others = {c: v for c, v in values.items() if c not in texts}
+        label = _label_column(table, others, classes, findings)
     return texts, label
 
 
@@ -91,18 +101,37 @@ def _by_name(table: Table, columns: list[int], tiers: tuple[set[str], ...]) -> l
 
 
 def _text_columns(table: Table, values: dict[int, list[str]], classes: Classes | None) -> list[int]:
-    by_name = {fold(table.names[c]): c for c in values}
+    labels = _by_name(table, list(values), _LABELS)
+    worded = [
+        c
+        for c, v in values.items()
+        if v and c not in labels and not mostly(content.is_identifier, v)
+    ]
+    if classes:
+        worded = [c for c in worded if not all(map(classes.named, values[c]))]
+    unnamed = [c for c in worded if not content.heads_identifiers(table.names[c])]
+    prose = [c for c in unnamed if mostly(content.is_prose, values[c], 0.26)]
+
+    by_name = {fold(table.names[c]): c for c in values if c in worded or not values[c]}
     if pair := next((pair for pair in _PAIRS if by_name.keys() >= set(pair)), None):
         return [by_name[name] for name in pair]
-    found = _by_name(table, list(values), _TEXTS)
-    if not found:
-        labels = _by_name(table, list(values), _LABELS)
-        found = [c for c, v in values.items() if c not in labels and not all(map(is_number, v))]
-        if classes and len(found) > 1:
-            found = [c for c in found if not all(map(classes.named, values[c]))] or found
-        found = [c for c in found if _is_prose(values[c])] or found
-    if len(found) > 1:
+    # A usual name is not enough: "sentence" may number the sentences, and "document" name a file.
+    if found := _by_name(table, list(values), _TEXTS[:1]):
+        rivals = [] if set(found) & set(worded) else prose
+    elif found := _by_name(table, worded, _TEXTS):
+        rivals = [] if set(found) & set(prose) else prose
+    elif prose:
+        # A long value without spaces may be the text too: a sequence, or a formula.
+        found = prose
+        rivals = [c for c in unnamed if _length(values[c]) > max(_length(values[p]) for p in prose)]
+        if not rivals and not prose[1:] and mostly(content.is_proper_name, values[prose[0]]):
+            found = []
+    else:
+        found, rivals = [c for c in unnamed if not _could_be_names(values[c])], []
+    if len(found := sorted({*found, *rivals})) > 1:
         raise _ambiguous(table, found, "text", "--text-column, or two of them for a pair")
+    if not found and len(values) == 1 and (not any(table.names) or unnamed):
+        found = [c for c, v in values.items() if not mostly(content.is_identifier, v)]
     if not found:
         columns = table.listed(list(values)) or "none"
         raise InputError(
@@ -112,20 +141,29 @@ def _text_columns(table: Table, values: dict[int, list[str]], classes: Classes |
     return found
 
 
-def _is_prose(values: list[str]) -> bool:
-    return 4 * sum(" " in value and any(map(str.isalpha, value)) for value in values) > len(values)
+def _length(values: list[str]) -> float:
+    return sum(map(len, values)) / len(values)
 
 
-def _label_column(table: Table, values: dict[int, list[str]], classes: Classes) -> int | None:
+def _could_be_names(words: list[str]) -> bool:
+    """They are capitalized, or a few that recur."""
+    return mostly(str.istitle, words) or 4 * len(set(words)) < len(words)
+
+
+def _label_column(
+    table: Table, values: dict[int, list[str]], classes: Classes, findings: Findings
+) -> int | None:
     found = _by_name(table, list(values), _LABELS)
     if not found:
+        values = {c: v for c, v in values.items() if not content.heads_identifiers(table.names[c])}
         found = [c for c, v in values.items() if v and all(_names_class(x, classes) for x in v)]
     if not found:
         found = [c for c, v in values.items() if _could_be_labels(v, classes)]
         if found and any(table.names):
-            warn(
+            findings.note(
                 f"{table.path}: no column is called 'label', so the samples are used without "
-                f"labels.\nIf they are in {table.listed(found)}, give --label-column."
+                f"labels.\nIf they are in {table.listed(found)}, give --label-column.",
+                "No column is named as the labels, so the samples were used without labels.",
             )
             return None
     if len(found) > 1:

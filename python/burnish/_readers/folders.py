@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from burnish._errors import InputError, warn
+from burnish._errors import InputError, Unsupported, warn
 from burnish._readers.classes import Classes, listed_classes
+from burnish._readers.findings import Findings
 from burnish._readers.labels import Source, label_samples, match_names
 from burnish._readers.names import quoted
 
@@ -34,7 +35,9 @@ def find_images(folder: Path, classes: Classes | None) -> tuple[Path, list[str]]
     )
 
 
-def folder_labels(given: Path, root: Path, files: list[str], classes: Classes) -> list[int] | None:
+def folder_labels(
+    given: Path, root: Path, files: list[str], classes: Classes, findings: Findings
+) -> list[int] | None:
     """The class that each file's topmost folder names."""
     names = [file.partition("/")[0] if "/" in file else "" for file in files]
     distinct = set(names) - {""}
@@ -47,13 +50,13 @@ def folder_labels(given: Path, root: Path, files: list[str], classes: Classes) -
             nearby = None
         elif classes.count is not None:
             classes, nearby = listed if _agree(listed, classes) else classes, None
-    return label_samples(names, classes, Source(root, "folder", classes_file=nearby))
+    return label_samples(names, classes, Source(root, "folder", classes_file=nearby), findings)
 
 
 def _read_nearby(file: Path) -> Classes:
     try:
         return listed_classes(file)
-    except InputError:
+    except (InputError, Unsupported):
         return Classes(0)
 
 

@@ -1,4 +1,4 @@
-"""A CSV or TSV file as a table: its title, its header and its rows."""
+"""The title and the header among the rows of a CSV file or a sheet."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -6,27 +6,27 @@ from itertools import islice
 from pathlib import Path
 
 from burnish._errors import InputError
-from burnish._readers.cells import read_cells
 from burnish._readers.classes import Classes
 from burnish._readers.columns import USUAL_NAMES
+from burnish._readers.content import is_identifier, is_prose
 from burnish._readers.names import fold, is_number
-from burnish._readers.table import HEAD, Row, Table
+from burnish._readers.table import HEAD, Row, Rows, Table
 
 _LONGEST_TITLE = 20
+_FEWEST_TO_TELL = 10
 
 
-def delimited_table(path: Path, named: list[str], classes: Classes | None) -> Table:
-    """`named` has the columns that the user asked for."""
+def name_test(named: list[str]) -> Callable[[str], bool]:
+    """Knows the usual names of columns, and those that the user asked for."""
     known = USUAL_NAMES | {fold(name) for name in named if not is_number(name)}
+    return lambda cell: fold(cell) in known
 
-    def is_name(cell: str) -> bool:
-        return fold(cell) in known
 
-    read = read_cells(path, is_name)
+def headed_table(path: Path, read: Rows, named: list[str], classes: Classes | None) -> Table:
     head = [cells for _, cells in islice(read(), HEAD)]
     if not head:
         return Table(path, [], read)
-    start = _named_header(head, is_name)
+    start = _named_header(head, name_test(named))
     if start is not None:
         names = head[start]
         start += 1
@@ -77,8 +77,14 @@ def _other_header(head: list[list[str]], classes: Classes | None) -> tuple[list[
     def is_value(cell: str) -> bool:
         return is_number(cell) or bool(classes and classes.named(cell))
 
-    for column, cell in enumerate(head[full]):
-        below = [row[column] for row in head[full + 1 :] if any(row[column : column + 1])]
-        if cell and not is_value(cell) and below and all(map(is_value, below)):
-            return head[full], full + 1
+    top, rest = head[full], head[full + 1 :]
+    tests: list[Callable[[str], bool]] = [is_value]
+    recurs = any(a == b for row in rest for a, b in zip(top, row, strict=False))
+    only_words = not any(is_value(cell) or any(map(str.isdigit, cell)) for cell in top)
+    if len(top) > 1 and len(rest) >= _FEWEST_TO_TELL and only_words and not recurs:
+        tests += [is_identifier, is_prose]
+    for column, cell in enumerate(top):
+        below = [row[column] for row in rest if any(row[column : column + 1])]
+        if cell and below and any(not test(cell) and all(map(test, below)) for test in tests):
+            return top, full + 1
     return [""] * width, wide

@@ -4,11 +4,14 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from burnish._errors import InputError, warn
+from burnish._errors import InputError
 from burnish._readers.classes import Classes
+from burnish._readers.findings import Findings, is_small
 from burnish._readers.names import quoted, whole_number
 
 UNLABELLED = -1
+# As --label-column.
+NO_LABELS = "none"
 _TRUTHS = {"false": 0, "true": 1}
 _ORDER = "a line per class in the order of the model's outputs"
 
@@ -40,26 +43,38 @@ def match_names(names: Collection[str], classes: Classes) -> dict[str, int]:
     return found | counted if all(map(classes.has_number, counted.values())) else found
 
 
-def label_samples(names: list[str], classes: Classes, source: Source) -> list[int] | None:
+def label_samples(
+    names: list[str], classes: Classes, source: Source, findings: Findings
+) -> list[int] | None:
     """A class for each sample's name, or None if no sample has one. An empty name is none."""
     distinct = [name for name in dict.fromkeys(names) if name]
     found = match_names(distinct, classes)
     labels = [found.get(name, UNLABELLED) for name in names]
     unmatched = [name for name in distinct if name not in found]
-    if not found and all(whole_number(name) == UNLABELLED for name in distinct):
+    if not found and not any(map(_is_label, distinct)):
         return None
 
     lost = f"{labels.count(UNLABELLED)} of {len(names)} samples have no label"
+    note = f"{lost}."
     if unmatched:
         cause = f"{source.path}: {_cause(unmatched, classes, source.noun)}"
         step = _next_step(unmatched, classes, source)
         if source.required and not found:
             raise InputError(f"{cause}.\n{step}")
-        warn(f"{cause}, so {lost if found else 'the samples are used without labels'}.\n{step}")
+        cause += f", so {lost if found else 'the samples have no labels'}"
+        if is_small(sum(name not in found for name in names if _is_label(name)), len(names)):
+            findings.note(f"{cause}.\n{step}", note)
+        else:
+            step += f" To do without labels, give --label-column {NO_LABELS}."
+            findings.doubt(cause, step, note)
     elif UNLABELLED in labels:
         where = "are in no class's folder" if source.noun == "folder" else "leave it empty"
-        warn(f"{source.path}: {lost}, as they {where}.")
+        findings.note(f"{source.path}: {lost}, as they {where}.", note)
     return labels if found else None
+
+
+def _is_label(name: str) -> bool:
+    return bool(name) and whole_number(name) != UNLABELLED
 
 
 def _too_high(names: Iterable[str], classes: Classes) -> list[str]:

@@ -1,5 +1,6 @@
 """How a model's input holds an image."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from burnish._package import TensorInfo
 
 _PIXEL_TYPES = ("float16", "bfloat16", "float32", "float64", "uint8")
 _CHANNELS = (1, 3)
+_CHANNELS_NAME = re.compile("c|ch|.*chan.*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Layout:
     channels: int | None = None
     height: int | None = None
     width: int | None = None
+    guessed: bool = False
+    """Whether the channels might as well be last."""
 
 
 def image_layout(path: Path, inputs: Sequence[TensorInfo]) -> Layout:
@@ -33,7 +37,7 @@ def image_layout(path: Path, inputs: Sequence[TensorInfo]) -> Layout:
         f"{path}: images fit one float or uint8 input of 1 or 3 channels, but the model takes "
         f"{', '.join(map(str, inputs)) or 'none'}.\n"
         + (
-            "Give text: a .txt, CSV, TSV or JSON Lines file."
+            "Give text: a .txt file, or a table."
             if takes_text
             else "Give the samples as an .npz with an array for each input."
         )
@@ -54,6 +58,9 @@ def _layout(info: TensorInfo) -> Layout | None:
     if not batched:
         return Layout(info, "hw", 1, middle, last) if middle and last else None
     # The channels are dynamic. A fixed width alone is more likely a count of them.
-    if first is None and (middle or last is None):
+    if first is None and middle is None and last is None:
+        named = [bool(_CHANNELS_NAME.fullmatch(str(size))) for size in info.shape[1::2]]
+        return Layout(info, "hwc" if named[1] else "chw", guessed=not any(named))
+    if first is None and middle:
         return Layout(info, "chw", None, middle, last)
     return Layout(info, "hwc", None, first, middle) if middle and last is None else None

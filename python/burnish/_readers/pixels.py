@@ -64,6 +64,9 @@ def why_unreadable(path: Path) -> str | None:
 def load_image(path: Path, channels: int) -> Image.Image:
     """Upright, with 8 bits for each of 1 or 3 channels."""
     try:
+        # Decoding alone does not look at a PNG's checksums.
+        with Image.open(path, formats=_FORMATS) as opened:
+            opened.verify()
         with Image.open(path, formats=_FORMATS) as opened:
             opened.load()
             # Damaged EXIF data does not spoil the pixels.

@@ -10,6 +10,7 @@ import numpy as np
 from burnish._arrays import Array
 from burnish._config import read_config
 from burnish._errors import InputError, Unsupported, warn
+from burnish._readers.findings import Findings
 from burnish._readers.layout import Layout
 from burnish._readers.pixels import Framing, Size, frame, load_image
 from burnish._readers.processors import (
@@ -62,7 +63,9 @@ class Preprocessing:
         return np.ascontiguousarray(pixels).reshape(self.shape)
 
 
-def choose_preprocessing(side_files: Mapping[str, Path], layout: Layout) -> Preprocessing:
+def choose_preprocessing(
+    side_files: Mapping[str, Path], layout: Layout, findings: Findings
+) -> Preprocessing:
     options = read_config(side_files, "preprocessing.json")
     options = {key: value for key, value in options.items() if value not in (None, [])}
     own = described_preprocessing(side_files)
@@ -75,13 +78,33 @@ def choose_preprocessing(side_files: Mapping[str, Path], layout: Layout) -> Prep
             f"the interpolation {interpolation!r} is not known.\n"
             "Give --interpolation nearest, bilinear, bicubic or lanczos."
         )
-    framing = _framing(own.framing, options, _size(own, options, layout))
+    framing = _framing(own.framing, options, _size(own, options, layout, findings))
     normalization = None
     if layout.input.dtype != "uint8":
-        normalization = _normalization(own, options, channels, bgr)
-    elif unused := [f"--{key}" for key in ("scale", "mean", "std") if key in options]:
-        warn(f"{layout.input} takes raw pixels, so there is no use for {' or '.join(unused)}.")
+        normalization = _normalization(own, options, channels, bgr, findings)
+    else:
+        _check_raw(own, options, layout, channels, findings)
+    if layout.guessed and channels > 1 and own.framing is None and not own.obstacle:
+        findings.doubt(
+            f"the input {layout.input} does not show where its channels are, so they come first",
+            "Export the model with a fixed number of channels, or give an .npz.",
+            "That the channels come first is a guess.",
+        )
     return Preprocessing(framing, interpolation, channels, bgr, normalization, layout.axes)
+
+
+def _check_raw(
+    own: Described, options: Mapping[str, Any], layout: Layout, channels: int, findings: Findings
+) -> None:
+    given = [key for key in ("scale", "mean", "std") if key in options]
+    if unused := [f"--{key}" for key in given if (key, options[key]) != ("scale", 1)]:
+        warn(f"{layout.input} takes raw pixels, so there is no use for {' or '.join(unused)}.")
+    if channels > 1 and own.mean is None and not given and "bgr" not in options:
+        findings.doubt(
+            "the model does not say in which order it takes the colours, so red comes first",
+            "Give --bgr if it takes blue first, or --scale 1 for the pixels as they are.",
+            "That red comes first is a guess.",
+        )
 
 
 def _require_settled(own: Described, options: Mapping[str, Any], layout: Layout) -> None:
@@ -93,12 +116,12 @@ def _require_settled(own: Described, options: Mapping[str, Any], layout: Layout)
         wanted += ["mean", "std"]
     if needed := needed + [f"--{key}" for key in wanted if key not in options]:
         raise Unsupported(
-            f"the model's preprocessor_config.json {own.obstacle}.\n"
+            f"the model's {own.obstacle}.\n"
             f"Give {', '.join(needed)}, or give preprocessed samples as an .npz."
         )
 
 
-def _size(own: Described, options: Mapping[str, Any], layout: Layout) -> Size:
+def _size(own: Described, options: Mapping[str, Any], layout: Layout, findings: Findings) -> Size:
     fixed = (layout.height, layout.width)
     if "image_size" in options:
         height, width = options["image_size"]
@@ -111,9 +134,11 @@ def _size(own: Described, options: Mapping[str, Any], layout: Layout) -> Size:
     usual = own.framing.size if own.framing else (fixed[0] or fixed[1] or _USUAL_SIDE,) * 2
     height, width = layout.height or usual[0], layout.width or usual[1]
     if not own.framing and not all(fixed):
-        warn(
-            f"the model gives no size for its images, so they are brought to {height}x{width}.\n"
-            "Choose the size with --image-size."
+        findings.doubt(
+            f"the model gives no size for its images, so they are brought to {height}x{width}",
+            "Give --image-size as the model was trained (for ImageNet, usually --image-size 224 "
+            "--resize 256).",
+            f"The images' size, {height}x{width}, is a guess.",
         )
     return height, width
 
@@ -140,15 +165,22 @@ def _framing(own: Framing | None, options: Mapping[str, Any], size: Size) -> Fra
 
 
 def _normalization(
-    own: Described, options: Mapping[str, Any], channels: int, bgr: bool
+    own: Described, options: Mapping[str, Any], channels: int, bgr: bool, findings: Findings
 ) -> Normalization:
     mean, std = own.mean or (0.0,), own.std or (1.0,)
     if own.mean is None and not options.keys() & {"scale", "mean", "std"}:
         mean, std = (IMAGENET_MEAN, IMAGENET_STD) if channels == 3 else (_GREY_MEAN, _GREY_STD)
-        warn(
+        usual = " ".join(
+            f"--{name} {_listed(values).replace(' ', '')}"
+            for name, values in (("mean", mean), ("std", std))
+        )
+        findings.doubt(
             "the model does not say how to normalize pixels, so ImageNet's mean "
-            f"({_listed(mean)}) and standard deviation ({_listed(std)}) are used.\n"
-            "Give --mean and --std, as the model was trained."
+            f"({_listed(mean)}) and standard deviation ({_listed(std)}) are used",
+            f"Give --mean and --std as the model was trained (for ImageNet, {usual}), or "
+            "--mean 0 for pixels from 0 to 1, or --scale 1 for 0 to 255"
+            + ("; add --bgr if it takes blue first." if channels > 1 else "."),
+            "The normalization of the pixels, ImageNet's, is a guess.",
         )
     order = -1 if bgr else 1
     scale = float(options.get("scale", own.scale))

@@ -61,16 +61,21 @@ class Described:
 
 def described_preprocessing(side_files: Mapping[str, Path]) -> Described:
     config = read_config(side_files, "config.json")
-    processor = read_config(side_files, "preprocessor_config.json")
+    # transformers reads the first of these that it finds.
+    nested = read_config(side_files, "processor_config.json").get("image_processor")
+    processor = nested or read_config(side_files, "preprocessor_config.json")
+    name = "processor_config.json" if nested else "preprocessor_config.json"
     # Early timm files have the settings at the top.
     timm = config.get("pretrained_cfg") or (config if "crop_pct" in config else None)
     try:
         if timm:
             return _timm(timm)
         described = _transformers(processor, config) if processor else Described()
-        return replace(described, channels=1 if config.get("num_channels") == 1 else 3)
+        obstacle = described.obstacle and f"{name} {described.obstacle}"
+        channels = 1 if config.get("num_channels") == 1 else 3
+        return replace(described, channels=channels, obstacle=obstacle)
     except (AttributeError, LookupError, TypeError, ValueError, ZeroDivisionError) as error:
-        name = "config.json" if timm else "preprocessor_config.json"
+        name = "config.json" if timm else name
         raise InputError(
             f"the model's {name} has a setting that makes no sense: {first_line(error)}.\n"
             "Copy or download that file again."

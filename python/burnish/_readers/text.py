@@ -9,60 +9,86 @@ import numpy as np
 
 from burnish import _core
 from burnish._arrays import Arrays
-from burnish._errors import InputError, warn
+from burnish._errors import InputError, Unsupported, warn
 from burnish._package import TensorInfo
 from burnish._readers.classes import model_classes
 from burnish._readers.columns import choose_columns
-from burnish._readers.delimited import delimited_table
-from burnish._readers.json_lines import json_table
-from burnish._readers.labels import Source, label_samples
-from burnish._readers.lines import read_lines
+from burnish._readers.content import is_list, joined_words, mostly
+from burnish._readers.files import UNKNOWN, File
+from burnish._readers.findings import Findings, is_small
+from burnish._readers.labels import NO_LABELS, Source, label_samples
 from burnish._readers.table import HEAD, Row, Table
+from burnish._readers.tables import is_arrow, is_workbook, open_table
 from burnish._readers.tokens import Encoder
 
-_JSON = (".json", ".jsonl", ".ndjson")
-_DELIMITED = (".csv", ".tsv", ".tab", ".psv")
+_ARRAYS = (".h5", ".hdf5", ".mat", ".pickle", ".pkl", ".pt", ".pth")
 
 
 def read_text(
-    path: Path,
+    file: File,
     side_files: Mapping[str, Path],
     inputs: Sequence[TensorInfo],
     text_columns: list[str],
     label_column: str,
+    findings: Findings,
 ) -> _core.Samples:
-    encoder = Encoder(path, side_files, inputs)
-    suffix, named = path.suffix.lower(), list(filter(None, [*text_columns, label_column]))
-    if suffix not in _JSON + _DELIMITED and not named and not _has_columns(path):
-        lines = ((number, [line]) for number, line in read_lines(path))
-        return _spool(path, encoder, lines, None, "line")
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path}: a table cannot be read from a pipe.\nSave it to a file.")
-
+    path = file.path
+    _require_text_or_table(file)
+    encoder = Encoder(path, side_files, inputs, findings)
     classes = model_classes(side_files)
-    table = json_table(path) if suffix in _JSON else delimited_table(path, named, classes)
-    texts, label = choose_columns(table, text_columns, label_column, classes)
+    labelled = label_column != NO_LABELS
+    label_column = label_column if labelled else ""
+    table = open_table(file, list(filter(None, [*text_columns, label_column])), classes)
+    if table is None:
+        lines = ((number, [line]) for number, line in file.filled_lines())
+        return _spool(path, encoder, lines, None, "line", findings)
+
+    texts, label = choose_columns(table, text_columns, label_column, classes, labelled, findings)
     labels = None
     if label is not None and classes:
         names = [sys.intern(row[label]) for _, row in table.rows() if any(row[c] for c in texts)]
-        labels = label_samples(names, classes, Source(path, "label", required=bool(label_column)))
+        source = Source(path, "label", required=bool(label_column))
+        labels = label_samples(names, classes, source, findings)
     elif label_column:
         warn(f"{path}: the model does not choose among classes, so --label-column is not used.")
-    return _spool(path, encoder, _texts(table, texts), labels, "row")
+    return _spool(path, encoder, _texts(table, texts, findings), labels, "row", findings)
 
 
-def _has_columns(path: Path) -> bool:
-    """Spreadsheets save a table with tabs as .txt."""
-    head = [line for _, line in islice(read_lines(path), HEAD)] if path.is_file() else []
-    return len(head) > 1 and sum("\t" in line for line in head) >= 0.9 * len(head)
+def _require_text_or_table(file: File) -> None:
+    if file.encoding or is_arrow(file) or is_workbook(file):
+        return
+    # Text with many control characters is of no known type either.
+    if file.suffix in _ARRAYS or file.kind != UNKNOWN:
+        is_archive = any(word in file.kind for word in ("tar", "rar", "7z", "zstd", "zip"))
+        raise Unsupported(
+            f"{file.path}: the file is {file.kind}, which is not read as samples.\n"
+            + (
+                "Unpack it first."
+                if is_archive
+                else "Give text, a table, or arrays from numpy.savez."
+            )
+        )
 
 
-def _texts(table: Table, columns: list[int]) -> Iterator[Row]:
+def _texts(table: Table, columns: list[int], findings: Findings) -> Iterator[Row]:
+    head = [row for _, row in islice(table.rows(), HEAD)]
+    lists = [c for c in columns if mostly(is_list, [row[c] for row in head if row[c]], 0.25)]
+
+    def text_of(number: int, cell: str, column: int) -> str:
+        text = joined_words(cell) if column in lists and is_list(cell) else cell
+        if text is None:
+            raise InputError(
+                f"{table.path}: in line {number}, the column {table.listed([column])} holds a "
+                "list, and not text or its words.\nGive another as --text-column, or write each "
+                "sample as the model gets it: a chat through its template, token ids in an .npz."
+            )
+        return text
+
     count = empty = first = 0
     for number, row in table.rows():
         count += 1
-        if any(texts := [row[column] for column in columns]):
-            yield number, texts
+        if any(row[column] for column in columns):
+            yield number, [text_of(number, row[column], column) for column in columns]
         else:
             empty, first = empty + 1, first or number
     if empty == count:
@@ -70,15 +96,26 @@ def _texts(table: Table, columns: list[int]) -> Iterator[Row]:
             f"{table.path}: the column {table.listed(columns[:1])} is empty in every row.\n"
             "Give another as --text-column."
         )
+    lost = f"{empty} of {count} rows have no text"
+    if not is_small(empty, count):
+        raise InputError(
+            f"{table.path}: {lost} in {table.listed(columns)}; the first is line {first}.\n"
+            "Remove those rows, or give another column as --text-column."
+        )
     if empty:
-        warn(
-            f"{table.path}: {empty} of {count} rows have no text and are left out; "
-            f"the first is line {first}."
+        findings.note(
+            f"{table.path}: {lost} and are left out; the first is line {first}.",
+            f"{lost}, and were left out.",
         )
 
 
 def _spool(
-    path: Path, encoder: Encoder, rows: Iterable[Row], labels: list[int] | None, noun: str
+    path: Path,
+    encoder: Encoder,
+    rows: Iterable[Row],
+    labels: list[int] | None,
+    noun: str,
+    findings: Findings,
 ) -> _core.Samples:
     cut = first_cut = 0
 
@@ -96,8 +133,12 @@ def _spool(
     if len(samples) == 0:
         raise InputError(f"{path}: the file has no text.\nWrite one sample a line.")
     if cut and not encoder.asked:
-        warn(
-            f"{path}: {cut} of {len(samples)} {noun}s had to be cut to the model's limit of "
-            f"{encoder.limit} tokens; the first is line {first_cut}."
-        )
+        lost = f"{cut} of {len(samples)} {noun}s had to be cut to the model's limit of "
+        lost += f"{encoder.limit} tokens"
+        cause = f"{path}: {lost}; the first is line {first_cut}"
+        if is_small(cut, len(samples)):
+            findings.note(f"{cause}.", f"{lost}.")
+        else:
+            step = f"If the model gets them cut in use too, give --max-length {encoder.limit}."
+            findings.doubt(cause, step, f"{lost}.")
     return samples

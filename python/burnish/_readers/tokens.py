@@ -1,7 +1,9 @@
 """Text as a model's inputs, through its own tokenizer."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tokenizers import Encoding, Tokenizer
@@ -10,35 +12,57 @@ from burnish._arrays import Arrays
 from burnish._config import read_config
 from burnish._errors import InputError, Unsupported, first_line
 from burnish._package import TensorInfo
+from burnish._readers.findings import Findings
 
 _Field = Callable[[Encoding], Sequence[int]]
 _FIELDS: dict[str, _Field] = {
     "input_ids": lambda encoding: encoding.ids,
     "attention_mask": lambda encoding: encoding.attention_mask,
     "token_type_ids": lambda encoding: encoding.type_ids,
-    "position_ids": lambda encoding: range(len(encoding)),
+    "position_ids": lambda encoding: (
+        range(len(encoding))
+        if encoding.attention_mask[:1] == [1]
+        else [max(count - 1, 0) for count in accumulate(encoding.attention_mask)]
+    ),
 }
 # A model that generates text takes the second of a pair on its own: as an answer with the special
 # tokens, or as what follows the first.
 _FOLLOWING = ("target", "continuation")
 # transformers writes 1e30 for a tokenizer without a limit.
 _NO_LIMIT = 10**9
+_SIDES = ("left", "right")
 # These number their positions from the one after the padding token's.
-_OFFSET_POSITIONS = ("roberta", "xlm-roberta", "camembert", "mpnet", "longformer")
+_OFFSET_POSITIONS = (
+    *("altclip_text_model", "bridgetower_text_model", "camembert", "clap_text_model"),
+    *("data2vec-text", "esm", "ibert", "layoutlmv3", "lilt", "longformer", "luke", "markuplm"),
+    *("mpnet", "roberta", "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl", "xmod"),
+)
 
 
 class Encoder:
     """Gives each sample its own length, unless the model fixes one."""
 
     def __init__(
-        self, path: Path, side_files: Mapping[str, Path], inputs: Sequence[TensorInfo]
+        self,
+        path: Path,
+        side_files: Mapping[str, Path],
+        inputs: Sequence[TensorInfo],
+        findings: Findings,
     ) -> None:
         self._follows = next((info.name for info in inputs[2:] if info.name in _FOLLOWING), None)
         self._fields = _fields(path, [info for info in inputs if info.name != self._follows])
         self._tokenizer = _load_tokenizer(path, side_files)
         self._lowers = read_config(side_files, "sentence_bert_config.json").get("do_lower_case")
         self.asked: int | None = read_config(side_files, "preprocessing.json").get("max_length")
-        self.limit = _set_lengths(self._tokenizer, side_files, _fixed_length(inputs), self.asked)
+        fixed, padding = _fixed_length(inputs), _padding_id(self._tokenizer, side_files)
+        self.limit = _set_lengths(self._tokenizer, side_files, fixed, self.asked, padding or 0)
+        self._first_position = _first_position(side_files)
+        if fixed and padding is None and "attention_mask" not in self._fields:
+            findings.doubt(
+                "the tokenizer names no token to pad with, so the token 0 is used",
+                "Give its pad_token in a tokenizer_config.json beside the tokenizer.",
+                "The token that pads is a guess.",
+            )
 
     def encode(self, texts: Sequence[str]) -> tuple[Arrays, bool]:
         """A batch of one text or pair, and whether it was cut."""
@@ -57,6 +81,9 @@ class Encoder:
         first, *pair = (text.lower() if self._lowers else text for text in texts)
         encoding = self._tokenizer.encode(first, pair[0] if pair else None)
         arrays = {name: np.array([get(encoding)], np.int64) for name, get in self._fields.items()}
+        if self._first_position and "position_ids" in arrays:
+            counted = (arrays["position_ids"] + 1) * np.array(encoding.attention_mask, np.int64)
+            arrays["position_ids"] = counted + self._first_position - 1
         return arrays, bool(encoding.overflowing)
 
 
@@ -101,26 +128,44 @@ def _least(*limits: object) -> int | None:
     return min((n for n in limits if isinstance(n, int) and 0 < n < _NO_LIMIT), default=None)
 
 
+def _first_position(side_files: Mapping[str, Path]) -> int:
+    config = read_config(side_files, "config.json")
+    if config.get("model_type") not in _OFFSET_POSITIONS:
+        return 0
+    padding = config.get("pad_token_id")
+    return padding + 1 if isinstance(padding, int) else 2
+
+
 def _positions(side_files: Mapping[str, Path]) -> int | None:
     config = read_config(side_files, "config.json")
     positions = _least(config.get("max_position_embeddings") or config.get("n_positions"))
-    return (
-        positions - 2 if positions and config.get("model_type") in _OFFSET_POSITIONS else positions
-    )
+    return positions and positions - _first_position(side_files)
 
 
-def _padding_id(tokenizer: Tokenizer, side_files: Mapping[str, Path]) -> int:
+def _padding_id(tokenizer: Tokenizer, side_files: Mapping[str, Path]) -> int | None:
+    named = read_config(side_files, "tokenizer_config.json").get("pad_token")
+    named = named.get("content") if isinstance(named, dict) else named
     ids = (
+        tokenizer.token_to_id(named) if isinstance(named, str) else None,
         (tokenizer.padding or {}).get("pad_id"),
         read_config(side_files, "config.json").get("pad_token_id"),
         tokenizer.token_to_id("[PAD]"),
         tokenizer.token_to_id("<pad>"),
     )
-    return next((token for token in ids if isinstance(token, int)), 0)
+    return next((token for token in ids if isinstance(token, int)), None)
+
+
+def _side(configured: object, stored: Mapping[str, Any] | None) -> str:
+    """tokenizer_config.json's comes first, as in transformers."""
+    return str(configured if configured in _SIDES else (stored or {}).get("direction", "right"))
 
 
 def _set_lengths(
-    tokenizer: Tokenizer, side_files: Mapping[str, Path], fixed: int | None, asked: int | None
+    tokenizer: Tokenizer,
+    side_files: Mapping[str, Path],
+    fixed: int | None,
+    asked: int | None,
+    padding: int,
 ) -> int | None:
     """Replace the padding and truncation that the file stored. Returns the greatest length."""
     most = fixed or _positions(side_files)
@@ -129,18 +174,18 @@ def _set_lengths(
             f"--max-length is {asked}, but the model takes at most {most} tokens.\n"
             f"Give {most} or less."
         )
+    settings = read_config(side_files, "tokenizer_config.json")
     usual = read_config(side_files, "sentence_bert_config.json").get("max_seq_length")
     if not usual and not fixed:
-        usual = read_config(side_files, "tokenizer_config.json").get("model_max_length")
+        usual = settings.get("model_max_length")
     stored: int | None = (tokenizer.truncation or {}).get("max_length")
     limit = asked or _least(most, usual) or stored
     if limit:
-        tokenizer.enable_truncation(limit)
+        side = _side(settings.get("truncation_side"), tokenizer.truncation)
+        tokenizer.enable_truncation(limit, direction=side)
     if fixed:
-        side = (tokenizer.padding or {}).get("direction", "right")
-        tokenizer.enable_padding(
-            direction=side, pad_id=_padding_id(tokenizer, side_files), length=fixed
-        )
+        side = _side(settings.get("padding_side"), tokenizer.padding)
+        tokenizer.enable_padding(direction=side, pad_id=padding, length=fixed)
     else:
         tokenizer.no_padding()
     return limit

@@ -1,0 +1,150 @@
+"""A file by its content, whatever it is called. chardet tells its type and its encoding."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import chardet
+
+from burnish._errors import InputError, Unsupported, first_line
+
+UNKNOWN = "application/octet-stream"
+# Over half of what chardet examines, so that it knows two blocks to be only a part of the file.
+_BLOCK = 2**17
+_FAULTS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
+_BAD_BYTE = re.compile("[\udc80-\udcff]")
+# Files that were joined have a mark on inner lines, and DOS tools end a file with Ctrl-Z.
+_INVISIBLE = "\ufeff\x1a"
+_AS_UTF8 = "Save the file as UTF-8 text."
+
+
+def _only_member(file: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(file)
+    members = [m for m in archive.infolist() if not m.is_dir() and "__MACOSX" not in m.filename]
+    if len(members) != 1 or members[0].flag_bits & 1:
+        raise Unsupported(
+            f"{file.name}: only an archive of one file, without a password, is read as samples."
+            "\nUnpack it first."
+        )
+    return archive.open(members[0])
+
+
+_UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
+    "application/gzip": gzip.open,
+    "application/x-bzip2": bz2.open,
+    "application/x-xz": lzma.open,
+    "application/zip": _only_member,
+}
+
+
+def damaged(path: Path, error: BaseException) -> InputError:
+    return InputError(
+        f"{path} is truncated or damaged: {first_line(error)}.\nCopy or download that file again."
+    )
+
+
+@dataclass
+class File:
+    """Can be read any number of times, even if it is a pipe."""
+
+    path: Path
+    piped: bytes | None = None
+    packing: str = ""
+    kind: str = ""
+    """The MIME type of the unpacked content."""
+    encoding: str | None = None
+
+    @property
+    def suffix(self) -> str:
+        name = self.path.with_suffix("") if self.packing and self.path.suffixes[1:] else self.path
+        return name.suffix.lower()
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        file: IO[bytes]
+        if self.piped is None:
+            file = self.path.open("rb")
+        else:
+            file = io.BytesIO(self.piped)
+            file.name = str(self.path)
+        try:
+            with file:
+                yield _UNPACKERS[self.packing](file) if self.packing else file
+        except _FAULTS as error:
+            raise damaged(self.path, error) from error
+
+    def lines(self) -> Iterator[str]:
+        """Each line without its end."""
+        encoding = self.encoding or "utf-8"
+        try:
+            with self.open() as file:
+                text = io.TextIOWrapper(file, encoding, "surrogateescape")
+                for number, line in enumerate(text, start=1):
+                    if "\0" in line or _BAD_BYTE.search(line):
+                        raise InputError(
+                            f"{self.path}: line {number} is not {encoding} text.\n{_AS_UTF8}"
+                        )
+                    yield line.removesuffix("\n").strip(_INVISIBLE)
+        except UnicodeError as error:
+            raise damaged(self.path, error) from None
+
+    def filled_lines(self) -> Iterator[tuple[int, str]]:
+        """The number and text of each line that is not blank, without the space around it."""
+        for number, line in enumerate(self.lines(), start=1):
+            if text := line.strip():
+                yield number, text
+
+
+def open_file(path: Path) -> File:
+    try:
+        with path.open("rb") as stream:
+            file = File(path, None if path.is_file() else stream.read())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.\nCheck the path of the samples.") from error
+    file.kind = _kind(file)
+    if file.kind in _UNPACKERS:
+        file.packing = file.kind
+        file.kind = _kind(file)
+    if file.kind == UNKNOWN or not file.kind.startswith(("application/", "image/")):
+        file.encoding = _encoding(file)
+    return file
+
+
+def _kind(file: File) -> str:
+    # With UTF-16 among the choices, it is taken for small binary files.
+    with file.open() as stream:
+        found = chardet.detect(stream.read(2 * _BLOCK), include_encodings=["utf-8", "cp1252"])
+    return "text/plain" if found["encoding"] else found["mime_type"] or UNKNOWN
+
+
+def _encoding(file: File) -> str | None:
+    with file.open() as stream:
+        # Plain ASCII tells nothing.
+        blocks = iter(partial(stream.read, _BLOCK), b"")
+        sample = next((b for b in blocks if not b.isascii() or b"\0" in b), b"")
+        sample += stream.read(_BLOCK)
+    found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, compat_names=False)
+    encoding = found["encoding"]
+    if not encoding or encoding.startswith("utf"):
+        return encoding
+    # A wrong code page would give other words without any error.
+    as_utf8 = sample.decode("utf-8", "surrogateescape")
+    if 2 * len(_BAD_BYTE.findall(as_utf8)) <= sum(not c.isascii() for c in as_utf8):
+        return "utf-8"
+    is_western = sample.decode(encoding, "replace") == sample.decode("cp1252", "replace")
+    if found["confidence"] < chardet.MINIMUM_THRESHOLD and not is_western:
+        raise InputError(
+            f"{file.path}: the text is not UTF-8, and might be {encoding} or another encoding.\n"
+            + _AS_UTF8
+        )
+    return encoding
