@@ -269,6 +269,8 @@ def test_json_lines(read):
 def test_pairs(read):
     content = "hypothesis,premise,label\nb,a,1\n"
     assert read(content) == [("a", "b", 1)]
+    assert read('{"prompt": "2+2=", "continuation": "4"}') == [("2+2=", "4")]
+    assert read('{"prompt": "1 2 3"}') == [("1 2 3",)]
     assert read(content, text=["Hypothesis", "2"]) == [("b", "a", 1)]
 
 

@@ -112,9 +112,14 @@ def _text_columns(table: Table, values: dict[int, list[str]], classes: Classes |
     unnamed = [c for c in worded if not content.heads_identifiers(table.names[c])]
     prose = [c for c in unnamed if mostly(content.is_prose, values[c], 0.26)]
 
-    by_name = {fold(table.names[c]): c for c in values if c in worded or not values[c]}
+    by_name = {fold(table.names[c]): c for c in values}
     if pair := next((pair for pair in _PAIRS if by_name.keys() >= set(pair)), None):
-        return [by_name[name] for name in pair]
+        found = [by_name[name] for name in pair]
+        # An answer may be a number.
+        if len(values) == 2 or found[0] in worded:
+            return found
+    if len(values) == 1 and _by_name(table, list(values), _TEXTS):
+        return list(values)
     # A usual name is not enough: "sentence" may number the sentences, and "document" name a file.
     if found := _by_name(table, list(values), _TEXTS[:1]):
         rivals = [] if set(found) & set(worded) else prose
