@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from burnish import _trees
@@ -67,6 +67,13 @@ class Parameters:
         return self.positional + [f"input_{i}" for i in range(len(self.positional), count)]
 
 
+def _check_spare(name: str, value: Any, neutral: int | None) -> None:
+    if neutral is None or value is None:
+        return
+    if not _trees.is_tensor(value) or not (value == neutral).all():
+        raise Mismatch("given with values that change the answer", f"all {neutral}", (name,))
+
+
 @dataclass(frozen=True)
 class Arguments:
     """The structure that all calls share. An argument may come by position or by keyword."""
@@ -76,6 +83,8 @@ class Arguments:
     defaults: Mapping[str, Tree]
     by_position: int = 0
     """How many the samples gave so."""
+    spare: Mapping[str, int | None] = field(default_factory=dict)
+    """Tensors that the samples lack, with the one value that changes no answer, or None for any."""
 
     @staticmethod
     def of(
@@ -98,6 +107,9 @@ class Arguments:
         tensors: dict[str, Any] = {}
         for name, value in values.items():
             tree = self.trees.get(name) or self.defaults.get(name)
+            if name in self.spare and (tree is None or _trees.is_tensor(value)):
+                _check_spare(name, value, self.spare[name])
+                continue
             if tree is None:
                 raise Mismatch("given", "left out", (name,))
             try:
@@ -119,7 +131,7 @@ class Arguments:
             "positional": self.positional,
             "arguments": {name: _trees.to_json(tree) for name, tree in self.trees.items()},
             "defaults": {name: _trees.to_json(tree) for name, tree in self.defaults.items()},
-        }
+        } | ({"spare": dict(self.spare)} if self.spare else {})
 
     @staticmethod
     def from_json(json: Mapping[str, Any]) -> Arguments:
@@ -127,6 +139,7 @@ class Arguments:
             json["positional"],
             {name: _trees.from_json(tree) for name, tree in json["arguments"].items()},
             {name: _trees.from_json(tree) for name, tree in json["defaults"].items()},
+            spare=json.get("spare", {}),
         )
 
 

@@ -42,6 +42,7 @@ class DropIn:
         self._arguments = Arguments.from_json(call)
         self._result = _trees.from_json(call["result"])
         self._narrowed = [leaf for leaf in _trees.leaves(self._result) if leaf.dtype]
+        self._written: Mapping[str, str] = call.get("written", {})
         self._shapes = {name: shape for name, _, shape in inputs if shape is not None}
         self._run = run
         self._live = live
@@ -54,16 +55,21 @@ class DropIn:
         first = next(iter(tensors.values()))
         torch: Any = sys.modules.get("torch")
         if torch is None or not isinstance(first, torch.Tensor):
-            return self._result.build(self._run_arrays(tensors))
+            outputs = self._run_arrays(dict(tensors))
+            for name, output in self._written.items():
+                tensors[name][...] = outputs[output]
+            return self._result.build(outputs)
 
         outputs = {}
         if self._live:
             self._check_shapes(tensors)
             outputs = self._live.serve(tensors)
         if not outputs:
-            outputs = self._run_arrays(tensors)
+            outputs = self._run_arrays(dict(tensors))
             for name, array in outputs.items():
                 outputs[name] = torch.from_numpy(array)
+        for name, output in self._written.items():
+            tensors[name].detach().copy_(outputs[output])
         for leaf in self._narrowed:
             outputs[leaf.name] = outputs[leaf.name].to(getattr(torch, leaf.dtype))
         if not first.is_cpu:

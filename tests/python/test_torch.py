@@ -224,11 +224,10 @@ class Branching(nn.Module):
         return x * 2 if x.shape[0] > 20 else x + 1
 
 
-def test_an_export_that_is_wrong_at_a_size_it_never_saw_is_rejected():
-    package = burnish.optimize(Branching(), [randn(2, 3)] * 4, threads=1)
-    exported = rows_of(package)["exported", "onnxruntime"]
-    assert exported["outcome"] == "rejected"
-    assert exported["reason"].startswith("at [21,3]")
+def test_an_export_that_is_wrong_at_a_size_it_never_saw_is_left_out():
+    package = quick(Branching(), [randn(2, 3)] * 4)
+    assert "another path when 'batch' is 21" in rows_of(package)["exported", ""]["reason"]
+    assert winner_of(package)["runtime"] == "onnxruntime"
     assert_same(package(randn(30, 3)), Branching()(randn(30, 3)))
 
 

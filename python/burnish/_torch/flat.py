@@ -54,10 +54,18 @@ def as_runtime_failure() -> Iterator[None]:
 
 
 class Flat(torch.nn.Module):
-    """Tensors in and out by position, as tracers and exporters need them."""
+    """Tensors in and out by position, as tracers and exporters need them.
+
+    `written` names an output for each input that the module writes into, which gets its new values.
+    """
 
     def __init__(
-        self, model: torch.nn.Module, arguments: Arguments, inputs: list[str], result: Tree
+        self,
+        model: torch.nn.Module,
+        arguments: Arguments,
+        inputs: list[str],
+        result: Tree,
+        written: Mapping[str, str],
     ) -> None:
         super().__init__()
         self.training = False
@@ -65,16 +73,19 @@ class Flat(torch.nn.Module):
         self.arguments = arguments
         self.input_names = inputs
         self.result = result
-        self.output_names = [leaf.name for leaf in leaves(result)]
+        self.written = written
+        self.output_names = [*(leaf.name for leaf in leaves(result)), *written.values()]
 
     def with_model(self, model: torch.nn.Module) -> "Flat":
-        return Flat(model, self.arguments, self.input_names, self.result)
+        return Flat(model, self.arguments, self.input_names, self.result, self.written)
 
     def named(self, tensors: Mapping[str, Any]) -> Tensors:
+        if self.written:
+            tensors = {n: t.clone() if n in self.written else t for n, t in tensors.items()}
         call = self.arguments.build(tensors)
         outputs: Tensors = {}
         self.result.extract(self.model(*call.args, **call.kwargs), outputs)
-        return outputs
+        return outputs | {output: tensors[name] for name, output in self.written.items()}
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         return tuple(self.named(dict(zip(self.input_names, tensors, strict=True))).values())
@@ -86,6 +97,12 @@ class Flat(torch.nn.Module):
                 return to_arrays(self.named(to_tensors(arrays)))
         except Exception:
             return None
+
+    def repeatably(self, arrays: Arrays) -> Arrays | None:
+        """An attempt that draws the same random numbers each time."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            return self.attempt(arrays)
 
     def takes_batches(self, arrays: Arrays) -> bool:
         """Whether the first axis counts samples: any number go, and none depends on another."""

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import torch
 
+from burnish._torch.code import code_fingerprint
 from burnish._torch.weights import fingerprint
 
 _PLAIN = bool | int | float | str | None
@@ -35,7 +36,7 @@ def _code_of(kind: type) -> bytes:
 
 
 def _parts(module: torch.nn.Module) -> Iterator[object]:
-    yield fingerprint(module)
+    yield fingerprint(module), code_fingerprint(module)
     for library in ("torch", "onnxscript"):
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             yield importlib.metadata.version(library)

@@ -18,12 +18,15 @@ from burnish._batches.spool import first_of, spool_calls
 from burnish._calls import Call
 from burnish._data import Spooled
 from burnish._dropin import DropIn
-from burnish._errors import InputError
+from burnish._errors import InputError, Unsupported
 from burnish._framework import Bound, ValueInfo, call_seconds, type_name
+from burnish._stateless import check_stateless, listed
 from burnish._torch.export import Graphs
 from burnish._torch.flat import Flat, reason_of, true_float32
 from burnish._torch.runners import runners_of
 from burnish._torch.source import Names, Source
+from burnish._torch.spare import spare_arguments
+from burnish._torch.subject import Subject
 from burnish._torch.tensors import to_arrays, to_tensors
 
 _EXPORT_BATCH = 2
@@ -37,6 +40,8 @@ class ExportOptions:
     """Whether the first axis counts samples. None finds out."""
     dynamic_axes: Mapping[str, Iterable[int]] | None = None
     opset: int | None = None
+    is_part: bool = False
+    """Whether the caller goes on using the module, and may read what a call leaves in it."""
 
 
 class TorchModel:
@@ -160,6 +165,21 @@ class TorchModel:
             dims = hinted
         return axes.with_wanted(dims, self._options.dynamic_axes or {})
 
+    def _check_state(self, subject: Subject, other: Arrays) -> None:
+        """`other` is a second sample."""
+        example = subject.example
+        second = {
+            name: np.resize(other[name], a.shape).astype(a.dtype) for name, a in example.items()
+        }
+        shapes = axes.affordable(axes.unseen_shapes(subject.dims, example)[1::2])
+        calls = [example, second, *(axes.resized(example, each) for each in shapes)]
+        records = check_stateless(self.name, subject.state, subject.flat.repeatably, calls)
+        if records and self._options.is_part:
+            raise Unsupported(
+                f"each call leaves something in {listed(records)}, which a package would not.\n"
+                "Return that instead, or wrap the modules in it."
+            )
+
     def bind(self, samples: _core.Samples) -> Bound:
         keys = self._keys(samples)
         seen = axes.distinct_shapes(samples, keys)
@@ -179,6 +199,9 @@ class TorchModel:
             (name, type_name(array.dtype), tuple(dims[name])) for name, array in example.items()
         ]
 
+        subject = Subject(flat, dims, example, self._source.state)
+        other = samples.get(0 if axes.typical(seen) else len(samples) - 1)
+        self._check_state(subject, {name: other[key] for name, key in keys.items()})
         try:
             with true_float32():
                 outputs = to_arrays(flat.named(to_tensors(example)))
@@ -187,8 +210,11 @@ class TorchModel:
                 f"{self.name} fails on a sample: {reason_of(error)}.\n"
                 "Check that the samples have the shapes and types that it was made for."
             ) from error
-        graphs = Graphs(flat, dims, example, self._options.opset)
-        call = {"kind": "torch", "weights": self._source.fingerprint, **flat.arguments.to_json()}
+        graphs = Graphs(subject, self._options.opset)
+        spare = spare_arguments(flat, example, self._parameters)
+        arguments = dataclasses.replace(flat.arguments, spare=spare)
+        call = {"kind": "torch", "weights": self._source.fingerprint, **arguments.to_json()}
+        call |= {"code": self._source.code, "written": flat.written}
         call["batched"] = batched
         call["result"] = _trees.to_json(flat.result)
         package = DropIn(call, inputs, lambda _: dict(outputs))

@@ -142,12 +142,14 @@ def _moved_runners(graphs: Graphs, place: Place) -> list[Runner]:
     if not place.on_gpu or traits.obstacle:
         return runners
     # A capture would fix the branch that one input took.
-    if not graphs.is_script() and not graphs.watched.read:
+    if not graphs.is_script() and graphs.is_traceable():
         name = place.runner_name("torch", "-graphs")
         runners.append(Moved(name, flat, place, place.traits(flat), Captured))
     if place.precision == "f32":
 
         def traced(moved: Flat) -> Function:
+            if not graphs.is_traceable():
+                moved = place.copy_of(graphs.trace())  # type: ignore[assignment]
             example = tuple(map(place.put, graphs.example()))
             script: Function = jit("freeze")(jit("trace")(moved, example, check_trace=False).eval())
             return script
@@ -167,13 +169,13 @@ def runners_of(graphs: Graphs) -> list[Runner]:
     ]
     if not graphs.is_script():
         runners += [
-            FlatRunner("torch.export", flat, types, lambda: graphs.program().module()),
+            FlatRunner("torch.export", flat, types, graphs.program_module),
             FlatRunner(
                 "torch.compile",
                 flat,
                 types,
                 lambda: _compiled(graphs),
-                round(_COMPILE_SECONDS + _COMPILE_SECONDS_PER_STEP * graphs.watched.steps, -1),
+                round(_COMPILE_SECONDS + _COMPILE_SECONDS_PER_STEP * graphs.steps(), -1),
                 _COMPILE_GAIN,
             ),
         ]

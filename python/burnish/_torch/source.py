@@ -1,5 +1,6 @@
 """The working copy of a module, and what one call shows of its arguments and its result."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,9 +14,11 @@ from burnish._batches.arrays import to_array
 from burnish._batches.items import Reader, readers_for
 from burnish._calls import Arguments, Call, Namer, Parameters
 from burnish._errors import InputError, Unsupported
+from burnish._state import State
 from burnish._torch import weights
+from burnish._torch.code import code_fingerprint
 from burnish._torch.flat import Flat, reason_of, true_float32
-from burnish._torch.tensors import to_tensors
+from burnish._torch.tensors import Tensors, to_tensors
 
 Names = Sequence[str] | Callable[[int], str] | None
 
@@ -37,8 +40,10 @@ class Source:
                 f"{self.name} has weights on the meta device.\nLoad its weights, then optimize it."
             )
         self.fingerprint = weights.fingerprint(module)
+        self.code = code_fingerprint(weights.unwrapped(module))
         self._narrow = weights.narrow_type(module)
         self._module, self.notes = weights.working_copy(module, owned)
+        self.state = State(self._module)
         self._is_double = any(p.dtype == torch.float64 for p in self._module.parameters())
         self.parameters = Parameters.of(self._module)
         self._input_names = input_names
@@ -63,7 +68,9 @@ class Source:
                 'Give tensors; a tokenizer returns them with return_tensors="pt".'
             )
         arrays = {name: self.array(tensor, name) for name, tensor in inputs.tensors.items()}
-        call = arguments.build(to_tensors(arrays))
+        with torch.inference_mode(False):  # Such tensors count their writes.
+            tensors = to_tensors(arrays)
+        call = arguments.build(tensors)
         try:
             with true_float32():
                 result = self._module(*call.args, **call.kwargs)
@@ -73,8 +80,35 @@ class Source:
                 f"{self.name} fails on the first sample ({found}): {reason_of(error)}.\n"
                 "Give batches as the module takes them, with their batch axis."
             ) from error
+        finally:
+            self.state.restore()
+        self._check_containers(arguments, call, tensors, result)
         tree = self._result_tree(result, list(arrays))
-        return Flat(self._module, arguments, list(arrays), tree), arrays
+        after = Namer(None, [*arrays, *(leaf.name for leaf in _trees.leaves(tree))])
+        written = {
+            name: after((f"{name}_after",), tensor).name
+            for name, tensor in tensors.items()
+            if tensor._version or tensor.detach().numpy().tobytes() != arrays[name].tobytes()
+        }
+        return Flat(self._module, arguments, list(arrays), tree, written), arrays
+
+    def _check_containers(
+        self, arguments: Arguments, call: Call, tensors: Tensors, result: Any
+    ) -> None:
+        """A list or dict that the module fills and returns is its result, and not its state."""
+        for name, value in (
+            dict(zip(arguments.positional, call.args, strict=False)) | call.kwargs
+        ).items():
+            found: Tensors = {}
+            with contextlib.suppress(_trees.Mismatch):
+                arguments.trees[name].extract(value, found)
+                if all(tensor is tensors[key] for key, tensor in found.items()):
+                    continue
+            if value is not result:
+                raise Unsupported(
+                    f"{self.name} changes its argument '{name}', which a package would not.\n"
+                    "Make it work on a copy, and return what the caller needs."
+                )
 
     def _result_tree(self, result: Any, input_names: list[str]) -> _trees.Tree:
         outputs = Namer(self._output_names, input_names)

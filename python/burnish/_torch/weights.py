@@ -15,17 +15,17 @@ def _state(module: torch.nn.Module) -> list[tuple[str, torch.Tensor]]:
     return list(itertools.chain(module.named_parameters(), module.named_buffers()))
 
 
-def _unwrapped(module: torch.nn.Module) -> torch.nn.Module:
+def unwrapped(module: torch.nn.Module) -> torch.nn.Module:
     """Without what torch.compile and DataParallel put around it."""
     if isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
-        return _unwrapped(module.module)
+        return unwrapped(module.module)
     inner = module._modules.get("_orig_mod") if hasattr(module._modules, "get") else None
-    return module if inner is None else _unwrapped(inner)
+    return module if inner is None else unwrapped(inner)
 
 
 def fingerprint(module: torch.nn.Module) -> str:
     digest = hashlib.sha256()
-    for name, tensor in _state(_unwrapped(module)):
+    for name, tensor in _state(unwrapped(module)):
         digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
         plain = tensor.dequantize() if tensor.is_quantized else tensor.detach().to_dense()
         digest.update(plain.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
@@ -37,7 +37,7 @@ def _copy_structure(module: torch.nn.Module, copies: dict[int, Any]) -> torch.nn
     if id(module) not in copies:
         twin = copies[id(module)] = object.__new__(type(module))
         for key, value in vars(module).items():
-            vars(twin)[key] = copy.copy(value) if isinstance(value, dict | set) else value
+            vars(twin)[key] = copy.copy(value) if isinstance(value, dict | list | set) else value
         for table in (twin._parameters, twin._buffers):
             table.update({key: copies.get(id(tensor)) for key, tensor in table.items()})
         for key, child in module._modules.items():
@@ -97,7 +97,7 @@ def copy_of(module: torch.nn.Module) -> torch.nn.Module:
 
 def working_copy(module: torch.nn.Module, owned: bool) -> tuple[torch.nn.Module, list[str]]:
     """The module in evaluation mode, on the processor, in at least float32; and what changed."""
-    module = _unwrapped(module)
+    module = unwrapped(module)
     tensors = [tensor for _, tensor in _state(module)]
     notes = []
     if any(not tensor.is_cpu for tensor in tensors):
