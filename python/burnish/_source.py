@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from burnish import _core
@@ -100,6 +101,8 @@ def open_source(
 ) -> Iterator[tuple[Any, Spooled]]:
     """What the engine takes for the model, and its samples. `generates` lets one that can."""
     if source := _in_framework(model, params, dynamic_axes, generates):
+        if is_path(data) and hasattr(source, "take_path"):
+            source.take_path(Path(data))
         yield source, Spooled(data) if data is None or is_path(data) else source.read(data)
     elif is_path(model):
         yield model, read_data(data)

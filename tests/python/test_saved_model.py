@@ -213,3 +213,10 @@ def check_a_loop_has_no_gradients(tmp_path):
 
     with pytest.raises(burnish.Unsupported, match=r"with gradients.*\nLeave out gradients=True"):
         save_saved_model(halve, PARAMS, X, tmp_path, "net", gradients=True)
+
+
+def test_names_differ_by_more_than_their_case():
+    from burnish._saved_model.function import FlatFunction
+
+    example = dict.fromkeys(["inputIds", "B", "b"], np.ones((2, 3), np.float32))
+    assert list(FlatFunction(lambda _, x: x["b"], {}, example).example) == ["B", "b_", "inputIds"]

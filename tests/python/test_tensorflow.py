@@ -236,6 +236,46 @@ def check_the_newest_version_of_a_saved_model(cli):
         package(z, a)
 
 
+def check_state_is_refused_and_left_as_it_was():
+    import keras
+    import tensorflow as tf
+
+    class Holder(tf.Module):
+        def __init__(self, step):
+            self.step, self.count, self.last = step, 0, tf.zeros(4)
+            self.total = tf.Variable(0.0, name="total")
+
+        def __call__(self, x):
+            return self.step(self, x)
+
+    def counts(self, x):
+        self.count += 1
+        return x * self.count
+
+    def remembers(self, x):
+        y, self.last = x + self.last, x[0]
+        return y
+
+    class Summing(keras.layers.Layer):
+        def build(self, shape):
+            self.total = self.add_weight((), "zeros", trainable=False, name="total")
+
+        def call(self, x):
+            self.total.assign_add(keras.ops.sum(x))
+            return x + self.total
+
+    for model, name in [
+        (Holder(lambda self, x: x + self.total.assign_add(1.0)), "total"),
+        (Holder(counts), "count"),
+        (Holder(remembers), "last"),
+        (keras.Sequential([keras.Input((4,)), Summing()]), "total"),
+    ]:
+        with pytest.raises(burnish.Unsupported, match=f"keeps state between calls in '.*{name}'"):
+            burnish.optimize(model, normal(2, 4))
+        assert not any(variable.numpy() for variable in model.variables)
+        assert getattr(model, "count", 0) == 0
+
+
 def check_refusals():
     import keras
     import tensorflow as tf

@@ -14,7 +14,9 @@ from burnish._calls import Arguments, Namer
 from burnish._errors import Unsupported, first_line
 from burnish._jax.arrays import NARROW, has_x64, true_float32, wide
 from burnish._jax.functions import Function
+from burnish._jax.state import check_function
 from burnish._jax.weights import Weights
+from burnish._state import State
 
 
 def reason_of(error: BaseException) -> str:
@@ -42,7 +44,22 @@ class Flat:
         self._namer = outputs
         self._function = function
         self._types = types
+        self._state = State(function.holder)
         self.jitted = self.jitted_in(np.float32)
+
+    def _apply(self, arrays: Sequence[Any], named: Mapping[str, Any]) -> Any:
+        return self._function.apply(self.weights.params(arrays), self.arguments.build(named))
+
+    def check_state(self, example: Arrays) -> None:
+        def call(arrays: Mapping[str, Any]) -> list[Any]:
+            named = {name: x.astype(self._types[name]) for name, x in arrays.items()}
+            found: dict[str, Any] = {}
+            assert self.result is not None
+            self.result.extract(self._apply(self.weights.arrays, named), found)
+            return list(found.values())
+
+        with true_float32(self.x64):
+            check_function(self._function.name, self._state, call, example)
 
     def jitted_in(self, floats: Any) -> Any:
         """With its float32 inputs turned into that type."""
@@ -50,7 +67,10 @@ class Flat:
 
         def flat(arrays: Sequence[Any], *inputs: Any) -> tuple[Any, ...]:
             named = {name: x.astype(types[name]) for name, x in zip(types, inputs, strict=True)}
-            result = self._function.apply(self.weights.params(arrays), self.arguments.build(named))
+            try:
+                result = self._apply(arrays, named)
+            finally:
+                self._state.restore()  # A cache would be left with a tracer in it.
             self.result = self.result or self._structure_of(result)
             found: dict[str, Any] = {}
             self.result.extract(result, found)

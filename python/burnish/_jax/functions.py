@@ -7,8 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import jax
+
 from burnish._calls import Call
 from burnish._errors import InputError
+from burnish._stateless import keeps_state
 
 _PARAMS = "params"
 _Kind = inspect.Parameter
@@ -22,6 +25,8 @@ class Function:
     params: Any
     like: Callable[..., Any]
     """Has the signature that is left once the parameters are given."""
+    holder: object
+    """Whatever could keep state between calls."""
 
 
 def _is_module(model: object, library: str) -> bool:
@@ -77,7 +82,7 @@ def _plain(function: Callable[..., Any], params: Any, by_keyword: bool) -> Funct
             return function(*call.args, params=params, **call.kwargs)
         return function(*call.args[:place], params, *call.args[place:], **call.kwargs)
 
-    return Function(_name_of(function), apply, params, _taking(parameters))
+    return Function(_name_of(function), apply, params, _taking(parameters), function)
 
 
 def _linen(module: Any, variables: Any) -> Function:
@@ -93,7 +98,19 @@ def _linen(module: Any, variables: Any) -> Function:
     def apply(variables: Any, call: Call) -> Any:
         return module.apply(variables, *call.args, **call.kwargs)
 
-    return Function(name, apply, variables, _taking(_parameters(module.__call__)))
+    return Function(name, apply, variables, _taking(_parameters(module.__call__)), type(module))
+
+
+def _values(module: Any) -> dict[str, Any]:
+    """Of an NNX module's variables, less those that only record what a call computed."""
+    nnx = sys.modules["flax.nnx"]
+    leaves = jax.tree_util.tree_leaves_with_path(nnx.state(module, nnx.Not(nnx.Intermediate)))
+    keystr = functools.partial(jax.tree_util.keystr, simple=True, separator=".")
+    values = {keystr(path).removesuffix(".value"): leaf for path, leaf in leaves}
+    for path, part in nnx.iter_modules(module):
+        plain = {k: v for k, v in vars(part).items() if isinstance(v, int | float | None)}
+        values |= {".".join(map(str, (*path, key))): value for key, value in plain.items()}
+    return values
 
 
 def _nnx(module: Any, params: Any) -> Function:
@@ -106,9 +123,15 @@ def _nnx(module: Any, params: Any) -> Function:
     graph, state = nnx.split(copy)
 
     def apply(state: Any, call: Call) -> Any:
-        return nnx.merge(graph, state)(*call.args, **call.kwargs)
+        merged = nnx.merge(graph, state)
+        before = _values(merged)
+        result = merged(*call.args, **call.kwargs)
+        after = _values(merged)
+        if written := [place for place, value in before.items() if after.get(place) is not value]:
+            raise keeps_state(name, written)
+        return result
 
-    return Function(name, apply, state, _taking(_parameters(module.__call__)))
+    return Function(name, apply, state, _taking(_parameters(module.__call__)), type(module))
 
 
 def function_of(model: Any, params: Any, by_keyword: bool = False) -> Function:

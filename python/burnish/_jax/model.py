@@ -4,6 +4,7 @@ import itertools
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -24,6 +25,7 @@ from burnish._jax.export import module_of
 from burnish._jax.flat import Flat, reason_of
 from burnish._jax.functions import Function, function_of
 from burnish._jax.gpu import gpu_runners
+from burnish._jax.images import holds_images, image_shape
 from burnish._jax.runner import Jitted, xla_threads
 from burnish._jax.weights import Weights
 from burnish._jax.xla import WIDENED, Program, has_narrow_floats
@@ -82,6 +84,7 @@ class JaxModel:
         outputs.check_count("output")
         if not outputs.tensors:
             raise Unsupported(f"{self.name} returns no array.\nWrap it in a function that does.")
+        flat.check_state(arrays)
         return flat, arrays
 
     def _choose_reader(self, first: Any) -> tuple[Reader, Flat, Arrays]:
@@ -102,6 +105,18 @@ class JaxModel:
             first = [axes.BATCH] if self._batched and array.ndim else []
             shape = (*first, *[None] * (array.ndim - len(first)))
             self.inputs.append((name, type_name(array.dtype), shape))
+
+    def take_path(self, path: Path) -> None:
+        """Learn how images should be read, if that is what the path holds."""
+
+        def takes(shape: tuple[int, ...]) -> bool:
+            try:
+                return bool(self._flatten(Call(np.zeros(shape, np.float32))))
+            except (InputError, Unsupported):
+                return False
+
+        if len(self.inputs) == 1 and self._flat is None and holds_images(path):
+            self.inputs = [(self.inputs[0][0], "f32", image_shape(takes))]
 
     def take_example(self, example: Any) -> None:
         """Learn how the model is called."""

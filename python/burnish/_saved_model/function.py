@@ -1,7 +1,7 @@
 """A JAX function with its parameters, over flat lists of named arrays."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -9,7 +9,9 @@ import numpy as np
 
 from burnish._arrays import Array, Arrays
 from burnish._errors import InputError, Unsupported, first_line
+from burnish._jax.state import check_function
 from burnish._saved_model.plan import Answer, Trial, is_float
+from burnish._state import State
 
 
 def _named(tree: Any, root: str, separator: str) -> dict[str, Any]:
@@ -19,7 +21,8 @@ def _named(tree: Any, root: str, separator: str) -> dict[str, Any]:
         keys = [jax.tree_util.keystr((key,), simple=True) for key in path]
         keys = [re.sub(r"[^A-Za-z0-9]", "_", key) for key in keys]
         name = separator.join(keys if keys and keys[0][:1].isalpha() else [root, *keys])
-        while name in named:
+        # TensorFlow tells a signature's arguments apart only in lower case.
+        while name.lower() in map(str.lower, named):
             name += "_"
         named[name] = leaf
     return named
@@ -53,8 +56,13 @@ class FlatFunction:
                 "Give a batch: every first axis counts the same samples, at least one."
             )
         self.rows = rows.pop()
+        self._state = State(function)
         try:
+            name = getattr(function, "__name__", "the function")
+            check_function(name, self._state, self._call, self.example)
             result = jax.eval_shape(self._result, self._values, list(self.example.values()))
+        except Unsupported:
+            raise
         except Exception as error:  # The function may raise anything.
             raise InputError(
                 f"the function fails on the example {found}: {first_line(error)}.\n"
@@ -69,7 +77,16 @@ class FlatFunction:
     def _values(self) -> list[Array]:
         return list(self.variables.values())
 
+    def _call(self, arrays: Mapping[str, Any]) -> Any:
+        return self._apply(jax.device_put(self._values), [arrays[name] for name in self.example])
+
     def _result(self, variables: Sequence[Any], inputs: Sequence[Any]) -> Any:
+        try:
+            return self._apply(variables, inputs)
+        finally:
+            self._state.restore()  # A cache would be left with a tracer in it.
+
+    def _apply(self, variables: Sequence[Any], inputs: Sequence[Any]) -> Any:
         params, arguments = map(jax.tree.unflatten, self._structures, (variables, inputs))
         return self._function(params, *arguments)
 

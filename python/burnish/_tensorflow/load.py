@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,13 +43,18 @@ def _is_double(variables: Any) -> bool:
     return any(tf.as_dtype(variable.dtype) == tf.float64 for variable in variables)
 
 
+def _tracer(call: Callable[..., Any], autograph: bool = False) -> Callable[..., Any]:
+    """It runs the Python code each time."""
+    return lambda *a, **k: tf.function(call, autograph=autograph).get_concrete_function(*a, **k)
+
+
 def _of_subclass(model: Any, name: str) -> Program:
     own = Parameters.of(model.call)
     inference = {"training": False} if "training" in own.named or own.more_named else {}
-    function = tf.function(lambda *a, **k: model(*a, **(inference | k)), autograph=False)
+    trace = _tracer(lambda *a, **k: model(*a, **(inference | k)))
     own.defaults.update(_INFERENCE)
     interface = _interface(name, own, is_keras=True, is_double=_is_double(model.weights))
-    return Program(model, function.get_concrete_function, interface)
+    return Program(model, trace, interface)
 
 
 def _layers(model: Any) -> list[Any]:
@@ -89,7 +94,7 @@ def _of_keras(model: Any, name: str) -> Program:
         return model(inputs, training=False)
 
     interface = _interface(name, parameters, arguments=arguments, inputs=inputs, is_keras=True)
-    return Program(model, tf.function(call, autograph=False).get_concrete_function, interface)
+    return Program(model, _tracer(call), interface)
 
 
 def _refuse_jax(graph: Any, name: str) -> None:
@@ -141,10 +146,10 @@ def of_object(model: Any, name: str = "") -> Program:
         )
     # inspect does not see through a tf.function that is a method.
     method = model if isinstance(model, tf.types.experimental.Callable) else model.__call__
-    function = tf.function(lambda *args, **kwargs: model(*args, **kwargs))
+    trace = _tracer(lambda *args, **kwargs: model(*args, **kwargs), autograph=True)
     is_double = _is_double(getattr(model, "variables", ()))
     interface = _interface(name, Parameters.of(method), is_double=is_double)
-    return Program(model, function.get_concrete_function, interface)
+    return Program(model, trace, interface)
 
 
 def of_path(path: Path, name: str, threads: int | None) -> Program:

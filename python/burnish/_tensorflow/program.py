@@ -15,6 +15,7 @@ from burnish._errors import RuntimeFailure, Unsupported
 from burnish._framework import ValueInfo
 from burnish._tensorflow.interface import Interface, numpy_type
 from burnish._tensorflow.messages import printable, reason_of
+from burnish._tensorflow.state import refuse_writes, traced_once
 
 
 def number_type(tensor: Any, subject: str) -> np.dtype[Any]:
@@ -37,6 +38,8 @@ def _running() -> Iterator[None]:
     try:
         with tf.device("/CPU:0"):
             yield
+    except Unsupported:
+        raise
     except Exception as error:  # A model's own code may raise anything.
         raise RuntimeFailure(f"{reason_of(error)}.") from error
 
@@ -67,9 +70,16 @@ class Program:
             name: tf.TensorSpec([n if isinstance(n, int) else None for n in shape or ()], dtype)
             for name, dtype, shape in ((n, numpy_type(t), s) for n, t, s in inputs)
         }
-        call = arguments.build(self._specs)
+        call, name = arguments.build(self._specs), self._interface.name
         with _running():
-            self._function = self._compile(*call.args, **call.kwargs)
+            self._function = traced_once(
+                name, self._model, lambda: self._compile(*call.args, **call.kwargs)
+            )
+        ones = {
+            n: np.ones([size or 1 for size in s.shape], s.dtype.as_numpy_dtype)
+            for n, s in self._specs.items()
+        }
+        refuse_writes(name, self._function, lambda: self.run(ones))
 
         def stand_in(tensor: Any) -> Array | None:
             return None if tensor is None else np.empty(0, number_type(tensor, "an output"))
