@@ -27,7 +27,6 @@ class Kind:
     calls: Recording[Call] = field(default_factory=Recording)
     rows: Counter[int] = field(default_factory=Counter)
     input_changes: int = 0
-    state_changes: int = 0
 
     def add(self, call: Call) -> None:
         self.calls.append(call)
@@ -41,14 +40,8 @@ class Kind:
         return None
 
     def check_pure(self) -> None:
-        """A package only returns a result. A cache that fills now and then is no obstacle."""
         if self.input_changes:
             raise Unsupported(
                 "it changes an input in place, which a package would not.\n"
                 "Make it work on a copy, or wrap the modules in it."
-            )
-        if self.state_changes == len(self.calls) > 1:
-            raise Unsupported(
-                "every call changes its buffers, which a package would not.\n"
-                "Pass that state in and out, or wrap the modules in it."
             )

@@ -2,42 +2,45 @@
 
 import operator
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
 from types import MethodType
 from typing import Any
 
 import torch
 
 from burnish._calls import Arguments, Call, kind_of
-from burnish._errors import Error, InputError, UnseenCall, first_line, warn
+from burnish._errors import (
+    Error,
+    InputError,
+    RuntimeFailure,
+    UnseenCall,
+    Unsupported,
+    first_line,
+    warn,
+)
 from burnish._kind import Kind, tensors_of
 from burnish._package import Package
-from burnish._torch.weights import fingerprint
+from burnish._torch.code import code_fingerprint
+from burnish._torch.marks import Marks, hooked_layer, layer_hooks
+from burnish._torch.weights import fingerprint, unwrapped
 from burnish._trees import Mismatch
 
 # A package takes 16-bit floats as float32.
 _WIDENED = {torch.float16: torch.float32, torch.bfloat16: torch.float32}
 
 
-class _Weights:
-    """Notices cheaply that a module's tensors were replaced, or written in place."""
+@dataclass(frozen=True)
+class Origin:
+    """Hashes of a module, as a package's `call` has those of the one that it was made from."""
 
-    def __init__(self, module: torch.nn.Module) -> None:
-        modules = list(module.modules())
-        self._tensors = [held for m in modules for held in (m._parameters, m._buffers) if held]
-        self._children = [m._modules for m in modules if m._modules]
-        self._then = self._now()
+    weights: str
+    code: str
 
-    def _now(self) -> list[object]:
-        marks: list[object] = [id(child) for held in self._children for child in held.values()]
-        for held in self._tensors:
-            for tensor in held.values():
-                if tensor is not None and tensor.layout is torch.strided:
-                    marks += (tensor.data_ptr(), tensor.is_inference() or tensor._version)
-        return marks
-
-    def touched(self) -> bool:
-        return self._now() != self._then
+    def difference(self, call: Mapping[str, Any]) -> str:
+        if call.get("weights") != self.weights:
+            return "weights"
+        return "code or settings" if call.get("code", self.code) != self.code else ""
 
 
 class _Signature:
@@ -64,10 +67,10 @@ class _Method(torch.nn.Module):
     def __init__(self, module: torch.nn.Module, name: str) -> None:
         super().__init__()
         self.module = module
-        self.name = name
+        self.called_method = name
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        return getattr(self.module, self.name)(*args, **kwargs)
+        return getattr(self.module, self.called_method)(*args, **kwargs)
 
 
 class Part:
@@ -92,7 +95,7 @@ class Part:
         self.__wrapped__: Callable[..., Any] = getattr(module, method)
         self._signatures: dict[Package, _Signature] = {}
         self._warned: set[Hashable] = set()
-        self._weights = _Weights(module)
+        self._marks: Marks | None = None
         vars(module)[method] = self
 
     def unwrap(self) -> None:
@@ -124,11 +127,19 @@ class Part:
             vars(view)[name] = OrderedDict()
         return view if self.method == "forward" else _Method(view, self.method)
 
-    def fingerprint(self) -> str:
-        return fingerprint(self.source())
+    def origin(self) -> Origin:
+        source = unwrapped(self.source())
+        return Origin(fingerprint(source), code_fingerprint(source))
+
+    def check_hooks(self) -> None:
+        if layer := hooked_layer(layer_hooks(self.module)):
+            raise Unsupported(
+                f"its layer '{layer}' has a hook, which a package would not run.\n"
+                "Remove the hook, or wrap that layer and its neighbours as parts of their own."
+            )
 
     def install(self, packages: tuple[Package, ...]) -> None:
-        self._weights = _Weights(self.module)
+        self._marks = Marks(self.module, self.method) if packages else None
         self._warned.clear()
         self._signatures = {package: _Signature(package) for package in packages}
         self.packages = packages
@@ -144,12 +155,18 @@ class Part:
                 return package(*args, **kwargs)
             except UnseenCall as error:
                 self._unseen(args, kwargs, first_line(error))
+            except RuntimeFailure as error:
+                self._fall_back("failure", f"where its package fails: {first_line(error)}.")
         return self.__wrapped__(*args, **kwargs)
 
     def _package_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Package | None:
         """None, with a warning, if the original must run."""
-        if self.module.training:
+        assert self._marks is not None
+        if self._marks.is_training():
             self._fall_back("training", "in training mode. Call eval() on it.")
+            return None
+        if layer := hooked_layer(self._marks.hooks):
+            self._fall_back("hook", f"while its layer '{layer}' has a hook.")
             return None
         if not self.still_matches():
             return None
@@ -168,13 +185,14 @@ class Part:
         return None
 
     def still_matches(self) -> bool:
-        """Whether it has packages. They are dropped if the weights are no longer theirs."""
-        if self.packages and self._weights.touched():
-            weights, now = _Weights(self.module), self.fingerprint()
-            self.packages = tuple(p for p in self.packages if p._fingerprint == now)
-            self._weights = weights
+        """Whether it has packages. They are dropped if the module is no longer theirs."""
+        if self.packages and self._marks and self._marks.touched():
+            origin = self.origin()
+            other = origin.difference(self.packages[0]._call)
+            self.packages = tuple(p for p in self.packages if not origin.difference(p._call))
+            self._marks = Marks(self.module, self.method)
             if not self.packages:
-                self._fall_back("weights", "since its weights have changed. Optimize it again.")
+                self._fall_back("changed", f"since its {other} have changed. Optimize it again.")
         return bool(self.packages)
 
     def _fall_back(self, kind: Hashable, reason: str) -> None:
@@ -204,10 +222,8 @@ class Part:
 
         tensors = [tensor for tensor in tensors_of(call) if isinstance(tensor, torch.Tensor)]
         copies = [tensor.detach().clone() for tensor in tensors]
-        weights = _Weights(self.module)
         result = self.__wrapped__(*call.args, **call.kwargs)
         kind.input_changes += not all(map(_are_equal, tensors, copies))
-        kind.state_changes += weights.touched() and not self.module.training
         return result
 
 

@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 import html
-import re
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Any, Protocol
 
 from burnish._data import StrPath
-from burnish._errors import Error, InputError, Unsupported, first_line, warn
+from burnish._errors import Error, InputError, Unsupported, warn
 from burnish._kind import Kind
-from burnish._optimize import optimize
-from burnish._package import Package, load
+from burnish._optimize import optimize, share_of
+from burnish._package import Package
+from burnish._requests import Requests
+from burnish._saved_parts import load_parts, save_parts
+from burnish._whole import Whole
 
 if TYPE_CHECKING:
     from burnish._part import Part
 
-Optimizer: TypeAlias = Callable[["Part", Kind], Package]
+
+class Optimizer(Protocol):
+    def __call__(self, part: Part, kind: Kind, lossy: bool) -> Package:
+        """Without `lossy`, it leaves out the budget."""
+
 
 # A constant that varies, such as a step number, makes a kind of every call.
 MAX_KINDS = 8
-_PACKAGE_ENTRIES = {"manifest.json", "report.html", "files"}
+LOSSLESS: dict[str, Any] = {"max_drop": None}
 
 
 def wrap(pipeline: object, /, *names: str) -> Parts:
@@ -51,7 +56,7 @@ def wrap(pipeline: object, /, *names: str) -> Parts:
     except Error:
         Parts(parts).unwrap()
         raise
-    return Parts(parts)
+    return Parts(parts, pipeline)
 
 
 def _find(pipeline: Any, name: str) -> object:
@@ -76,8 +81,9 @@ def _find(pipeline: Any, name: str) -> object:
 class Parts:
     """Wrapped modules, from `wrap`. `str(parts)` has each one's tables and verdicts."""
 
-    def __init__(self, parts: Iterable[Part]) -> None:
+    def __init__(self, parts: Iterable[Part], pipeline: object = None) -> None:
         self._parts = {part.name: part for part in parts}
+        self._requests = Requests(pipeline, partial(_recorded_calls, list(self._parts.values())))
 
     @property
     def packages(self) -> dict[str, tuple[Package, ...]]:
@@ -91,16 +97,23 @@ class Parts:
         for part, _ in before:
             part.recording = True
         try:
-            yield
+            with self._requests.recording():
+                yield
         finally:
             for part, was in before:
                 part.recording = was
 
-    def optimize(self, *names: str, **options: Any) -> None:
+    def optimize(
+        self, *names: str, run: Callable[[], Iterable[Any]] | None = None, **options: Any
+    ) -> None:
         """Optimize the named parts, or all, on their recorded calls, and put the results in place.
 
         `options` are those of `burnish.optimize`, and apply to each part and kind of call alone.
         What cannot be optimized stays as it is, with a warning; if nothing can, that is an error.
+
+        `max_drop` also holds for the pipeline's results, which come from calling it again as it
+        was called while recording. For a pipeline that is loose code, `run()` gives them, one for
+        each request.
         """
         if unknown := [name for name in names if name not in self._parts]:
             raise InputError(
@@ -109,63 +122,38 @@ class Parts:
 
         from burnish._torch.model import ExportOptions, TorchModel
 
-        export = ExportOptions(dynamic_axes=options.pop("dynamic_axes", None))
+        export = ExportOptions(dynamic_axes=options.pop("dynamic_axes", None), is_part=True)
 
-        def optimizer(part: Part, kind: Kind) -> Package:
+        def optimizer(part: Part, kind: Kind, lossy: bool) -> Package:
             model = TorchModel(part.source(), export, name=part.name)
             usual: dict[str, Any] = {"batch": kind.usual_batch(model)}
-            return optimize(model, kind.calls, **usual | options)
+            return optimize(model, kind.calls, **usual | options | ({} if lossy else LOSSLESS))
 
-        optimize_parts([self._parts[name] for name in names or self._parts], optimizer)
+        whole = None
+        if budget := share_of("max_drop", options.get("max_drop")):
+            requests, parts = self._requests, list(self._parts.values())
+            reached, results = (self._parts, run) if run else (requests.reached, requests.results)
+            holder = requests.pipeline, run
+            whole = Whole(budget, options.get("metric"), parts, reached, results, holder)
+        optimize_parts([self._parts[name] for name in names or self._parts], optimizer, whole)
 
-    def save(self, folder: StrPath) -> None:
-        """Write each package as `NAME.N.burnish`, in place of those parts' earlier ones."""
-        matching = [part for part in self._parts.values() if part.still_matches()]
-        if not matching:
-            raise InputError("no part is optimized.\nRecord some calls, and call optimize().")
-        failures = []
-        for part in matching:
-            count = 0
-            for package in part.packages:
-                try:
-                    package.save(Path(folder) / f"{_stem(part)}.{count}.burnish")
-                    count += 1
-                except Unsupported as error:
-                    failures.append(f"the part '{part.name}' is not saved: {first_line(error)}.")
-            remove_saved(part, Path(folder), first=count)
-        for failure in failures:
-            warn(failure)
+    def save(self, folder: StrPath, *, replace: bool = False) -> None:
+        """Write each package as `NAME.N.burnish`, in place of earlier ones of the same module.
+
+        With `replace`, those of another module with that name go too.
+        """
+        save_parts(dict.fromkeys(self._parts.values(), Path(folder)), replace)
 
     def load(self, folder: StrPath, *, threads: int | None = None) -> None:
-        """Put saved packages in place. If one was made from other weights, none is."""
-        self._load(folder, threads, required=True)
-
-    def _load(self, folder: StrPath, threads: int | None, required: bool) -> None:
-        found = {
-            part: tuple(load(path, threads=threads) for _, path in _saved(part, Path(folder)))
-            for part in self._parts.values()
-        }
-        if required and not any(found.values()):
-            raise InputError(
-                f"{folder} has no package for the parts {list(self._parts)}.\n"
-                "Optimize and save them first, under these names."
-            )
-        for part, packages in found.items():
-            if packages and {p._fingerprint for p in packages} != {part.fingerprint()}:
-                raise InputError(
-                    f"the part '{part.name}' in {folder} was made from other weights than the "
-                    "module has now.\nLoad those weights first, or optimize it again."
-                )
-        for part, packages in found.items():
-            part.install(packages)
-        for part in (part for part, packages in found.items() if not packages):
-            warn(f"{folder} has no package for the part '{part.name}', which runs the original.")
+        """Put saved packages in place. If one was made from another module, none is."""
+        load_parts(dict.fromkeys(self._parts.values(), Path(folder)), threads, required=True)
 
     def unwrap(self) -> None:
         """Leave the modules as they were, and forget the recorded calls."""
         for part in self._parts.values():
             part.unwrap()
             part.forget()
+        self._requests.forget()
 
     def __str__(self) -> str:
         return "\n\n".join(
@@ -185,26 +173,67 @@ class Parts:
         )
 
 
-def optimize_parts(parts: list[Part], optimizer: Optimizer) -> None:
-    """Warnings wait for the end, so that a filter that raises them loses no work."""
+def _recorded_calls(parts: list[Part]) -> dict[str, int]:
+    return {part.name: sum(len(kind.calls) for kind in [*part.kinds.values()]) for part in parts}
+
+
+def optimize_parts(parts: list[Part], optimizer: Optimizer, whole: Whole | None) -> None:
+    """`whole` comes with a budget.
+
+    Warnings wait for the end, so that a filter that raises them loses no work.
+    """
     failures: list[tuple[str, Error]] = []
-    succeeded = False
-    for part in parts:
-        packages = _optimize_part(part, optimizer, failures)
-        if packages:
-            part.install(packages)
-            succeeded = True
-        if any(map(_was_interrupted, packages)):
-            break
-    if failures and not succeeded:
+    remarks = []
+    made: list[Part] = []
+    try:
+        for part in parts:
+            lossy = whole is not None and part.name in whole.reached
+            if packages := _optimize_part(part, partial(optimizer, lossy=lossy), failures):
+                part.install(packages)
+                made.append(part)
+                if whole and not lossy:
+                    remarks.append(
+                        f"the part '{part.name}' stays lossless: no recorded call of the "
+                        "pipeline shows what a loss does to its results. Give optimize `run`."
+                    )
+            if any(map(_was_interrupted, packages)):
+                break
+        if whole:
+            remarks += _hold_to_budget(made, optimizer, whole)
+    except BaseException:
+        for part in filter(_is_lossy, made):
+            part.install(())
+        raise
+    if failures and not made:
         subject, error = failures[0]
         raise type(error)(f"{subject} cannot be optimized: {error}") from error
     for subject, error in failures:
         warn(f"{subject} is not optimized: {' '.join(str(error).splitlines())}")
+    for remark in remarks:
+        warn(remark)
+
+
+def _hold_to_budget(made: list[Part], optimizer: Optimizer, whole: Whole) -> list[str]:
+    """Makes one part after another lossless, until the pipeline's results are within the budget."""
+    is_stopped = any(_was_interrupted(package) for part in made for package in part.packages)
+    remarks = []
+    for part in filter(_is_lossy, made):
+        if not (fault := whole.fault()):
+            break
+        part.install(())
+        if not is_stopped:
+            part.install(_optimize_part(part, partial(optimizer, lossy=False), []))
+        remarks.append(f"the part '{part.name}' stays lossless: {fault}.")
+    return remarks
+
+
+def _is_lossy(part: Part) -> bool:
+    reports = (package.report for package in part.packages)
+    return not all(report["candidates"][report["winner"]]["lossless"] for report in reports)
 
 
 def _optimize_part(
-    part: Part, optimizer: Optimizer, failures: list[tuple[str, Error]]
+    part: Part, optimizer: Callable[[Part, Kind], Package], failures: list[tuple[str, Error]]
 ) -> tuple[Package, ...]:
     subject = f"the part '{part.name}'"
     some = f"a kind of call of {subject}"
@@ -224,6 +253,7 @@ def _optimize_part(
     packages: list[Package] = []
     for kind in kinds[:MAX_KINDS]:
         try:
+            part.check_hooks()
             kind.check_pure()
             packages.append(optimizer(part, kind))
         except Error as error:
@@ -235,20 +265,3 @@ def _optimize_part(
 
 def _was_interrupted(package: Package) -> bool:
     return bool(package.report["ended_early"] == "interrupted")
-
-
-def _stem(part: Part) -> str:
-    return quote(part.name, safe="")
-
-
-def _saved(part: Part, folder: Path) -> list[tuple[int, Path]]:
-    pattern = re.compile(rf"{re.escape(_stem(part))}\.(\d+)\.burnish")
-    entries = folder.iterdir() if folder.is_dir() else ()
-    return sorted((int(m[1]), path) for path in entries if (m := pattern.fullmatch(path.name)))
-
-
-def remove_saved(part: Part, folder: Path, first: int = 0) -> None:
-    for path in (path for number, path in _saved(part, folder) if number >= first):
-        if path.is_symlink() or {entry.name for entry in path.glob("*")} != _PACKAGE_ENTRIES:
-            raise InputError(f"{path} is out of date, but is not a plain package.\nMove it away.")
-        shutil.rmtree(path)

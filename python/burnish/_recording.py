@@ -67,13 +67,15 @@ class Recording(Generic[_Item]):
         self._spans: list[tuple[int, int]] = []
         self._lock = threading.Lock()
 
-    def append(self, item: _Item) -> None:
+    def append(self, item: _Item) -> int:
+        """Gives the item's place."""
         try:
             with self._lock:
                 start = self._file.seek(0, os.SEEK_END)
                 _Writer(self._file, self._kept).dump(item)
                 self._file.flush()
                 self._spans.append((start, self._file.tell() - start))
+                return len(self._spans) - 1
         except OSError as error:
             raise RuntimeFailure(
                 f"a call could not be recorded: {error.strerror}.\nFree some space, or set TMPDIR."

@@ -62,7 +62,7 @@ def package(model):
 @pytest.fixture(scope="module")
 def archive(package, tmp_path_factory):
     path = tmp_path_factory.mktemp("archive") / "net.nav"
-    nav.package.save(package, path)
+    nav.package.save(package, path, save_data=True)
     return path
 
 
@@ -218,10 +218,14 @@ def test_samples_are_saved_only_if_asked(package, archive, tmp_path):
     assert_close([samples.get(i)["x"] for i in range(len(samples))], np.concatenate(ITEMS))
     assert_close(reference(path, x=ITEMS[0]), reference(classifier(), x=ITEMS[0]))
 
-    nav.package.save(package, tmp_path / "bare.nav", save_data=False)
+    nav.package.save(package, tmp_path / "bare.nav")
     assert read_source(tmp_path / "bare.nav", tmp_path / "without")[1] is None
     assert ITEMS[0].tobytes() in archive.read_bytes()
     assert ITEMS[0].tobytes() not in (tmp_path / "bare.nav").read_bytes()
+
+    bare = nav.package.optimize(nav.package.load(tmp_path / "bare.nav"), **QUICK)
+    assert bare.result.report["samples"]["batch"] == len(ITEMS[0])
+    assert nav.package.profile(bare, window_size=1).models["onnx"].runners["OnnxCPU"].detailed
 
 
 def test_navigators_own_file(linear, tmp_path):

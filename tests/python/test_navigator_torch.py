@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from functools import partial
 
 import numpy as np
 import onnx
@@ -13,6 +14,7 @@ import burnish
 import burnish.navigator as nav
 from burnish.navigator.exceptions import ModelNavigatorRuntimeAnalyzerError
 from support import assert_close, normal
+from torch_support import layers_run
 
 ONNX = {"runners": ("OnnxCPU",), "threads": 1}
 
@@ -65,7 +67,7 @@ def test_a_runner_can_return_tensors(nested):
 
 
 def test_a_saved_package_races_again_on_its_samples(nested, tmp_path):
-    nav.package.save(nested, tmp_path / "nested.nav")
+    nav.package.save(nested, tmp_path / "nested.nav", save_data=True)
     again = nav.package.optimize(nav.package.load(tmp_path / "nested.nav"), **ONNX)
     check_nested(again.get_runner())
     assert again.result.report["samples"]["count"] == 6
@@ -184,9 +186,7 @@ def run(pipeline, x, shift=0):
 
 
 def runs_fast(pipeline):
-    ran = []
-    for layer in (pipeline["first"][0], pipeline["codec"].fc):
-        layer.register_forward_hook(lambda *_: ran.append(True))
+    ran = layers_run({"first": pipeline["first"][0], "codec": pipeline["codec"].fc})
     assert_close(run(pipeline, randn(5, 4), 2), run(make_pipeline(), randn(5, 4), 2))
     return not ran
 
@@ -224,6 +224,17 @@ def test_changed_weights_do_not_reuse_stored_results(cache):
     with pytest.raises(burnish.InputError, match=r"'first' in .* was made from other weights"):
         nav.load_optimized()
     assert_close(run(pipeline, randn(2, 4)), run(make_pipeline(seed=1), randn(2, 4)))
+
+
+def test_a_namesake_in_the_cache_is_kept(cache):
+    for seed in (2, 0, 2):
+        pipeline = wrapped_pipeline(seed)
+        if len(list(cache.iterdir())) == 2:
+            config = nav.OptimizeConfig(runners=("OnnxCPU",))
+            nav.optimize(partial(run, pipeline), [(2, randn(2, 4))], config, threads=1)
+        nav.load_optimized()
+        assert pipeline["first"].is_optimized
+        pipeline.clear()
 
 
 def test_a_module_stands_for_what_it_wraps():

@@ -16,6 +16,7 @@ from torch import nn
 import burnish
 from burnish._recording import Recording
 from support import QUICK, assert_close, snapshot
+from torch_support import layers_run
 
 EAGER = {"runtimes": "torch", "threads": 1}
 
@@ -51,10 +52,7 @@ def rows(count, seed=0):
 
 def originals_run(pipeline):
     """A list that grows whenever PyTorch runs a layer inside a part."""
-    ran = []
-    for name in ("encoder.fc", "head.0.0"):
-        pipeline.get_submodule(name).register_forward_hook(lambda *_, name=name: ran.append(name))
-    return ran
+    return layers_run({name: pipeline.get_submodule(name) for name in ("encoder.fc", "head.0.0")})
 
 
 @pytest.fixture(autouse=True)
@@ -160,8 +158,10 @@ def test_an_input_keeps_its_gradient(loaded):
         lambda encoder: encoder.fc.weight.mul_(2),
         lambda encoder: setattr(encoder.fc, "bias", nn.Parameter(torch.ones(6))),
         lambda encoder: setattr(encoder, "fc", nn.Linear(4, 6)),
+        lambda encoder: encoder.fc.bias.data[3:4].add_(9),
+        lambda encoder: encoder.fc.bias.detach().numpy().fill(9),
     ],
-    ids=["in place", "parameter", "layer"],
+    ids=["in place", "parameter", "layer", "data", "numpy"],
 )
 def test_changed_weights_are_not_served_from_the_old_package(loaded, change):
     encoder = loaded.pipeline.encoder
@@ -265,7 +265,7 @@ def test_parts_that_cannot_be_optimized_do_not_lose_the_others():
     with pytest.warns(burnish.BurnishWarning) as caught:
         parts.optimize(**QUICK)
     state, foreign, in_place, idle = (str(warning.message) for warning in caught)
-    assert "'state' is not optimized: every call changes its buffers" in state
+    assert "'state' is not optimized: state keeps state between calls in 'count'" in state
     assert "'object' is not optimized" in foreign
     assert "SimpleNamespace" in foreign
     assert "'in_place' is not optimized: it changes an input in place" in in_place

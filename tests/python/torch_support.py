@@ -37,3 +37,20 @@ def rows_of(package):
 
 def winner_of(package):
     return package.report["candidates"][package.report["winner"]]
+
+
+class _Spy:
+    def __init__(self, name, layer, ran):
+        self.name, self.layer, self.ran = name, layer, ran
+
+    def __call__(self, *args):
+        self.ran.append(self.name)
+        return self.layer.forward(*args)
+
+
+def layers_run(layers):
+    """A list that gets a layer's name whenever PyTorch runs it. A hook would keep a part slow."""
+    ran = []
+    for name, layer in layers.items():
+        layer._compiled_call_impl = _Spy(name, layer, ran)
+    return ran

@@ -33,6 +33,8 @@ class OnnxSource:
     scratch: _core.ScratchFolder | None = None
     """Holds the model, if it came from an archive."""
     runtimes: tuple[str, ...] = ONNX_RUNTIMES
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """Of a batch, for a model that was saved without its samples."""
     _batches: Recording[Arrays] = field(default_factory=Recording)
     _sizes: Counter[int] = field(default_factory=Counter)
 
@@ -49,7 +51,12 @@ class OnnxSource:
     def optimize(self, settings: Settings) -> burnish.Package:
         # The engine takes a batch size that the model fixes.
         usual = max(self._sizes, key=self._sizes.__getitem__, default=1) if self.batching else None
+        shapes = {name: shape[not self.batching :] for name, shape in self.shapes.items()}
+        if shapes and not self._sizes and self.batching:
+            usual = next(iter(shapes.values()))[0]
         options = settings.options(usual)
+        if shapes and not self._sizes:
+            options.setdefault("shapes", shapes)
         if options["batch"] == 1 and settings.batch is None and "batch" not in settings.extra:
             del options["batch"]
         return burnish.optimize(self.model, self._batches if self._sizes else None, **options)

@@ -59,6 +59,7 @@ def optimize_kind(
     names: tuple[Sequence[str] | None, Sequence[str] | None],
     settings: Settings,
     calls: Iterable[Call] | None = None,
+    is_part: bool = False,
 ) -> burnish.Package:
     """`names` are the inputs' and the outputs'. `calls` are some of the kind's, by default all."""
     inputs, outputs = names
@@ -68,5 +69,6 @@ def optimize_kind(
         batched=None if batching else False,
         dynamic_axes=input_axes(settings, outputs),
         opset=settings.opset,
+        is_part=is_part,
     )
     return optimize_calls(TorchModel(module, export), kind, batching, settings, calls)

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import burnish
+from burnish import _saved_parts
 from burnish._data import StrPath
 from burnish._errors import Error, InputError, first_line, warn
 from burnish._kind import Kind
-from burnish._parts import Parts, optimize_parts, remove_saved
+from burnish._optimize import share_of
+from burnish._parts import LOSSLESS, Parts, optimize_parts
+from burnish._whole import Whole
 from burnish.navigator._module import Module, module, wrapped_parts
 from burnish.navigator._names import TORCH_RUNTIMES, Formats, Runners, check_device, report_unused
 from burnish.navigator._package import listed_strategies
@@ -114,6 +118,18 @@ def _bind(func: Callable[..., Any], item: Any) -> tuple[int, Callable[[], Any]]:
     return size, partial(func, *args, **kwargs)
 
 
+def _own_folder(part: Part) -> Path:
+    origin = part.origin()
+    key = hashlib.sha256(f"{part.name} {origin.weights} {origin.code}".encode()).hexdigest()
+    return Path(inplace_config.cache_dir) / key[:32]
+
+
+def _folder_to_save(part: Part) -> Path:
+    """Every script shares the cache, and another may have a module of this name."""
+    own = _own_folder(part)
+    return own if own.is_dir() or _saved_parts.namesake(part, own.parent) else own.parent
+
+
 def optimize(
     func: Callable[..., Any],
     dataloader: Iterable[tuple[int, Any]],
@@ -132,13 +148,26 @@ def optimize(
     distinct = {id(each): each for each in configs.values()}
     settings = {key: _settings_of(each, options) for key, each in distinct.items()}
 
-    def optimizer(part: Part, kind: Kind) -> burnish.Package:
+    def optimizer(part: Part, kind: Kind, lossy: bool) -> burnish.Package:
         own = configs[part]
         tagged = wrapped[part].batching
         batching = own.batching if tagged is None else tagged
         names = own.input_names, own.output_names
         calls = chosen_items(kind.calls, own.sample_count, every=own.verify_func is not None)
-        return optimize_kind(part.source(), kind, batching, names, settings[id(own)], calls)
+        chosen = settings[id(own)]
+        if not lossy:
+            chosen = replace(chosen, extra=chosen.extra | LOSSLESS)
+        return optimize_kind(part.source(), kind, batching, names, chosen, calls, is_part=True)
+
+    whole = None
+    if budget := share_of("max_drop", options.get("max_drop")):
+        dataloader = list(dataloader)
+
+        def results() -> Iterable[Any]:
+            return (_bind(func, item)[1]() for item in dataloader)
+
+        names = [part.name for part in wrapped]
+        whole = Whole(budget, options.get("metric"), list(wrapped), names, results, func)
 
     parts = Parts(wrapped)
     for part in wrapped:
@@ -151,13 +180,14 @@ def optimize(
     due = [part for part in wrapped if part.kinds or part.unrecorded or not part.packages]
     for part in due:
         part.install(())
-    optimize_parts(due, optimizer)
+    optimize_parts(due, optimizer, whole)
     print(Parts(due), file=sys.stderr)
     try:
-        for part in due:
+        folders = {part: _folder_to_save(part) for part in due}
+        for part, folder in folders.items():
             if part.kinds and not part.packages:
-                remove_saved(part, Path(inplace_config.cache_dir))
-        Parts(due).save(inplace_config.cache_dir)
+                _saved_parts.remove_saved(part, folder)
+        _saved_parts.save_parts(folders)
     except Error as error:
         warn(f"the parts are in place, but not saved for later runs: {first_line(error)}.")
     return parts
@@ -178,10 +208,10 @@ def load_parts(
     for part in parts:
         part.module.eval()
     missing = [part for part in parts if not part.still_matches()]
-    if len(missing) == len(parts):
-        Parts(missing).load(inplace_config.cache_dir)
-    elif missing:
-        Parts(missing)._load(inplace_config.cache_dir, None, required=False)
+    own = {part: _own_folder(part) for part in missing}
+    folders = {part: folder if folder.is_dir() else folder.parent for part, folder in own.items()}
+    if missing:
+        _saved_parts.load_parts(folders, None, required=len(missing) == len(parts))
 
 
 def profile(

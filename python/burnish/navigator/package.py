@@ -37,8 +37,8 @@ _STORED_ERROR = 0.1
 _STORED_ANSWERS = 4
 
 
-def save(package: Package, path: StrPath, override: bool = False, save_data: bool = True) -> None:
-    """Write one file. With `save_data` it holds samples, unlike a package of Burnish's own."""
+def save(package: Package, path: StrPath, override: bool = False, save_data: bool = False) -> None:
+    """Write one file. It holds the samples only with `save_data`, and else one batch's shapes."""
     target = Path(path)
     if target.is_dir():
         raise FileExistsError(f"{path} is a folder.\nGive the path of a file.")
@@ -49,7 +49,7 @@ def save(package: Package, path: StrPath, override: bool = False, save_data: boo
     source = package._source
     batches = source.batches(_input_names(package)) if save_data else ()
     verified = package._lost_verify_func or package._settings.verify_func is not None
-    index = {"batching": source.batching, "verify_func": verified}
+    index = {"batching": source.batching, "verify_func": verified, "shapes": _shapes(package)}
     write_archive(target, scratch.path / "package", batches, index)
 
 
@@ -70,6 +70,9 @@ def load(path: StrPath, workspace: StrPath | None = None) -> Package:
             model = result._core.variants()[-1][3]
             batching = bool(index["batching"])
         source = OnnxSource(model, batching, scratch)
+        source.shapes = {
+            name: tuple(shape) for name, shape in (index or {}).get("shapes", {}).items()
+        }
         for batch in archive.batches():
             source.add(batch)
     if index is None:
@@ -150,7 +153,7 @@ def profile(
     verbose: bool = False,
     **timer_options: object,
 ) -> ProfilingResults:
-    """Time the package's runners on each item, by default on its first stored sample."""
+    """Time the package's runners on each item, by default on its first sample's shapes."""
     source = package._source
     check_device("target_device", target_device)
     check_timer(window_size, timer_options)
@@ -166,7 +169,7 @@ def profile(
     names = _input_names(package)
     if dataloader is not None:
         feeds: Iterable[Sample] = (feed_of(item, names) for item in dataloader)
-    elif batch := next(source.batches(names), None):
+    elif batch := next(source.batches(names), None) or _stand_in(package):
         feeds = [batch if source.batching else {n: array[0, ...] for n, array in batch.items()}]
     else:
         raise InputError("the package holds no samples.\nGive a dataloader.")
@@ -185,6 +188,20 @@ def _choices_on(package: Package, runtimes: list[str]) -> list[Choice]:
         else:
             warn(f"{runtime} is not profiled: {found}.")
     return choices
+
+
+def _shapes(package: Package) -> dict[str, tuple[int, ...]]:
+    """Of the first batch."""
+    source = package._source
+    if batch := next(source.batches(_input_names(package)), None):
+        return {name: array.shape for name, array in batch.items()}
+    return source.shapes if isinstance(source, OnnxSource) else {}
+
+
+def _stand_in(package: Package) -> Sample:
+    """Ones are valid as ids, as a mask and as numbers."""
+    types = {info.name: info.dtype for info in package.result.inputs}
+    return {name: np.ones(shape, types[name]) for name, shape in _shapes(package).items()}
 
 
 def _input_names(package: Package) -> list[str]:
