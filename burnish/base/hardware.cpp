@@ -9,6 +9,7 @@
 #include <set>
 #include <sstream>
 
+#include "burnish/base/cgroup.h"
 #include "burnish/base/format.h"
 
 namespace burnish {
@@ -26,14 +27,6 @@ std::string field(const char* path, const std::string& key) {
   return "";
 }
 
-// Zero if the file is absent or says "max" or -1.
-uint64_t number_in(const char* path, int position = 0) {
-  std::ifstream file(path);
-  std::string word;
-  for (int i = 0; i <= position; ++i) file >> word;
-  return file ? static_cast<uint64_t>(std::max(0LL, std::strtoll(word.c_str(), nullptr, 10))) : 0;
-}
-
 int usable_cores() {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
@@ -45,15 +38,8 @@ int usable_cores() {
         siblings;
     cores.insert(siblings);
   }
-  uint64_t quota = number_in("/sys/fs/cgroup/cpu.max");
-  uint64_t period = number_in("/sys/fs/cgroup/cpu.max", 1);
-  if (period == 0) {
-    quota = number_in("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
-    period = number_in("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
-  }
-  uint64_t count = cores.size();
-  if (quota > 0 && period > 0) count = std::min(count, quota / period);
-  return std::max(1, static_cast<int>(count));
+  const uint64_t count = cores.size();
+  return std::max(1, static_cast<int>(std::min(count, group_limits().cores.value_or(count))));
 }
 
 std::vector<std::string> kernel_features() {
@@ -94,13 +80,9 @@ uint64_t peak_memory_during(const std::function<void()>& work) {
 }
 
 uint64_t available_memory() {
-  uint64_t bytes =
+  const uint64_t bytes =
       1024 * std::strtoull(field("/proc/meminfo", "MemAvailable").c_str(), nullptr, 10);
-  for (const char* path :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (const uint64_t limit = number_in(path)) bytes = std::min(bytes, limit);
-  }
-  return bytes;
+  return std::min(bytes, group_limits().free_memory.value_or(bytes));
 }
 
 }  // namespace burnish
