@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "burnish/base/format.h"
+#include "burnish/base/space.h"
 #include "burnish/report/report.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -34,6 +35,8 @@ Failure current_failure() {
     return {"Unsupported", error.what(), kBadInput};
   } catch (const RuntimeFailure& error) {
     return {"RuntimeFailure", error.what(), kBadInput};
+  } catch (const fs::filesystem_error& error) {
+    return {"RuntimeFailure", refusal_text(error), kBadInput};
   } catch (const std::bad_alloc&) {
     return {"RuntimeFailure", "memory ran out.\nFree some, or give a smaller --batch.", kBadInput};
   } catch (const std::exception& error) {

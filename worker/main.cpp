@@ -11,10 +11,34 @@
 #include "burnish/backends/backends.h"
 #include "burnish/base/error.h"
 #include "burnish/base/process.h"
+#include "burnish/base/space.h"
+#include "burnish/formats/onnx/onnx.h"
 #include "burnish/runtime/channel.h"
 
 namespace burnish {
 namespace {
+
+// A runtime writes its rewritten model and its profile into the temporary folder, and does not say
+// why a write failed. The files are gone by then, so the room for them is what tells.
+std::vector<Kernel> kernels_of(Runtime& runtime, const fs::path& model, const Settings& settings,
+                               const Message& request) {
+  constexpr uint64_t kProfileBytes = uint64_t{16} << 20;
+  constexpr uint64_t kCopies = 2;
+  try {
+    return runtime.kernels(model, settings, request.tensors.at(0), request.body.at("count"));
+  } catch (const std::exception&) {
+    require_scratch_room(kCopies * weight_bytes(read_onnx(model).graph) + kProfileBytes);
+    throw;
+  }
+}
+
+Json failure_json(const std::exception& error) {
+  std::string message = error.what();
+  const bool is_full = mentions_full_disk(message);
+  if (is_full && message.find('\n') == std::string::npos)
+    message += "\nMake free space there. TMPDIR moves scratch files.";
+  return {{"error", message}, {"disk_full", is_full}};
+}
 
 Message answer(Runtime& runtime, std::unique_ptr<Session>& session, Message request) {
   const Json& body = request.body;
@@ -25,10 +49,7 @@ Message answer(Runtime& runtime, std::unique_ptr<Session>& session, Message requ
     const fs::path model = body.at("model").get<std::string>();
     const auto settings = body.at("settings").get<Settings>();
     if (verb == "infer") return {{{"outputs", runtime.infer_outputs(model)}}};
-    if (verb == "kernels") {
-      return {
-          {{"kernels", runtime.kernels(model, settings, request.tensors.at(0), body.at("count"))}}};
-    }
+    if (verb == "kernels") return {{{"kernels", kernels_of(runtime, model, settings, request)}}};
     session = verb == "decode"
                   ? runtime.prepare_decoder(model, body.at("encoder").get<std::string>(), settings)
                   : runtime.prepare(model, settings);
@@ -55,7 +76,7 @@ void serve(const std::string& name, const fs::path& library) {
     try {
       reply = answer(*runtime, session, std::move(*request));
     } catch (const std::exception& error) {
-      reply.body = {{"error", error.what()}};
+      reply.body = failure_json(error);
     }
     if (!send_message(kChildSocket, reply)) break;
   }
@@ -74,6 +95,8 @@ int main(int argc, char** argv) {
   if (getppid() != std::strtol(argv[1], nullptr, 10)) return 1;
   const rlimit no_core_files{0, 0};
   setrlimit(RLIMIT_CORE, &no_core_files);
+  // A write beyond `ulimit -f` then fails, and is not taken for a crash.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     burnish::serve(argv[2], argv[3]);
   } catch (const std::exception& error) {

@@ -4,9 +4,13 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -15,6 +19,7 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/base/space.h"
 
 namespace burnish {
 namespace {
@@ -63,11 +68,24 @@ class Mappings {
   std::map<const char*, const char*> ends_;
 };
 
+// On these, one machine does not see another's lock on a folder.
+bool is_shared_by_machines(const fs::path& folder) {
+  // NFS, SMB, CIFS, FUSE, Ceph, Lustre, GPFS and 9P.
+  constexpr std::array<uint32_t, 8> kKinds = {0x6969,     0xfe534d42, 0xff534d42, 0x65735546,
+                                              0x00c36400, 0x0bd00bd0, 0x47504653, 0x01021997};
+  struct statfs disk{};
+  return statfs(folder.c_str(), &disk) == 0 &&
+         std::ranges::count(kKinds, static_cast<uint32_t>(disk.f_type)) > 0;
+}
+
 // A folder is locked while its owner lives.
 void remove_abandoned(const fs::path& parent, std::string_view prefix) {
   std::error_code ignored;
+  const bool is_shared = is_shared_by_machines(parent);
+  const auto yesterday = fs::file_time_type::clock::now() - std::chrono::days(1);
   for (const auto& entry : fs::directory_iterator(parent, ignored)) {
     if (!entry.path().filename().string().starts_with(prefix)) continue;
+    if (is_shared && entry.last_write_time(ignored) > yesterday) continue;
     const int lock = open_folder(entry.path());
     if (lock < 0) continue;
     if (flock(lock, LOCK_EX | LOCK_NB) == 0) fs::remove_all(entry.path(), ignored);
@@ -78,6 +96,10 @@ void remove_abandoned(const fs::path& parent, std::string_view prefix) {
 }  // namespace
 
 void fail_to_write(const fs::path& path, const std::string& cause) {
+  if (mentions_full_disk(cause)) {
+    throw DiskFull(strf("cannot write {}: {}.\nMake free space there. TMPDIR moves scratch files.",
+                        path.string(), cause));
+  }
   throw RuntimeFailure(strf("cannot write {}: {}.\nCheck the folder's permissions and free space.",
                             path.string(), cause));
 }

@@ -58,9 +58,10 @@ class Worker {
       throw;
     }
     if (!reply) throw RuntimeFailure(strf("{} crashed ({}).", plan_.runtime, process_.obituary()));
-    if (reply->body.contains("error"))
-      throw RuntimeFailure(reply->body["error"].get<std::string>());
-    return std::move(*reply);
+    if (!reply->body.contains("error")) return std::move(*reply);
+    const auto message = reply->body["error"].get<std::string>();
+    if (reply->body.value("disk_full", false)) throw DiskFull(message);
+    throw RuntimeFailure(message);
   }
 
  private:
@@ -120,6 +121,8 @@ class WorkerRuntime final : public Runtime {
     if (availability_) return *availability_;
     try {
       availability_ = ask_once({{{"do", "availability"}}}).get<Availability>();
+    } catch (const DiskFull&) {
+      throw;
     } catch (const RuntimeFailure& failure) {
       availability_ = Availability{.reason = failure.what()};
     }

@@ -25,10 +25,7 @@ class Replacement {
   fs::path commit() {
     std::error_code error;
     fs::rename(file_.path(), target_, error);
-    if (error) {
-      throw RuntimeFailure(
-          strf("cannot write {}: {}.\nChoose another path.", target_.string(), error.message()));
-    }
+    if (error) fail_to_write(target_, error.message());
     return target_;
   }
 
