@@ -71,11 +71,22 @@ TensorMap read_entry(const fs::path& path) {
   return tensors;
 }
 
+// It holds weights, and figures from the user's samples. A cache folder that the user made keeps
+// its permissions, since it may hold other things.
+void make_private_folder(const fs::path& entries) {
+  const fs::path cache = entries.parent_path();
+  if (fs::create_directories(cache) || cache == default_cache_folder())
+    fs::permissions(cache, fs::perms::owner_all);
+  fs::create_directory(entries);
+  fs::permissions(entries, fs::perms::owner_all);
+}
+
 void write_entry(const fs::path& path, const TensorMap& tensors) {
   nlohmann::json header = {{"hash", hash_of(tensors)}, {"tensors", nlohmann::json::array()}};
   for (const auto& [name, tensor] : tensors)
     header["tensors"].push_back({name, tensor.dtype(), tensor.shape()});
   File file = File::create(path);
+  fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
   file.append(header.dump() + "\n");
   for (const auto& [name, tensor] : tensors) {
     file.append(std::string(padding_after(file.size()), '\0'));
@@ -133,9 +144,7 @@ std::optional<TensorMap> Cache::find(const std::string& key) {
 void Cache::store(const std::string& key, const TensorMap& tensors) {
   if (!is_on() || bytes_of(tensors) > limit_) return;
   try {
-    // It holds weights, and figures from the user's samples.
-    if (fs::create_directories(path_of(key).parent_path()))
-      fs::permissions(path_of(key).parent_path(), fs::perms::owner_all);
+    make_private_folder(path_of(key).parent_path());
     write_file_atomically(path_of(key), [&](const fs::path& file) { write_entry(file, tensors); });
     fs::last_write_time(path_of(key), fs::file_time_type::clock::now());
     make_room();

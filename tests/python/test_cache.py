@@ -1,5 +1,8 @@
 """Exports and statistics that are kept for the next run."""
 
+import os
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -61,9 +64,9 @@ def test_a_damaged_entry_is_made_again(tmp_path):
     assert exports_of(module, cache=tmp_path)[1] == 0
 
 
-def test_statistics_are_kept_and_change_no_candidate():
+def test_statistics_are_kept_and_change_no_candidate(tmp_path):
     def report(x):
-        options = {"max_drop": 0.2, "goal": "size", **QUICK}
+        options = {"max_drop": 0.2, "goal": "size", "cache": tmp_path, **QUICK}
         return burnish.optimize(classifier(hidden=2048), x, **options).report
 
     def hashes(report):
@@ -73,6 +76,26 @@ def test_statistics_are_kept_and_change_no_candidate():
     assert second["cache_hits"] > first["cache_hits"]
     assert hashes(second)["int8 static"] == hashes(first)["int8 static"]
     assert hashes(report(2 * features(400)))["int8 static"] != hashes(first)["int8 static"]
+
+
+def test_only_a_named_cache_keeps_outputs_on_the_samples(tmp_path):
+    # Outputs are kept only if they took a while.
+    model, x = classifier(hidden=2048), features(400)
+
+    def holds_outputs(folder, **options):
+        burnish.optimize(model, x, **QUICK, **options)
+        return any(b"logits" in entry.read_bytes() for entry in folder.glob("entries/*"))
+
+    assert not holds_outputs(Path(os.environ["XDG_CACHE_HOME"], "burnish"))
+    assert holds_outputs(tmp_path, cache=tmp_path)
+
+
+def test_only_the_user_can_read_the_cache():
+    folder = Path(os.environ["XDG_CACHE_HOME"], "burnish")
+    (folder / "entries").mkdir(parents=True)
+    exports_of(dense(16, 4))
+    modes = [path.stat().st_mode & 0o777 for path in (folder, *folder.rglob("*"))]
+    assert modes == [0o700, 0o700, 0o600]
 
 
 def test_the_limit_holds_and_the_command_clears(cli):
