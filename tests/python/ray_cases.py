@@ -50,7 +50,7 @@ class Cluster:
         self.folder = folder
         self.nodes = {}
 
-    def start(self, name, kind, cpus=1):
+    def start(self, name, kind, cpus=1, **variables):
         first = 20000 + 200 * len(self.nodes)
         command = [Path(sys.executable).with_name("ray"), "start", "--block", f"--num-cpus={cpus}"]
         command += [f"--labels=kind={kind}", "--object-store-memory=100000000"]
@@ -60,7 +60,7 @@ class Cluster:
         command += [f"--address={ADDRESS}"] if self.nodes else head
         log = self.folder / f"{name}.log"
         # The nodes share no working folder with the driver, and tell a job where it runs.
-        env = os.environ | {"NODE": name, "PYTHONUNBUFFERED": "1"}
+        env = os.environ | {"NODE": name, "PYTHONUNBUFFERED": "1"} | variables
         with log.open("w") as file:
             node = subprocess.Popen(command, cwd=self.folder, env=env, stdout=file, stderr=file)
         self.nodes[name] = node
@@ -138,6 +138,37 @@ def test_two_kinds_of_node_give_one_package_with_two_winners(cluster, cli, sampl
     assert [report["samples"]["seed"] for report in result["reports"]] == [0, 0]
 
 
+def test_one_kind_keeps_the_others_winners_and_its_nodes_count_of_threads(cluster, cli, model):
+    burnish.optimize(model, machine="laptop", **QUICK).save(cli.folder / "net.burnish")
+    flags = "--runtime", "onnxruntime", "--threads", 64, "--ray", ADDRESS, "--node", "kind=a"
+    cli("optimize", model, *flags).expect(0)
+    assert [path.name for path in cli.folder.iterdir()] == ["net.burnish"]
+    package = burnish.load(cli.folder / "net.burnish", machine="kind=a")
+    assert machines(package) == ["kind=a", "laptop"]
+    assert {row["settings"]["threads"] for row in package.report["candidates"]} == {1}
+
+
+def test_a_job_whose_process_dies_is_tried_as_often_as_asked(cluster, model, tmp_path):
+    log = tmp_path / "diary"
+
+    class Fatal:
+        def __iter__(self):
+            with log.open("a") as file:
+                print(os.getpid(), file=file)
+            os._exit(1)
+
+    with pytest.raises(burnish.ray.JobsFailed, match="lost 2 times"):
+        burnish.ray.optimize([Job(model, Fatal())], address=ADDRESS, retries=1)
+    assert len(entries(tmp_path)) == 2
+
+
+def test_a_silent_node_is_not_taken_for_a_lost_one(cluster, model, monkeypatch):
+    monkeypatch.setattr("burnish._fleet.cluster._PROBE_SECONDS", 0.5)
+    monkeypatch.setattr("burnish._fleet.cluster._probe", lambda: lambda: time.sleep(600))
+    with pytest.raises(burnish.RuntimeFailure, match="is alive, but did not say"):
+        burnish.ray.optimize([Job(model)], address=ADDRESS)
+
+
 def test_many_models_spread_and_each_has_its_node_to_itself(cluster, tmp_path):
     models = [classifier(hidden) for hidden in (8, 16, 24, 32)]
     jobs = [Job(model, diary(tmp_path), **QUICK) for model in models]
@@ -188,6 +219,20 @@ def test_a_killed_workers_job_is_retried_and_finished_work_is_kept(cluster, mode
     assert machines(package) == machines(burnish.load(output)) == ["kind=a", "kind=b"]
     assert len({pid for name, pid in entries(tmp_path) if name == "head"}) == 1
     assert any(name == "spare" for name, _ in entries(tmp_path))
+
+
+def test_a_job_that_runs_out_of_memory_fails(cluster, model):
+    # To this node's monitor, memory is always too full.
+    monitor = {"RAY_memory_usage_threshold": "0.001", "RAY_memory_monitor_refresh_ms": "2000"}
+    cluster.start("small", "small", **monitor)
+
+    class Slow:
+        def __iter__(self):
+            time.sleep(600)
+
+    with pytest.raises(burnish.ray.JobsFailed, match="ran out of memory"):
+        burnish.ray.optimize([Job(model, Slow(), nodes="kind=small")], address=ADDRESS)
+    cluster.kill("small")
 
 
 def test_a_kind_that_is_lost_for_good_fails_alone(cluster, model, tmp_path):

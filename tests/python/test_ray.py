@@ -1,4 +1,4 @@
-"""The fleet. Ray calls a public address to learn its own, so it runs without a network."""
+"""The fleet. Ray looks up a route to a public address, so it runs without a network."""
 
 import os
 import subprocess
@@ -9,6 +9,7 @@ import pytest
 
 import burnish
 import burnish.ray
+from burnish._fleet.parcels import pack, pack_tokenizer
 
 # The first process of a PID namespace takes all the others along when it ends.
 ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
@@ -34,6 +35,29 @@ def test_on_a_real_cluster():
 def test_a_wrong_job_is_refused_when_it_is_made(options, message):
     with pytest.raises(burnish.InputError, match=message):
         burnish.ray.Job("net.onnx", **options)
+
+
+def sent(parcel):
+    return {name for chunk in parcel.chunks for name, _ in chunk}
+
+
+def test_only_the_files_that_a_job_needs_are_sent(tmp_path):
+    needed = {
+        "net.py": "import os, layers\ndef make():\n    from blocks.big import Big\n",
+        "layers.py": "import importlib, net\nimportlib.import_module('late')\n",
+        "late.py": "",
+        "blocks/__init__.py": "",
+        "blocks/big.py": "from . import small\n",
+        "blocks/small.py": "",
+    }
+    others = ["settings.py", "blocks/unused.py", "tokenizer.json", "tokenizer_config.json"]
+    others += ["data/a.txt", "data/.env", "data/.git/config"]
+    for name, text in (needed | dict.fromkeys(others, "")).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert sent(pack(f"{tmp_path}/net.py:make", list, is_model=True)) == needed.keys()
+    assert sent(pack(tmp_path / "data", list)) == {"data/a.txt"}
+    assert sent(pack_tokenizer(tmp_path, list)) == {"tokenizer.json", "tokenizer_config.json"}
 
 
 def test_refusals_that_need_no_cluster(cli, model):

@@ -101,8 +101,11 @@ class Cluster:
                 nodes.append(Node(node["NodeID"], node["Labels"], size, hardware))
         return sorted(nodes, key=lambda node: (sorted(node.own_labels.items()), node.size))
 
-    def inspect(self, wanted: Callable[[Node], bool]) -> None:
-        """Learn those nodes' hardware, and that they have this version of Burnish."""
+    def inspect(self, wanted: Callable[[Node], bool]) -> list[str]:
+        """Learn those nodes' hardware, and that they have this version of Burnish.
+
+        Returns those that gave no answer and are still alive.
+        """
         probe = ray.remote(num_cpus=0, max_retries=0)(_probe())
         asked = {
             node.id: probe.options(label_selector=_selector([node.id])).remote()
@@ -111,18 +114,29 @@ class Cluster:
         }
         for node, reference in asked.items():
             try:
-                version, self._hardware[node] = ray.get(reference, timeout=_PROBE_SECONDS)
+                version, hardware = ray.get(reference, timeout=_PROBE_SECONDS)
             except ray.exceptions.RayError:
-                continue  # It is gone, which the caller finds out.
+                ray.cancel(reference, force=True)
+                continue
             if version != burnish.__version__:
                 raise Unsupported(
                     f"the node {node[:8]} has {f'Burnish {version}' if version else 'no Burnish'}, "
                     f"and this process {burnish.__version__}.\nInstall the same on every node."
                 )
+            self._hardware[node] = hardware
+        return [node.id for node in self.nodes() if node.id in asked and not node.hardware]
+
+    def require_answers(self, wanted: Callable[[Node], bool]) -> None:
+        """As `inspect`, but a silent node is an error."""
+        if silent := self.inspect(wanted):
+            raise RuntimeFailure(
+                f"the node {silent[0][:8]} is alive, but did not say within {_PROBE_SECONDS} s "
+                "which Burnish it has.\nSee the logs of Ray on that node, or stop it."
+            )
 
     def place(self, kind: Kind) -> Placement | None:
-        """A task asks for all of a node, so it can go only to nodes of one size."""
-        nodes = list(filter(kind.has, self.nodes()))
+        """A task asks for all of a node, so it can go only to inspected nodes of one size."""
+        nodes = [node for node in self.nodes() if node.hardware and kind.has(node)]
         if not nodes:
             return None
         size = nodes[next(self._turns) % len(nodes)].size

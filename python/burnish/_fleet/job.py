@@ -19,7 +19,8 @@ class Job:
         model: As for `burnish.optimize`. One in memory must be fit for pickling.
         data: Likewise.
         labels: Likewise.
-        output: The folder that the package is saved in, each time a node finishes.
+        output: The folder that the package is saved in, each time a node finishes. A package of
+            the same model there keeps its other machines.
         nodes: The kinds of node that each get a winner: a list of their labels, as dicts or as
             "KEY=VALUE,KEY=VALUE", or "each". By default any one node does the job.
         options: The keywords of `burnish.optimize`.

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from burnish import _core
 from burnish._data import StrPath
 from burnish._errors import InputError
+from burnish._fleet.imports import imported_files
 
 _CHUNK_BYTES = 64 << 20
 
@@ -53,6 +54,7 @@ def _chunks(root: Path, files: Iterable[Path]) -> Iterator[Chunk]:
 
 
 def _files_in(path: Path) -> list[Path]:
+    """Without the hidden ones of a folder, such as .git and .env."""
     if not path.is_dir():
         return [path]
     seen: set[Path] = set()
@@ -64,7 +66,8 @@ def _files_in(path: Path) -> list[Path]:
             folders.clear()
             continue
         seen.add(Path(parent).resolve())
-        files += [Path(parent, name) for name in names if Path(parent, name).is_file()]
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        files += filter(Path.is_file, (Path(parent, n) for n in names if not n.startswith(".")))
     if not files:
         raise InputError(f"the folder {path} has no files.\nCheck the path.")
     return files
@@ -73,7 +76,7 @@ def _files_in(path: Path) -> list[Path]:
 def _companions(model: Path) -> list[Path]:
     """The other files that opening the model reads."""
     if model.suffix == ".py":
-        return list(model.parent.glob("*.py"))
+        return list(imported_files(model))
     if not model.is_file():
         return []
     from burnish._onnx import external_files
@@ -97,6 +100,14 @@ def pack(path: StrPath, put: Callable[[Chunk], Any], is_model: bool = False) -> 
     files = sorted({*_files_in(own), *map(Path, beside)})
     root = Path(os.path.commonpath([own.parent, *files]))
     return Parcel(f"{own.relative_to(root)}{suffix}", [put(c) for c in _chunks(root, files)])
+
+
+def pack_tokenizer(path: StrPath, put: Callable[[Chunk], Any]) -> Parcel:
+    """Its folder may be a whole project, of which the engine reads two files."""
+    own = Path(os.path.abspath(path))  # noqa: PTH100
+    file = own / "tokenizer.json" if own.is_dir() else own
+    files = {file, *filter(Path.is_file, [file.with_name("tokenizer_config.json")])}
+    return Parcel(file.name, [put(chunk) for chunk in _chunks(file.parent, sorted(files))])
 
 
 def pack_package(package: _core.Package, put: Callable[[Chunk], Any]) -> Parcel:

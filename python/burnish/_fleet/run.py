@@ -1,4 +1,4 @@
-"""Jobs from their submission to their packages. Ray schedules, and retries a lost task."""
+"""Jobs from their submission to their packages. Ray schedules, and a lost task is sent again."""
 
 import dataclasses
 import sys
@@ -17,10 +17,16 @@ from burnish._fleet import task
 from burnish._fleet.cluster import Cluster, Placement
 from burnish._fleet.job import Job, JobsFailed
 from burnish._fleet.kinds import Kind, kinds_among, require_kind, wanted_kinds
-from burnish._fleet.parcels import Parcel, pack, pack_package
+from burnish._fleet.parcels import Parcel, pack, pack_package, pack_tokenizer
 
 _POLL_SECONDS = 1
-_LOST = ray.exceptions.TaskUnschedulableError, ray.exceptions.NodeDiedError
+_LOST = (
+    ray.exceptions.TaskUnschedulableError,
+    ray.exceptions.NodeDiedError,
+    ray.exceptions.LocalRayletDiedError,
+    ray.exceptions.WorkerCrashedError,
+    ray.exceptions.ObjectLostError,
+)
 
 
 @dataclass
@@ -53,7 +59,8 @@ class Run:
         self._patience = patience
         self._progress = progress
         # A process for each job: frameworks do not give back their memory or their threads.
-        self._remote = ray.remote(max_calls=1, max_retries=retries)(task.optimize)
+        # Given any retries, Ray repeats a task that ran out of memory without end.
+        self._remote = ray.remote(max_calls=1, max_retries=0)(task.optimize)
         self._parcels: dict[tuple[str, bool], Parcel] = {}
         self._pending: list[_Task] = []
         self._failures: list[tuple[Job, str, Error]] = []
@@ -77,7 +84,9 @@ class Run:
         arguments = {"model": self._sent(job.model, True), "data": self._sent(job.data)}
         arguments |= {"labels": job.labels, **job.options}
         if options := arguments.get("data_options"):
-            files = {name: self._sent(getattr(options, name)) for name in ("classes", "tokenizer")}
+            files = {"classes": self._sent(options.classes)}
+            if is_path(options.tokenizer):
+                files["tokenizer"] = pack_tokenizer(options.tokenizer, ray.put)
             arguments["data_options"] = dataclasses.replace(options, **files)
         try:
             return ray.put(arguments)
@@ -94,14 +103,15 @@ class Run:
         nodes = self._cluster.nodes()
         for kind in named:
             require_kind(kind, nodes)
-        self._cluster.inspect(lambda node: any(kind.has(node) for kind in named))
+        self._cluster.require_answers(lambda node: any(kind.has(node) for kind in named))
         return [kinds or kinds_among(self._cluster.nodes()) for kinds in wanted]
 
     def _submit(self, own: _Task) -> None:
         own.placement = self._cluster.place(own.kind)
         if own.placement:
             remote = self._remote.options(**own.placement.options)
-            own.reference = remote.remote(own.model.arguments, own.kind.name)
+            cpus = own.placement.options["num_cpus"]
+            own.reference = remote.remote(own.model.arguments, own.kind.name, cpus)
             own.orphaned = None
 
     def _fail(self, own: _Task, error: Error) -> None:
@@ -130,6 +140,9 @@ class Run:
                 raise outcome.result
             self._keep(own, outcome.result)
             self._pending.remove(own)
+        except ray.exceptions.OutOfMemoryError:
+            step = "Use a node with more memory, or a smaller batch."
+            self._fail(own, RuntimeFailure(f"Ray ended it, as its node ran out of memory.\n{step}"))
         except _LOST:
             own.reference = own.placement = None
         except ray.exceptions.RayError as error:
@@ -147,12 +160,15 @@ class Run:
             own.reference = own.placement = None
         if own.orphaned is None:
             own.orphaned, own.moves = time.monotonic(), own.moves + 1
-            self._say(f"Lost the node of {own}.")
+            self._say(f"Lost the process or the node of {own}.")
         if own.moves > self._retries:
-            reason = f"its node was lost {own.moves} times"
+            reason = f"its process or its node was lost {own.moves} times"
         else:
-            if own.kind.like:
-                self._cluster.inspect(lambda node: node.own_labels == own.kind.labels)
+            try:
+                self._cluster.inspect(lambda node: own.kind.labels.items() <= node.labels.items())
+            except Error as error:
+                self._fail(own, error)
+                return
             self._submit(own)
             if own.orphaned is None or time.monotonic() - own.orphaned < self._patience:
                 return

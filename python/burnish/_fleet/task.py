@@ -1,6 +1,7 @@
 """What runs on a node."""
 
 import dataclasses
+import json
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -14,13 +15,20 @@ from burnish._fleet.parcels import Parcel, pack_package
 
 @dataclass(frozen=True)
 class Outcome:
-    """An error is a value here, so that Ray retries only a task that it has lost."""
+    """An error is a value here, so that only a task that was lost is tried again."""
 
     result: Parcel | burnish.Error
     warnings: list[str]
 
 
-def optimize(arguments: dict[str, Any], machine: str) -> Outcome:
+def _threads(asked: int | None, cpus: float) -> int | None:
+    """Ray only counts a node's processors, and does not keep a task to them."""
+    most = max(1, int(cpus))
+    wanted = json.loads(_core.hardware())["cores"] if asked is None else asked
+    return most if wanted > most else asked
+
+
+def optimize(arguments: dict[str, Any], machine: str, cpus: float) -> Outcome:
     scratch = _core.ScratchFolder()
 
     def unpacked(values: dict[str, Any]) -> dict[str, Any]:
@@ -31,6 +39,7 @@ def optimize(arguments: dict[str, Any], machine: str) -> Outcome:
 
     keywords = unpacked(arguments)
     keywords["machine"] = machine or keywords.get("machine")
+    keywords["threads"] = _threads(keywords.get("threads"), cpus)
     if options := keywords.get("data_options"):
         keywords["data_options"] = dataclasses.replace(options, **unpacked(vars(options)))
     result: Parcel | burnish.Error
