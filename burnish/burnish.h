@@ -32,8 +32,10 @@ class Package {
   // Runs the fastest version that takes these shapes, in this process. Safe from several threads.
   // A package that generates text takes whole sequences, and gives their next token's logits.
   TensorMap run(const TensorMap& inputs) const;
-  // Writes a folder. It replaces a package or an empty folder, and nothing else.
-  void save(const std::filesystem::path& folder) const;
+  // Writes a folder. It replaces a package or an empty folder, and nothing else. A package of the
+  // same model keeps its other machines' winners, and one that beats a search that was cut short.
+  // Returns where this package's winner is: in that case a folder beside the one given.
+  std::filesystem::path save(const std::filesystem::path& folder) const;
 
   const std::vector<ValueInfo>& inputs() const;
   const std::vector<ValueInfo>& outputs() const;

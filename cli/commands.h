@@ -99,9 +99,6 @@ struct ShowArgs {
   bool graph = false;
 };
 
-// "models/net.onnx" gives "net", and "hf:owner/name/onnx/model.onnx" "name".
-std::string stem_of(const std::string& model);
-
 // A row for each machine of the package, with its winner.
 std::string machines_text(const Manifest& manifest);
 

@@ -150,7 +150,9 @@ CLI::App& add_optimize(CLI::App& app, OptimizeArgs& args) {
   command.add_option("--threads", options.threads,
                      "Threads per call, or for throughput in all (default: up to the cores)");
   add_value(command, "--time-limit", "TIME",
-            strf("When the search ends: 90s, 10m, 1h (default: {:g}m)", options.time_limit / 60),
+            strf("The command's time, downloads and a framework's export aside: 90s, 10m, 1h "
+                 "(default: {:g}m)",
+                 options.time_limit / 60),
             [&](Text text) { options.time_limit = parse_duration("--time-limit", text); });
   command.add_option("--atol", options.atol,
                      strf("The absolute tolerance of lossless (default: {})", options.atol));
@@ -158,7 +160,9 @@ CLI::App& add_optimize(CLI::App& app, OptimizeArgs& args) {
                      strf("The relative tolerance of lossless (default: {})", options.rtol));
   command.add_option("--seed", options.seed,
                      strf("Of the split and of random inputs (default: {})", options.seed));
-  command.add_option("--device", options.device, "cpu or cuda (default: cuda if it works)")
+  command
+      .add_option("--device", options.device,
+                  "cpu, or cuda to try the GPU's ONNX providers (default: cpu)")
       ->type_name("NAME");
   add_repeated(command, "--runtime", "NAME",
                strf("A runtime that may win: {}, or the framework's (default: all)",
@@ -168,7 +172,9 @@ CLI::App& add_optimize(CLI::App& app, OptimizeArgs& args) {
   command
       .add_option("--machine", options.machine, "A name for this kind of machine in the package")
       ->type_name("NAME");
-  add_path(command, "--cache", "The folder of kept exports and statistics", options.cache);
+  add_path(command, "--cache",
+           "A folder for kept exports and statistics, and then also for outputs on the samples",
+           options.cache);
   add_value(command, "--cache-limit", "SIZE",
             strf("Its greatest size; 0 for no cache (default: {}GB)",
                  options.cache_limit / 1'000'000'000),

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <random>
 
 #include "burnish/api/package.h"
+#include "burnish/api/save.h"
 #include "burnish/api/subject.h"
 #include "burnish/base/format.h"
 #include "burnish/package/folder.h"
@@ -9,32 +11,83 @@
 #include "burnish/report/report.h"
 #include "cli/commands.h"
 #include "cli/interrupt.h"
+#include "cli/names.h"
 #include "cli/output.h"
 
 namespace burnish::cli {
 namespace {
 
-// A package gains its machine where it lies.
-fs::path package_for(const std::string& model) {
-  return is_package(model) ? model : stem_of(model) + ".burnish";
+struct Target {
+  fs::path folder;
+  NamedBy named_by = NamedBy::user;
+};
+
+// Checked, before any work. A package gains its machine where it lies.
+Target target_for(const std::string& model, const OptimizeArgs& args, const Host& host) {
+  const bool is_named = args.output ? args.models.size() == 1 : is_package(model);
+  if (is_named) {
+    const fs::path folder = args.output.value_or(model);
+    check_package_target(folder);
+    return {folder};
+  }
+  const fs::path folder = args.output.value_or("") / (stem_of(model) += kPackageEnding);
+  check_default_package(model, folder, host);
+  return {folder, NamedBy::burnish};
 }
 
-FleetOrder order_of(const OptimizeArgs& args) {
+fs::path save_result(const Package& package, const Target& target, const Host& host) {
+  try {
+    return save_as(package, target.folder, target.named_by, host);
+  } catch (const NameTaken& taken) {
+    fail_after_saving(taken, save_under_free_name(package.state().folder, target.folder));
+  }
+}
+
+// The cluster takes every name for the user's. So in place of one that Burnish chose it gets a
+// folder of its own, which is saved under that name afterwards.
+FleetOrder order_of(const OptimizeArgs& args, std::vector<Target>& targets, const Host& host) {
   check_options(args.options, args.data);
   FleetOrder order{args.ray, args.nodes, args.models};
   order.options = args.options;
   if (const auto* path = std::get_if<fs::path>(&args.data)) order.data = *path;
+  const std::string run = strf("ray-{:08x}", std::random_device()());
   for (const std::string& model : args.models) {
-    fs::path package = args.output.value_or(package_for(model));
-    if (args.output && args.models.size() > 1) package /= stem_of(model) + ".burnish";
-    if (std::ranges::count(order.packages, package) > 0) {
+    const Target target = target_for(model, args, host);
+    if (std::ranges::count(targets, target.folder, &Target::folder) > 0) {
       throw InputError(
-          strf("two models would be saved as {}.\nRename one of them.", package.string()));
+          strf("two models would be saved as {}.\nRename one of them.", target.folder.string()));
     }
-    check_package_target(package);
-    order.packages.push_back(package);
+    targets.push_back(target);
+    order.packages.push_back(target.named_by == NamedBy::user ? target.folder
+                                                              : package_beside(target.folder, run));
   }
   return order;
+}
+
+// Throws the first failure, once all that was finished is in its place.
+void run_order(const FleetOrder& order, const std::vector<Target>& targets, const Host& host) {
+  std::exception_ptr failure;
+  const auto attempt = [&](const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const Error&) {
+      if (!failure) failure = std::current_exception();
+    }
+  };
+  attempt([&] { host.optimize_on_ray(order); });
+  for (size_t i = 0; i < targets.size(); ++i) {
+    const fs::path& arrived = order.packages[i];
+    if (targets[i].named_by == NamedBy::user || !is_package(arrived)) continue;
+    attempt([&] {
+      try {
+        save_as(load_quietly(arrived, host), targets[i].folder, NamedBy::burnish, host);
+      } catch (const NameTaken& taken) {
+        fail_after_saving(taken, arrived);
+      }
+      fs::remove_all(arrived);
+    });
+  }
+  if (failure) std::rethrow_exception(failure);
 }
 
 int optimize_on_ray(const OptimizeArgs& args, const Context& context) {
@@ -42,12 +95,13 @@ int optimize_on_ray(const OptimizeArgs& args, const Context& context) {
     throw Unsupported(
         "--ray needs the service optimize_on_ray.\nUse the burnish command that pip installs.");
   }
-  FleetOrder order = order_of(args);
+  std::vector<Target> targets;
+  FleetOrder order = order_of(args, targets, context.host);
   order.quiet = context.quiet;
-  context.host.optimize_on_ray(order);
+  run_order(order, targets, context.host);
   Json packages = Json::array();
   std::vector<std::string> texts;
-  for (const fs::path& folder : order.packages) {
+  for (const auto& [folder, named_by] : targets) {
     const Manifest manifest = read_manifest(folder).manifest;
     Json reports = Json::array();
     for (const Machine& machine : manifest.machines) reports.push_back(Json::parse(machine.report));
@@ -60,13 +114,6 @@ int optimize_on_ray(const OptimizeArgs& args, const Context& context) {
 
 }  // namespace
 
-std::string stem_of(const std::string& model) {
-  if (!model.starts_with(kHubPrefix)) return fs::path(model).stem().string();
-  const size_t slash = model.find('/');
-  const size_t name = slash == std::string::npos ? kHubPrefix.size() : slash + 1;
-  return model.substr(name, model.find('/', name) - name);
-}
-
 int optimize_command(const OptimizeArgs& args, const Context& context) {
   if (!args.ray.empty()) return optimize_on_ray(args, context);
   if (args.models.size() > 1 || !args.nodes.empty()) {
@@ -77,8 +124,7 @@ int optimize_command(const OptimizeArgs& args, const Context& context) {
                  : "--node is"));
   }
   const std::string& subject = args.models.front();
-  const fs::path output = args.output.value_or(package_for(subject));
-  check_package_target(output);
+  const Target target = target_for(subject, args, context.host);
 
   Host host = context.host;
   host.stop_requested = OnInterrupt::stop_requested;
@@ -101,7 +147,7 @@ int optimize_command(const OptimizeArgs& args, const Context& context) {
   context.display.erase();
   // Saving will refuse, but the table still tells which of the framework's runners is fastest.
   if (package.state().variants.empty() && !context.json) print_result(package.summary());
-  package.save(output);
+  const fs::path output = save_result(package, target, context.host);
   if (!context.quiet) print_status(strf("Saved {}\n", printable(output.string())));
   print_result(context.json ? package.report() : package.summary());
   const bool missed =

@@ -1,6 +1,6 @@
 // A package for several kinds of machine: merge(), and optimize() on a package.
 
-#include "burnish/package/machines.h"
+#include "burnish/api/machines.h"
 
 #include <nlohmann/json.hpp>
 
@@ -8,8 +8,11 @@
 #include "burnish/api/package.h"
 #include "burnish/api/workshop.h"
 #include "burnish/base/format.h"
+#include "burnish/base/hash.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/compare.h"
+#include "burnish/package/kinship.h"
+#include "burnish/package/machines.h"
 
 namespace burnish {
 namespace {
@@ -17,27 +20,57 @@ namespace {
 // Two lossless versions may each be a tolerance away from their source.
 constexpr Tolerance kSameModel{0.01, 0.01};
 
-// Nothing if the model has no answer to synthetic input.
-std::optional<TensorMap> lossless_answer(const Package::State& state, const TensorMap& inputs,
-                                         Runtime& runtime) {
-  const LoadedVariant& lossless = state.variants.back();
+TensorMap synthetic_call(const PackageFolder& package) {
+  Probe probe;
+  Json::parse(package.manifest.report).at("samples").at("shapes").get_to(probe.shapes);
+  return probe_inputs(probe, package.manifest.components.front().inputs);
+}
+
+// Nothing if the model has no answer.
+template <typename Prepare>
+std::optional<TensorMap> answer_of(const Prepare& prepare, const TensorMap& inputs,
+                                   const Host& host) {
   try {
-    if (!state.generates) return runtime.prepare(lossless.model, {})->run(inputs);
-    return runtime.prepare_decoder(lossless.model, lossless.encoder_model, {})->run(inputs);
+    const auto runtime = worker_for("onnxruntime", host);
+    return prepare(*runtime)->run(inputs);
+  } catch (const DiskFull&) {
+    throw;
   } catch (const RuntimeFailure&) {
     return std::nullopt;
   }
 }
 
+std::optional<TensorMap> lossless_answer(const PackageFolder& package, const TensorMap& inputs,
+                                         const Host& host) {
+  const Variant lossless = variants_of(package.manifest, 0).back();
+  const fs::path model = package.path / lossless.files.front();
+  const fs::path encoder = lossless.encoder.empty() ? "" : package.path / lossless.encoder.front();
+  const bool generates = std::ranges::count(package.manifest.features, kGeneration) > 0;
+  const auto prepare = [&](Runtime& runtime) {
+    return generates ? runtime.prepare_decoder(model, encoder, {}) : runtime.prepare(model, {});
+  };
+  return answer_of(prepare, inputs, host);
+}
+
+bool disagree(const std::optional<TensorMap>& a, const std::optional<TensorMap>& b) {
+  return a && b && !compare(*a, *b, kSameModel).fault.empty();
+}
+
+// Nothing if an input has a type of which no synthetic values are made.
+std::optional<TensorMap> synthetic_call_if_any(const PackageFolder& package) {
+  try {
+    return synthetic_call(package);
+  } catch (const Unsupported&) {
+    return std::nullopt;
+  }
+}
+
 void require_one_model(const std::vector<Package>& packages, const Host& host) {
-  const Package::State& first = packages.front().state();
-  Probe probe;
-  Json::parse(first.report).at("samples").at("shapes").get_to(probe.shapes);
-  const TensorMap inputs = probe_inputs(probe, first.inputs);
-  const auto runtime = worker_for("onnxruntime", host);
-  const auto expected = lossless_answer(first, inputs, *runtime);
+  const PackageFolder& first = packages.front().state().folder;
+  const TensorMap inputs = synthetic_call(first);
+  const auto expected = lossless_answer(first, inputs, host);
   for (size_t i = 1; expected && i < packages.size(); ++i) {
-    const auto answer = lossless_answer(packages[i].state(), inputs, *runtime);
+    const auto answer = lossless_answer(packages[i].state().folder, inputs, host);
     const std::string fault = answer ? compare(*answer, *expected, kSameModel).fault : "it fails";
     if (fault.empty()) continue;
     throw InputError(
@@ -56,6 +89,13 @@ std::shared_ptr<Package::State> merged(const std::vector<Package>& packages,
   auto state = std::make_shared<Package::State>();
   const fs::path folder = fs::canonical(state->scratch.emplace().path()) / "package";
   state->folder = merge_packages(folders, folder);
+  std::set<std::string>& inherited = state->folder.inherited;
+  for (const Package& package : packages) {
+    const PackageFolder& own = package.state().folder;
+    inherited.insert(own.inherited.begin(), own.inherited.end());
+    for (size_t i = 1; newest_first && i < own.manifest.machines.size(); ++i)
+      inherited.insert(own.manifest.machines[i].report);
+  }
   return state;
 }
 
@@ -75,6 +115,24 @@ OptimizeOptions inherited(OptimizeOptions options, const Json& report) {
 }
 
 }  // namespace
+
+bool answers_differ(const PackageFolder& a, const PackageFolder& b, const Host& host) {
+  const auto inputs = synthetic_call_if_any(a);
+  return inputs && disagree(lossless_answer(a, *inputs, host), lossless_answer(b, *inputs, host));
+}
+
+bool is_another_model(const fs::path& onnx, const PackageFolder& package, const Host& host) {
+  std::vector<fs::path> files;
+  Graph graph = read_onnx(onnx, &files).graph;
+  if (files.size() == 1 && has_model_hash(package, {hash_bytes(hash_file(onnx))})) return false;
+  std::erase_if(graph.inputs,
+                [&](const ValueInfo& input) { return graph.constants.contains(input.name); });
+  if (graph.inputs != package.manifest.components.front().inputs) return true;
+  const auto inputs = synthetic_call_if_any(package);
+  const auto prepare = [&](Runtime& runtime) { return runtime.prepare(onnx, {}); };
+  return inputs &&
+         disagree(answer_of(prepare, *inputs, host), lossless_answer(package, *inputs, host));
+}
 
 Package merge(const std::vector<Package>& packages, const Host& host) {
   return merge_machines(packages, false, host);
@@ -109,8 +167,10 @@ Package optimize(const Package& package, const Data& data, const OptimizeOptions
   source.model.graph.inputs = state.inputs;
   if (const Json& fitted = report.at("gate").at("temperature"); fitted.is_number())
     source.temperature = fitted.get<double>();
-  return open_new_package(merged({optimize(std::move(source), data, options, host), package}),
-                          host);
+  auto both = merged({optimize(std::move(source), data, options, host), package});
+  for (const Machine& machine : state.folder.manifest.machines)
+    both->folder.inherited.insert(machine.report);
+  return open_new_package(std::move(both), host);
 }
 
 }  // namespace burnish

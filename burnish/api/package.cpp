@@ -225,11 +225,6 @@ std::unique_ptr<Session> open_decoder(const Package& package) {
   return make_decoder(state.slots[index]->graphs);
 }
 
-void Package::save(const fs::path& folder) const {
-  require_variants(*state_, "saved");
-  save_package(state_->folder, folder);
-}
-
 const std::vector<ValueInfo>& Package::inputs() const { return state_->inputs; }
 
 const std::vector<ValueInfo>& Package::outputs() const { return state_->outputs; }

@@ -4,9 +4,8 @@
 
 #include "burnish/api/optimize.h"
 #include "burnish/api/subject.h"
-#include "burnish/base/atomic.h"
 #include "burnish/base/format.h"
-#include "burnish/formats/onnx/onnx.h"
+#include "burnish/formats/onnx/replace.h"
 #include "burnish/report/report.h"
 #include "burnish/search/technique.h"
 
@@ -96,16 +95,7 @@ std::vector<fs::path> Changed::save(const fs::path& file) const {
         "the changed model failed its check, so it is not saved.\nAllow a larger drop, or change "
         "less.");
   }
-  const fs::path target = resolve_target(file);
-  std::vector<fs::path> saved = {target};
-  write_file_atomically(target, [&](const fs::path& temporary) {
-    const fs::path data = fs::path(target) += ".data";
-    const auto written = write_onnx(*model, temporary, {.data_name = data.filename().string()});
-    if (written.size() < 2) return;
-    fs::rename(written[1], data);
-    saved.push_back(data);
-  });
-  return saved;
+  return replace_onnx(*model, file);
 }
 
 Changed prune(const std::string& model, const Data& data, const PruneOptions& options,

@@ -1,6 +1,7 @@
 #include "burnish/base/atomic.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,9 +9,12 @@
 #include <cstdio>
 #include <cstdlib>
 #include <system_error>
+#include <utility>
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/base/hash.h"
+#include "burnish/base/space.h"
 
 namespace burnish {
 namespace {
@@ -44,6 +48,7 @@ void check_parent(const fs::path& target, const fs::path& resolved) {
   std::string trial = (parent / kStagingPrefix).string() + "XXXXXX";
   if (!mkdtemp(trial.data())) {
     const std::string cause = system_error_text();
+    if (mentions_full_disk(cause)) fail_to_write(target, cause);
     refuse(target, strf("nothing can be created in {} ({})", parent.string(), cause));
   }
   rmdir(trial.c_str());
@@ -55,6 +60,43 @@ bool is_mount_point(const fs::path& path) {
          (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 
+fs::path hidden_beside(const fs::path& target, std::string_view prefix) {
+  constexpr size_t kLongestName = 200;
+  const std::string name = target.filename().string();
+  return target.parent_path() /
+         strf("{}{}", prefix, name.size() > kLongestName ? hash_bytes(name) : name);
+}
+
+// A holder removes the file, so a lock counts only if its file still has the name.
+int lock_file(const fs::path& path) {
+  while (true) {
+    int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    // It may be another user's.
+    if (descriptor < 0 && errno == EACCES && is_taken(path))
+      descriptor = ::open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (descriptor < 0) fail_to_write(path);
+    while (flock(descriptor, LOCK_EX) != 0) {
+      if (errno != EINTR) return descriptor;  // the file system has no locks
+    }
+    struct stat held{};
+    struct stat named{};
+    if (fstat(descriptor, &held) == 0 && stat(path.c_str(), &named) == 0 &&
+        held.st_ino == named.st_ino)
+      return descriptor;
+    close(descriptor);
+  }
+}
+
+// Undoes or finishes what a crash between two renames left. The folder leaves its name whole, so
+// that a part of it is never put back.
+void settle_waiting(const fs::path& target) {
+  const fs::path waiting = folder_in_waiting(target);
+  if (!is_taken(waiting)) return;
+  if (!is_taken(target)) return fs::rename(waiting, target);
+  const ScratchFolder bin(target.parent_path(), kStagingPrefix);
+  fs::rename(waiting, bin.path() / "old");
+}
+
 // The old folder ends up in the staging folder, and goes with it.
 void swap_in(const fs::path& fresh, const fs::path& target, const std::function<void()>& check) {
   check();
@@ -63,11 +105,11 @@ void swap_in(const fs::path& fresh, const fs::path& target, const std::function<
   if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) == 0) return;
 
   // Without an exchange, as on NFS, the target is absent between two renames.
-  const fs::path aside = fresh.string() + ".old";
+  const fs::path aside = folder_in_waiting(target);
   if (std::rename(target.c_str(), aside.c_str()) != 0) fail_to_write(target, system_error_text());
-  if (std::rename(fresh.c_str(), target.c_str()) == 0) return;
-  const std::string cause = system_error_text();
   std::error_code ignored;
+  if (std::rename(fresh.c_str(), target.c_str()) == 0) return fs::rename(aside, fresh, ignored);
+  const std::string cause = system_error_text();
   fs::rename(aside, target, ignored);
   fail_to_write(target, cause);
 }
@@ -105,6 +147,48 @@ fs::path resolve_target(const fs::path& target) {
     refuse(target, error.code().message());
   }
   refuse(target, "its symbolic links form a loop");
+}
+
+bool is_taken(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+fs::path free_name(const fs::path& path) {
+  const fs::path first = path.has_filename() ? path : path.parent_path();
+  fs::path name = first;
+  for (int number = 2; is_taken(name); ++number) {
+    name.replace_filename(
+        strf("{}-{}{}", first.stem().string(), number, first.extension().string()));
+  }
+  return name;
+}
+
+fs::path folder_in_waiting(const fs::path& target) {
+  return hidden_beside(target, ".burnish-replaced-");
+}
+
+TargetLock::TargetLock(const fs::path& target)
+    : target_(resolve_target(target)), file_(hidden_beside(target_, ".burnish-lock-")) {
+  try {
+    fs::create_directories(target_.parent_path());
+    descriptor_ = lock_file(file_);
+    settle_waiting(target_);
+  } catch (const fs::filesystem_error& error) {
+    release();
+    fail_to_write(target, error.code().message());
+  } catch (...) {
+    release();
+    throw;
+  }
+}
+
+TargetLock::~TargetLock() { release(); }
+
+void TargetLock::release() {
+  if (descriptor_ < 0) return;
+  unlink(file_.c_str());
+  close(std::exchange(descriptor_, -1));
 }
 
 void check_file_target(const fs::path& target) {
@@ -147,6 +231,14 @@ void write_folder_atomically(const fs::path& target, const WriteFunction& write,
                              const std::function<void()>& check) {
   check_folder_target(target);
   write_staged(target, write, [&](const fs::path& fresh, const fs::path& resolved) {
+    const TargetLock lock(resolved);
+    swap_in(fresh, resolved, check);
+  });
+}
+
+void write_folder_atomically(const TargetLock& lock, const WriteFunction& write,
+                             const std::function<void()>& check) {
+  write_staged(lock.target(), write, [&](const fs::path& fresh, const fs::path& resolved) {
     swap_in(fresh, resolved, check);
   });
 }

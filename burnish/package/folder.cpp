@@ -63,16 +63,18 @@ std::vector<std::string> foreign_entries(const fs::path& folder) {
   return foreign;
 }
 
-void check_replaceable(const fs::path& target) {
+}  // namespace
+
+void check_replaceable_by_package(const fs::path& target) {
   try {
     if (!fs::exists(target) || fs::is_empty(target)) return;
     if (!is_package(target)) {
-      throw InputError(
+      throw NameTaken(
           strf("{} holds other files and is not a Burnish package.\nChoose a new or empty folder.",
                target.string()));
     }
     if (const auto foreign = foreign_entries(target); !foreign.empty()) {
-      throw InputError(
+      throw NameTaken(
           strf("{} is a package, but it also holds {}, which replacing it would delete.\nMove that "
                "out, or choose another folder.",
                target.string(), quoted_list(foreign)));
@@ -83,7 +85,12 @@ void check_replaceable(const fs::path& target) {
   }
 }
 
-}  // namespace
+void fail_as_another_models(const fs::path& target) {
+  throw NameTaken(
+      strf("{0} holds a package that is not shown to be of this model.\nName another folder with "
+           "-o, or give -o {0} to replace it.",
+           target.string()));
+}
 
 bool is_package(const fs::path& folder) {
   const fs::path manifest = folder / kManifestName;
@@ -97,6 +104,10 @@ bool is_package(const fs::path& folder) {
 PackageFolder read_manifest(const fs::path& folder) {
   std::error_code error;
   PackageFolder package{fs::canonical(folder, error)};
+  if (error && !folder.empty()) {
+    const fs::path waiting = folder_in_waiting(resolve_target(folder));
+    if (is_package(waiting)) package.path = fs::canonical(waiting, error);
+  }
   if (error) {
     throw InputError(
         strf("cannot open {}: {}.\nCheck the path.", folder.string(), error.message()));
@@ -126,23 +137,37 @@ PackageFolder read_package(const fs::path& folder) {
 }
 
 void check_package_target(const fs::path& target) {
+  if (std::error_code ignored; fs::is_regular_file(target, ignored)) {
+    throw NameTaken(strf("cannot write {}: it is a file, not a folder.\nChoose another path.",
+                         target.string()));
+  }
   check_folder_target(target);
-  check_replaceable(resolve_target(target));
+  check_replaceable_by_package(resolve_target(target));
+  if (!is_package(target)) return;
+  // A later version's package is refused, since its winners could be neither merged nor judged.
+  try {
+    read_manifest(target);
+  } catch (const InputError&) {
+    return;
+  }
+}
+
+void copy_package(const PackageFolder& package, const fs::path& folder) {
+  for (const auto& [path, stored] : package.manifest.files) {
+    fs::create_directories((folder / path).parent_path());
+    if (!fs::exists(package.path / path) ||
+        copy_and_hash(package.path / path, folder / path) != stored.hash) {
+      fail_as_damaged(package.path, path, "has changed since it was loaded");
+    }
+  }
+  write_file(folder / kManifestName, package.text);
 }
 
 void save_package(const PackageFolder& package, const fs::path& target) {
   check_package_target(target);
-  const auto write = [&](const fs::path& fresh) {
-    for (const auto& [path, stored] : package.manifest.files) {
-      fs::create_directories((fresh / path).parent_path());
-      if (!fs::exists(package.path / path) ||
-          copy_and_hash(package.path / path, fresh / path) != stored.hash) {
-        fail_as_damaged(package.path, path, "has changed since it was loaded");
-      }
-    }
-    write_file(fresh / kManifestName, package.text);
-  };
-  write_folder_atomically(target, write, [&] { check_replaceable(resolve_target(target)); });
+  write_folder_atomically(
+      target, [&](const fs::path& fresh) { copy_package(package, fresh); },
+      [&] { check_replaceable_by_package(resolve_target(target)); });
 }
 
 }  // namespace burnish

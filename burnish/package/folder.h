@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -10,12 +11,16 @@ namespace burnish {
 
 // The folder of the files that are named by their hash.
 inline constexpr std::string_view kFilesName = "files";
+inline constexpr std::string_view kPackageEnding = ".burnish";
 
 // A package on disk.
 struct PackageFolder {
   fs::path path;     // absolute, without links
   std::string text;  // of the manifest, with the keys that this version does not know
   Manifest manifest;
+  // The reports of the package that this one was optimized from. Their machines are no news, and
+  // saving them replaces nothing.
+  std::set<std::string> inherited;
 };
 
 // Whether Burnish wrote this folder, even if it is damaged or of a later format.
@@ -27,10 +32,17 @@ PackageFolder read_manifest(const fs::path& folder);
 // Reads the manifest and checks every file against its hash. It loads no runtime.
 PackageFolder read_package(const fs::path& folder);
 
-// Throws InputError unless a package can be saved there. It changes nothing.
+// Throws unless a package can be saved there. It changes nothing.
 void check_package_target(const fs::path& target);
+// The part of that which looks at the folder's content, and throws NameTaken.
+void check_replaceable_by_package(const fs::path& folder);
+// Throws NameTaken, for a name that Burnish chose.
+[[noreturn]] void fail_as_another_models(const fs::path& target);
 
-// Copies the package, checking each file again. The target is then the old one or all of the new.
+// Into a new folder, checking each file again.
+void copy_package(const PackageFolder& package, const fs::path& folder);
+
+// The target is then the old one or all of the new. update_package keeps what the old one knew.
 void save_package(const PackageFolder& package, const fs::path& target);
 
 }  // namespace burnish

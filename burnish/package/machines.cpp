@@ -35,18 +35,27 @@ bool have_same_types(const std::vector<ValueInfo>& a, const std::vector<ValueInf
   return std::ranges::equal(a, b, {}, type_of, type_of);
 }
 
-void require_mergeable(const Manifest& first, const Manifest& other) {
-  const Component& a = first.components.front();
-  const Component& b = other.components.front();
+bool has_unknown_parts(const Manifest& manifest) {
   const auto is_unknown = [](const Variant& own) {
     return !unknown_features(own.features).empty();
   };
-  if (other.components.size() > 1 || std::ranges::any_of(b.variants, is_unknown))
+  return manifest.components.size() > 1 ||
+         std::ranges::any_of(manifest.components.front().variants, is_unknown);
+}
+
+// Null if none differs.
+const char* differing_part(const Manifest& first, const Manifest& other) {
+  const Component& a = first.components.front();
+  const Component& b = other.components.front();
+  if (a.inputs != b.inputs) return "inputs";
+  if (!have_same_types(a.outputs, b.outputs)) return "outputs";
+  return a.call != b.call || first.features != other.features ? "weights or calls" : nullptr;
+}
+
+void require_mergeable(const Manifest& first, const Manifest& other) {
+  if (has_unknown_parts(other))
     throw Unsupported("a package has parts that this version does not know.\nUpgrade Burnish.");
-  const char* part = a.inputs != b.inputs                                   ? "inputs"
-                     : !have_same_types(a.outputs, b.outputs)               ? "outputs"
-                     : a.call != b.call || first.features != other.features ? "weights or calls"
-                                                                            : nullptr;
+  const char* part = differing_part(first, other);
   if (!part) return;
   throw InputError(
       strf("the packages are of different models: their {} differ.\nOptimize one "
@@ -148,14 +157,33 @@ size_t choose_machine(const Manifest& manifest, const std::string& name, const H
   return static_cast<size_t>(std::ranges::max_element(kinds, {}, fit) - kinds.begin());
 }
 
-PackageFolder merge_packages(const std::vector<PackageFolder>& packages, const fs::path& folder) {
-  for (const PackageFolder& package : packages)
-    require_mergeable(packages.front().manifest, package.manifest);
-  Merger merger(packages.front(), folder);
-  for (const PackageFolder& package : packages) {
-    for (size_t i = 0; i < package.manifest.machines.size(); ++i) merger.add(package, i);
-  }
+bool are_namesakes(const MachineOf& a, const MachineOf& b) {
+  return is_same(kind_of(a.package->manifest, a.index), kind_of(b.package->manifest, b.index));
+}
+
+bool have_same_hardware(const MachineOf& a, const MachineOf& b) {
+  return kind_of(a.package->manifest, a.index).hardware ==
+         kind_of(b.package->manifest, b.index).hardware;
+}
+
+bool are_mergeable(const Manifest& a, const Manifest& b) {
+  return !has_unknown_parts(a) && !has_unknown_parts(b) && !differing_part(a, b);
+}
+
+PackageFolder merge_picks(const PackageFolder& first, const std::vector<MachineOf>& picks,
+                          const fs::path& folder) {
+  Merger merger(first, folder);
+  for (const MachineOf& pick : picks) merger.add(*pick.package, pick.index);
   return merger.finish();
+}
+
+PackageFolder merge_packages(const std::vector<PackageFolder>& packages, const fs::path& folder) {
+  std::vector<MachineOf> picks;
+  for (const PackageFolder& package : packages) {
+    require_mergeable(packages.front().manifest, package.manifest);
+    for (size_t i = 0; i < package.manifest.machines.size(); ++i) picks.push_back({&package, i});
+  }
+  return merge_picks(packages.front(), picks, folder);
 }
 
 }  // namespace burnish

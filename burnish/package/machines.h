@@ -22,6 +22,25 @@ std::string describe_machine(const Manifest& manifest, size_t machine);
 size_t choose_machine(const Manifest& manifest, const std::string& name, const Hardware& here,
                       const std::function<bool()>& gpu_works);
 
+// One machine of a package.
+struct MachineOf {
+  const PackageFolder* package = nullptr;
+  size_t index = 0;
+
+  const std::string& report() const { return package->manifest.machines.at(index).report; }
+};
+
+// Whether a package has room for only one of them.
+bool are_namesakes(const MachineOf& a, const MachineOf& b);
+bool have_same_hardware(const MachineOf& a, const MachineOf& b);
+
+// Whether they have the same inputs, outputs and call, and no parts that this version lacks.
+bool are_mergeable(const Manifest& a, const Manifest& b);
+
+// Writes those machines, with the interface and the side files of `first`, in a new folder.
+PackageFolder merge_picks(const PackageFolder& first, const std::vector<MachineOf>& picks,
+                          const fs::path& folder);
+
 // Writes one package with the machines of all, in a new folder whose path is absolute. Of two with
 // one name, or without a name and of one kind, the earlier in the list stays. Throws InputError
 // unless all have the same inputs, outputs and call.

@@ -90,10 +90,11 @@ def optimize(
         goal: "latency", "size", or "throughput", for which the search also chooses the batch size
             and the number of concurrent callers.
         max_latency: For throughput, the time that 9 calls in 10 may take, in seconds or as "50ms".
-        device: "cpu" or "cuda". By default a GPU is used if one works.
+        device: "cpu", or "cuda" to try the GPU's ONNX providers.
         batch: Samples per call.
         threads: Threads per call, or for throughput in all. By default several counts are tried.
-        time_limit: When the search ends, in seconds or as "90s", "10m", "1h".
+        time_limit: How long it may take, in seconds or as "90s", "10m", "1h". Downloads and the
+            framework's export do not count.
         seed: Of the split of the samples, and of random inputs.
         runtimes: The runtimes that may win.
         shapes: The shapes of random inputs, by name.
@@ -101,7 +102,8 @@ def optimize(
             them, by input name.
         data_options: How images, text and tables are read.
         machine: A name for this kind of machine in the package.
-        cache: The folder that keeps exports and statistics for the next run.
+        cache: The folder that keeps exports and statistics for the next run. One that is named
+            also keeps the model's outputs on the samples.
         cache_limit: Its greatest size, in bytes or as "20GB"; 0 for no cache.
         progress: Whether to show steps on stderr, by default only on a terminal; or
             `progress(step, done, total)`.

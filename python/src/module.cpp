@@ -6,6 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "burnish/api/save.h"
 #include "burnish/api/source.h"
 #include "burnish/base/atomic.h"
 #include "burnish/formats/arrays.h"
@@ -24,6 +25,12 @@ int run_command_line(const std::vector<fs::path>& args) {
   const Host host = python_host();
   const nb::gil_scoped_release released;
   return run_cli({args.begin(), args.end()}, host);
+}
+
+fs::path save_with_warnings(const Package& package, const fs::path& folder) {
+  const Host host = python_host();
+  const nb::gil_scoped_release released;
+  return save_as(package, folder, NamedBy::user, host);
 }
 
 void bind_module(nb::module_& module) {
@@ -47,6 +54,7 @@ void bind_module(nb::module_& module) {
 
   module.attr("VERSION") = to_str(kVersion);
   module.def("run_cli", run_command_line);
+  module.def("save", save_with_warnings);
   module.def("parse_share", cli::parse_share);
   module.def("parse_duration", cli::parse_duration);
   module.def("parse_latency", cli::parse_latency);

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
@@ -17,6 +19,7 @@ import burnish
 from rewriter import TOOLS
 from support import (
     COMMAND,
+    QUICK,
     QUICK_FLAGS,
     assert_close,
     classifier,
@@ -114,6 +117,56 @@ def test_a_disk_that_really_fills(place):
     assert "No space left on device" in finished.err
 
 
+@pytest.mark.parametrize("size", ["64k", "700k", "1300k", "1900k"])
+def test_a_full_scratch_disk_is_an_error_or_costs_nothing(place, size):
+    onnx.save(classifier(hidden=256), place.folder / "new.onnx")
+    np.savez(place.folder / "samples.npz", x=features(200))
+    old = snapshot(place.folder / "out")
+    flags = "--max-drop", "30%", "--goal", "size", "--cache-limit", "0", "--json"
+    script = f'mount -t tmpfs -o size={size} none tmp && exec "$@"'
+    args = "--map-root-user", "--mount", "sh", "-c", script, "sh", NATIVE, *OPTIMIZE, *flags
+    finished = place(*args, program="unshare", env=environment(place))
+    if finished.status == 0:
+        report = finished.json()
+        assert not report["candidates"][report["winner"]]["lossless"]
+        assert "failed" not in {row["outcome"] for row in report["candidates"]}
+        assert not any("lacks" in note or "could not" in note for note in report["notes"])
+    else:
+        assert "No space left on device" in finished.expect(2).json()["error"]["message"]
+        assert snapshot(place.folder / "out") == old
+
+
+def test_an_export_that_finds_no_room_is_no_win_for_the_framework():
+    import torch
+
+    module, limits = torch.nn.Linear(1024, 1024), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2 << 20, limits[1]))
+    try:
+        with pytest.raises(burnish.RuntimeFailure, match="File too large"):
+            burnish.optimize(module, torch.ones(8, 1024))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_crash_without_an_exchange_loses_no_machine(place, model):
+    target, first, second = place.folder / "out" / "net", place.folder / "a", place.folder / "b"
+    for folder in (first, second):
+        burnish.optimize(model, machine=folder.name, **QUICK).save(folder)
+    script = "import burnish._core as core; core.load_quietly('b').save('out/net')"
+    for number in itertools.count():
+        shutil.rmtree(place.folder / "out")
+        shutil.copytree(first, target)
+        env = with_faults(place, FAULT="kill", FAULT_AT=str(number), FAULT_NO_EXCHANGE="1")
+        finished = place("-B", "-c", script, env=env, program=sys.executable)
+        if not target.exists():
+            break
+        assert finished.status == -signal.SIGKILL, finished.err
+    assert burnish.load(target).report["machine"] == "a"
+    burnish.load(second).save(target)
+    assert [report["machine"] for report in burnish.load(target).reports] == ["b", "a"]
+    assert leftovers(place) == []
+
+
 def workers_of(pid):
     with contextlib.suppress(OSError):
         for task in Path(f"/proc/{pid}/task").iterdir():
@@ -197,6 +250,27 @@ def test_any_changed_byte_is_caught_on_load(place):
                 burnish.load(target)
         file.write_bytes(content)
     burnish.load(target)
+
+
+def test_openvinos_telemetry_stays_unused_where_it_is_installed(place):
+    extra, home = place.folder / "extra", place.folder / "home"
+    home.mkdir()
+    uv = shutil.which("uv", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    install = "pip", "install", "--python", sys.executable, "--target", extra, "openvino-telemetry"
+    place(*install, program=uv).expect(0)
+    env = with_faults(place, PYTHONPATH=str(extra), HOME=str(home), PYTHONDONTWRITEBYTECODE="")
+
+    def without_network(*args):
+        place("--map-root-user", "--net", *args, program="unshare", env=env).expect(0)
+
+    found = "import importlib.util as u; assert u.find_spec('openvino_telemetry')"
+    without_network(sys.executable, "-c", found)
+    without_network(COMMAND, "export", "out/net", "--to", "openvino")
+    without_network(COMMAND, "doctor")
+    # An import would have left its bytecode.
+    assert not list(extra.rglob("__pycache__"))
+    assert not list(home.iterdir())
+    assert not (place.folder / "log").exists()
 
 
 def test_no_command_opens_a_network_socket(place):

@@ -1,6 +1,7 @@
 // A library for LD_PRELOAD. It counts the calls of one process that change files, and FAULT says
 // what happens at the one numbered FAULT_AT: "fail" once, "full" from then on, or "kill". The file
 // FAULT_LOG gets a line when that happens, and one for each network socket, which it refuses.
+// With FAULT_NO_EXCHANGE, two folders cannot be exchanged, as on NFS.
 
 #undef _FORTIFY_SOURCE
 
@@ -100,6 +101,10 @@ int mkdir(const char* path, mode_t mode) noexcept { return adding("mkdir", path,
 int fsync(int file) { return adding("fsync", file); }
 int rename(const char* from, const char* to) noexcept { return removing("rename", from, to); }
 int renameat2(int here, const char* from, int there, const char* to, unsigned flags) noexcept {
+  if (std::getenv("FAULT_NO_EXCHANGE")) {
+    errno = EINVAL;
+    return -1;
+  }
   return removing("renameat2", here, from, there, to, flags);
 }
 int remove(const char* path) noexcept { return removing("remove", path); }

@@ -1,0 +1,75 @@
+#include "burnish/package/kinship.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "burnish/base/error.h"
+#include "burnish/base/hash.h"
+#include "burnish/formats/onnx/onnx.h"
+#include "burnish/package/machines.h"
+#include "burnish/runtime/json.h"
+
+namespace burnish {
+namespace {
+
+void add_exact_hashes(const std::string& report, std::set<std::string>& hashes) {
+  for (const Json& row : Json::parse(report).value("candidates", Json::array())) {
+    const Json hash = row.value("hash", Json());
+    const bool is_exact = row.value("lossless", false) && row.value("outcome", "") != "rejected" &&
+                          row.value("outcome", "") != "failed";
+    if (is_exact && hash.is_string()) hashes.insert(hash.get<std::string>());
+  }
+}
+
+// Without their names, which exporters make up anew. Nothing if the model cannot be read.
+std::optional<std::multiset<std::string>> weights_of(const PackageFolder& package) {
+  const fs::path file = package.path / variants_of(package.manifest, 0).back().files.front();
+  std::multiset<std::string> hashes;
+  try {
+    for_each_graph(read_onnx(file).graph, [&](const Graph& graph) {
+      for (const auto& [name, tensor] : graph.constants) hashes.insert(hash_bytes(tensor.bytes()));
+    });
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  return hashes;
+}
+
+bool have_same_weights(const PackageFolder& a, const PackageFolder& b) {
+  const auto fingerprint = [](const PackageFolder& package) {
+    return Json::parse(package.manifest.components.front().call).value("weights", Json());
+  };
+  if (!fingerprint(a).is_null() && !fingerprint(b).is_null())
+    return fingerprint(a) == fingerprint(b);
+  const auto weights = weights_of(a);
+  return weights && !weights->empty() && weights == weights_of(b);
+}
+
+}  // namespace
+
+std::set<std::string> model_hashes(const PackageFolder& package) {
+  std::set<std::string> hashes;
+  for (const Machine& machine : package.manifest.machines) add_exact_hashes(machine.report, hashes);
+  for (const std::string& report : package.inherited) add_exact_hashes(report, hashes);
+  for (const Variant& variant : package.manifest.components.front().variants) {
+    // A stored model names its data file by that file's hash, so its own covers both.
+    if (variant.lossless && variant.encoder.empty())
+      hashes.insert(hash_bytes(package.manifest.files.at(variant.files.front()).hash));
+  }
+  return hashes;
+}
+
+bool has_model_hash(const PackageFolder& package, const std::set<std::string>& hashes) {
+  return std::ranges::any_of(model_hashes(package),
+                             [&](const std::string& hash) { return hashes.contains(hash); });
+}
+
+Kinship kinship(const PackageFolder& a, const PackageFolder& b, const AnswersDiffer& differ) {
+  const bool mergeable = are_mergeable(a.manifest, b.manifest);
+  if (has_model_hash(a, model_hashes(b))) return mergeable ? Kinship::same : Kinship::close;
+  if (!mergeable) return have_same_weights(a, b) ? Kinship::close : Kinship::other;
+  if (differ(a, b)) return Kinship::other;
+  return have_same_weights(a, b) ? Kinship::same : Kinship::close;
+}
+
+}  // namespace burnish

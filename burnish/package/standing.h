@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+// How two searches on one model compare, by their reports.
+
+namespace burnish {
+
+// Whether Ctrl-C, the time limit or a failure kept it from trying all that it would have.
+bool was_cut_short(const std::string& report);
+
+// Whether the newer search was cut short, and may have found less than the older one for that.
+bool falls_short_of(const std::string& newer, const std::string& older);
+
+// Whether the older winner may stand in for the newer: it meets all that the newer search was
+// asked for, or the user called that search off.
+bool may_stand_in(const std::string& older, const std::string& newer);
+
+}  // namespace burnish

@@ -1,0 +1,57 @@
+#include "burnish/package/standing.h"
+
+#include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
+
+#include "burnish/report/report.h"
+#include "tests/cpp/support/package.h"
+
+namespace burnish {
+namespace {
+
+struct Standing : testing::Test {
+  Standing() {
+    finished.candidates[1].speedup = {3, 2.9, 3.1};
+    slower = finished;
+    slower.candidates[1].name = "int8 dynamic";
+    slower.candidates[1].speedup = {2, 1.9, 2.1};
+  }
+
+  static std::string text(const Result& result) { return json_text(report_json(result)); }
+  bool gives_way(const Result& newer) const {
+    return falls_short_of(text(newer), text(finished)) && may_stand_in(text(finished), text(newer));
+  }
+
+  ScratchFolder scratch;
+  Result finished = small_result(scratch.path());
+  Result slower;
+};
+
+TEST_F(Standing, KnowsEachWayThatASearchIsCutShort) {
+  EXPECT_FALSE(gives_way(slower));
+  const std::vector<std::function<void(Result&)>> endings = {
+      [](Result& result) { result.ended_early = "interrupted"; },
+      [](Result& result) { result.ended_early = "time limit"; },
+      [](Result& result) { result.notes = {"The search could not go on: openvino crashed."}; },
+      [](Result& result) { result.notes = {"There was no time to prune. Raise --time-limit."}; },
+      [](Result& result) { result.candidates[0].reason = "openvino crashed (Killed)."; }};
+  for (const auto& end : endings) {
+    Result newer = slower;
+    end(newer);
+    EXPECT_TRUE(gives_way(newer));
+    newer.candidates[1].speedup = {4, 3.9, 4.1};
+    EXPECT_FALSE(gives_way(newer));
+  }
+}
+
+TEST_F(Standing, HoldsTheOlderWinnerToTheNewBudgetUnlessTheUserGaveUp) {
+  slower.max_drop = 0.01;
+  slower.ended_early = "time limit";
+  EXPECT_FALSE(gives_way(slower));
+  slower.ended_early = "interrupted";
+  EXPECT_TRUE(gives_way(slower));
+}
+
+}  // namespace
+}  // namespace burnish
