@@ -9,6 +9,7 @@
 
 #include "burnish/base/random.h"
 #include "burnish/passes/operands.h"
+#include "burnish/passes/sizes/shapes.h"
 
 namespace burnish {
 namespace {
@@ -93,7 +94,10 @@ Tensor tensor_of(const Row& row) {
 class Fusion {
  public:
   Fusion(const Model& source, const ValueShapes& shapes, Builder& build)
-      : opset_(source.opset()), index_(source.graph), shapes_(shapes), build_(build) {}
+      : opset_(source.opset()),
+        index_(source.graph),
+        shapes_(symbolic_shapes(source, shapes)),
+        build_(build) {}
 
   // Returns whether the node ends a function, which is then written.
   bool fuse(const Node& last) {
@@ -176,7 +180,8 @@ class Fusion {
   // tell which constant is the epsilon.
   bool write_norm(const Formula& formula) {
     if (opset_ < kNormOpset || !formula.has("ReduceMean")) return false;
-    const auto width = static_cast<size_t>(shapes_.at(formula.input).back());
+    const auto width = static_cast<size_t>(shapes_.at(formula.input).back().fixed().value_or(0));
+    if (width < 3) return false;
     Row first(width);
     for (size_t i = 0; i < width; ++i) first[i] = i % 2 == 0 ? 1 : -1;
     std::set<float> epsilons;
@@ -186,7 +191,7 @@ class Fusion {
     }
     const Row up = evaluate(formula, first, index_);
     const Row down = evaluate(formula, -first, index_);
-    if (width < 3 || up.size() != width) return false;
+    if (up.size() != width) return false;
     for (float epsilon : epsilons) {
       if (!(epsilon > 0)) continue;
       const Row shift = (up + down) / 2;
@@ -209,7 +214,7 @@ class Fusion {
 
   int64_t opset_;
   const GraphIndex index_;
-  const ValueShapes& shapes_;
+  const SymbolicShapes shapes_;
   Builder& build_;
   std::set<const Node*> fused_;
 };

@@ -15,7 +15,8 @@ namespace burnish {
 inline constexpr int64_t kStructureOpset = 11;
 
 // The shape of every constant, and of every tensor that is read, in one calibration call. Where the
-// model allows it, the batch has two samples, so that its axis can be told from one of size 1.
+// model allows it, the batch has two samples. They prove nothing about other calls, which is what
+// `symbolic_shapes` is for.
 ValueShapes observed_shapes(const Model& model, Evaluator& evaluator);
 
 // Each element of the one output depends on the same element of each broadcast input.

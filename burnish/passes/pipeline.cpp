@@ -69,9 +69,8 @@ bool restructure(Model& model, Evaluator& evaluator) {
   }
   ValueShapes shapes = observed_shapes(model, evaluator);
   int changes = fuse_functions(model, shapes);
-  for (const auto& [name, tensor] : model.graph.constants) shapes[name] = tensor.shape();
   changes += lift_attention(model, shapes, evaluator);
-  changes += push_slices(model, shapes, evaluator);
+  changes += push_slices(model, shapes);
   if (changes == 0) return false;
   model = fold_leftovers(model, evaluator);
   return true;

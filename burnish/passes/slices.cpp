@@ -6,6 +6,7 @@
 
 #include "burnish/passes/attention/attention.h"
 #include "burnish/passes/operands.h"
+#include "burnish/passes/sizes/shapes.h"
 
 namespace burnish {
 namespace {
@@ -19,8 +20,8 @@ bool is_product(const Node& node) {
 
 class SlicePush {
  public:
-  SlicePush(const Model& model, const ValueShapes& shapes, Evaluator& evaluator)
-      : model_(model), index_(model.graph), shapes_(shapes), evaluator_(evaluator) {}
+  SlicePush(const Model& model, const ValueShapes& shapes)
+      : model_(model), index_(model.graph), shapes_(symbolic_shapes(model, shapes)) {}
 
   int run(Model& result) {
     for (const ValueInfo& output : model_.graph.outputs) demand(output.name, std::nullopt);
@@ -37,28 +38,17 @@ class SlicePush {
     if (!is_new && entry->second != span) entry->second = std::nullopt;
   }
 
-  bool is_fixed(const std::string& value, size_t axis) {
-    if (index_.constant(value)) return true;
-    if (!types_) types_ = evaluator_.infer(model_);
-    const auto found = types_->find(value);
-    return found != types_->end() && found->second.shape && axis < found->second.shape->size() &&
-           (*found->second.shape)[axis].is_fixed();
-  }
-
   // For an input that broadcasts. The first and the last position are right whether it has one
   // position or all; for other spans that must be known.
   bool cut_broadcast(const Node& node, size_t input, size_t from_end, const Span& span,
                      Cuts& cuts) {
     if (!node.has_input(input)) return true;
-    const std::string& value = node.inputs[input];
-    const Shape& shape = shapes_.at(value);
+    const Sizes& shape = shapes_.at(node.inputs[input]);
     if (shape.size() < from_end) return true;
     const size_t axis = shape.size() - from_end;
-    if (shape[axis] == 1 && index_.constant(value)) return true;
-    if (!span.is_first() && !span.is_last()) {
-      if (!is_fixed(value, axis)) return false;
-      if (shape[axis] == 1) return true;
-    }
+    if (shape[axis] == 1) return true;
+    const bool has_all = shape[axis] == shapes_.at(node.outputs[0])[span.axis];
+    if (!has_all && !span.is_first() && !span.is_last()) return false;
     cuts[input] = axis;
     return true;
   }
@@ -100,8 +90,7 @@ class SlicePush {
       return broadcast_from(2);
     }
     if (as_attention(node) && span.axis == 1) {
-      cuts[0] = 1;
-      return broadcast_from(3);
+      return cut_broadcast(node, 0, from_end, span, cuts) ? broadcast_from(3) : std::nullopt;
     }
     if (node.is("Transpose")) {
       cuts[0] = perm_of(node, rank)[span.axis];
@@ -133,7 +122,7 @@ class SlicePush {
     const auto input = node.has_input(0) ? shapes_.find(node.inputs[0]) : shapes_.end();
     const auto span =
         input == shapes_.end() ? std::nullopt : span_read(node, input->second.size(), index_);
-    if (span && input->second[span->axis] > 1) {
+    if (span && input->second[span->axis] != 1) {
       demand(node.inputs[0], span);
       readers_.push_back(i);
       return;
@@ -169,7 +158,7 @@ class SlicePush {
         reader = {"Identity", {reader.inputs[0]}, reader.outputs};
         continue;
       }
-      const Shape& shape = shapes_.at(reader.inputs[1]);
+      const Shape& shape = index_.constant(reader.inputs[1])->shape();
       reader.inputs[1] = build.constant("first", Tensor::of<int64_t>(shape, {0}));
     }
     build.finish();
@@ -177,9 +166,7 @@ class SlicePush {
 
   const Model& model_;
   const GraphIndex index_;
-  const ValueShapes& shapes_;
-  Evaluator& evaluator_;
-  std::optional<Types> types_;
+  const SymbolicShapes shapes_;
   std::map<std::string, std::optional<Span>> demands_;  // nothing where all of it is read
   std::map<size_t, std::pair<Span, Cuts>> narrowed_;    // by node
   std::vector<size_t> readers_;                         // the Slices and Gathers
@@ -187,9 +174,9 @@ class SlicePush {
 
 }  // namespace
 
-int push_slices(Model& model, const ValueShapes& shapes, Evaluator& evaluator) {
+int push_slices(Model& model, const ValueShapes& shapes) {
   const Model source = model;
-  return SlicePush(source, shapes, evaluator).run(model);
+  return SlicePush(source, shapes).run(model);
 }
 
 }  // namespace burnish

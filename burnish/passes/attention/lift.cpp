@@ -21,7 +21,7 @@ struct Match {
   const Node* mix = nullptr;
   float scale = 1;
   std::vector<MaskTerm> terms;
-  std::vector<Shape> masked_shapes;  // of the scores, at each term
+  std::vector<Sizes> masked_shapes;  // of the scores, at each term
   bool guarded = false;
 
   std::array<Rows, 3> operands;
@@ -33,13 +33,13 @@ struct Match {
 
 class Matcher {
  public:
-  Matcher(const Model& model, const GraphIndex& index, const ValueShapes& shapes)
+  Matcher(const Model& model, const GraphIndex& index, const SymbolicShapes& shapes)
       : opset_(model.opset()), index_(index), shapes_(shapes) {}
 
   std::optional<Match> match(const Node& softmax) const {
     if (!softmax.is("Softmax") || !is_known(softmax)) return std::nullopt;
-    const Shape& shape = shapes_.at(softmax.inputs[0]);
-    if (shape.size() < 3 || shape.size() > 4 || element_count(shape) == 0) return std::nullopt;
+    const Sizes& shape = shapes_.at(softmax.inputs[0]);
+    if (shape.size() < 3 || shape.size() > 4 || product_of(shape) == 0) return std::nullopt;
     if (axes_across(softmax, shape.size(), index_, opset_) != Ints{std::ssize(shape) - 1}) {
       return std::nullopt;
     }
@@ -58,10 +58,19 @@ class Matcher {
 
   // Whether the node's output has the elements of that input, in the same last two axes.
   bool passes(const Node& node, const std::string& input) const {
-    const Shape& from = shapes_.at(input);
-    const Shape& to = shapes_.at(node.outputs[0]);
-    return from.size() > 2 && to.size() > 2 && element_count(from) == element_count(to) &&
+    const Sizes& from = shapes_.at(input);
+    const Sizes& to = shapes_.at(node.outputs[0]);
+    return from.size() > 2 && to.size() > 2 &&
+           exact_quotient(product_of(from), product_of(to)) == 1 &&
            std::equal(from.end() - 2, from.end(), to.end() - 2);
+  }
+
+  // Whether they differ in nothing but the batch. A mask may have its own, as the scores' may be 1.
+  bool widens(const Node& node, const std::string& input) const {
+    const Sizes& from = shapes_.at(input);
+    const Sizes& to = shapes_.at(node.outputs[0]);
+    return from.size() == 4 && to.size() == 4 && from[0] != to[0] &&
+           std::equal(from.begin() + 1, from.end(), to.begin() + 1);
   }
 
   bool find_scores(Match& match, const std::string& value, int depth) const {
@@ -89,7 +98,9 @@ class Matcher {
         term = {node->inputs[0], term.value, other == 1, term.scores_rank};
       }
       const Match before = match;
-      if (through(node->inputs[own])) {
+      term.may_widen = widens(*node, node->inputs[own]);
+      if (term.may_widen ? find_scores(match, node->inputs[own], depth + 1)
+                         : through(node->inputs[own])) {
         match.terms.push_back(term);
         match.masked_shapes.push_back(shapes_.at(value));
         return true;
@@ -121,34 +132,55 @@ class Matcher {
     }
   }
 
+  // A mask must meet scores whose first axis is the batch. One that may widen the batch is taken
+  // only where the heads have an axis of their own throughout.
+  bool masks_fit(const Match& match) const {
+    const Size& batch = match.operands[0].batch;
+    const bool widened = std::ranges::any_of(match.terms, &MaskTerm::may_widen);
+    const auto has_heads = [&](const Sizes& at) { return at.size() == 4 && at[1] == match.heads; };
+    for (size_t i = 0; i < match.terms.size(); ++i) {
+      const Sizes& at = match.masked_shapes[i];
+      const bool per_sample = shapes_.at(match.terms[i].value).size() > 2;
+      if (widened ? !has_heads(at) : at.size() > 4 || (per_sample && at[0] != batch)) return false;
+    }
+    return !widened || (has_heads(shapes_.at(match.mix->inputs[0])) &&
+                        has_heads(shapes_.at(match.mix->inputs[1])));
+  }
+
+  std::optional<HeadSizes> head_sizes(const std::string& value, bool swapped) const {
+    const Sizes& shape = shapes_.at(value);
+    if (shape.size() < 3) return std::nullopt;
+    const auto matrix = std::span(shape).last(2);
+    const auto size = matrix[swapped ? 0 : 1].fixed();
+    if (!size || *size == 0) return std::nullopt;
+    return HeadSizes{product_of(std::span(shape).first(shape.size() - 2)), matrix[swapped ? 1 : 0],
+                     *size};
+  }
+
   bool find_rows(Match& match) const {
-    const Shape& scores = shapes_.at(match.scores->outputs[0]);
-    const int64_t all_heads = element_count({scores.begin(), scores.end() - 2});
-    const int64_t queries = scores[scores.size() - 2];
-    match.key_size = shapes_.at(match.scores->inputs[0]).back();
-    match.value_size = shapes_.at(match.mix->outputs[0]).back();
+    const Sizes& scores = shapes_.at(match.scores->outputs[0]);
+    const Size all_heads = product_of(std::span(scores).first(scores.size() - 2));
     const std::array values = {match.scores->inputs[0], match.scores->inputs[1],
                                match.mix->inputs[1]};
-    const std::array<HeadSizes, 3> sizes = {{{all_heads, queries, match.key_size},
-                                             {all_heads, scores.back(), match.key_size},
-                                             {all_heads, scores.back(), match.value_size}}};
     for (size_t i = 0; i < values.size(); ++i) {
-      const int64_t count = all_heads * sizes[i].tokens * sizes[i].size;
-      if (count == 0 || element_count(shapes_.at(values[i])) != count) return false;
-      const auto rows = rows_behind(values[i], i == 1, sizes[i], index_, shapes_);
+      const auto sizes = head_sizes(values[i], i == 1);
+      if (!sizes || sizes->all_heads != all_heads) return false;
+      (i < 2 ? match.key_size : match.value_size) = sizes->size;
+      const auto rows = rows_behind(values[i], i == 1, *sizes, index_, shapes_);
       if (!rows || (i > 0 && rows->batch != match.operands[0].batch)) return false;
       match.operands[i] = *rows;
     }
-    const int64_t batch = match.operands[0].batch;
-    match.heads = all_heads / batch;
+    match.heads = match.operands[0].heads;
     match.scale *= match.operands[0].scale * match.operands[1].scale;
-    for (size_t i = 0; i < match.terms.size(); ++i) {
-      const Shape& at = match.masked_shapes[i];
-      const bool per_sample = shapes_.at(match.terms[i].value).size() > 2;
-      if (at.size() > 4 || (per_sample && at[0] != batch)) return false;
+    const auto weights = std::span(shapes_.at(match.mix->inputs[0]));
+    const auto mixed = head_sizes(match.mix->outputs[0], false);
+    if (!masks_fit(match) || !mixed ||
+        mixed->all_heads != product_of(weights.first(weights.size() - 2))) {
+      return false;
     }
-    const auto result = rows_ahead(match.mix->outputs[0], batch,
-                                   {all_heads, queries, match.value_size}, index_, shapes_);
+    const auto batch = exact_quotient(mixed->all_heads, match.heads);
+    const auto result =
+        batch ? rows_ahead(match.mix->outputs[0], *batch, *mixed, index_, shapes_) : std::nullopt;
     if (!result) return false;
     match.result = *result;
     return match.operands[2].scale == 1 && std::isnormal(match.scale);
@@ -156,12 +188,12 @@ class Matcher {
 
   int64_t opset_;
   const GraphIndex& index_;
-  const ValueShapes& shapes_;
+  const SymbolicShapes& shapes_;
 };
 
 class Writer {
  public:
-  Writer(Builder& build, const GraphIndex& index, const ValueShapes& shapes)
+  Writer(Builder& build, const GraphIndex& index, const SymbolicShapes& shapes)
       : build_(build), index_(index), shapes_(shapes), masks_(build, index, shapes) {}
 
   void write(const Match& match) {
@@ -229,7 +261,7 @@ class Writer {
 
   Builder& build_;
   const GraphIndex& index_;
-  const ValueShapes& shapes_;
+  const SymbolicShapes& shapes_;
   MaskWriter masks_;
 };
 
@@ -239,8 +271,9 @@ int lift_attention(Model& model, ValueShapes& shapes, Evaluator& evaluator) {
   const auto is_softmax = [](const Node& node) { return node.is("Softmax"); };
   if (std::ranges::none_of(model.graph.nodes, is_softmax)) return 0;
   Model source = model;
-  const ValueShapes own =
-      unflatten_products(source, shapes) ? observed_shapes(source, evaluator) : shapes;
+  SymbolicShapes own = symbolic_shapes(source, shapes);
+  if (unflatten_products(source, own))
+    own = symbolic_shapes(source, observed_shapes(source, evaluator));
   const GraphIndex index(source.graph);
   const Matcher matcher(source, index, own);
   std::vector<Match> matches;

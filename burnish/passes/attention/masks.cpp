@@ -57,7 +57,7 @@ bool MaskWriter::is_finite(const std::string& value) const {
 }
 
 std::string MaskWriter::write_term(const MaskTerm& term) {
-  auto [value, rank] = unexpanded(term.value, 0);
+  auto [value, rank] = unexpanded(term.value, term.may_widen ? kDeepest : 0);
   if (!term.fill.empty()) {
     const std::string fill = build_.scalar(scalar_of(term.fill, index_).value_or(0));
     const std::string zero = build_.scalar(0);
@@ -76,7 +76,7 @@ Mask MaskWriter::write(const std::vector<MaskTerm>& terms) {
   Mask& mask = entry->second;
   if (!is_new) return mask;
   for (const MaskTerm& term : terms) {
-    if (term.fill.empty() && is_zero(term.value)) continue;
+    if (term.fill.empty() && !term.may_widen && is_zero(term.value)) continue;
     const std::string value = write_term(term);
     // Two finite fills can add up to an infinite one.
     mask.finite = mask.value.empty() && is_finite(term.fill.empty() ? term.value : term.fill);

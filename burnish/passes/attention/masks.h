@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "burnish/passes/operands.h"
+#include "burnish/passes/sizes/shapes.h"
 
 namespace burnish {
 
@@ -14,6 +15,7 @@ struct MaskTerm {
   std::string fill;   // empty for an Add
   bool fills_where_true = false;
   size_t scores_rank = 4;
+  bool may_widen = false;  // it may have a larger batch than the scores, so its own size matters
 
   auto operator<=>(const MaskTerm&) const = default;
 };
@@ -26,7 +28,7 @@ struct Mask {
 // Writes the sum of some terms as one mask, no larger than it need be. Equal terms share theirs.
 class MaskWriter {
  public:
-  MaskWriter(Builder& build, const GraphIndex& index, const ValueShapes& shapes)
+  MaskWriter(Builder& build, const GraphIndex& index, const SymbolicShapes& shapes)
       : build_(build), index_(index), shapes_(shapes) {}
 
   Mask write(const std::vector<MaskTerm>& terms);
@@ -44,7 +46,7 @@ class MaskWriter {
 
   Builder& build_;
   const GraphIndex& index_;
-  const ValueShapes& shapes_;
+  const SymbolicShapes& shapes_;
   std::map<std::vector<MaskTerm>, Mask> written_;
 };
 

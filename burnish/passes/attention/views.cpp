@@ -1,120 +1,84 @@
 #include "burnish/passes/attention/views.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "burnish/base/random.h"
+#include "burnish/passes/attention/order.h"
 
 namespace burnish {
 namespace {
 
-constexpr int kPoints = 64;
-
-// An element of the operand, and its flat position in the value that the walk has reached.
-struct Point {
-  int64_t head;
-  int64_t token;
-  int64_t feature;
-  int64_t position;
-};
-using Points = std::vector<Point>;
-
-// The first is the origin.
-Points points_of(const HeadSizes& sizes, bool swapped) {
-  Random random(1);
-  Points points;
-  for (int i = 0; i < kPoints; ++i) {
-    const auto below = [&](int64_t size) {
-      return i == 0 ? 0 : static_cast<int64_t>(random.below(static_cast<uint64_t>(size)));
-    };
-    Point point{below(sizes.all_heads), below(sizes.tokens), below(sizes.size), 0};
-    point.position = point.head * sizes.tokens * sizes.size +
-                     (swapped ? point.feature * sizes.tokens + point.token
-                              : point.token * sizes.size + point.feature);
-    points.push_back(point);
-  }
-  return points;
+ElementOrder order_of(const HeadSizes& sizes, bool swapped) {
+  const Loop heads{sizes.all_heads, sizes.tokens * sizes.size};
+  const Loop tokens{sizes.tokens, sizes.size};
+  const Loop features{sizes.size, 1};
+  return swapped ? ElementOrder{heads, features, tokens} : ElementOrder{heads, tokens, features};
 }
 
-// Moves the points between two shapes of one rank; `change` turns coordinates into new ones.
-template <typename Change>
-void move(Points& points, const Shape& from, const Shape& to, const Change& change) {
-  for (Point& point : points) {
-    Ints at(from.size());
-    for (size_t axis = from.size(); axis-- > 0; point.position /= from[axis]) {
-      at[axis] = point.position % from[axis];
-    }
-    at = change(at);
-    for (size_t axis = 0; axis < to.size(); ++axis) {
-      point.position = point.position * to[axis] + at[axis];
-    }
-  }
-}
-
-std::optional<Rows> layout_of(const std::string& value, const Shape& shape, const Points& points,
-                              const HeadSizes& sizes) {
-  if (shape.size() != 3) return std::nullopt;
+std::optional<Rows> layout_of(const std::string& value, const Sizes& shape,
+                              const ElementOrder& order, const HeadSizes& sizes) {
+  auto axes = shape.size() == 3 && shape[2].fixed() ? loops_by_axis(order, shape) : std::nullopt;
+  if (!axes) return std::nullopt;
+  ElementOrder& last = axes->back();
+  int64_t part = 0;
+  for (; !last.empty() && last.front().turn; last.erase(last.begin()))
+    part = part * last.front().count.fixed().value_or(0) + last.front().turn.value_or(0);
+  const Size head = sizes.tokens * sizes.size;
   for (const bool tokens_first : {false, true}) {
-    Rows rows{value, shape[tokens_first ? 1 : 0], points.front().position, tokens_first};
-    if (shape[tokens_first ? 0 : 1] != sizes.tokens || sizes.all_heads % rows.batch != 0) continue;
-    const int64_t heads = sizes.all_heads / rows.batch;
-    const auto fits = [&](const Point& point) {
-      const int64_t sample = point.head / heads;
-      const int64_t row =
-          tokens_first ? point.token * rows.batch + sample : sample * sizes.tokens + point.token;
-      return point.position ==
-             row * shape[2] + rows.offset + point.head % heads * sizes.size + point.feature;
-    };
-    const bool within = rows.offset + heads * sizes.size <= shape[2];
-    if (within && std::ranges::all_of(points, fits)) return rows;
+    const size_t samples = tokens_first ? 1 : 0;
+    const auto heads =
+        exact_quotient(sizes.all_heads, shape[samples]).value_or(Size::unknown()).fixed();
+    if (heads && shortest((*axes)[samples]) == shortest({{shape[samples], head * *heads}}) &&
+        shortest((*axes)[1 - samples]) == shortest({{sizes.tokens, sizes.size}}) &&
+        shortest(last) == shortest({{*heads, head}, {sizes.size, 1}})) {
+      return Rows{value, shape[samples], *heads, part * *heads * sizes.size, tokens_first};
+    }
   }
   return std::nullopt;
 }
 
-// The part of the node's first input that the value is: where it starts, and its size.
+// The part of the node's first input that the value is, along an axis of fixed length.
 std::optional<Span> part_read(const Node& node, const std::string& value, const GraphIndex& index,
-                              const ValueShapes& shapes) {
-  const Shape& whole = shapes.at(node.inputs[0]);
-  if (node.is("Split")) {
-    Span span{axis_of(node, whole.size(), 0)};
-    for (const std::string& output : node.outputs) {
-      if (!shapes.contains(output)) return std::nullopt;
-      span = {span.axis, span.end, span.end + shapes.at(output)[span.axis]};
-      if (output == value) break;
-    }
-    return span;
+                              const SymbolicShapes& shapes) {
+  const Sizes& whole = shapes.at(node.inputs[0]);
+  auto span = node.is("Split") ? Span{axis_of(node, whole.size(), 0)}
+                               : span_read(node, whole.size(), index);
+  const auto size = span ? whole.at(span->axis).fixed() : std::nullopt;
+  if (!span || !size) return std::nullopt;
+  if (!node.is("Split")) {
+    for (int64_t* bound : {&span->start, &span->end})
+      *bound = std::clamp<int64_t>(*bound < 0 ? *bound + *size : *bound, 0, *size);
+    return span->end > span->start ? span : std::nullopt;
   }
-  auto span = span_read(node, whole.size(), index);
-  if (!span) return std::nullopt;
-  const int64_t size = whole[span->axis];
-  for (int64_t* bound : {&span->start, &span->end}) {
-    *bound = std::clamp<int64_t>(*bound < 0 ? *bound + size : *bound, 0, size);
+  for (const std::string& output : node.outputs) {
+    const auto length =
+        shapes.contains(output) ? shapes.at(output)[span->axis].fixed() : std::nullopt;
+    if (!length || *length == 0) return std::nullopt;
+    span = Span{span->axis, span->end, span->end + *length};
+    if (output == value) break;
   }
   return span;
 }
 
-// Returns whether the node only rearranges or selects elements of its first input.
-bool step_back(Points& points, const Node& node, const std::string& value, const GraphIndex& index,
-               const ValueShapes& shapes) {
-  if (is_reshaping(node)) return true;
-  const Shape& whole = shapes.at(node.inputs[0]);
+// The order in the node's first input, if the node only rearranges that or takes an even part.
+std::optional<ElementOrder> order_before(const ElementOrder& order, const Node& node,
+                                         const std::string& value, const GraphIndex& index,
+                                         const SymbolicShapes& shapes) {
+  if (is_reshaping(node)) return order;
+  Sizes shape = shapes.at(node.inputs[0]);
   if (node.is("Transpose")) {
-    const Ints perm = perm_of(node, whole.size());
-    move(points, shapes.at(value), whole, [&](const Ints& at) {
-      Ints before(at.size());
-      for (size_t axis = 0; axis < at.size(); ++axis) before[perm[axis]] = at[axis];
-      return before;
-    });
-    return true;
+    const Ints perm = perm_of(node, shape.size());
+    Ints inverse(perm.size());
+    for (size_t axis = 0; axis < perm.size(); ++axis)
+      inverse[perm[axis]] = static_cast<int64_t>(axis);
+    return order_transposed(order, shapes.at(value), inverse);
   }
   const auto span = part_read(node, value, index, shapes);
-  if (!span) return false;
-  Shape part = whole;
-  part[span->axis] = span->end - span->start;
-  move(points, part, whole, [&](Ints at) {
-    at[span->axis] += span->start;
-    return at;
-  });
-  return true;
+  if (!span) return std::nullopt;
+  const int64_t length = span->end - span->start;
+  const int64_t all = std::exchange(shape[span->axis], length).fixed().value_or(0);
+  if (all % length != 0 || span->start % length != 0) return std::nullopt;
+  return order_in_whole(order, shape, span->axis, span->start / length, all / length);
 }
 
 }  // namespace
@@ -129,12 +93,12 @@ std::optional<std::pair<float, std::string>> scaling_by(const Node& node, const 
 }
 
 std::optional<Rows> rows_behind(const std::string& operand, bool swapped, const HeadSizes& sizes,
-                                const GraphIndex& index, const ValueShapes& shapes) {
-  Points points = points_of(sizes, swapped);
+                                const GraphIndex& index, const SymbolicShapes& shapes) {
+  ElementOrder order = order_of(sizes, swapped);
   std::optional<Rows> earliest;
   float scale = 1;
   for (std::string value = operand; shapes.contains(value);) {
-    if (auto rows = layout_of(value, shapes.at(value), points, sizes)) {
+    if (auto rows = layout_of(value, shapes.at(value), order, sizes)) {
       rows->scale = scale;
       earliest = rows;
     }
@@ -143,22 +107,29 @@ std::optional<Rows> rows_behind(const std::string& operand, bool swapped, const 
     if (const auto scaling = scaling_by(*node, index)) {
       scale *= scaling->first;
       value = scaling->second;
-    } else if (step_back(points, *node, value, index, shapes)) {
+    } else if (auto before = order_before(order, *node, value, index, shapes)) {
+      order = std::move(*before);
       value = node->inputs[0];
     } else {
+      // An uneven part of a joint projection.
+      const auto span = node->is("Gather") ? std::nullopt : part_read(*node, value, index, shapes);
+      if (earliest && earliest->value == value && span && span->axis == 2) {
+        earliest->value = node->inputs[0];
+        earliest->offset += span->start;
+      }
       break;
     }
   }
   return earliest;
 }
 
-std::optional<Rows> rows_ahead(const std::string& result, int64_t batch, const HeadSizes& sizes,
-                               const GraphIndex& index, const ValueShapes& shapes) {
-  Points points = points_of(sizes, false);
+std::optional<Rows> rows_ahead(const std::string& result, const Size& batch, const HeadSizes& sizes,
+                               const GraphIndex& index, const SymbolicShapes& shapes) {
+  ElementOrder order = order_of(sizes, false);
   std::optional<Rows> last;
   for (std::string value = result;;) {
-    const Shape& shape = shapes.at(value);
-    if (const auto rows = layout_of(value, shape, points, sizes); rows && rows->batch == batch) {
+    const Sizes& shape = shapes.at(value);
+    if (const auto rows = layout_of(value, shape, order, sizes); rows && rows->batch == batch) {
       last = rows;
     }
     const auto& readers = index.readers(value);
@@ -169,16 +140,13 @@ std::optional<Rows> rows_ahead(const std::string& result, int64_t batch, const H
     if (next == readers.end()) return last;
     value = (*next)->outputs[0];
     if (is_reshaping(**next)) continue;
-    const Ints perm = perm_of(**next, shape.size());
-    move(points, shape, shapes.at(value), [&](const Ints& at) {
-      Ints after;
-      for (int64_t axis : perm) after.push_back(at[axis]);
-      return after;
-    });
+    auto moved = order_transposed(order, shape, perm_of(**next, shape.size()));
+    if (!moved) return last;
+    order = std::move(*moved);
   }
 }
 
-bool unflatten_products(Model& model, const ValueShapes& shapes) {
+bool unflatten_products(Model& model, const SymbolicShapes& shapes) {
   const Graph source = model.graph;
   const GraphIndex index(source);
   Builder build(model);
@@ -196,19 +164,20 @@ bool unflatten_products(Model& model, const ValueShapes& shapes) {
     if (!linear || !linear->weight || linear->weight->dtype() != DType::f32) continue;
     const Node* flatten = index.producer(linear->product->inputs[0]);
     if (!flatten || !is_reshaping(*flatten) || !shapes.contains(flatten->inputs[0]) ||
-        !shapes.contains(node.outputs[0])) {
+        !shapes.contains(flatten->outputs[0]) || !shapes.contains(node.outputs[0])) {
       continue;
     }
-    const Shape& before = shapes.at(flatten->inputs[0]);
-    const Shape& flat = shapes.at(flatten->outputs[0]);
-    const Shape& after = shapes.at(node.outputs[0]);
+    const Sizes& before = shapes.at(flatten->inputs[0]);
+    const Sizes& flat = shapes.at(flatten->outputs[0]);
+    const Sizes& after = shapes.at(node.outputs[0]);
     if (flat.size() != 2 || after.size() != 3 || before.size() < 3 || before[0] != after[0] ||
-        flat[0] != after[0] * after[1]) {
+        flat[0] != after[0] * after[1] || !flat[1].fixed()) {
       continue;
     }
-    const std::string rows = before.size() == 3 && before[2] == flat[1]
-                                 ? flatten->inputs[0]
-                                 : build.reshape(flatten->inputs[0], {0, -1, flat[1]});
+    const std::string rows =
+        before.size() == 3 && before[2] == flat[1]
+            ? flatten->inputs[0]
+            : build.reshape(flatten->inputs[0], {0, -1, flat[1].fixed().value_or(0)});
     const bool turned = linear->product->get<int64_t>("transB", 0) != 0;
     const Tensor weight = turned ? transposed(*linear->weight) : *linear->weight;
     std::string sum = build.redefine(node.outputs[0]);

@@ -4,40 +4,42 @@
 #include <string>
 
 #include "burnish/passes/operands.h"
+#include "burnish/passes/sizes/shapes.h"
 
 namespace burnish {
 
 // The sizes of an operand of attention, with the batch and the heads counted together.
 struct HeadSizes {
-  int64_t all_heads = 0;
-  int64_t tokens = 0;
+  Size all_heads;
+  Size tokens;
   int64_t size = 0;  // of one head
 };
 
 // A tensor of rank 3 whose last axis holds the heads side by side, from `offset` on.
 struct Rows {
   std::string value;
-  int64_t batch = 0;
+  Size batch;
+  int64_t heads = 0;
   int64_t offset = 0;
   bool tokens_first = false;  // the batch is its second axis
   float scale = 1;            // the operand is so many times this
 };
 
-// Follows some elements of an operand [..., tokens, size] back through reshapes, transposes, slices
+// Follows the elements of an operand [..., tokens, size] back through reshapes, transposes, slices
 // and scalar factors, to the earliest such tensor. If `swapped`, the operand is [..., size,
 // tokens].
 std::optional<Rows> rows_behind(const std::string& operand, bool swapped, const HeadSizes& sizes,
-                                const GraphIndex& index, const ValueShapes& shapes);
+                                const GraphIndex& index, const SymbolicShapes& shapes);
 
 // Likewise forward, through reshapes and transposes, to the last one with that batch.
-std::optional<Rows> rows_ahead(const std::string& result, int64_t batch, const HeadSizes& sizes,
-                               const GraphIndex& index, const ValueShapes& shapes);
+std::optional<Rows> rows_ahead(const std::string& result, const Size& batch, const HeadSizes& sizes,
+                               const GraphIndex& index, const SymbolicShapes& shapes);
 
 // The factor of a Mul or Div by a scalar, and its other input.
 std::optional<std::pair<float, std::string>> scaling_by(const Node& node, const GraphIndex& index);
 
 // Writes a product on a flattened batch of rows as one on the rows themselves. Returns whether
 // there was any.
-bool unflatten_products(Model& model, const ValueShapes& shapes);
+bool unflatten_products(Model& model, const SymbolicShapes& shapes);
 
 }  // namespace burnish

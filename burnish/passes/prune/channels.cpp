@@ -9,11 +9,6 @@
 namespace burnish {
 namespace {
 
-int64_t product_of(const Shape& shape, size_t first, size_t end) {
-  const auto part = std::span(shape).subspan(first, end - first);
-  return element_count({part.begin(), part.end()});
-}
-
 Units stretch(const Units& units, size_t first, size_t count) {
   const auto part = std::span(units).subspan(first, count);
   return {part.begin(), part.end()};
@@ -28,7 +23,8 @@ bool works_per_channel(const Node& node) {
 
 }  // namespace
 
-ChannelTracer::ChannelTracer(const Model& model, const GraphIndex& index, const ValueShapes& shapes)
+ChannelTracer::ChannelTracer(const Model& model, const GraphIndex& index,
+                             const SymbolicShapes& shapes)
     : model_(model), index_(index), shapes_(shapes) {
   for (size_t i = 0; i < model.graph.nodes.size(); ++i) {
     if (trace(i)) continue;
@@ -65,11 +61,15 @@ void ChannelTracer::hold(const std::string& value) {
   if (const auto own = channels_.find(value); own != channels_.end()) hold(own->second.units);
 }
 
+bool ChannelTracer::is_fixed(const std::string& value, size_t axis) const {
+  return shapes_.at(value)[axis].fixed().has_value();
+}
+
 Units ChannelTracer::along(const std::string& value, size_t axis) {
   const auto own = channels_.find(value);
   if (own != channels_.end() && own->second.axis == axis) return own->second.units;
   hold(value);
-  return make(static_cast<size_t>(shapes_.at(value)[axis]), true);
+  return make(static_cast<size_t>(shapes_.at(value)[axis].fixed().value_or(0)), true);
 }
 
 void ChannelTracer::add_constant(size_t node, size_t input, size_t axis, const Units& units) {
@@ -104,7 +104,10 @@ bool ChannelTracer::trace_layer(const Layer& layer) {
   const Regression sizes(model_.graph, layer);
   const size_t rank = shapes_.at(layer.input).size();
   const size_t axis = layer.is_conv ? 1 : rank - 1;
-  const Units inputs = along(layer.input, axis);
+  if (!is_fixed(layer.input, axis)) hold(layer.input);
+  const Units inputs = is_fixed(layer.input, axis)
+                           ? along(layer.input, axis)
+                           : make(sizes.groups() * sizes.width() / sizes.taps(), true);
   const Units outputs = layer.is_depthwise ? inputs : make(sizes.outputs(), false);
   if (layer.is_depthwise) {
     found.slots.push_back(
@@ -133,7 +136,7 @@ bool ChannelTracer::trace_layer(const Layer& layer) {
 
 bool ChannelTracer::trace_elementwise(size_t i) {
   const Node& node = model_.graph.nodes[i];
-  const Shape& shape = shapes_.at(node.outputs[0]);
+  const Sizes& shape = shapes_.at(node.outputs[0]);
   std::optional<Channels> result;
   for (const std::string& value : node.inputs) {
     const auto own = channels_.find(value);
@@ -145,11 +148,13 @@ bool ChannelTracer::trace_elementwise(size_t i) {
   const size_t from_end = shape.size() - result->axis;
   for (size_t k = 0; k < node.inputs.size(); ++k) {
     if (!node.has_input(k)) continue;
-    const Shape& own = shapes_.at(node.inputs[k]);
+    const Sizes& own = shapes_.at(node.inputs[k]);
     if (own.size() < from_end || own[own.size() - from_end] == 1) {
       hold(node.inputs[k]);
     } else if (index_.constant(node.inputs[k])) {
       add_constant(i, k, own.size() - from_end, result->units);
+    } else if (!own[own.size() - from_end].fixed()) {
+      return false;
     } else {
       join(result->units, along(node.inputs[k], own.size() - from_end));
     }
@@ -164,6 +169,8 @@ bool ChannelTracer::trace_concat(const Node& node) {
   if (first == node.inputs.end()) return false;
   Channels result = channels_.at(*first);
   const bool joins_channels = axis_of(node, shapes_.at(*first).size(), 0) == result.axis;
+  const auto counts = [&](const std::string& value) { return is_fixed(value, result.axis); };
+  if (!std::ranges::all_of(node.inputs, counts)) return false;
   if (joins_channels) result.units.clear();
   for (const std::string& value : node.inputs) {
     const Units units = along(value, result.axis);
@@ -179,7 +186,9 @@ bool ChannelTracer::trace_concat(const Node& node) {
 
 bool ChannelTracer::trace_attention(size_t i) {
   const Attention attention = as_attention(model_.graph.nodes[i]).value_or(Attention());
-  if (!attention.mask.empty() && shapes_.at(attention.mask)[1] > 1) return false;
+  if (!attention.mask.empty() && shapes_.at(attention.mask)[1] != 1) return false;
+  if (!is_fixed(attention.query, 2) || !is_fixed(attention.key, 2) || !is_fixed(attention.value, 2))
+    return false;
   hold(attention.mask);
   const Units values = along(attention.value, 2);
   for (const Units& units : {along(attention.query, 2), along(attention.key, 2), values}) {
@@ -201,17 +210,17 @@ bool ChannelTracer::trace_attention(size_t i) {
 // The channels keep an axis of their own, or take in axes that follow them.
 bool ChannelTracer::trace_reshape(size_t i, const Channels& own) {
   const Node& node = model_.graph.nodes[i];
-  const Shape& from = shapes_.at(node.inputs[0]);
-  const Shape& to = shapes_.at(node.outputs[0]);
+  const Sizes& from = shapes_.at(node.inputs[0]);
+  const Sizes& to = shapes_.at(node.outputs[0]);
+  const Size before = product_of(std::span(from).first(own.axis));
   size_t axis = 0;
-  const int64_t before = product_of(from, 0, own.axis);
-  while (axis < to.size() && product_of(to, 0, axis + 1) <= before) ++axis;
-  if (axis == to.size() || product_of(to, 0, axis) != before || to[axis] % from[own.axis] != 0) {
-    return false;
-  }
+  while (axis < to.size() && (to[axis] == 1 || product_of(std::span(to).first(axis)) != before))
+    ++axis;
+  const int64_t length = axis < to.size() ? to[axis].fixed().value_or(0) : 0;
+  if (length == 0 || length % std::ssize(own.units) != 0) return false;
   Channels result{axis};
   for (Unit unit : own.units)
-    result.units.insert(result.units.end(), to[axis] / from[own.axis], unit);
+    result.units.insert(result.units.end(), length / std::ssize(own.units), unit);
   if (node.is("Reshape")) {
     const Tensor* given = index_.constant(node.inputs[1]);
     Ints target = given ? given->to_ints() : Ints(to.size());
@@ -229,7 +238,7 @@ bool ChannelTracer::trace_reshape(size_t i, const Channels& own) {
 bool ChannelTracer::trace_one_input(size_t i, const Channels& own) {
   const Node& node = model_.graph.nodes[i];
   const size_t rank = shapes_.at(node.inputs[0]).size();
-  const Shape& shape = shapes_.at(node.outputs[0]);
+  const Sizes& shape = shapes_.at(node.outputs[0]);
   const auto span = node.is("Slice") ? span_read(node, rank, index_) : std::nullopt;
   const auto across = axes_across(node, rank, index_, model_.opset());
   const auto axis = static_cast<int64_t>(own.axis);

@@ -5,6 +5,7 @@
 
 #include "burnish/passes/operands.h"
 #include "burnish/passes/prune/couplings.h"
+#include "burnish/passes/sizes/shapes.h"
 
 namespace burnish {
 
@@ -12,7 +13,7 @@ namespace burnish {
 // of channels, and `unit_of` tells what they came to be.
 class ChannelTracer {
  public:
-  ChannelTracer(const Model& model, const GraphIndex& index, const ValueShapes& shapes);
+  ChannelTracer(const Model& model, const GraphIndex& index, const SymbolicShapes& shapes);
 
   // The same number for channels that were joined, and kStays for those that cannot go.
   Unit unit_of(Unit channel);
@@ -31,6 +32,8 @@ class ChannelTracer {
   void join(const Units& some, const Units& others);
   void hold(const Units& units) { join(units, Units(units.size(), 0)); }
   void hold(const std::string& value);
+  // Whether the axis has the same length in every call. Channels lie along no other.
+  bool is_fixed(const std::string& value, size_t axis) const;
   // The value's units, if they lie along that axis. Otherwise they are held, and new ones are made.
   Units along(const std::string& value, size_t axis);
   void add_constant(size_t node, size_t input, size_t axis, const Units& units);
@@ -47,7 +50,7 @@ class ChannelTracer {
 
   const Model& model_;
   const GraphIndex& index_;
-  const ValueShapes& shapes_;
+  const SymbolicShapes& shapes_;
   Units parents_ = {0};  // channel 0 stands for all that stay
   std::unordered_map<std::string, Channels> channels_;
 };

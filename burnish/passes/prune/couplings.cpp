@@ -10,14 +10,14 @@ namespace burnish {
 namespace {
 
 // Whether the layer's sum is added, as it is or after constant factors, to a value of its shape.
-bool ends_a_branch(const Layer& layer, const GraphIndex& index, const ValueShapes& shapes) {
+bool ends_a_branch(const Layer& layer, const GraphIndex& index, const SymbolicShapes& shapes) {
   std::string value = layer.sum;
   while (const Node* reader = index.sole_reader(value)) {
     if (!reader->is("Add") && !reader->is("Mul")) return false;
     const std::string& other = reader->inputs[reader->inputs[0] == value ? 1 : 0];
     if (!index.constant(other)) {
       return reader->is("Add") && other != value && shapes.contains(other) &&
-             shapes.at(other) == shapes.at(layer.sum);
+             shapes.contains(layer.sum) && shapes.at(other) == shapes.at(layer.sum);
     }
     value = reader->outputs[0];
   }
@@ -51,8 +51,9 @@ std::map<Unit, std::vector<size_t>> owners(const std::vector<Units>& by_layer,
 
 }  // namespace
 
-Couplings find_couplings(const Model& model, const ValueShapes& shapes) {
+Couplings find_couplings(const Model& model, const ValueShapes& observed) {
   const GraphIndex index(model.graph);
+  const SymbolicShapes shapes = symbolic_shapes(model, observed);
   ChannelTracer tracer(model, index, shapes);
   Couplings found = std::move(tracer.found);
   const auto resolve = [&](Units& units) {

@@ -55,7 +55,8 @@ struct Couplings {
 
 // Follows each layer's output channels through elementwise operators, pools, reductions over other
 // axes, concats, reshapes, grouped convolutions and lifted attention. Those that reach anything
-// else, such as a norm across them or an output, stay.
-Couplings find_couplings(const Model& model, const ValueShapes& shapes);
+// else, such as a norm across them or an output, stay. So do those that a reshape keeps apart only
+// at some sizes.
+Couplings find_couplings(const Model& model, const ValueShapes& observed);
 
 }  // namespace burnish

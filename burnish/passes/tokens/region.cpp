@@ -6,6 +6,7 @@
 
 #include "burnish/passes/attention/attention.h"
 #include "burnish/passes/operands.h"
+#include "burnish/passes/sizes/shapes.h"
 
 namespace burnish {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 class RegionFinder {
  public:
   RegionFinder(const Model& model, const ValueShapes& shapes)
-      : model_(model), index_(model.graph), shapes_(shapes) {}
+      : model_(model), index_(model.graph), shapes_(symbolic_shapes(model, shapes)) {}
 
   std::optional<TokenRegion> around(const Attention& attention) const {
     TokenRegion region{entry_of(attention)};
@@ -120,7 +121,7 @@ class RegionFinder {
 
   const Model& model_;
   const GraphIndex index_;
-  const ValueShapes& shapes_;
+  const SymbolicShapes shapes_;
 };
 
 }  // namespace

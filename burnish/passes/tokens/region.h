@@ -34,7 +34,7 @@ struct TokenRegion {
   bool exposed = false;  // some other node or an output reads every token
 };
 
-// Of `shapes`, only the ranks and the first two sizes are read.
+// They are regions at every size. `shapes` is from one call.
 std::vector<TokenRegion> find_token_regions(const Model& model, const ValueShapes& shapes);
 
 }  // namespace burnish

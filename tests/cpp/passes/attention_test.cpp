@@ -180,9 +180,11 @@ TEST_F(PushSlices, StopsWherePositionsMixOrAreReadElsewhere) {
   expect_left_alone(
       head +
       "o = const i64[] 0; y = Gather(p, pos) axis=1; z = Gather(p, o) axis=1; output y f32, z f32");
-  // A size that is not fixed may be 1 in another call, and broadcast.
-  expect_left_alone(head +
-                    "q = MatMul(x, w); s = Add(p, q); y = Gather(s, pos) axis=1; output y f32");
+  // The other input may have one position in another call, and broadcast.
+  Rig two({{{"x", normal_tensor({1, 5, 16}, 1)}, {"z", normal_tensor({1, 5, 8}, 2)}}});
+  Model model = parse_text("z = input f32[n,u,8]\n" + head +
+                           "s = Add(p, z); y = Gather(s, pos) axis=1; output y f32");
+  EXPECT_FALSE(restructure(model, two.evaluator()));
 }
 
 }  // namespace
