@@ -20,7 +20,7 @@ struct Layer {
   bool is_recurrent = false;  // of the fields below, only the names and the counts are then set
 
   std::string input;
-  size_t input_rank = 0;
+  size_t input_rank = 0;      // 0 if it is not known, or may change
   std::string weight;         // the constant, even if the layer reads it through a Transpose
   bool outputs_first = true;  // whether that constant's first axis counts the outputs
   std::string bias;           // a constant with a value per output, or empty

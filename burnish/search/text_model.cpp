@@ -187,7 +187,7 @@ Model TextModel::changed(Part& part, TextChange change) {
   const Precision precision = change == TextChange::int8_dynamic  ? Precision::dynamic_int8
                               : change == TextChange::int8_static ? Precision::static_int8
                                                                   : Precision::f32;
-  QuantizePlan plan{.tables = true};
+  QuantizePlan plan{.tables = true, .keeps_nan = false};
   for (size_t i = 0; i < quantizer.layers().size(); ++i) {
     const bool possible = quantizer.is_calibrated(i) && !quantizer.layers()[i].is_conv;
     plan.layers.push_back(possible ? precision : Precision::f32);

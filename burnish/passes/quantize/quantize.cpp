@@ -7,6 +7,7 @@
 #include "burnish/ir/validate.h"
 #include "burnish/passes/operands.h"
 #include "burnish/passes/quantize/dynamic.h"
+#include "burnish/passes/quantize/nan_guard.h"
 #include "burnish/passes/quantize/placement.h"
 #include "burnish/passes/quantize/recurrent.h"
 
@@ -62,6 +63,7 @@ class Quantizer::Rewrite {
       }
     }
     remove_unused(result_.graph);
+    if (plan_.keeps_nan) guard_against_nan(result_);
     validate(result_);
     return std::move(result_);
   }

@@ -26,6 +26,7 @@ struct QuantizePlan {
   bool tables = false;            // large embeddings are stored in int8 too
   // As TensorRT needs it: static activations are int8 with a zero point of 0, and biases are float.
   bool symmetric = false;
+  bool keeps_nan = true;  // static layers are guarded; needless if no caller supplies the floats
 
   bool operator==(const QuantizePlan&) const = default;
 };

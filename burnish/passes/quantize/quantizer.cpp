@@ -6,6 +6,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/passes/quantize/quantize.h"
+#include "burnish/passes/sizes/shapes.h"
 
 namespace burnish {
 
@@ -14,7 +15,12 @@ Quantizer::Quantizer(Model model, std::vector<Layer> layers, Calibration calibra
       layers_(std::move(layers)),
       calibration_(std::move(calibration)),
       weights_(layers_.size()),
-      shifts_(layers_.size()) {}
+      shifts_(layers_.size()) {
+  const auto unsteady = values_of_unsteady_rank(model_);
+  for (Layer& layer : layers_) {
+    if (unsteady.contains(layer.input)) layer.input_rank = 0;
+  }
+}
 
 bool Quantizer::is_calibrated(size_t layer) const {
   const Layer& wanted = layers_[layer];

@@ -74,6 +74,38 @@ TEST_F(Neighbours, DoNotMatterToDynamicInt8) {
   }
 }
 
+TEST_F(Neighbours, StaticInt8GivesNanForASampleThatIsNotFinite) {
+  const std::string convolution = R"(
+    x = input f32[n,6,24]; w = random f32[8,6,3]; v = random f32[8,4]
+    c = Conv(x, w); r = Relu(c); m = ReduceMean(r) axes=[2] keepdims=0; y = MatMul(m, v); output y f32
+  )";
+  for (const std::string& text : {std::string(kTwoLayers), convolution}) {
+    for (const std::string& runtime : runtime_names())
+      expect_kept_apart(in_int8(parse_text(text), Precision::static_int8), {.threads = 1}, runtime);
+  }
+}
+
+TEST_F(Neighbours, StaticInt8TakesTheNanThatAModelFillsIn) {
+  const Model model = parse_text(R"(
+    x = input f32[n,t,24]; w = random f32[24,8]; zero = const f32[] 0
+    missing = IsNaN(x); filled = Where(missing, zero, x); y = MatMul(filled, w); output y f32
+  )");
+  std::vector<float> values = rig.evaluator().call(0).at("x").to_floats();
+  values[3] = NAN;
+  EXPECT_LT(rig.error(in_int8(model, Precision::static_int8), model,
+                      {{{"x", Tensor::of({2, 6, 24}, values)}}}),
+            0.03);
+}
+
+TEST_F(Neighbours, StaticInt8TakesARankThatChangesWithTheBatch) {
+  const Model model = parse_text(R"(
+    x = input f32[n,t,24]; w = random f32[24,8]; s = Squeeze(x); y = MatMul(s, w); output y f32
+  )");
+  EXPECT_LT(rig.error(in_int8(model, Precision::static_int8), model,
+                      {{{"x", rig.evaluator().call(0).at("x").rows(0, 1)}}}),
+            0.03);
+}
+
 TEST_F(Neighbours, RowsOfZerosAndEmptyBatchesAreTaken) {
   const Model model = parse_text(kTwoLayers);
   const std::vector<TensorMap> calls = {{{"x", Tensor::of({1, 2, 24}, std::vector<float>(48))}},

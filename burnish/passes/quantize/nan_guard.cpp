@@ -1,0 +1,105 @@
+#include "burnish/passes/quantize/nan_guard.h"
+
+#include <algorithm>
+#include <set>
+
+#include "burnish/passes/operands.h"
+#include "burnish/passes/sizes/shapes.h"
+
+namespace burnish {
+namespace {
+
+// What a value was made from. An origin is a float input, or a part that was cut from one.
+struct Ancestry {
+  std::set<std::string> in_float;  // the origins that reach it without being quantized
+  std::set<std::string> watched;   // those that a checked value on the way holds
+  std::set<std::string> checked;   // those values
+};
+
+using Ancestries = std::unordered_map<std::string, Ancestry>;
+
+bool rounds_statically(const Node& node, const GraphIndex& index) {
+  return node.is("QuantizeLinear") &&
+         std::ranges::any_of(index.readers(node.outputs[0]),
+                             [](const Node* reader) { return reader->is("DequantizeLinear"); });
+}
+
+// One check for each origin is enough, so a residual stream is not checked at every layer.
+Ancestries trace_ancestries(const Graph& graph) {
+  const GraphIndex index(graph);
+  Ancestries all;
+  for (const ValueInfo& input : graph.inputs) {
+    if (is_float(input.dtype)) all[input.name].in_float = {input.name};
+  }
+  for (const Node& node : graph.nodes) {
+    if (node.is("Shape") || node.is("Size")) continue;
+    Ancestry own;
+    for (const std::string& value : values_read(node)) {
+      const auto found = all.find(value);
+      if (found == all.end()) continue;
+      for (const auto member : {&Ancestry::in_float, &Ancestry::watched, &Ancestry::checked})
+        (own.*member).insert((found->second.*member).begin(), (found->second.*member).end());
+    }
+    const bool has_unwatched = !std::ranges::includes(own.watched, own.in_float);
+    if (rounds_statically(node, index)) {
+      if (has_unwatched) own.checked.insert(node.inputs[0]);
+      own.watched.merge(own.in_float);
+      own.in_float.clear();
+    }
+    const bool cuts = node.is("Slice") || node.is("Split") || node.op.starts_with("Gather");
+    for (const std::string& output : node.outputs) {
+      if (output.empty()) continue;
+      all[output] = own;
+      if (cuts && has_unwatched) all[output].in_float = {output};
+    }
+  }
+  return all;
+}
+
+// [batch, 1, ...]: 0 for a finite sample, and NaN for another. A mean cannot overflow 16 bits.
+std::string flag_samples(Builder& build, const std::string& value, size_t rank, size_t wanted) {
+  const std::vector<size_t> axes = run_of(1, rank - 1);
+  std::string flags = build.node(
+      "Mul", {build.along("ReduceMean", value, {axes.begin(), axes.end()}), build.scalar(0)});
+  if (rank == wanted) return flags;
+  Ints shape(wanted, 1);
+  shape[0] = -1;
+  return build.reshape(flags, shape);
+}
+
+}  // namespace
+
+void guard_against_nan(Model& model) {
+  const Graph source = model.graph;
+  Ancestries ancestries = trace_ancestries(source);
+  const auto is_checked = [&](const ValueInfo& output) {
+    return !ancestries[output.name].checked.empty();
+  };
+  if (std::ranges::none_of(source.outputs, is_checked)) return;
+  SymbolicShapes shapes = symbolic_shapes(model);
+  const GraphIndex index(source);
+  Builder build(model);
+  std::map<std::pair<std::string, size_t>, std::string> flags;
+  for (const ValueInfo& output : source.outputs) {
+    const Sizes& shape = shapes[output.name];
+    const auto captures = [](const Node* node) { return !subgraphs(*node).empty(); };
+    if (output.dtype != DType::f32 || shape.empty() ||
+        std::ranges::any_of(index.readers(output.name), captures)) {
+      continue;
+    }
+    for (const std::string& value : ancestries[output.name].checked) {
+      const Sizes& own = shapes[value];
+      if (own.size() < 2 || own[0] != shape[0]) continue;
+      std::string& flag = flags[{value, shape.size()}];
+      if (flag.empty()) flag = flag_samples(build, value, own.size(), shape.size());
+      const std::string plain = build.fresh(output.name + "/unguarded");
+      for (Node& node : model.graph.nodes) {
+        std::ranges::replace(node.inputs, output.name, plain);
+        std::ranges::replace(node.outputs, output.name, plain);
+      }
+      build.node("Add", {plain, flag}, {}, output.name);
+    }
+  }
+}
+
+}  // namespace burnish
