@@ -7,6 +7,7 @@ from pathlib import PurePath
 from types import CodeType, FunctionType
 
 _STANDARD = sysconfig.get_path("stdlib")
+_OWN = f"{PurePath(__file__).parent}/"
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
@@ -14,13 +15,13 @@ def package_of(value: object) -> str:
     return str(getattr(value, "__module__", None) or "").partition(".")[0]
 
 
+def is_users_file(file: str) -> bool:
+    is_installed = not _INSTALLED.isdisjoint(PurePath(file).parts)
+    return not is_installed and not file.startswith((_STANDARD, _OWN, "<frozen"))
+
+
 def is_users(function: object) -> bool:
-    if not isinstance(function, FunctionType) or package_of(function) == "burnish":
-        return False
-    file = function.__code__.co_filename
-    return not file.startswith((_STANDARD, "<frozen")) and _INSTALLED.isdisjoint(
-        PurePath(file).parts
-    )
+    return isinstance(function, FunctionType) and is_users_file(function.__code__.co_filename)
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:

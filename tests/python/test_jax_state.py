@@ -1,4 +1,4 @@
-"""JAX functions that remember earlier calls, and those that take images."""
+"""JAX functions that remember earlier calls, branch on a size, or take images."""
 
 import os
 import subprocess
@@ -88,3 +88,12 @@ def test_jax_that_burnish_starts_leaves_the_gpus_memory_alone():
     code = f"import os, burnish._jax; print(os.environ['{name}'])"
     env = {key: value for key, value in os.environ.items() if key != name}
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "false\n"
+
+
+@pytest.mark.parametrize("is_special", [lambda n: n == 300, lambda n: n % 100 == 0])
+def test_a_branch_for_a_size_that_no_sample_has_is_not_lost(is_special):
+    def function(x):
+        return -x if is_special(x.shape[1]) else x + 1
+
+    package = burnish.optimize(function, X, dynamic_axes={"x": [1]}, **QUICK)
+    assert_close(package(normal(1, 300)), -normal(1, 300))

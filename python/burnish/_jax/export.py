@@ -11,9 +11,11 @@ import numpy as np
 from burnish import _core
 from burnish._arrays import Array, Arrays
 from burnish._batches.axes import BATCH, Dims, affordable, shapes_at, unseen_shapes
+from burnish._decisions import Findings, Sizes, findings_of
 from burnish._errors import Unsupported
 from burnish._framework import Export, Shapes, ValueInfo, type_name
 from burnish._jax.arrays import true_float32
+from burnish._jax.equalities import decision_of, listening
 from burnish._jax.flat import Flat, reason_of
 
 _LONGEST_AXIS = 2**16
@@ -49,15 +51,23 @@ def _tied(dims: Dims, seen: Sequence[Shapes]) -> Dims:
     return {name: [tie(name, back) for back in range(-len(s), 0)] for name, s in dims.items()}
 
 
+def _shapes_for(dims: Dims, example: Arrays, sizes: Sizes) -> Shapes:
+    return shapes_at(dims, example, sizes.get)
+
+
+def _takes(flat: Flat, shapes: Shapes) -> bool:
+    try:
+        flat.trace(shapes)
+    except Exception:  # A model's own code may raise anything.
+        return False
+    return True
+
+
 def _longest(flat: Flat, dims: Dims, example: Arrays, axis: str) -> int | None:
     """The largest size that the model takes, as a table of positions sets one."""
 
     def takes(length: int) -> bool:
-        try:
-            flat.trace(shapes_at(dims, example, lambda dim, size: length if dim == axis else size))
-        except Exception:
-            return False
-        return True
+        return _takes(flat, _shapes_for(dims, example, {axis: length}))
 
     if takes(_LONGEST_AXIS):
         return None
@@ -81,7 +91,9 @@ def _attempts(
         yield tied, {axis: limit for axis, limit in limits.items() if limit}
 
 
-def _export(flat: Flat, dims: Dims, limits: dict[str, int]) -> Any:
+def _export(
+    flat: Flat, dims: Dims, limits: dict[str, int], example: Arrays
+) -> tuple[Any, Findings]:
     # An axis is named after its input, which need not be an identifier.
     names = {
         axis: axis if axis.isascii() and axis.isidentifier() else f"size_{number}"
@@ -90,10 +102,18 @@ def _export(flat: Flat, dims: Dims, limits: dict[str, int]) -> Any:
     scope = jax.export.SymbolicScope([f"{names[axis]} <= {most}" for axis, most in limits.items()])
     sizes = {axis: jax.export.symbolic_shape(name, scope=scope)[0] for axis, name in names.items()}
     shapes = {n: [sizes[d] if isinstance(d, str) else d for d in each] for n, each in dims.items()}
-    with true_float32(flat.x64):
-        return jax.export.export(flat.jitted, platforms=["cpu"])(
+    places: dict[str, str] = {}
+    with true_float32(flat.x64), listening(places):
+        exported = jax.export.export(flat.jitted, platforms=["cpu"])(
             flat.weights.arrays, *flat.specs(shapes)
         )
+
+    def fails(sizes: Sizes) -> bool:
+        return not _takes(flat, _shapes_for(dims, example, sizes))
+
+    own = {d: size for n, a in example.items() for d, size in zip(dims[n], a.shape, strict=True)}
+    decisions = [decision_of(formula, place, names, fails) for formula, place in places.items()]
+    return exported, findings_of(decisions, {axis: own[axis] for axis in names})
 
 
 @dataclass(frozen=True)
@@ -103,6 +123,7 @@ class Module:
     example: Arrays
     exported: Any = None
     failure: str = ""
+    checks: Sequence[Sizes] = ()
 
     def inputs(self) -> list[ValueInfo]:
         types = self.flat.input_types
@@ -120,6 +141,7 @@ class Module:
         arguments += self.inputs()
         kept = [arguments[place] for place in self.exported.module_kept_var_idx]
         unseen = unseen_shapes(self.dims, self.example)
+        unseen += [_shapes_for(self.dims, self.example, sizes) for sizes in self.checks]
         return write_onnx(folder, self.exported.mlir_module(), kept, flat.output_names, unseen)
 
 
@@ -127,11 +149,12 @@ def module_of(flat: Flat, dims: Dims, example: Arrays, seen: Sequence[Shapes]) -
     reason = ""
     for axes, limits in _attempts(flat, dims, example, seen):
         try:
-            return Module(flat, axes, example, _export(flat, axes, limits))
+            exported, found = _export(flat, axes, limits, example)
+            return Module(flat, axes, example, exported, found.frozen, found.checks)
         except Exception as error:  # A model's own code may raise anything.
             reason = reason_of(error)
     try:
-        _export(flat, {name: list(array.shape) for name, array in example.items()}, {})
+        _export(flat, {name: list(array.shape) for name, array in example.items()}, {}, example)
     except Exception as error:
         return Module(flat, dims, example, failure=f"JAX cannot export it: {reason_of(error)}")
     symbolic = " and ".join(_dynamic(dims))

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from burnish._batches.axes import affordable, unseen_shapes
+from burnish._decisions import Findings
 from burnish._errors import Unsupported
 from burnish._framework import Export, Exporter
 from burnish._torch import program, traces
-from burnish._torch.decisions import Findings
 from burnish._torch.flat import Flat, reason_of, true_float32
 from burnish._torch.identity import identity_of
 from burnish._torch.jit import jit

@@ -17,7 +17,7 @@ from torch.utils._sympy.functions import FloorDiv
 from torch.utils._sympy.printers import PythonPrinter
 
 from burnish._batches.axes import affordable, resized
-from burnish._torch.decisions import (
+from burnish._decisions import (
     MOST_CHECKED_SIZE,
     Decision,
     Findings,
@@ -87,7 +87,7 @@ def _piece_counts(program: torch.export.ExportedProgram) -> Iterator[Any]:
     """The length of the list that `split` gives is a plain number too."""
     for node in program.graph.find_nodes(op="call_function", target=torch.ops.aten.split.Tensor):
         operands: list[Any] = [getattr(each, "meta", {"val": each})["val"] for each in node.args]
-        whole, piece, axis = [*operands, 0][:3]
+        whole, piece, axis = operands[0], operands[1], next(iter(operands[2:]), 0)
         yield FloorDiv(_formula(whole.shape[axis]) + _formula(piece) - 1, _formula(piece))
 
 

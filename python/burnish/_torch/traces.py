@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from burnish._batches.axes import BATCH, affordable
-from burnish._torch.decisions import Decision, Findings, Sizes, findings_of
+from burnish._decisions import Decision, Findings, Sizes, findings_of
 from burnish._torch.jit import jit
 from burnish._torch.subject import Subject
 from burnish._torch.watch import Size, Step, Watch, WentOn

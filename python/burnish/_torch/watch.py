@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
-from burnish._torch.decisions import place_of
+from burnish._decisions import place_of
 
 _READS = {"__bool__", "__complex__", "__float__", "__index__", "__int__", "is_nonzero", "item"}
 _WHOLE_READS = {"__array__", "__contains__", "__dlpack__", "allclose", "equal", "numpy", "tolist"}

@@ -1,4 +1,4 @@
-"""What a module's Python code decided from a size while it was traced, and where that is wrong.
+"""What a model's Python code decided from a size while it was traced, and where that is wrong.
 
 A graph holds only the side that the example took. If the other side has few sizes, the graph is
 checked there. If it has no end, no check can cover it.
@@ -30,7 +30,7 @@ class Decision:
     numbers: Sequence[int]
     """The constants in its formula."""
     is_check: Callable[[list[Sizes]], bool]
-    """Whether the module raises an error on the other side, to which these sizes belong."""
+    """Whether the model raises an error on the other side, to which these sizes belong."""
 
 
 @dataclass
@@ -55,7 +55,7 @@ def _side(decision: Decision, example: Sizes, axes: Sequence[str]) -> Callable[[
     def is_other(size: int) -> bool:
         try:
             return decision.outcome(example | dict.fromkeys(axes, size)) != taken
-        except (ArithmeticError, RuntimeError, ValueError):  # The module fails there too.
+        except (ArithmeticError, RuntimeError, ValueError):  # The model fails there too.
             return False
 
     return is_other
@@ -68,7 +68,7 @@ def _spread(sizes: list[int]) -> list[int]:
 
 
 def _round_ones(sizes: list[int]) -> list[int]:
-    """The first of each parity and so on, since a module may refuse others for another reason."""
+    """The first of each parity and so on, since a model may refuse others for another reason."""
     firsts = (next((n for n in sizes if n % step == 0), sizes[0]) for step in (1, 2, 3, 7, 8, 64))
     return sorted(set(firsts))
 
@@ -97,7 +97,7 @@ def _follow(decision: Decision, axes: Sequence[str], example: Sizes, found: Find
             found.limits |= {axis: min(first - 1, found.limits.get(axis, first)) for axis in axes}
         else:
             found.frozen = (
-                f"the module's Python code takes another path when '{axes[0]}' is {first} "
+                f"the model's Python code takes another path when '{axes[0]}' is {first} "
                 f"({decision.place})"
             )
 
