@@ -221,8 +221,12 @@ def test_a_killed_workers_job_is_retried_and_finished_work_is_kept(cluster, mode
     assert any(name == "spare" for name, _ in entries(tmp_path))
 
 
-def test_a_job_that_runs_out_of_memory_fails(cluster, model):
-    # To this node's monitor, memory is always too full.
+def test_a_job_that_runs_out_of_memory_fails(cluster, model, monkeypatch):
+    # To this node's monitor, memory is always too full. It would end the probe as well.
+    def inspect(own, wanted):
+        own._hardware = {node.id: "any" for node in own.nodes()}
+
+    monkeypatch.setattr("burnish._fleet.cluster.Cluster.inspect", inspect)
     monitor = {"RAY_memory_usage_threshold": "0.001", "RAY_memory_monitor_refresh_ms": "2000"}
     cluster.start("small", "small", **monitor)
 
@@ -230,7 +234,7 @@ def test_a_job_that_runs_out_of_memory_fails(cluster, model):
         def __iter__(self):
             time.sleep(600)
 
-    with pytest.raises(burnish.ray.JobsFailed, match="ran out of memory"):
+    with pytest.raises(burnish.ray.JobsFailed, match="its node ran out of memory"):
         burnish.ray.optimize([Job(model, Slow(), nodes="kind=small")], address=ADDRESS)
     cluster.kill("small")
 

@@ -80,7 +80,7 @@ def test_statistics_are_kept_and_change_no_candidate(tmp_path):
 
 def test_only_a_named_cache_keeps_outputs_on_the_samples(tmp_path):
     # Outputs are kept only if they took a while.
-    model, x = classifier(hidden=2048), features(400)
+    model, x = classifier(hidden=768), features(1500)
 
     def holds_outputs(folder, **options):
         burnish.optimize(model, x, **QUICK, **options)

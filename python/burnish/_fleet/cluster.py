@@ -101,10 +101,10 @@ class Cluster:
                 nodes.append(Node(node["NodeID"], node["Labels"], size, hardware))
         return sorted(nodes, key=lambda node: (sorted(node.own_labels.items()), node.size))
 
-    def inspect(self, wanted: Callable[[Node], bool]) -> list[str]:
+    def inspect(self, wanted: Callable[[Node], bool]) -> dict[str, str]:
         """Learn those nodes' hardware, and that they have this version of Burnish.
 
-        Returns those that gave no answer and are still alive.
+        Returns why, for those that did not say and are still alive.
         """
         probe = ray.remote(num_cpus=0, max_retries=0)(_probe())
         asked = {
@@ -112,11 +112,14 @@ class Cluster:
             for node in self.nodes()
             if node.id not in self._hardware and wanted(node)
         }
+        causes = {}
         for node, reference in asked.items():
             try:
                 version, hardware = ray.get(reference, timeout=_PROBE_SECONDS)
-            except ray.exceptions.RayError:
+            except ray.exceptions.RayError as error:
                 ray.cancel(reference, force=True)
+                is_late = isinstance(error, ray.exceptions.GetTimeoutError)
+                causes[node] = f"no answer in {_PROBE_SECONDS} s" if is_late else first_line(error)
                 continue
             if version != burnish.__version__:
                 raise Unsupported(
@@ -124,14 +127,15 @@ class Cluster:
                     f"and this process {burnish.__version__}.\nInstall the same on every node."
                 )
             self._hardware[node] = hardware
-        return [node.id for node in self.nodes() if node.id in asked and not node.hardware]
+        return {node.id: causes[node.id] for node in self.nodes() if node.id in causes}
 
     def require_answers(self, wanted: Callable[[Node], bool]) -> None:
         """As `inspect`, but a silent node is an error."""
         if silent := self.inspect(wanted):
+            node, cause = min(silent.items())
             raise RuntimeFailure(
-                f"the node {silent[0][:8]} is alive, but did not say within {_PROBE_SECONDS} s "
-                "which Burnish it has.\nSee the logs of Ray on that node, or stop it."
+                f"the node {node[:8]} is alive, but did not say which Burnish it has: {cause}.\n"
+                "See the logs of Ray on that node, or stop it."
             )
 
     def place(self, kind: Kind) -> Placement | None:
