@@ -24,12 +24,16 @@
   X(infer_request_get_tensor)            \
   X(infer_request_infer)                 \
   X(infer_request_set_tensor)            \
+  X(infer_request_start_async)           \
+  X(infer_request_wait)                  \
   X(model_const_input_by_index)          \
   X(model_const_output_by_index)         \
   X(model_inputs_size)                   \
   X(model_outputs_size)                  \
   X(output_const_port_free)              \
+  X(partial_shape_free)                  \
   X(port_get_any_name)                   \
+  X(port_get_partial_shape)              \
   X(model_free)                          \
   X(model_reshape)                       \
   X(profiling_info_list_free)            \

@@ -55,6 +55,10 @@ class OpenVino final : public Runtime {
         .kernels(inputs, timed_calls);
   }
 
+  std::vector<ValueInfo> infer_outputs(const fs::path& model) override {
+    return openvino::output_shapes(*api(), model);
+  }
+
  private:
   std::shared_ptr<const openvino::Api> api() {
     const std::scoped_lock lock(mutex_);

@@ -4,12 +4,16 @@
 #include <array>
 #include <cctype>
 
+#include "burnish/backends/openvino/narrowing.h"
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 
 namespace burnish::openvino {
 namespace {
+
+// OpenVINO maps weights that have a file of their own, and copies the others.
+constexpr uint64_t kInlineBytes = uint64_t{16} << 20;
 
 constexpr std::array<std::pair<DType, ov_element_type_e>, 13> kTypes = {{
     {DType::f32, F32},
@@ -94,6 +98,29 @@ std::vector<Kernel> steps_of(const Api& api, const ov_infer_request_t* request) 
 
 }  // namespace
 
+std::vector<ValueInfo> output_shapes(const Api& api, const fs::path& path) {
+  const Owned<ov_model_t> model(
+      api.get<ov_model_t*>(api.core_read_model, api.core(), path.c_str(), nullptr), api.model_free);
+  std::vector<ValueInfo> outputs;
+  for (size_t i = 0; i < api.get<size_t>(api.model_outputs_size, model.get()); ++i) {
+    const Owned<ov_output_const_port_t> port(
+        api.get<ov_output_const_port_t*>(api.model_const_output_by_index, model.get(), i),
+        api.output_const_port_free);
+    ValueInfo& output = outputs.emplace_back(
+        ValueInfo{api.take(api.get<char*>(api.port_get_any_name, port.get()))});
+    auto shape = api.get<ov_partial_shape_t>(api.port_get_partial_shape, port.get());
+    if (shape.rank.min == shape.rank.max && shape.rank.max >= 0) output.shape.emplace();
+    for (int64_t axis = 0; output.shape && axis < shape.rank.max; ++axis) {
+      const auto [least, most] = shape.dims[axis];
+      const bool is_bounded = most >= 0 && most < INT64_MAX && least != most;
+      output.shape->push_back(
+          {least == most ? most : -1, is_bounded ? strf("at most {}", most) : ""});
+    }
+    api.partial_shape_free(&shape);
+  }
+  return outputs;
+}
+
 Session::Session(std::shared_ptr<const Api> shared_api, const fs::path& path,
                  const Settings& settings, bool profile)
     : burnish::Session(settings.streams),
@@ -101,8 +128,12 @@ Session::Session(std::shared_ptr<const Api> shared_api, const fs::path& path,
       compiled_(nullptr, api_->compiled_model_free) {
   const Api& api = *api_;
   const bool is_ir = path.extension() == ".xml";
+  std::optional<ScratchFolder> scratch;
+  fs::path file = path;
   if (!is_ir) {
-    const Graph graph = read_onnx(path).graph;
+    Model source = read_onnx(path);
+    Graph& graph = source.graph;
+    alarm_ = add_narrowing_alarm(source);
     outputs_ = names_of(graph.outputs);
     std::set<std::string> read(outputs_.begin(), outputs_.end());
     for (const Node& node : graph.nodes) {
@@ -111,9 +142,15 @@ Session::Session(std::shared_ptr<const Api> shared_api, const fs::path& path,
     for (const ValueInfo& input : graph.inputs) {
       if (read.contains(input.name)) inputs_read_.insert(input.name);
     }
+    if (alarm_) {
+      outputs_.push_back(alarm_->value);
+      graph.outputs.push_back({alarm_->value, DType::f32, std::vector<Dim>()});
+      file = scratch.emplace().new_path(".onnx");
+      write_onnx(source, file, {.inline_limit = kInlineBytes});
+    }
   }
   const Owned<ov_model_t> model(
-      api.get<ov_model_t*>(api.core_read_model, api.core(), path.c_str(), nullptr), api.model_free);
+      api.get<ov_model_t*>(api.core_read_model, api.core(), file.c_str(), nullptr), api.model_free);
   if (is_ir) {
     outputs_ =
         port_names(api, model.get(), api.model_outputs_size, api.model_const_output_by_index);
@@ -146,6 +183,8 @@ Session::Session(std::shared_ptr<const Api> shared_api, const fs::path& path,
   };
   require("INFERENCE_PRECISION_HINT", settings.precision, "");
   if (settings.streams > 1) require("NUM_STREAMS", streams, " streams");
+  has_one_thread_ = api.take(api.get<char*>(api.compiled_model_get_property, compiled,
+                                            "INFERENCE_NUM_THREADS")) == "1";
 }
 
 Owned<ov_infer_request_t> Session::take_request() {
@@ -171,14 +210,23 @@ TensorMap Session::infer(ov_infer_request_t* request, const TensorMap& inputs) c
         api.tensor_free);
     api.check(api.infer_request_set_tensor(request, name.c_str(), view.get()));
   }
-  api.check(api.infer_request_infer(request));
+  if (has_one_thread_) {
+    // There a synchronous call that fails reports success, and leaves the last call's outputs.
+    api.check(api.infer_request_start_async(request));
+    api.check(api.infer_request_wait(request));
+  } else {
+    api.check(api.infer_request_infer(request));
+  }
 
   TensorMap outputs;
   for (const std::string& name : outputs_) {
     const Owned<ov_tensor_t> result(
         api.get<ov_tensor_t*>(api.infer_request_get_tensor, request, name.c_str()),
         api.tensor_free);
-    auto dims = api.get<ov_shape_t>(api.tensor_get_shape, result.get());
+    // The C interface cannot make a shape without axes, and says so by this status.
+    ov_shape_t dims{};
+    const ov_status_e status = api.tensor_get_shape(result.get(), &dims);
+    if (status != INVALID_C_PARAM) api.check(status);
     Shape shape(dims.dims, dims.dims + dims.rank);
     api.shape_free(&dims);
     // The request writes over its outputs in the next call.
@@ -194,6 +242,8 @@ TensorMap Session::run(const TensorMap& inputs) {
   TensorMap outputs = infer(request.get(), inputs);
   const std::scoped_lock lock(mutex_);
   idle_requests_.push_back(std::move(request));
+  if (alarm_ && outputs.extract(alarm_->value).mapped().to_floats().at(0) != 0)
+    throw RuntimeFailure(strf("openvino: {}.", alarm_->reason));
   return outputs;
 }
 

@@ -1,0 +1,62 @@
+#include "burnish/backends/openvino/precision.h"
+
+#include <algorithm>
+#include <set>
+
+namespace burnish::openvino {
+namespace {
+
+constexpr int64_t kProductWidth = 16;
+constexpr float kFinerThanHalf = 0x1p-12F;
+
+// The value before any scaling, conversion and reshaping.
+std::string source_of(const GraphIndex& index, std::string value) {
+  static const std::set<std::string_view> kPassed = {
+      "Cast", "DequantizeLinear", "Flatten", "Mul", "Reshape", "Sub", "Transpose"};
+  for (const Node* node = index.producer(value); node && kPassed.contains(node->op);
+       node = index.producer(value)) {
+    value = node->inputs.at(0);
+  }
+  return value;
+}
+
+}  // namespace
+
+// A product whose result rounds to 1 in either 16-bit type. It reads an element of an input, so
+// that it is not folded into a constant.
+std::optional<Alarm> add_float32_alarm(Model& model) {
+  Graph& graph = model.graph;
+  const auto input = std::ranges::find_if(
+      graph.inputs, [&](const ValueInfo& info) { return !graph.constants.contains(info.name); });
+  if (input == graph.inputs.end()) return std::nullopt;
+  Names names(graph);
+  GuardWriter write(graph, names);
+  const auto filled = [&](int64_t rows, float value) {
+    const std::vector<float> values(static_cast<size_t>(rows * kProductWidth), value);
+    return write.constant(Tensor::of({rows, kProductWidth}, values));
+  };
+  const std::string flat =
+      write.node("Reshape", {input->name, write.constant(Tensor::of<int64_t>({1}, {-1}))});
+  const std::string element = write.cast(
+      write.node("Gather", {flat, write.constant(Tensor::scalar<int64_t>(0))}), DType::f32);
+  const std::string zero = write.cast(write.node("Greater", {element, element}), DType::f32);
+  const std::string ones = write.node("Add", {zero, filled(1, 1)});
+  const std::string product =
+      write.node("MatMul", {ones, filled(kProductWidth, (1 + kFinerThanHalf) / kProductWidth)});
+  return Alarm{write.alarm_unless(write.node("Greater", {product, ones})),
+               "this model was verified in f32, so compile it with INFERENCE_PRECISION_HINT=f32"};
+}
+
+bool has_compressed_product(const Model& model) {
+  const GraphIndex index(model.graph);
+  return std::ranges::any_of(model.graph.nodes, [&](const Node& node) {
+    if (node.op == "MatMulNBits") return true;
+    if (!node.is("MatMul") && !node.is("Gemm")) return false;
+    const Tensor* weights = index.constant(source_of(index, node.inputs.at(1)));
+    const Node* activations = index.producer(source_of(index, node.inputs.at(0)));
+    return weights && !is_float(weights->dtype()) &&
+           !(activations && activations->is("QuantizeLinear"));
+  });
+}
+
+}  // namespace burnish::openvino
