@@ -1,12 +1,16 @@
 #include "burnish/api/export.h"
 
 #include <algorithm>
+#include <array>
+#include <climits>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "burnish/api/data.h"
-#include "burnish/backends/backends.h"
+#include "burnish/backends/openvino/narrowing.h"
+#include "burnish/backends/openvino/precision.h"
 #include "burnish/base/atomic.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
 #include "burnish/formats/onnx/onnx.h"
@@ -15,6 +19,7 @@
 #include "burnish/report/figures.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/report.h"
+#include "burnish/runtime/guards.h"
 
 namespace burnish {
 namespace {
@@ -23,91 +28,25 @@ constexpr size_t kCheckedCalls = 16;
 constexpr size_t kOtherBatch = 3;
 constexpr size_t kRounds = 11;
 constexpr size_t kBurst = 3;
-constexpr std::string_view kSettingsName = "settings.json";
-constexpr std::string_view kExportKind = "burnish export";
 
 std::string title_of(const LoadedVariant& variant, const std::string& runtime) {
   return printable(strf("'{}' on {}", variant.name, runtime));
 }
 
-// Only an earlier export, and only with the files that it lists, may be replaced.
-void check_replaceable(const fs::path& folder) {
-  std::error_code ignored;
-  if (!fs::exists(folder, ignored) || fs::is_empty(folder, ignored)) return;
-  const bool has_settings = fs::is_regular_file(folder / kSettingsName, ignored);
-  const Json settings =
-      Json::parse(has_settings ? read_file(folder / kSettingsName) : "", nullptr, false);
-  const bool is_export = settings.is_object() && settings.value("kind", Json()) == kExportKind;
-  const Json files = is_export ? settings.value("files", Json::array()) : Json::array();
-  for (const auto& entry : fs::directory_iterator(folder)) {
-    const std::string name = entry.path().filename().string();
-    if (std::find(files.begin(), files.end(), name) != files.end()) continue;
-    throw InputError(
-        strf("{} holds '{}', which is no part of an export.\nChoose a new or empty "
-             "folder.",
-             folder.string(), name));
-  }
+// On one thread, a synchronous call of OpenVINO that fails returns the last call's outputs.
+// Triton's calls are asynchronous.
+bool hides_failures(const Deployed& deployed, const ExportOptions& options) {
+  return options.to == "openvino" && deployed.settings.threads == 1;
 }
 
-Json settings_json(const ExportJob& job, const Deployed& deployed,
-                   const std::vector<std::string>& files) {
-  const LoadedVariant& variant = job.state.variants[deployed.variant];
-  const bool as_verified = deployed.runtime == variant.runtime;
-  return {{"kind", kExportKind},
-          {"schema", kReportSchema},
-          {"burnish", kVersion},
-          {"files", files},
-          {"name", variant.name},
-          {"lossless", variant.lossless},
-          {"runtime", deployed.runtime},
-          {"settings", deployed.settings},
-          {"inputs", job.state.inputs},
-          {"outputs", job.state.outputs},
-          {"hardware", variant.hardware},
-          {"evidence", as_verified ? Json::parse(variant.evidence) : Json()}};
-}
-
-fs::path write_ir(ExportJob& job, const Deployed& deployed, const fs::path& folder) {
-  fs::path file = folder / "model.xml";
-  job.workshop.watch.each("Converting to OpenVINO's IR", 1, [&](size_t) {
-    job.host.write_openvino(job.state.variants[deployed.variant].model, file);
-  });
-  return file;
-}
-
-Exported export_folder(ExportJob& job, const fs::path& folder) {
-  const bool to_ir = job.options.to == "openvino";
-  const std::string runtime = to_ir ? "openvino" : "onnxruntime";
-  if (to_ir && !job.host.write_openvino) {
-    throw Unsupported(
-        "writing IR needs the service write_openvino.\nUse the burnish command that pip installs.");
-  }
-  check_folder_target(folder);
-  check_replaceable(resolve_target(folder));
-  const Deployed deployed = job.choose(
-      [&](const LoadedVariant& variant) {
-        return library_of(variant.runtime) == runtime ? "" : "it needs " + variant.runtime;
-      },
-      runtime);
-
-  std::vector<std::string> names = {std::string(kSettingsName)};
-  const auto write = [&](const fs::path& fresh) {
-    fs::create_directory(fresh);
-    job.check(deployed, to_ir ? write_ir(job, deployed, fresh) : job.write_model(deployed, fresh));
-    for (const auto& [name, path] : job.state.side_files) {
-      const bool is_plain = fs::path(name).filename() == name && !name.starts_with('.');
-      if (is_plain && name != kSettingsName && !fs::exists(fresh / name))
-        copy_and_hash(path, fresh / name);
-    }
-    for (const auto& entry : fs::directory_iterator(fresh))
-      names.push_back(entry.path().filename().string());
-    std::ranges::sort(names);
-    write_file(fresh / kSettingsName, json_text(settings_json(job, deployed, names)) + "\n");
-  };
-  write_folder_atomically(folder, write, [&] { check_replaceable(resolve_target(folder)); });
-  std::vector<fs::path> files;
-  for (const std::string& name : names) files.push_back(folder / name);
-  return job.finish(deployed, files, Json::object());
+// A runtime refuses a file of a later version than its own, whatever the file holds.
+int64_t least_ir_version(const Model& model) {
+  constexpr std::array<int64_t, 3> kFirstOpsets = {19, 21, 23};  // of versions 9, 10 and 11
+  const int64_t opset = model.opset();
+  if (!model.functions.empty() || opset > kFirstOpsets.back()) return model.ir_version;
+  const int64_t needed =
+      8 + std::ranges::count_if(kFirstOpsets, [&](int64_t first) { return first <= opset; });
+  return std::min(model.ir_version, needed);
 }
 
 void check_export_options(const ExportOptions& options) {
@@ -174,11 +113,25 @@ std::unique_ptr<Session> ExportJob::open(const Deployed& deployed, const fs::pat
   return runtime(deployed.runtime).prepare(file, deployed.settings);
 }
 
+std::string ExportJob::export_fault(const LoadedVariant& variant) const {
+  if (!variant.settings.fixed_shapes.empty()) return "it is compiled for one shape";
+  const auto holds_several = [](const ValueInfo& input) {
+    return !input.shape || input.shape->front().size != 1;
+  };
+  if (variant.mixes_samples && options.max_batch != 1 &&
+      std::ranges::any_of(sample_inputs(variant.accepts), holds_several)) {
+    return "a sample's answer would depend on the rest of its batch";
+  }
+  if (std::ranges::none_of(calls_, [&](const TensorMap& call) { return takes(variant, call); }))
+    return "it was not verified for the samples' sizes";
+  return "";
+}
+
 Deployed ExportJob::choose(const Objection& objection, const std::string& runtime) {
   const auto fault_of = [&](const LoadedVariant& variant) -> std::string {
     if (!variant.skipped.empty()) return variant.skipped;
     if (std::string fault = objection(variant); !fault.empty()) return fault;
-    return variant.settings.fixed_shapes.empty() ? "" : "it is compiled for one shape";
+    return export_fault(variant);
   };
   const auto found = std::ranges::find(state.variants, "", fault_of);
   Deployed deployed{state.variants.size() - 1, runtime, {state.variants.back().settings.threads}};
@@ -186,6 +139,27 @@ Deployed ExportJob::choose(const Objection& objection, const std::string& runtim
     deployed = {static_cast<size_t>(found - state.variants.begin()), found->runtime,
                 found->settings};
   if (found != state.variants.begin()) note_cost(deployed, fault_of(state.variants.front()));
+
+  const LoadedVariant& chosen = state.variants[deployed.variant];
+  std::erase_if(calls_, [&](const TensorMap& call) { return !takes(chosen, call); });
+  if (chosen.mixes_samples) {
+    for (const ValueInfo& input : sample_inputs(state.inputs)) {
+      const Shape& usual = usual_call().at(input.name).shape();
+      const ShapeRange any{Shape(usual.size(), 1), usual, Shape(usual.size(), INT_MAX)};
+      ShapeRange& range = deployed.settings.shape_ranges.try_emplace(input.name, any).first->second;
+      if (!usual.empty()) range.most.front() = 1;
+    }
+  }
+  if (hides_failures(deployed, options)) {
+    const bool can_be_nan = std::ranges::all_of(state.outputs, is_float, &ValueInfo::dtype);
+    if (!can_be_nan) deployed.settings.threads = 2;
+    notes.push_back(
+        strf("On one thread, OpenVINO reports no error from a synchronous call. So {}.",
+             can_be_nan ? "a call that this model refuses gives NaN" : "the export has two"));
+  }
+  if (const auto limits = limits_text(deployed.settings.shape_ranges, state.inputs);
+      !limits.empty())
+    notes.push_back(strf("It was verified only with {}, and refuses other sizes.", limits));
   return deployed;
 }
 
@@ -219,11 +193,38 @@ void ExportJob::note_cost(const Deployed& deployed, const std::string& reason) {
   notes.push_back(std::move(note));
 }
 
-fs::path ExportJob::write_model(const Deployed& deployed, const fs::path& folder) const {
-  const LoadedVariant& variant = state.variants[deployed.variant];
-  const Model model = read_onnx(variant.model);
+Model ExportJob::guarded_model(const Deployed& deployed) const {
+  Model model = read_onnx(state.variants[deployed.variant].model);
+  model.ir_version = least_ir_version(model);
+  std::vector<std::optional<Alarm>> alarms;
+  if (deployed.runtime == "openvino") {
+    try {
+      alarms.push_back(openvino::add_narrowing_alarm(model));
+    } catch (const RuntimeFailure& failure) {
+      throw Unsupported(strf("{}\nExport for ONNX Runtime instead.", failure.what()));
+    }
+    if (deployed.settings.precision == "f32") alarms.push_back(openvino::add_float32_alarm(model));
+  }
+  // An engine of TensorRT refuses other sizes itself.
+  if (deployed.runtime != kTensorRt)
+    alarms.push_back(add_size_alarm(model, deployed.settings.shape_ranges));
+  for (const std::optional<Alarm>& alarm : alarms) {
+    if (alarm) (hides_failures(deployed, options) ? spoil_on_alarm : fail_on_alarm)(model, *alarm);
+  }
+  return model;
+}
+
+void ExportJob::write_side_files(const fs::path& folder) const {
+  for (const auto& [name, path] : state.side_files) {
+    const bool is_plain = fs::path(name).filename() == name && !name.starts_with('.');
+    if (is_plain && !fs::exists(folder / name)) copy_and_hash(path, folder / name);
+  }
+}
+
+fs::path ExportJob::write_model(const Deployed& deployed, const Model& model,
+                                const fs::path& folder) const {
   OnnxWriteOptions layout;
-  if (variant.files.size() > 1) layout.inline_limit = 0;
+  if (state.variants[deployed.variant].files.size() > 1) layout.inline_limit = 0;
   return write_onnx(model, folder / "model.onnx", layout).front();
 }
 
@@ -237,6 +238,8 @@ void ExportJob::check(const Deployed& deployed, const fs::path& file) {
     TensorMap expected;
     try {
       expected = packaged->run(calls_[i]);
+    } catch (const DiskFull&) {
+      throw;
     } catch (const RuntimeFailure& failure) {
       throw InputError(
           strf("the package fails on the inputs that the export is checked with: "
@@ -250,7 +253,7 @@ void ExportJob::check(const Deployed& deployed, const fs::path& file) {
       difference = compare(exported->run(calls_[i]), expected, tolerance);
       exported->pause();
     } catch (const RuntimeFailure& failure) {
-      difference.fault = first_line(failure.what());
+      difference.fault = excuse(failure);
     }
     largest_difference_ = std::max(largest_difference_, difference.largest);
     if (difference.fault.empty()) return;

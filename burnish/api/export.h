@@ -5,6 +5,7 @@
 
 #include "burnish/api/package.h"
 #include "burnish/api/workshop.h"
+#include "burnish/ir/graph.h"
 #include "burnish/measure/dataset.h"
 #include "burnish/runtime/json.h"
 
@@ -27,11 +28,15 @@ class ExportJob {
   ExportJob(const Package& package, const Data& data, const ExportOptions& options,
             const Host& host);
 
-  // The best variant that takes every shape and has no objection, or else the lossless one in
-  // `runtime`. A note says what that costs.
+  // The best variant that a file can stand for and that has no objection, or else the lossless one
+  // in `runtime`. A note says what that costs. Calls outside its sizes are not made from then on.
   Deployed choose(const Objection& objection, const std::string& runtime);
+  // With the guards that make it fail where the package would turn to another variant.
+  Model guarded_model(const Deployed& deployed) const;
   // As "model.onnx", with its weights beside it if they need a file.
-  fs::path write_model(const Deployed& deployed, const fs::path& folder) const;
+  fs::path write_model(const Deployed& deployed, const Model& model, const fs::path& folder) const;
+  // Beside the model, and never in the place of a file that is there.
+  void write_side_files(const fs::path& folder) const;
   // Loads the file in the deployed runtime, and throws unless it answers as the package does.
   void check(const Deployed& deployed, const fs::path& file);
   std::unique_ptr<Session> open(const Deployed& deployed, const fs::path& file);
@@ -49,6 +54,7 @@ class ExportJob {
   std::vector<std::string> notes;
 
  private:
+  std::string export_fault(const LoadedVariant& variant) const;
   void note_cost(const Deployed& deployed, const std::string& reason);
 
   std::optional<Dataset> data_;
@@ -57,6 +63,7 @@ class ExportJob {
   double relative_time_ = 1;
 };
 
+Exported export_folder(ExportJob& job, const fs::path& folder);
 Exported export_triton(ExportJob& job, const fs::path& repository);
 
 }  // namespace burnish

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "burnish/api/export.h"
-#include "burnish/backends/backends.h"
+#include "burnish/backends/openvino/precision.h"
 #include "burnish/base/atomic.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
@@ -38,8 +38,28 @@ bool narrows_unasked(const Hardware& hardware) {
   return hardware.architecture != "x86_64" || has("avx512_bf16") || has("amx_bf16");
 }
 
+// The back end compares the config with what OpenVINO infers, and -1 matches no bounded axis.
+std::string openvino_interface_fault(ExportJob& job, const LoadedVariant& variant) {
+  for (const auto* values : {&job.state.inputs, &job.state.outputs}) {
+    for (const ValueInfo& value : *values) {
+      if (value.dtype != DType::f64 && value.dtype != DType::bf16) continue;
+      return strf("Triton's OpenVINO back end has no {} for '{}'", to_string(value.dtype),
+                  value.name);
+    }
+  }
+  const auto outputs = job.runtime("openvino").infer_outputs(variant.model);
+  for (const ValueInfo& declared : job.state.outputs) {
+    const auto output = std::ranges::find(outputs, declared.name, &ValueInfo::name);
+    if (output == outputs.end()) return strf("OpenVINO renames the output '{}'", declared.name);
+    if (output->shape && std::ranges::all_of(*output->shape, &std::string::empty, &Dim::name))
+      continue;
+    return strf("no config of Triton fits the shape that OpenVINO infers for '{}'", declared.name);
+  }
+  return "";
+}
+
 // Why Triton's back end would not run the variant as it was verified.
-std::string backend_fault(const LoadedVariant& variant) {
+std::string backend_fault(ExportJob& job, const LoadedVariant& variant) {
   if (variant.runtime == kTensorRt && has_operator(variant, "QuantizeLinear"))
     return "Triton cannot give TensorRT both int8 and fp16";
   if (variant.runtime != "openvino") return "";
@@ -51,7 +71,9 @@ std::string backend_fault(const LoadedVariant& variant) {
   for (const ValueInfo& input : model.graph.inputs) {
     if (index.readers(input.name).empty()) return strf("OpenVINO drops the input '{}'", input.name);
   }
-  return "";
+  if (openvino::has_compressed_product(model))
+    return "Triton's OpenVINO back end would quantize the inputs of products with integer weights";
+  return openvino_interface_fault(job, variant);
 }
 
 Deployed choose_backend(ExportJob& job) {
@@ -61,17 +83,18 @@ Deployed choose_backend(ExportJob& job) {
   const Deployed deployed = job.choose(
       [&](const LoadedVariant& variant) {
         const bool fits = asked.empty() || library_of(variant.runtime) == asked;
-        return fits ? backend_fault(variant) : "it needs " + variant.runtime;
+        return fits ? backend_fault(job, variant) : "it needs " + variant.runtime;
       },
       asked.empty() ? "onnxruntime" : asked);
   LoadedVariant chosen = job.state.variants[deployed.variant];
   chosen.runtime = deployed.runtime;
   chosen.settings = deployed.settings;
-  if (const std::string fault = backend_fault(chosen); !fault.empty())
+  if (const std::string fault = backend_fault(job, chosen); !fault.empty())
     throw Unsupported(fault + ".\nGive --backend onnxruntime.");
   if (deployed.runtime == "openvino" && deployed.settings.precision == "f32") {
     job.notes.emplace_back(
-        "On a processor with bf16, this back end would use it. Serve on this kind, or give "
+        "On a processor with bf16 this back end would use it, and calls would fail. Serve on this "
+        "kind, or give "
         "--backend onnxruntime.");
   }
   return deployed;
@@ -79,8 +102,8 @@ Deployed choose_backend(ExportJob& job) {
 
 // The back ends compare the config with the shapes that they infer.
 std::vector<ValueInfo> outputs_of(ExportJob& job, const Deployed& deployed, const TensorMap& seen) {
-  std::vector<ValueInfo> outputs =
-      job.runtime("onnxruntime").infer_outputs(job.state.variants[deployed.variant].model);
+  std::vector<ValueInfo> outputs = job.runtime(library_of(deployed.runtime))
+                                       .infer_outputs(job.state.variants[deployed.variant].model);
   for (ValueInfo& output : outputs) {
     const Tensor& tensor = seen.at(output.name);
     output.dtype = tensor.dtype();
@@ -88,6 +111,19 @@ std::vector<ValueInfo> outputs_of(ExportJob& job, const Deployed& deployed, cons
       output.shape = std::vector<Dim>(tensor.rank());
   }
   return outputs;
+}
+
+// ONNX Runtime infers less without its rewrites, or past a guard, but it trusts what is declared.
+void declare_shapes(Graph& graph, const std::vector<ValueInfo>& inferred) {
+  for (ValueInfo& output : graph.outputs) {
+    const auto found = std::ranges::find(inferred, output.name, &ValueInfo::name);
+    if (found == inferred.end() || !found->shape) continue;
+    const std::vector<Dim>& shape = *found->shape;
+    if (!output.shape || output.shape->size() != shape.size()) output.shape = shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis].is_fixed()) (*output.shape)[axis] = shape[axis];
+    }
+  }
 }
 
 // Triton cuts every output along its first axis.
@@ -106,14 +142,14 @@ bool answers_by_row(ExportJob& job, Session& session, const TritonModel& model) 
   return true;
 }
 
-// The largest batch that was verified, where the answers or the engine depend on it.
 int verified_batch(const ExportJob& job, const Deployed& deployed) {
-  const auto& ranges = deployed.settings.shape_ranges;
-  if (!ranges.empty()) return static_cast<int>(ranges.begin()->second.most.at(0));
-  const LoadedVariant& variant = job.state.variants[deployed.variant];
-  if (variant.lossless || !has_operator(variant, "DynamicQuantize")) return INT_MAX;
-  const Json report = Json::parse(job.state.report);
-  return std::ranges::max(report.at("gate").at("batches_checked").get<std::vector<int>>());
+  int64_t most = INT_MAX;
+  for (const ValueInfo& input : sample_inputs(job.state.inputs)) {
+    const auto range = deployed.settings.shape_ranges.find(input.name);
+    if (range != deployed.settings.shape_ranges.end() && !range->second.most.empty())
+      most = std::min(most, range->second.most.front());
+  }
+  return static_cast<int>(most);
 }
 
 void measure_batches(ExportJob& job, Session& session, int most, TritonModel& model) {
@@ -136,8 +172,8 @@ void measure_batches(ExportJob& job, Session& session, int most, TritonModel& mo
   const double gain = best.samples_per_second / measured.front().samples_per_second;
   // A search for throughput has raced its batch size, and held it to the limit.
   const int raced = model.settings.batch;
-  model.max_batch =
-      job.options.max_batch.value_or(raced > 0 ? raced : static_cast<int>(measured.back().batch));
+  model.max_batch = job.options.max_batch.value_or(
+      raced > 0 ? std::min(raced, most) : static_cast<int>(measured.back().batch));
   model.dynamic_batching = model.max_batch > 1 && (raced > 1 || gain >= kWorthJoining);
   job.notes.push_back(strf(
       "Requests may hold up to {}. The best batch, {}, serves {}x as many a second as single ones, "
@@ -164,15 +200,13 @@ TritonModel describe_model(ExportJob& job, const Deployed& deployed) {
   const bool batches = !is_openvino && answers_by_row(job, *session, model);
   const int most = batches ? verified_batch(job, deployed) : 0;
   if (options.max_batch > most) {
-    throw InputError(strf(
-        "--max-batch is {}, but {}.\n{}.", *options.max_batch,
-        batches
-            ? strf("this version's answers depend on the batch, and were verified up to {}", most)
-        : is_openvino ? "the OpenVINO back end would pad every call to it"
-                      : "the model has no batch axis in every input and output",
-        batches       ? "Give less, or optimize with that --batch"
-        : is_openvino ? "Leave it out, or give --backend onnxruntime"
-                      : "Leave it out"));
+    throw InputError(strf("--max-batch is {}, but {}.\n{}.", *options.max_batch,
+                          batches ? strf("this version was verified for batches of up to {}", most)
+                          : is_openvino ? "the OpenVINO back end would pad every call to it"
+                                        : "the model has no batch axis in every input and output",
+                          batches       ? "Give less, or optimize with that --batch"
+                          : is_openvino ? "Leave it out, or give --backend onnxruntime"
+                                        : "Leave it out"));
   }
   if (batches && options.max_batch != 0) {
     measure_batches(job, *session, most, model);
@@ -240,6 +274,13 @@ Exported export_triton(ExportJob& job, const fs::path& repository) {
              "share it.\nGive another --name, or --replace.",
              config_file.string()));
   }
+  if (const int allowed = keeps_config ? max_batch_of(read_file(config_file)) : 0;
+      allowed > verified_batch(job, deployed)) {
+    throw InputError(
+        strf("{} allows batches of {}, and this version was verified for up to {}.\nLower its "
+             "max_batch_size, or give another --name, or --replace.",
+             config_file.string(), allowed, verified_batch(job, deployed)));
+  }
   if (keeps_config && read_file(config_file) != config) {
     job.notes.emplace_back(
         "config.pbtxt keeps its own threads, batching, warm-up and cache. --replace writes these.");
@@ -247,7 +288,10 @@ Exported export_triton(ExportJob& job, const fs::path& repository) {
 
   const auto write = [&](const fs::path& fresh) {
     fs::create_directory(fresh);
-    job.check(deployed, job.write_model(deployed, fresh));
+    Model guarded = job.guarded_model(deployed);
+    declare_shapes(guarded.graph, model.outputs);
+    job.check(deployed, job.write_model(deployed, guarded, fresh));
+    job.write_side_files(fresh);
   };
   write_folder_atomically(target, write, check_free);
   if (!keeps_config)

@@ -3,28 +3,38 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "burnish/api/fitness.h"
+#include "burnish/api/serving.h"
 #include "burnish/api/workshop.h"
-#include "burnish/backends/backends.h"
 #include "burnish/base/format.h"
+#include "burnish/formats/onnx/onnx.h"
 #include "burnish/package/build.h"
 #include "burnish/package/machines.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/report.h"
-#include "burnish/runtime/feed.h"
-#include "burnish/runtime/proxy.h"
 
 namespace burnish {
 namespace {
 
-std::string title(const Variant& variant) {
-  return printable(strf("'{}' on {}", variant.name, variant.runtime));
+// These take one range over all that they are given. Inside a Scan, that is one sample.
+size_t count_shared_ranges(const fs::path& model) {
+  if (model.empty()) return 0;
+  return static_cast<size_t>(std::ranges::count_if(
+      read_onnx(model).graph.nodes,
+      [](const Node& node) { return node.op.starts_with("DynamicQuantize"); }));
 }
 
-// One line without a closing full stop.
-std::string clause(const std::string& message) {
-  std::string line = printable(message);
-  if (line.ends_with('.')) line.pop_back();
-  return line;
+// A source that was quantized so answers that way itself.
+bool mixes_samples(const LoadedVariant& variant, const LoadedVariant& lossless) {
+  if (variant.lossless || library_of(variant.runtime) != "onnxruntime" ||
+      !unknown_features(variant.features).empty()) {
+    return false;
+  }
+  const auto count = [](const LoadedVariant& which) {
+    return count_shared_ranges(which.model) + count_shared_ranges(which.encoder_model);
+  };
+  const size_t own = count(variant);
+  return own > 0 && own > count(lossless);
 }
 
 // Fills the state from its folder. No runtime's library is loaded yet.
@@ -40,8 +50,7 @@ void open_variants(Package::State& state, std::optional<int> threads, int cores,
     state.side_files[name] = state.folder.path / path;
   }
 
-  std::map<std::string, std::shared_ptr<Runtime>> runtimes;
-  const auto known = all_runtime_names();
+  state.libraries = host.libraries;
   for (const Variant& stored : variants_of(manifest, state.machine)) {
     LoadedVariant variant{stored, state.folder.path / stored.files.front()};
     for (const std::string& path : stored.files) variant.bytes += manifest.files.at(path).bytes;
@@ -51,152 +60,17 @@ void open_variants(Package::State& state, std::optional<int> threads, int cores,
       const int threads_each = stored.settings.threads / stored.settings.streams;
       variant.settings.streams = std::max(variant.settings.threads / threads_each, 1);
     }
-
-    auto& runtime = runtimes[stored.runtime];
-    if (!runtime && std::ranges::count(known, stored.runtime) > 0) {
-      runtime = make_runtime(stored.runtime, host.libraries);
-    }
-    state.slots.emplace_back(std::make_unique<Package::State::Slot>())->runtime = runtime;
     state.variants.push_back(std::move(variant));
   }
-}
-
-// Keeps no cache between calls, so that threads can share it.
-class NextToken final : public Session {
- public:
-  explicit NextToken(DecoderGraphs graphs) : graphs_(std::move(graphs)) {}
-  TensorMap run(const TensorMap& inputs) override { return make_decoder(graphs_)->run(inputs); }
-
- private:
-  DecoderGraphs graphs_;
-};
-
-Session& session_of(Package::State& state, size_t index) {
-  const LoadedVariant& variant = state.variants[index];
-  Package::State::Slot& slot = *state.slots[index];
-  const std::scoped_lock lock(slot.mutex);
-  if (slot.session) return *slot.session;
-  if (std::error_code error; !fs::exists(variant.model, error)) {
-    throw InputError(strf("{} was removed after its package was loaded.\nLoad the package again.",
-                          variant.model.string()));
-  }
-  if (state.generates) {
-    slot.graphs =
-        open_graphs(*slot.runtime, variant.model, variant.encoder_model, variant.settings);
-    slot.session = std::make_unique<NextToken>(slot.graphs);
-  } else {
-    slot.session = slot.runtime->prepare(variant.model, variant.settings);
-  }
-  return *slot.session;
-}
-
-// `elsewhere` says how this machine differs from the one that verified the variant.
-std::string probe_fault(Package::State& state, size_t index, const std::string& elsewhere) {
-  const LoadedVariant& variant = state.variants[index];
-  if (!variant.probe) return strf("it was verified {}, and has no probe to check it by", elsewhere);
-  try {
-    const TensorMap inputs = probe_inputs(*variant.probe, state.inputs);
-    const auto mismatch = probe_mismatch(*variant.probe, session_of(state, index).run(inputs));
-    if (!mismatch) return "";
-    return strf("it was verified {}, and answers differently here ({})", elsewhere, *mismatch);
-  } catch (const Error& error) {
-    return strf("it was verified {}, and fails here ({})", elsewhere, clause(error.what()));
-  }
-}
-
-// Why a variant cannot serve on this machine; empty if it can.
-std::string variant_fault(Package::State& state, size_t index, const Hardware& hardware) {
-  const LoadedVariant& variant = state.variants[index];
-  const auto& runtime = state.slots[index]->runtime;
-  auto unknown = unknown_features(variant.features);
-  if (!runtime) unknown.push_back(variant.runtime);
-  if (!unknown.empty()) {
-    return strf("it needs {}, which this version does not have (upgrade Burnish)",
-                quoted_list(unknown));
-  }
-  const Availability availability = runtime->availability();
-  if (!availability.available) {
-    return strf("its runtime is unavailable ({})", clause(availability.reason));
-  }
-  if (std::ranges::count(availability.precisions, variant.settings.precision) == 0) {
-    return strf("this processor does not compute in {}", variant.settings.precision);
-  }
-
-  if (index + 1 == state.variants.size()) return "";
-  if (!same_kernels(variant.hardware, hardware)) {
-    return probe_fault(state, index,
-                       strf("on another kind of processor ({})", variant.hardware.processor));
-  }
-  if (variant.runtime_version != availability.version) {
-    return probe_fault(
-        state, index,
-        strf("with version {}, not {}", variant.runtime_version, availability.version));
-  }
-  return "";
-}
-
-std::string faults_of(const std::vector<LoadedVariant>& variants) {
-  std::vector<std::string> faults;
-  for (const LoadedVariant& variant : variants) {
-    if (!variant.skipped.empty()) faults.push_back(title(variant) + ": " + variant.skipped);
-  }
-  return join(faults, "; ");
-}
-
-void warn_of_fallbacks(const std::vector<LoadedVariant>& variants, const Host& host) {
-  for (auto variant = variants.begin(); variant != variants.end(); ++variant) {
-    if (variant->skipped.empty()) continue;
-    const auto next = std::find_if(
-        variant, variants.end(), [](const LoadedVariant& other) { return other.skipped.empty(); });
-    const std::string sequel =
-        next == variants.end()
-            ? "Shapes that no other variant takes will be refused"
-            : strf("Using {} instead; optimize the model on this machine for full speed",
-                   title(*next));
-    warn(host, strf("{} is not used: {}. {}.", title(*variant), variant->skipped, sequel));
-  }
-}
-
-bool takes(const Variant& variant, const TensorMap& feed) {
-  if (!variant.settings.shape_ranges.empty()) {
-    std::map<std::string, Shape> shapes;
-    for (const auto& [name, tensor] : feed) shapes[name] = tensor.shape();
-    if (!within_ranges(variant.settings, shapes)) return false;
-  }
-  return std::ranges::all_of(variant.accepts, [&](const ValueInfo& input) {
-    return accepts(input, feed.at(input.name).shape());
-  });
+  for (LoadedVariant& variant : state.variants)
+    variant.mixes_samples = mixes_samples(variant, state.variants.back());
 }
 
 }  // namespace
 
-size_t variant_for(const Package::State& state, const TensorMap& feed) {
-  for (size_t i = 0; i < state.variants.size(); ++i) {
-    if (state.variants[i].skipped.empty() && takes(state.variants[i], feed)) return i;
-  }
-  std::vector<std::string> shapes;
-  for (const auto& [name, tensor] : feed) shapes.push_back(strf("'{}' {}", name, describe(tensor)));
-  const std::string faults = faults_of(state.variants);
-  throw Unsupported(
-      strf("no variant that works here takes {}{}.\nOptimize the model on this machine, with "
-           "samples of these shapes.",
-           join(shapes), faults.empty() ? "" : "; " + faults));
-}
+Package::State::State() = default;
 
-TensorMap Package::run(const TensorMap& inputs) const {
-  const TensorMap feed = checked_feed(state_->inputs, inputs);
-  const size_t chosen = variant_for(*state_, feed);
-  return session_of(*state_, chosen).run(feed);
-}
-
-TensorMap run_variant(const Package& package, size_t index, const TensorMap& inputs) {
-  Package::State& state = package.state();
-  const LoadedVariant& variant = state.variants.at(index);
-  if (!variant.skipped.empty()) {
-    throw Unsupported(strf("{} is not used: {}.", title(variant), variant.skipped));
-  }
-  return session_of(state, index).run(checked_feed(variant.accepts, inputs));
-}
+Package::State::~State() = default;
 
 void require_variants(const Package::State& state, std::string_view done) {
   if (!state.variants.empty()) return;
@@ -213,16 +87,6 @@ void require_one_call(const Package::State& state, std::string_view done) {
       strf("a package that generates text cannot be {}.\nSee its report, or "
            "optimize the model again on this machine.",
            done));
-}
-
-std::unique_ptr<Session> open_decoder(const Package& package) {
-  Package::State& state = package.state();
-  require_variants(state, "run");
-  if (!state.generates) throw InternalError("the package has no decoder.");
-  const auto usable = std::ranges::find(state.variants, "", &LoadedVariant::skipped);
-  const auto index = static_cast<size_t>(usable - state.variants.begin());
-  session_of(state, index);
-  return make_decoder(state.slots[index]->graphs);
 }
 
 const std::vector<ValueInfo>& Package::inputs() const { return state_->inputs; }
@@ -260,6 +124,7 @@ Package make_package(const Result& result, const SideFiles& side_files, const Ho
 }
 
 Package open_new_package(std::shared_ptr<Package::State> state, const Host& host) {
+  state->options.machine = state->folder.manifest.machines.front().name;
   open_variants(*state, std::nullopt, this_hardware().cores, host);
   return Package(std::move(state));
 }
@@ -281,31 +146,17 @@ Package load_quietly(const fs::path& folder, Host host) {
 Package open_package(std::shared_ptr<Package::State> state, const LoadOptions& options,
                      const Host& host, const std::string& name) {
   const Hardware hardware = this_hardware();
+  state->options = options;
   state->machine = choose_machine(state->folder.manifest, options.machine, hardware, [&] {
-    return make_runtime(kCuda, host.libraries)->availability().available;
+    const ForkDelay delay;
+    return serving_runtime(kCuda, host.libraries)->availability().available;
   });
   if (options.threads > hardware.cores) {
     warn(host, strf("{} threads were asked for; using {}, one for each usable core.",
                     *options.threads, hardware.cores));
   }
   open_variants(*state, options.threads, hardware.cores, host);
-
-  bool usable = false;
-  for (size_t i = 0; i < state->variants.size(); ++i) {
-    std::string& skipped = state->variants[i].skipped;
-    skipped = printable(variant_fault(*state, i, hardware));
-    if (!skipped.empty()) {
-      state->slots[i]->session.reset();
-      state->slots[i]->graphs = {};
-    }
-    usable = usable || skipped.empty();
-  }
-  if (!usable) {
-    throw Unsupported(
-        strf("{} has no variant that works here: {}.\nRun 'burnish doctor' to see the runtimes.",
-             name, faults_of(state->variants)));
-  }
-  warn_of_fallbacks(state->variants, host);
+  check_fitness(*state, hardware, host, name);
   return Package(std::move(state));
 }
 

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "burnish/backends/backends.h"
 #include "burnish/base/file.h"
 #include "burnish/burnish.h"
 #include "burnish/package/folder.h"
 #include "burnish/runtime/decoder.h"
+#include "burnish/runtime/fork.h"
 #include "burnish/runtime/framework.h"
 #include "burnish/runtime/json.h"
 #include "burnish/search/result.h"
@@ -22,10 +23,19 @@ struct LoadedVariant : Variant {
   uint64_t bytes = 0;      // of the model and its external data
   std::string skipped;     // why run() does not use it; empty if it does
   fs::path encoder_model;  // absolute, or empty
+  // It quantizes a whole call by one range, so it serves only single samples.
+  bool mixes_samples = false;
 };
 
+class Sessions;
+
 struct Package::State {
-  std::optional<ScratchFolder> scratch;  // holds the folder of a package that was not loaded
+  State();
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State();
+
+  std::optional<SharedScratch> scratch;  // holds the folder of a package that was not loaded
   PackageFolder folder;
   size_t machine = 0;  // of the manifest, whose variants and report these are
 
@@ -42,14 +52,9 @@ struct Package::State {
   std::unique_ptr<Session> live;
   std::string export_failure;  // why there is no variant, and so no folder
 
-  // A variant's session is prepared by its first call.
-  struct Slot {
-    std::shared_ptr<Runtime> runtime;
-    std::mutex mutex;
-    std::unique_ptr<Session> session;
-    DecoderGraphs graphs;  // that the session runs, if the package generates text
-  };
-  std::vector<std::unique_ptr<Slot>> slots;  // one for each variant
+  LoadOptions options;  // that open it like this again
+  Libraries libraries;
+  PerProcess<Sessions> sessions;
 };
 
 // Writes Result::shipped as a complete package in a scratch folder, so the candidates' files may go
@@ -79,13 +84,23 @@ void require_variants(const Package::State& state, std::string_view done);
 // That, and if it generates text.
 void require_one_call(const Package::State& state, std::string_view done);
 
-// A new decoder on the fastest variant of a package that generates text.
+// A new decoder for a package that generates text.
 std::unique_ptr<Session> open_decoder(const Package& package);
+
+// As checked_feed(), but it drops what a tokenizer returns and the source would not have read.
+TensorMap feed_for(const Package::State& state, const TensorMap& arrays);
+
+// Those whose first axis counts the samples: the ones that leave it open, or else all that have
+// one.
+std::vector<ValueInfo> sample_inputs(std::vector<ValueInfo> inputs);
+
+// Whether the variant was verified for a call of these shapes.
+bool takes(const LoadedVariant& variant, const TensorMap& feed);
 
 // The place of the variant that Package::run would choose.
 size_t variant_for(const Package::State& state, const TensorMap& feed);
 
-// Runs that variant, whether or not Package::run would choose it.
+// As Package::run, without the variants before this one.
 TensorMap run_variant(const Package& package, size_t index, const TensorMap& inputs);
 
 }  // namespace burnish

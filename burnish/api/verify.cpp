@@ -79,6 +79,10 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
     if (!variant.skipped.empty()) {
       failures.push_back(
           strf("{} on {} is not used: {}", variant.name, variant.runtime, variant.skipped));
+    } else if (variant.mixes_samples && options.batch > 1) {
+      failures.push_back(strf(
+          "{} on {} is not used for batches of {}: a sample's answer would depend on the others",
+          variant.name, variant.runtime, *options.batch));
     } else if (!is_reference) {
       candidates.push_back({variant.name, variant.runtime, variant.settings, variant.lossless,
                             files_of(state, variant)});

@@ -72,7 +72,8 @@ std::string plain_extension(const std::string& name) {
 }
 
 Component component_of(const Result& result, const BuildOptions& options, Store& store) {
-  if (result.shipped.empty() || !result.candidates.at(result.shipped.back().candidate).lossless) {
+  if (result.shipped.empty() ||
+      !(result.inexact_export || result.candidates.at(result.shipped.back().candidate).lossless)) {
     throw InternalError("a package must end with a lossless variant.");
   }
   Component component{.name = "model", .inputs = result.inputs, .outputs = result.outputs};
@@ -102,7 +103,7 @@ Component component_of(const Result& result, const BuildOptions& options, Store&
   return component;
 }
 
-// The timed shapes, with any size that the variant fixes.
+// The timed shapes, with any size that the variant fixes or limits.
 std::map<std::string, Shape> probe_shapes(const Result& result, const Variant& variant) {
   std::map<std::string, Shape> shapes = result.typical_shapes;
   for (const ValueInfo& input : variant.accepts) {
@@ -113,44 +114,51 @@ std::map<std::string, Shape> probe_shapes(const Result& result, const Variant& v
       if (const Dim& dim = (*input.shape)[axis]; dim.is_fixed()) shape[axis] = dim.size;
     }
   }
+  for (const auto& [name, range] : variant.settings.shape_ranges) {
+    Shape& shape = shapes[name];
+    for (size_t axis = 0; axis < std::min(shape.size(), range.least.size()); ++axis)
+      shape[axis] = std::min(std::max(shape[axis], range.least[axis]), range.most.at(axis));
+  }
   return shapes;
 }
 
 // Nothing, if the model refuses synthetic input or has no finite answer to it.
 std::optional<Probe> record_probe(const Result& result, const Variant& variant,
-                                  const Variant& lossless, const fs::path& folder,
-                                  const BuildOptions& options) {
+                                  const fs::path& folder, const BuildOptions& options) {
   Probe probe{.seed = result.seed, .shapes = probe_shapes(result, variant)};
   try {
     const TensorMap inputs = probe_inputs(probe, result.inputs);
-    const auto run = [&](const Variant& which) {
-      const auto runtime = options.runtime(which.runtime);
-      const fs::path model = folder / which.files[0];
-      if (result.new_tokens == 0) return runtime->prepare(model, which.settings)->run(inputs);
-      const fs::path encoder = which.encoder.empty() ? "" : folder / which.encoder[0];
-      return runtime->prepare_decoder(model, encoder, which.settings)->run(inputs);
-    };
-    probe.outputs = probe_outputs(probe.seed, run(variant), run(lossless));
+    const auto runtime = options.runtime(variant.runtime);
+    const fs::path model = folder / variant.files[0];
+    const fs::path encoder = variant.encoder.empty() ? "" : folder / variant.encoder[0];
+    const auto session = result.new_tokens == 0
+                             ? runtime->prepare(model, variant.settings)
+                             : runtime->prepare_decoder(model, encoder, variant.settings);
+    probe.outputs = probe_outputs(probe.seed, session->run(inputs));
+  } catch (const DiskFull&) {
+    throw;
   } catch (const InternalError&) {
     throw;
   } catch (const Error&) {
     return std::nullopt;
   }
-  if (probe.outputs.empty()) return std::nullopt;
+  if (probe.outputs.empty() || (!variant.lossless && !shows_rounding(probe))) return std::nullopt;
   return probe;
 }
 
 PackageFolder write_package(Result& result, const fs::path& folder, const BuildOptions& options) {
   Manifest manifest;
   if (result.new_tokens > 0) manifest.features.emplace_back(kGeneration);
+  if (result.inexact_export) manifest.features.emplace_back(kInexact);
   Store store(folder, manifest);
   auto& variants = manifest.components.emplace_back(component_of(result, options, store)).variants;
   for (size_t i = 0; i + 1 < variants.size(); ++i) {
     Variant& variant = variants[i];
-    variant.probe = record_probe(result, variant, variants.back(), folder, options);
+    variant.probe = record_probe(result, variant, folder, options);
     if (variant.probe) continue;
     result.notes.push_back(
-        strf("'{}' on {} gives no answer to synthetic input, so it cannot be checked on other "
+        strf("'{}' on {} gives no answer to synthetic input that shows its rounding, so it cannot "
+             "be checked on other "
              "hardware or runtime versions, and the package will not use it there.",
              variant.name, variant.runtime));
   }

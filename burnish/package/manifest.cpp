@@ -17,7 +17,7 @@ namespace burnish {
 namespace {
 
 // What `requires` may name. Format 1 as it was first written needs nothing.
-constexpr std::array kKnownFeatures = {kGeneration};
+constexpr std::array kKnownFeatures = {kGeneration, kInexact};
 
 constexpr int kDeepestNesting = 64;
 constexpr int64_t kLargestProbe = int64_t{1} << 30;  // elements of one input
@@ -146,7 +146,8 @@ void check_references(const Manifest& manifest) {
     for (const Variant& variant : component.variants) {
       require(variant.machine < ends_lossless.size(),
               strf("the variant '{}' has no machine", variant.name));
-      ends_lossless[variant.machine] = variant.lossless;
+      ends_lossless[variant.machine] =
+          variant.lossless || std::ranges::count(manifest.features, kInexact) > 0;
     }
     require(std::ranges::count(ends_lossless, false) == 0,
             strf("the component '{}' does not end with a lossless variant", component.name));

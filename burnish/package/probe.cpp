@@ -12,11 +12,8 @@ namespace {
 
 constexpr size_t kKeptValues = 256;
 
-// Two processors round an int8 model differently, by up to about its distance from the lossless
-// one. The upper limit keeps an answer of zeros or noise from passing.
-constexpr double kToleranceFactor = 1.5;
-constexpr double kSmallestTolerance = 1e-3;
-constexpr double kLargestTolerance = 0.5;
+// Enough for sums in another order, and too little for another rounding to 8 or 16 bits.
+constexpr double kProbeTolerance = 1e-3;
 
 bool is_numeric(DType dtype) {
   return is_float(dtype) || is_integer(dtype) || dtype == DType::boolean;
@@ -80,28 +77,26 @@ TensorMap probe_inputs(const Probe& probe, const std::vector<ValueInfo>& inputs)
   return feed;
 }
 
-std::vector<ProbeOutput> probe_outputs(uint64_t seed, const TensorMap& outputs,
-                                       const TensorMap& lossless) {
+std::vector<ProbeOutput> probe_outputs(uint64_t seed, const TensorMap& outputs) {
   std::vector<ProbeOutput> kept;
   for (const auto& [name, tensor] : outputs) {
     if (!is_numeric(tensor.dtype())) continue;
     ProbeOutput output{name, tensor.shape(), drawn_values(tensor, seed, kKeptValues),
-                       kLargestTolerance};
+                       kProbeTolerance};
     if (std::ranges::none_of(output.values, [](double value) { return std::isfinite(value); })) {
       continue;
-    }
-    const auto exact = lossless.find(name);
-    if (exact != lossless.end() && exact->second.shape() == tensor.shape()) {
-      const double distance =
-          relative_distance(drawn_values(exact->second, seed, kKeptValues), output.values);
-      if (std::isfinite(distance)) {
-        output.tolerance =
-            std::clamp(kToleranceFactor * distance, kSmallestTolerance, kLargestTolerance);
-      }
     }
     kept.push_back(std::move(output));
   }
   return kept;
+}
+
+bool shows_rounding(const Probe& probe) {
+  return std::ranges::any_of(probe.outputs, [](const ProbeOutput& output) {
+    return std::ranges::any_of(output.values, [](double value) {
+      return std::isfinite(value) && value != std::round(value);
+    });
+  });
 }
 
 std::optional<std::string> probe_mismatch(const Probe& probe, const TensorMap& outputs) {
@@ -116,9 +111,11 @@ std::optional<std::string> probe_mismatch(const Probe& probe, const TensorMap& o
     const double distance = relative_distance(
         drawn_values(tensor, probe.seed, expected.values.size()), expected.values);
     if (!std::isfinite(distance)) return strf("'{}' has other values", expected.name);
-    if (distance > expected.tolerance) {
+    // Early packages of format 1 store a much wider one.
+    const double tolerance = std::min(expected.tolerance, kProbeTolerance);
+    if (distance > tolerance) {
       return strf("'{}' is off by {}, and {} is allowed", expected.name, percent(distance),
-                  percent(expected.tolerance));
+                  percent(tolerance));
     }
   }
   return std::nullopt;

@@ -30,10 +30,12 @@ struct Probe {
 // input of another type.
 TensorMap probe_inputs(const Probe& probe, const std::vector<ValueInfo>& inputs);
 
-// What to keep of a variant's outputs, given the lossless variant's on the same inputs. It is empty
-// if they hold no finite number.
-std::vector<ProbeOutput> probe_outputs(uint64_t seed, const TensorMap& outputs,
-                                       const TensorMap& lossless);
+// What to keep of a variant's outputs. It is empty if they hold no finite number.
+std::vector<ProbeOutput> probe_outputs(uint64_t seed, const TensorMap& outputs);
+
+// False if it holds only whole numbers, such as classes, which may stay while the arithmetic
+// changes.
+bool shows_rounding(const Probe& probe);
 
 // How the outputs depart from the recorded ones, if they do.
 std::optional<std::string> probe_mismatch(const Probe& probe, const TensorMap& outputs);

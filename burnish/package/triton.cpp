@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
+#include <cstdlib>
+#include <sstream>
 
 #include "burnish/backends/onnxruntime/providers.h"
 #include "burnish/base/error.h"
@@ -146,6 +149,19 @@ std::string triton_config(const TritonModel& model) {
 bool fits_config(const TritonModel& model, std::string_view config) {
   const std::string line = heading(model);
   return config.find(line.substr(0, line.size() - 1)) != std::string_view::npos;
+}
+
+int max_batch_of(const std::string& config) {
+  constexpr std::string_view kKey = "max_batch_size";
+  std::istringstream lines(config);
+  for (std::string line; std::getline(lines, line);) {
+    const size_t key = line.find(kKey);
+    const size_t colon = line.find(':', key);
+    if (colon == std::string::npos || line.find_first_of("#\"") < key) continue;
+    return static_cast<int>(
+        std::clamp<long>(std::strtol(&line[colon + 1], nullptr, 0), 0, INT_MAX));
+  }
+  return 0;
 }
 
 }  // namespace burnish

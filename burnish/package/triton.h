@@ -31,4 +31,7 @@ std::string triton_config(const TritonModel& model);
 // Whether a config that Burnish wrote, and someone may have edited, fits this model's files too.
 bool fits_config(const TritonModel& model, std::string_view config);
 
+// The max_batch_size of a config, or zero.
+int max_batch_of(const std::string& config);
+
 }  // namespace burnish

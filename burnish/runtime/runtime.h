@@ -33,7 +33,7 @@ struct Settings {
   bool optimize = true;                       // the runtime's own rewrites of the graph
   int streams = 1;  // calls that run at once, each on its share of the threads
   int batch = 0;    // the samples in a call that it is timed and gated at; zero for the job's
-  // By dynamic input, for a runtime that builds an engine for a range of shapes.
+  // By dynamic input: the shapes that were verified. Only TensorRT's sessions heed them.
   std::map<std::string, ShapeRange> shape_ranges;
   bool spins = true;  // whether its threads may wait busily for the next call; not stored
 

@@ -1,6 +1,7 @@
 """The result of optimizing, ready to run."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -63,7 +64,12 @@ class Package:
         self._input_names = [info.name for info in self._inputs]
         self._call = json.loads(core.call())
         self._fingerprint: str | None = self._call.get("weights")
-        self._live = core.take_live()
+        self._process = os.getpid()
+        self._serve_with(core.take_live())
+
+    def _serve_with(self, live: Runner | None) -> None:
+        core = self._core
+        self._live = live
         self._run = _run_live(core, self._live) if self._live else core.run
         self._drop_in: Callable[[Any, Any], Any] | None = None
         if self._call["kind"] == "torch":
@@ -72,6 +78,11 @@ class Package:
             from burnish._pytree_call import PytreeCall
 
             self._drop_in = PytreeCall(self._call, core.inputs(), self._run, self._live)
+
+    def _leave_inherited_runner(self) -> None:
+        """A framework's threads are gone in a forked child, where a call would wait for them."""
+        if self._live and self._process != os.getpid() and self._core.variants():
+            self._serve_with(None)
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -101,6 +112,7 @@ class Package:
                 f"run() takes a dict, but was given {type(inputs).__name__}.\n"
                 f"Key the arrays by {self._input_names}, or call the package itself."
             )
+        self._leave_inherited_runner()
         outputs = self._run(as_arrays(inputs))
         return {info.name: outputs[info.name] for info in self._outputs}
 
@@ -109,6 +121,7 @@ class Package:
 
         An ONNX model takes its inputs in order or by keyword, and gives one array or a tuple.
         """
+        self._leave_inherited_runner()
         if self._drop_in:
             return self._drop_in(args, kwargs)
         if self._call["kind"] == "generate":
@@ -159,6 +172,20 @@ class Package:
                 f"holds the best ONNX version: '{name}' on {runtime}."
             )
 
+    def __reduce__(self) -> tuple[Callable[..., "Package"], tuple[Any, ...]]:
+        parcel = self._core.pack()
+        self._warn_if_live()
+        return _unpickle, parcel
+
+    def __copy__(self) -> "Package":
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Package":
+        """Nothing changes a package, so copies share its files and sessions."""
+        return self.__copy__()
+
     def __str__(self) -> str:
         return self._core.summary().rstrip("\n")
 
@@ -168,6 +195,12 @@ class Package:
 
     def _repr_html_(self) -> str:
         return _core.html_summary(self._core.report())
+
+
+def _unpickle(
+    manifest: bytes, files: dict[str, bytes], threads: int | None, machine: str
+) -> Package:
+    return Package(_core.unpack(manifest, files, threads, machine))
 
 
 def load(folder: StrPath, *, threads: int | None = None, machine: str | None = None) -> Package:

@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "burnish/api/package.h"
+#include "burnish/api/parcel.h"
 #include "burnish/report/report.h"
-#include "burnish/runtime/feed.h"
 #include "python/src/bindings.h"
 
 namespace burnish::python {
@@ -64,7 +64,7 @@ nb::object take_live(const Package& package) {
 }
 
 nb::dict checked(const Package& package, const nb::dict& arrays) {
-  return to_arrays(checked_feed(package.inputs(), to_tensors(arrays)), /*writable=*/false);
+  return to_arrays(feed_for(package.state(), to_tensors(arrays)), /*writable=*/false);
 }
 
 nb::str html_page(const std::string& report, const std::string& model_file) {
@@ -80,6 +80,33 @@ Package load_package(const fs::path& folder, std::optional<int> threads,
   const Host host = python_host();
   const nb::gil_scoped_release released;
   return load(folder, {threads, machine}, host);
+}
+
+nb::tuple pack_package(const Package& package) {
+  Parcel parcel;
+  {
+    const nb::gil_scoped_release released;
+    parcel = pack(package);
+  }
+  nb::dict files;
+  while (!parcel.files.empty()) {
+    const auto file = parcel.files.extract(parcel.files.begin());
+    files[to_str(file.key())] = nb::bytes(file.mapped().data(), file.mapped().size());
+  }
+  return nb::make_tuple(nb::bytes(parcel.manifest.data(), parcel.manifest.size()), files,
+                        parcel.options.threads, parcel.options.machine);
+}
+
+Package unpack_package(const nb::bytes& manifest, const nb::dict& files, std::optional<int> threads,
+                       const std::string& machine) {
+  Parcel parcel{.manifest = {manifest.c_str(), manifest.size()}, .options = {threads, machine}};
+  for (const auto [name, value] : files) {
+    const auto bytes = nb::cast<nb::bytes>(value);
+    parcel.files[nb::cast<std::string>(name)].assign(bytes.c_str(), bytes.size());
+  }
+  const Host host = python_host();
+  const nb::gil_scoped_release released;
+  return unpack(parcel, host);
 }
 
 Package merge_all(const std::vector<Package>& packages, bool newest_first) {
@@ -132,6 +159,7 @@ void bind_package(nb::module_& module) {
       .def("machines", machines)
       .def("take_live", take_live)
       .def("checked", checked)
+      .def("pack", pack_package)
       .def("call", [](const Package& package) { return to_str(package.state().call); })
       .def("save", &Package::save, nb::call_guard<nb::gil_scoped_release>())
       .def("inputs", [](const Package& package) { return to_tuples(package.inputs()); })
@@ -140,6 +168,8 @@ void bind_package(nb::module_& module) {
       .def("summary", [](const Package& package) { return to_str(package.summary()); });
   module.def("load", load_package, nb::arg("folder"), nb::arg("threads").none(),
              nb::arg("machine"));
+  module.def("unpack", unpack_package, nb::arg("manifest"), nb::arg("files"),
+             nb::arg("threads").none(), nb::arg("machine"));
   module.def("merge", merge_all);
   module.def("load_quietly",
              [](const fs::path& folder) { return load_quietly(folder, python_host()); });

@@ -13,7 +13,9 @@ LOADERS = {
     "onnxruntime": """
 import onnxruntime
 options = onnxruntime.SessionOptions()
-options.intra_op_num_threads = settings["threads"]
+options.intra_op_num_threads = settings["threads"] // settings.get("streams", 1)
+if not settings["optimize"]:
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
 session = onnxruntime.InferenceSession(f"{folder}/model.onnx", options)
 def run(inputs):
     return dict(zip([output.name for output in session.get_outputs()], session.run(None, inputs)))
@@ -21,10 +23,15 @@ def run(inputs):
     "openvino": """
 import openvino
 config = {"INFERENCE_NUM_THREADS": settings["threads"]}
+config["NUM_STREAMS"] = str(settings.get("streams", 1))
 config["INFERENCE_PRECISION_HINT"] = settings["precision"]
+config["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = "0"
 model = openvino.Core().compile_model(f"{folder}/model.xml", "CPU", config)
 def run(inputs):
-    return {port.any_name: array for port, array in model(inputs).items()}
+    request = model.create_infer_request()
+    request.start_async(inputs)
+    request.wait()
+    return {port.any_name: array for port, array in request.results.items()}
 """,
 }
 SCRIPT = """

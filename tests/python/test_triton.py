@@ -152,6 +152,20 @@ def test_another_interface_does_not_join_a_model(saved, tmp_path):
     assert snapshot(tmp_path) == before
 
 
+@pytest.mark.parametrize(
+    ("node", "output", "cause"),
+    [
+        (helper.make_node("NonZero", ["x"], ["y"]), value("y", [2, "n"], 7), "no config of Triton"),
+        (helper.make_node("Cast", ["x"], ["y"], to=11), value("y", [2, 3], 11), "has no f64"),
+    ],
+    ids=["bounded axis", "float64"],
+)
+def test_what_openvinos_back_end_cannot_load_is_refused(tmp_path, node, output, cause):
+    package = burnish.optimize(make_model([node], [value("x", [2, 3])], [output]), **QUICK)
+    with pytest.raises(burnish.Unsupported, match=f"{cause}|cannot be held to f32"):
+        burnish.export(package, tmp_path, to="triton", name="net", backend="openvino")
+
+
 def test_a_batch_needs_a_batch_axis(tmp_path):
     package = burnish.optimize(unbatched(), **QUICK)
     with pytest.raises(burnish.InputError, match="no batch axis"):

@@ -11,6 +11,7 @@
 #include "burnish/report/page/blocks.h"
 #include "burnish/report/page/sections.h"
 #include "burnish/report/printable.h"
+#include "burnish/runtime/guards.h"
 
 namespace burnish::page {
 namespace {
@@ -70,6 +71,11 @@ Lines input_lines(const Deployment& model) {
                          list_text(shape->second), type->second));
   }
   lines.emplace_back("}");
+  for (const auto& [name, range] : model.settings.shape_ranges) {
+    lines.push_back(strf("shape = np.array(inputs[{}].shape)", literal(name)));
+    lines.push_back(strf(R"(assert all(shape >= {}) and all(shape <= {}), "not verified")",
+                         list_text(range.least), list_text(range.most)));
+  }
   return lines;
 }
 
@@ -135,6 +141,10 @@ Lines openvino_lines(const Deployment& model) {
                 strf(R"(    "INFERENCE_NUM_THREADS": "{}",)", model.settings.threads),
                 strf(R"(    "INFERENCE_PRECISION_HINT": {},)", literal(model.settings.precision)),
                 R"(    "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",)", "})"});
+  lines.insert(lines.end(), {"", "def run(inputs, request=compiled.create_infer_request()):",
+                             "    # On one thread, only an asynchronous call reports an error.",
+                             "    request.start_async(inputs)", "    request.wait()",
+                             "    return request.results.to_tuple()"});
   return lines;
 }
 
@@ -149,7 +159,7 @@ constexpr std::array<Loader, 3> kLoaders = {{
     {"onnxruntime", onnxruntime_lines, "outputs = session.run(None, inputs)",
      "a session of its own"},
     {kCuda, cuda_lines, "outputs = session.run(None, inputs)", ""},
-    {"openvino", openvino_lines, "outputs = compiled(inputs).to_tuple()",
+    {"openvino", openvino_lines, "outputs = run(inputs)",
      "its own compiled.create_infer_request()"},
 }};
 
@@ -198,6 +208,13 @@ Json snippet_section(const Report& report) {
       "verified.",
       report.mention(index));
   if (!model.settings.fixed_shapes.empty()) text += " It takes only the shapes shown.";
+  if (const auto limits = limits_text(model.settings.shape_ranges, model.inputs); !limits.empty())
+    text += strf(" It was verified only with {}.", printable(limits));
+  if (runtime == "openvino" && std::ranges::any_of(model.inputs, is_integer, &ValueInfo::dtype)) {
+    text +=
+        " OpenVINO gets large integers and indices that are out of range wrong without an error. "
+        "The files of burnish export check for both.";
+  }
   if (model.settings.streams > 1) {
     text += strf(" For the measured throughput, call it from {} threads at once, each with {}.",
                  model.settings.streams, loader->each_caller);

@@ -76,7 +76,7 @@ TEST_F(Build, MovesSmallExternalDataIntoTheModel) {
 TEST_F(Build, RecordsAProbeForAllButTheLastAndNoPath) {
   const auto variants = build();
   ASSERT_TRUE(variants[0].probe);
-  EXPECT_GT(variants[0].probe->outputs.at(0).tolerance, 0.01);
+  EXPECT_EQ(variants[0].probe->outputs.at(0).tolerance, 0.001);
   EXPECT_FALSE(variants[1].probe);
   EXPECT_THAT(variants[0].evidence, HasSubstr(R"("outcome": "winner")"));
   EXPECT_THAT(read_file(path / kManifestName), Not(HasSubstr(scratch.path().string())));

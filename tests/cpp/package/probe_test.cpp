@@ -17,8 +17,8 @@ TensorMap answer(const std::vector<float>& values) {
   return {{"y", Tensor::of({static_cast<int64_t>(values.size())}, values)}};
 }
 
-Probe probe_of(const TensorMap& outputs, const TensorMap& lossless) {
-  return {.seed = 7, .outputs = probe_outputs(7, outputs, lossless)};
+Probe probe_of(const TensorMap& outputs) {
+  return {.seed = 7, .outputs = probe_outputs(7, outputs)};
 }
 
 // Saved packages rely on these draws, so the figures must never change.
@@ -31,7 +31,7 @@ TEST(Probe, DrawsWhatFormatOneSays) {
 
   std::vector<float> positions(1000);
   std::iota(positions.begin(), positions.end(), 0.0F);
-  auto kept = probe_of(answer(positions), answer(positions)).outputs.at(0).values;
+  auto kept = probe_of(answer(positions)).outputs.at(0).values;
   EXPECT_EQ(kept.size(), 256);
   kept.resize(3);
   EXPECT_THAT(kept, ElementsAre(487, 804, 346));
@@ -42,27 +42,25 @@ TEST(Probe, MakesNoText) {
               throws<Unsupported>("no synthetic values", "'s'"));
 }
 
-TEST(Probe, AllowsOneAndAHalfTimesTheVariantsOwnLoss) {
-  const Probe probe = probe_of(answer({3, 4}), answer({3, 4.5}));
-  EXPECT_EQ(probe_mismatch(probe, answer({3.7F, 4})), std::nullopt);
-  EXPECT_THAT(probe_mismatch(probe, answer({3.8F, 4})),
-              Optional(HasSubstr("'y' is off by 16%, and 15% is allowed")));
+TEST(Probe, AllowsOnlyRoundingWhateverAPackageStores) {
+  Probe probe = probe_of(answer({3, 4}));
+  probe.outputs[0].tolerance = 0.5;
+  EXPECT_EQ(probe_mismatch(probe, answer({3.004F, 4})), std::nullopt);
+  EXPECT_THAT(probe_mismatch(probe, answer({3.1F, 4})), Optional(HasSubstr("'y' is off by 2")));
 }
 
-TEST(Probe, BoundsItsToleranceOnBothSides) {
-  EXPECT_EQ(probe_mismatch(probe_of(answer({3, 4}), answer({3, 4})), answer({3.004F, 4})),
-            std::nullopt);
-  EXPECT_NE(probe_mismatch(probe_of(answer({3, 4}), answer({30, 40})), answer({0, 0})),
-            std::nullopt);
+TEST(Probe, OfWholeNumbersShowsNoRounding) {
+  EXPECT_FALSE(shows_rounding(probe_of(answer({0, 7, NAN}))));
+  EXPECT_TRUE(shows_rounding(probe_of(answer({0, 7.5}))));
 }
 
 TEST(Probe, NoticesOtherShapesAndNumbersThatAreNotFinite) {
-  const Probe probe = probe_of(answer({NAN, 4}), answer({NAN, 4}));
+  const Probe probe = probe_of(answer({NAN, 4}));
   EXPECT_EQ(probe_mismatch(probe, answer({NAN, 4})), std::nullopt);
   EXPECT_THAT(probe_mismatch(probe, answer({NAN, NAN})), Optional(HasSubstr("other values")));
   EXPECT_THAT(probe_mismatch(probe, answer({4})), Optional(HasSubstr("shape [1], not [2]")));
   EXPECT_THAT(probe_mismatch(probe, {}), Optional(HasSubstr("'y' is missing")));
-  EXPECT_TRUE(probe_of(answer({NAN}), answer({NAN})).outputs.empty());
+  EXPECT_TRUE(probe_of(answer({NAN})).outputs.empty());
 }
 
 }  // namespace
