@@ -9,7 +9,7 @@ import numpy as np
 from cache import forget, recall, remember, stamp
 from exports import GRAPH, SAMPLES, count_samples, read_samples
 from isolation import StepFailed, Worker
-from jobs import FinishedJob, Settings, Split, foresee_split, optimize, split_of
+from jobs import FinishedJob, Settings, Split, optimize, plain_split, split_of
 from machine import describe_machine
 from models import MODELS, Arrays
 from numpy.typing import NDArray
@@ -203,21 +203,16 @@ def find_rival(rows: dict[str, Row], names: tuple[str, ...]) -> Rival | None:
 
 def compare(model: str, folder: Path, settings: Settings) -> Comparison:
     """`folder` holds the export. Burnish's split of the samples is everyone's."""
-    split = foresee_split(count_samples(folder), settings.seed)
-    case = Case(model, folder, folder / f"seed_{settings.seed}", split, settings)
-    case.built.mkdir(exist_ok=True)
-    rows, contenders = build_peers(case)
-
-    job = None
+    built = folder / f"seed_{settings.seed}"
+    built.mkdir(exist_ok=True)
+    job, package = None, built / f"{model}.burnish"
     if not settings.peers_only:
         say("  optimizing with Burnish")
-        package = case.built / f"{model}.burnish"
         job = optimize(model, folder, package, settings)
-        if split_of(job.report) != split:
-            raise StepFailed(
-                "Burnish split these samples otherwise than those of a trivial model, so the peers"
-                " have calibrated on the wrong ones.\nMake foresee_split in jobs.py follow Burnish."
-            )
+    split = split_of(job.report) if job else plain_split(count_samples(folder), settings.seed)
+    case = Case(model, folder, built, split, settings)
+    rows, contenders = build_peers(case)
+    if job:
         rows[BURNISH] = Row(build_seconds=job.usage.seconds)
         contenders[BURNISH] = Contender(open_package, package)
 

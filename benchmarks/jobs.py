@@ -58,8 +58,8 @@ def split_of(report: dict[str, Any]) -> Split:
     return split
 
 
-def foresee_split(count: int, seed: int) -> Split:
-    """The split depends only on the count and the seed, so a trivial model gets the same one."""
+def plain_split(count: int, seed: int) -> Split:
+    """Burnish's split of so many samples where none is a copy, which a trivial model tells."""
     import onnx.parser
 
     text = """

@@ -81,8 +81,12 @@ bool is_scaled_input(const Shape& sizes, const std::vector<Shape>& inputs) {
   });
 }
 
+bool has_channels_last(const Shape& input) {
+  return input.size() > 3 && input.back() <= 4 && input[1] > 4;
+}
+
 // The classes are second or last. The number of them never varies, and the other axes are those of
-// the labels, or of the image.
+// the labels, or of the image. If nothing else tells, they stand where its channels do.
 size_t class_axis(const std::vector<Tensor>& samples, const ShapeHints& hints) {
   const Shape& shape = samples.front().shape();
   const size_t usual = usual_class_axis(shape);
@@ -98,11 +102,12 @@ size_t class_axis(const std::vector<Tensor>& samples, const ShapeHints& hints) {
     const bool is_constant = std::ranges::all_of(samples, [&](const Tensor& sample) {
       return sample.rank() != shape.size() || sample.shape()[axis] == shape[axis];
     });
-    return std::tuple(
-        is_constant,
-        !hints.label.empty() && without_ones(positions(axis)) == without_ones(hints.label),
-        shape.size() > 3 && shape[1] != element_count(shape) &&
-            shape.back() != element_count(shape) && is_scaled_input(positions(axis), hints.inputs));
+    const bool fits_labels =
+        !hints.label.empty() && without_ones(positions(axis)) == without_ones(hints.label);
+    const bool is_map = shape.size() > 3 && without_ones(shape).size() > 1;
+    return std::tuple(is_constant, fits_labels,
+                      is_map && is_scaled_input(positions(axis), hints.inputs),
+                      is_map && axis > 1 && std::ranges::any_of(hints.inputs, has_channels_last));
   };
   return clues(other) > clues(usual) ? other : usual;
 }

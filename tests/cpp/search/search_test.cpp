@@ -218,6 +218,7 @@ TEST_F(Ladder, PruningSpendsTheBudgetAndShowsWhatLiesBeyond) {
   const Result result = run_wide();
   const Candidate& winner = result.candidates[result.winner];
   EXPECT_THAT(winner.name, HasSubstr("pruned"));
+  EXPECT_EQ(winner.loses, Loses::structure);
   EXPECT_GT(winner.speedup.value_or(Estimate()).value, 1.5);
   const Evidence evidence = winner.evidence.value_or(Evidence());
   EXPECT_TRUE(evidence.held_out);
