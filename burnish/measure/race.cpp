@@ -1,6 +1,7 @@
 #include "burnish/measure/race.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "burnish/measure/bounds.h"
@@ -13,6 +14,9 @@ namespace {
 constexpr double kLeastGain = 1.02;
 // Of the upper quartile of the ratios over the lower.
 constexpr double kMostScatter = 1.6;
+// A race is looked at after every round, so a lead must be far clearer than at its end.
+constexpr size_t kLeastSettlingRounds = 11;
+constexpr double kSettledLead = 1.1;
 
 std::vector<double> ratios_of(const Laps& base, const Laps& other) {
   std::vector<double> ratios;
@@ -20,14 +24,22 @@ std::vector<double> ratios_of(const Laps& base, const Laps& other) {
   return ratios;
 }
 
+bool is_settled(const Laps& base, const Laps& other) {
+  if (std::isnan(base.back() + other.back())) return true;
+  const Estimate lead = speedup(base, other);
+  return lead.low > kSettledLead || lead.high < kLeastGain;
+}
+
 }  // namespace
 
 std::vector<Laps> race(const std::vector<Burst>& contenders, size_t rounds, size_t calls_per_burst,
-                       Random& random, Watch& watch, const std::string& step) {
+                       Random& random, Watch& watch, const std::string& step, bool until_settled) {
   std::vector<Laps> laps(contenders.size());
   std::vector<size_t> order(contenders.size());
   std::iota(order.begin(), order.end(), 0);
   watch.each(step, rounds, [&](size_t round) {
+    if (until_settled && round >= kLeastSettlingRounds && is_settled(laps.end()[-2], laps.back()))
+      return;
     random.shuffle(order);
     for (size_t i : order)
       laps[i].push_back(contenders[i](round * calls_per_burst, calls_per_burst));

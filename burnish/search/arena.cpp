@@ -290,6 +290,7 @@ std::optional<Judgement> Arena::judge(Id id, const Exam& exam, const std::string
 // Updates each one's speed-up, and returns that of the last over the one before it.
 std::optional<Estimate> Arena::run_race(std::vector<Id> ids, size_t rounds, double seconds,
                                         const std::string& step) {
+  const bool is_duel = ids.size() == 2;
   if (ids.front() != kBaseline) ids.insert(ids.begin(), kBaseline);
   const auto size_of = [&](Id id) { return std::max<size_t>(batch(id) / batch(kBaseline), 1); };
   std::vector<Burst> bursts;
@@ -325,7 +326,8 @@ std::optional<Estimate> Arena::run_race(std::vector<Id> ids, size_t rounds, doub
   }
   rounds = std::max(kLeastRounds,
                     static_cast<size_t>(std::min(seconds / round, static_cast<double>(rounds))));
-  const auto laps = race(bursts, rounds, static_cast<size_t>(count), random_, job_.watch, step);
+  const auto laps =
+      race(bursts, rounds, static_cast<size_t>(count), random_, job_.watch, step, is_duel);
   if (failed) return std::nullopt;
 
   row(kBaseline).seconds = median_with_interval(laps[0]).value;
