@@ -68,6 +68,8 @@ ModelCost count_onnx(Model model, const Shapes& shapes, const CostOptions& optio
   try {
     return cost_of(model, shapes, *make_evaluator(worker_for("onnxruntime", host)), options.batch,
                    weight_inputs);
+  } catch (const DiskFull&) {
+    throw;
   } catch (const RuntimeFailure& failure) {
     throw RuntimeFailure(
         strf("the model's shapes cannot be inferred: {}\nCheck the sizes of its "

@@ -35,6 +35,8 @@ void convert_if_refused(Source& source, Workshop& workshop, const Host& host,
   const auto loads = [&](const fs::path& path) {
     try {
       return workshop.runtimes.front()->prepare(path, {.optimize = false}) != nullptr;
+    } catch (const DiskFull&) {
+      throw;
     } catch (const RuntimeFailure&) {
       return false;
     }

@@ -30,7 +30,7 @@ class Cache {
       : folder_(std::move(folder)), limit_(limit), keeps_outputs_(keeps_outputs) {}
 
   bool is_on() const { return !folder_.empty() && limit_ > 0; }
-  // Whether it may hold what a model gave for the user's samples, which can give them away.
+  // Whether it may hold outputs or statistics of the user's samples, which can give them away.
   bool keeps_outputs() const { return is_on() && keeps_outputs_; }
   // The key also covers this version of Burnish.
   static std::string key_of(std::vector<std::string> parts);

@@ -73,6 +73,8 @@ std::optional<double> Ceilings::rate(const std::string& arithmetic) {
       try {
         entry->second =
             std::max(entry->second.value_or(0), best_rate(*runtime, model, settings, product));
+      } catch (const DiskFull&) {
+        throw;
       } catch (const RuntimeFailure&) {
         // The others still set a ceiling, and without any the report shows none.
         continue;

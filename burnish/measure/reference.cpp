@@ -23,6 +23,8 @@ void Reference::compute(const Calls& calls) {
     try {
       const auto answer = [&] { return source_->run(inputs); };
       outputs = memo_ ? memo_->get(inputs, answer) : answer();
+    } catch (const DiskFull&) {
+      throw;
     } catch (const RuntimeFailure& failure) {
       throw InputError(
           strf("the model fails on sample {}: {}\nCheck that the samples have the "

@@ -59,13 +59,8 @@ bool meets_gate_of(const Json& older, const Json& newer) {
   return is_within("/gate/max_drop") && agree_on(older, newer, {"/gate/metric"});
 }
 
-bool has_note(const Json& report, std::string_view phrase) {
-  return std::ranges::any_of(field_at(report, "/notes"),
-                             [&](const Json& note) { return has_words(note, {phrase}); });
-}
-
 bool was_broken_off(const Json& report) {
-  return !field_at(report, "/ended_early").is_null() || has_note(report, "could not go on");
+  return !field_at(report, "/ended_early").is_null() || !field_at(report, "/failure").is_null();
 }
 
 // A search that ran to its end has a row for each runtime that might have won.
@@ -82,7 +77,7 @@ bool was_cut_short(const std::string& text) {
   const auto lost_its_worker = [](const Json& row) {
     return has_words(field_at(row, "/reason"), {" crashed (", " hung: ", " ran out of memory"});
   };
-  return was_broken_off(report) || has_note(report, "--time-limit") ||
+  return was_broken_off(report) || !field_at(report, "/skipped").empty() ||
          std::ranges::any_of(field_at(report, "/candidates"), lost_its_worker);
 }
 

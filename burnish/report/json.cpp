@@ -209,6 +209,8 @@ Json result_json(const Result& result, const std::string& verdict, const std::st
                {"runtime_versions", result.runtime_versions},
                {"elapsed", result.elapsed},
                {"noisy", result.noisy},
+               {"skipped", result.skipped},
+               {"failure", or_null(without_paths(result.failure, result))},
                {"ended_early", or_null(result.ended_early)},
                {"notes", sentences(result.notes, result)}};
   json = sanitized(json);

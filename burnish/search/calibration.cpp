@@ -57,7 +57,7 @@ Calibration observe_ranges(Arena& arena, const Model& model, const std::vector<L
       std::clamp(planned_calls(arena, layers, kCalibrationShare), kLeastCalls, kMostCalls);
   const size_t calls = std::min(evaluator.call_count(), static_cast<size_t>(affordable));
   std::string key;
-  if (job.cache->is_on()) {
+  if (job.cache->keeps_outputs()) {
     std::vector<std::string> parts = {
         "calibration", hash_of(model),
         platform_of(*job.runtimes.front(), arena.course().settings.threads)};

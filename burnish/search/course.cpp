@@ -98,6 +98,8 @@ bool check_baseline(const Job& job, Course& course, const Call& call, Result& re
     const TensorMap expected = session->run(inputs);
     fault = has_own_rounding(job.model) ? gross_difference(outputs, expected)
                                         : compare(outputs, expected, tolerance).fault;
+  } catch (const DiskFull&) {
+    throw;
   } catch (const RuntimeFailure&) {
     // Some operators have a kernel only after the runtime's rewrites.
     return false;

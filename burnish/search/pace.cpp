@@ -69,6 +69,8 @@ void note_once(Arena& arena, const std::string& note) {
 }
 
 void note_lack_of_time(Arena& arena, const std::string& what) {
+  auto& skipped = arena.result().skipped;
+  if (std::ranges::count(skipped, what) == 0) skipped.push_back(what);
   note_once(arena, strf("There was no time to {}. Raise --time-limit.", what));
 }
 

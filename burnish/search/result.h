@@ -116,6 +116,8 @@ struct Result {
   size_t cache_hits = 0;
   // The export misses the lossless tolerance by rounding, so that no variant is lossless.
   bool inexact_export = false;
+  std::vector<std::string> skipped;  // what there was no time for: "try bolder versions"
+  std::string failure;               // that ended the search, if one did
   size_t copies = 0;   // samples that were left out as copies or near-copies of others
   bool noisy = false;  // other work disturbed every race that the verdict rests on
   // The samples with which a better candidate would probably pass, and its place.

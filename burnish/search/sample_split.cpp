@@ -46,6 +46,7 @@ void split_samples(const Job& job, const std::vector<size_t>& order, bool calibr
                                 counted(distinct.copies, "sample")));
   }
   if (used.size() + distinct.copies < order.size()) {
+    result.skipped.emplace_back("use every sample");
     result.notes.push_back(
         strf("{} of the {} samples were used, to fit the time limit.", used.size(), order.size()));
   }

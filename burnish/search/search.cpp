@@ -172,7 +172,8 @@ Result search_samples(const Job& job) {
     result.ended_early = stopped.what();
   } catch (const RuntimeFailure& failure) {
     if (result.winner == kBaseline) throw;
-    result.notes.push_back(strf("The search could not go on: {}", excuse(failure)));
+    result.failure = excuse(failure);
+    result.notes.push_back("The search could not go on: " + result.failure);
   }
   confirm_winner(job, result);
   complete_shipment(result);

@@ -95,6 +95,8 @@ std::unique_ptr<Session> open_session(const Job& job, Runtime& runtime,
 std::shared_ptr<Session> open_source(const Job& job, const Settings& settings) {
   try {
     return std::make_shared<SourceSession>(job, settings);
+  } catch (const DiskFull&) {
+    throw;
   } catch (const RuntimeFailure& failure) {
     throw InputError(
         strf("{} does not load: {}\nBurnish takes its reference from that runtime. "

@@ -129,7 +129,7 @@ bool has_time(Arena& arena, Id id, const Settings& settings) {
   // The gate runs the source at the new batch size too.
   const double gate = 2 * arena.call_seconds() * static_cast<double>(arena.held_out().call_count());
   if (trial < kTrialShare * (arena.job().watch.remaining() - gate)) return true;
-  note_once(arena, "There was no time to try more batch sizes and streams. Raise --time-limit.");
+  note_lack_of_time(arena, "try more batch sizes and streams");
   return false;
 }
 

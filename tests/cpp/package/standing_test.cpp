@@ -33,8 +33,8 @@ TEST_F(Standing, KnowsEachWayThatASearchIsCutShort) {
   const std::vector<std::function<void(Result&)>> endings = {
       [](Result& result) { result.ended_early = "interrupted"; },
       [](Result& result) { result.ended_early = "time limit"; },
-      [](Result& result) { result.notes = {"The search could not go on: openvino crashed."}; },
-      [](Result& result) { result.notes = {"There was no time to prune. Raise --time-limit."}; },
+      [](Result& result) { result.failure = "openvino crashed."; },
+      [](Result& result) { result.skipped = {"prune"}; },
       [](Result& result) { result.candidates[0].reason = "openvino crashed (Killed)."; }};
   for (const auto& end : endings) {
     Result newer = slower;
