@@ -78,7 +78,7 @@ fs::path subset_in(const BenchOptions& options, const std::string& dataset) {
 bool is_short_name(const std::string& model) {
   std::error_code ignored;
   return model.find_first_of("./:") == std::string::npos && !fs::is_regular_file(model, ignored) &&
-         !is_saved_model(model);
+         !is_model_folder(model);
 }
 
 void settle_types(BenchOptions& options, const Job& job) {
@@ -107,9 +107,7 @@ Bench bench_source(Source source, Data data, BenchOptions options, OptimizeOptio
   prefer_generator(source, job_options);
   if (!job_options.data_options.max_length && !fixes_a_length(source))
     job_options.data_options.max_length = options.max_length;
-  if (options.model_filename.empty())
-    options.model_filename = fs::path(source.name).stem() += ".torchscript.pt";
-  if (options.use_jit) check_file_target(options.model_dir / options.model_filename);
+  if (options.use_jit) check_file_target(torchscript_file(options, source.name));
 
   Bench bench;
   with_job(source, std::move(data), job_options, host, scratch, notes, [&](const Job& job) {

@@ -193,7 +193,7 @@ Cost cost(const std::string& model, const Data& example, const CostOptions& opti
     }
   }
   check_options(options, example, false);
-  if (fs::is_directory(path, ignored) && !is_saved_model(path)) {
+  if (fs::is_directory(path, ignored) && !is_model_folder(path)) {
     return cost_of_package(path, read_manifest(path).manifest, example, options, host);
   }
   ScratchFolder scratch;

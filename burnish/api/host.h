@@ -27,6 +27,7 @@ struct FoundModel {
   std::shared_ptr<const Samples> samples;      // that came with it
   std::shared_ptr<const Framework> framework;  // in place of `model`; not promised
   std::shared_ptr<const Framework> generator;  // the same model generating text; likewise
+  std::vector<std::string> notes;              // for the report
 };
 
 struct NamedModel {
@@ -51,8 +52,8 @@ struct FleetOrder {
 struct Host {
   // Fetches the ONNX model that "hf:NAME" stands for.
   std::function<FoundModel(const std::string& name)> download;
-  // Opens an archive, a SavedModel, StableHLO, "file.py:factory" or "hf:NAME". It may write into
-  // the empty `folder`, which lasts as long as the job. It gives nothing for a model that the
+  // Opens an archive, a model's folder, StableHLO, "file.py:factory" or "hf:NAME". It may write
+  // into the empty `folder`, which lasts as long as the job. It gives nothing for a model that the
   // engine or `download` should open.
   std::function<std::optional<FoundModel>(const std::string& model,
                                           const std::filesystem::path& folder)>

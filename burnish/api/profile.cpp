@@ -127,7 +127,7 @@ Profile profile(const Package& package, const Data& data, const ProfileOptions& 
 
 Profile profile(const std::string& model, const Data& data, const ProfileOptions& options,
                 const Host& host) {
-  if (std::error_code ignored; fs::is_directory(model, ignored) && !is_saved_model(model)) {
+  if (std::error_code ignored; fs::is_directory(model, ignored) && !is_model_folder(model)) {
     return profile(load(model, {}, host), data, options, host);
   }
   sample_options(options, data);

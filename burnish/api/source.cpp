@@ -13,12 +13,6 @@ namespace {
 
 constexpr std::string_view kHubPrefix = "hf:";
 
-bool has_preprocessing(const fs::path& folder) {
-  std::error_code ignored;
-  return fs::is_regular_file(folder / "tokenizer.json", ignored) ||
-         fs::is_regular_file(folder / "preprocessor_config.json", ignored);
-}
-
 bool is_mlir(const std::string& model) {
   const fs::path extension = fs::path(model).extension();
   return extension == ".mlir" || extension == ".MLIR";
@@ -43,7 +37,7 @@ fs::path import_mlir(const fs::path& path, ScratchFolder& scratch) {
 bool needs_import(const std::string& model) {
   std::error_code ignored;
   if (fs::is_regular_file(model, ignored) && sniff(File::open(model)) == FileKind::zip) return true;
-  return is_mlir(model) || is_saved_model(model) || model.ends_with(".py") ||
+  return is_mlir(model) || is_model_folder(model) || model.ends_with(".py") ||
          (model.find(".py:") != std::string::npos && !fs::exists(model, ignored));
 }
 
@@ -78,6 +72,13 @@ FoundModel find_model(const std::string& model, const Host& host, ScratchFolder&
   return host.download(model.substr(kHubPrefix.size()));
 }
 
+// Also for "." and "tuned/".
+std::string last_name_in(const fs::path& path) {
+  if (path.empty()) return "";
+  const fs::path whole = fs::absolute(path).lexically_normal();
+  return (whole.has_filename() ? whole : whole.parent_path()).filename().string();
+}
+
 void require_tensors(const Source& source) {
   const Graph& graph = source.model.graph;
   if (graph.outputs.empty()) {
@@ -97,19 +98,6 @@ void require_tensors(const Source& source) {
 
 }  // namespace
 
-// Hub exports keep the model in onnx/ and the tokenizer above it.
-SideFiles side_files_near(const fs::path& model) {
-  fs::path folder = fs::absolute(model).parent_path();
-  if (!has_preprocessing(folder) && folder.filename() == "onnx") folder = folder.parent_path();
-  if (!has_preprocessing(folder)) return {};
-  SideFiles files;
-  for (const char* name : {"tokenizer.json", "tokenizer_config.json", "config.json",
-                           "preprocessor_config.json", "sentence_bert_config.json"}) {
-    if (fs::is_regular_file(folder / name)) files[name] = folder / name;
-  }
-  return files;
-}
-
 bool is_saved_model(const fs::path& folder) {
   std::error_code ignored;
   if (fs::is_regular_file(folder / "saved_model.pb", ignored)) return true;
@@ -119,10 +107,20 @@ bool is_saved_model(const fs::path& folder) {
   return false;
 }
 
+bool is_model_folder(const fs::path& folder) {
+  for (const char* name : {"config.json", "modules.json", "adapter_config.json"}) {
+    if (std::error_code ignored; !folder.empty() && fs::is_regular_file(folder / name, ignored))
+      return true;
+  }
+  return is_saved_model(folder);
+}
+
 Source open_model(const std::string& model, const Host& host, ScratchFolder& scratch,
                   std::vector<std::string>& notes) {
-  return source_of(model.starts_with(kHubPrefix) ? model : fs::path(model).filename().string(),
-                   find_model(model, host, scratch, notes), notes);
+  FoundModel found = find_model(model, host, scratch, notes);
+  found.side_files = portable(std::move(found.side_files), scratch);
+  return source_of(model.starts_with(kHubPrefix) ? model : last_name_in(model), std::move(found),
+                   notes);
 }
 
 void prefer_generator(Source& source, const OptimizeOptions& options) {
@@ -131,6 +129,7 @@ void prefer_generator(Source& source, const OptimizeOptions& options) {
 }
 
 Source source_of(std::string name, FoundModel found, std::vector<std::string>& notes) {
+  notes.insert(notes.end(), found.notes.begin(), found.notes.end());
   Source source{.name = std::move(name),
                 .side_files = std::move(found.side_files),
                 .metric = found.metric,

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "burnish/api/model_files.h"
 #include "burnish/base/file.h"
 #include "burnish/burnish.h"
 #include "burnish/ir/graph.h"
@@ -25,11 +26,10 @@ struct Source {
   std::optional<double> temperature;
 };
 
-// The tokenizer and the settings that lie with an ONNX file.
-SideFiles side_files_near(const fs::path& model);
-
 // Whether it holds a TensorFlow SavedModel, itself or in a folder for each version.
 bool is_saved_model(const fs::path& folder);
+// Whether it holds that, or what transformers, timm or sentence-transformers saved.
+bool is_model_folder(const fs::path& folder);
 
 // Reads an ONNX file, or what the host can fetch or import. Throws for inputs and outputs that are
 // not plain tensors.

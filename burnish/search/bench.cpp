@@ -7,6 +7,7 @@
 
 #include "burnish/base/atomic.h"
 #include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/passes/attention/attention.h"
 #include "burnish/search/bench_trial.h"
@@ -114,7 +115,7 @@ class Lineup {
     Candidate version{name, runner.runtime->name(), settings};
     version.bytes = runner.bytes;
     if (runner.save && !saved_) {
-      const fs::path file = options_.model_dir / options_.model_filename;
+      const fs::path file = torchscript_file(options_, job_.name);
       try {
         write_file_atomically(file, runner.save);
       } catch (const Unsupported& failure) {
@@ -167,6 +168,8 @@ class Lineup {
         (this->*add)(type, *runtime);
       } catch (const Unsupported& failure) {
         skip(type, "-", runtime->name(), failure.what());
+      } catch (const RuntimeFailure& failure) {
+        skip(type, "-", runtime->name(), excuse(failure));
       }
     }
   }
@@ -265,6 +268,11 @@ const std::vector<std::string>& bench_types() {
   static const std::vector<std::string> kTypes = {
       "cpu", "cuda", "tensorrt", "quantization", "dynamic_quantization", "pruning"};
   return kTypes;
+}
+
+fs::path torchscript_file(const BenchOptions& options, const std::string& name) {
+  if (!options.model_filename.empty()) return options.model_dir / options.model_filename;
+  return free_name(options.model_dir / (fs::path(name).stem() += ".torchscript.pt"));
 }
 
 BenchResult run_bench(const Job& job, const BenchOptions& options, bool trained) {

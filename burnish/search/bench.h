@@ -38,6 +38,10 @@ struct BenchResult {
 // The techniques in the order of the table. Underscores join their words.
 const std::vector<std::string>& bench_types();
 
+// Where the TorchScript of the model `name` is kept: the file that the options name, or else one
+// that does not exist yet.
+fs::path torchscript_file(const BenchOptions& options, const std::string& name);
+
 // Builds each version that the options ask for, and measures it with no gate. A model that is not
 // `trained` gets no accuracy.
 BenchResult run_bench(const Job& job, const BenchOptions& options, bool trained);

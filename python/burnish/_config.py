@@ -1,6 +1,7 @@
 """A hub model's JSON files."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -22,10 +23,17 @@ def read_config(side_files: Mapping[str, Path], name: str) -> dict[str, Any]:
     return settings if isinstance(settings, dict) else {}
 
 
+def default_prompt(settings: Mapping[str, Any]) -> str:
+    """What sentence-transformers puts before each text."""
+    return str((settings.get("prompts") or {}).get(settings.get("default_prompt_name")) or "")
+
+
 def default_metric(config: Mapping[str, Any]) -> str:
-    """The metric for a transformers architecture, or "" to leave the choice to the engine."""
+    """For a model of transformers or timm, or "" to leave the choice to the engine."""
+    if "architecture" in config and "num_classes" in config:
+        return {0: "cosine", 1: ""}.get(config["num_classes"], "top1")
     architecture = str(next(iter(config.get("architectures") or []), ""))
-    if "For" in architecture and architecture.endswith("Classification"):
+    if re.search(r"For\w*Classification", architecture):
         # A lone score, or several independent ones, has no top answer.
         one_of_many = config.get("problem_type") in (None, "single_label_classification")
         return "top1" if one_of_many and len(config.get("id2label") or {}) != 1 else ""

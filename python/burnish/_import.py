@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.util
-import json
 import sys
 import zipfile
 from pathlib import Path
@@ -10,6 +9,8 @@ from pathlib import Path
 from burnish import _core
 from burnish._errors import InputError, Unsupported, first_line
 from burnish._framework import FoundModel
+
+_PRETRAINED_FILES = ("config.json", "modules.json", "adapter_config.json")
 
 
 def require(libraries: list[str], subject: str, extra: str) -> None:
@@ -82,24 +83,19 @@ def _open_archive(path: Path, folder: Path) -> FoundModel:
     )
 
 
-def open_hub(name: str, folder: Path) -> FoundModel | None:
-    from burnish import _hub
-
-    found = _hub.find_pytorch(name)
-    if found is None:
-        return None
-    from burnish._torch import hub
-
-    library, side_files = found
-    config = json.loads(side_files["config.json"].read_bytes())
-    return hub.open_model(library, name.strip("/"), config, side_files, folder)
+def is_pretrained(folder: Path) -> bool:
+    """Whether transformers, timm or sentence-transformers saved it, and not TensorFlow."""
+    has_settings = any((folder / name).is_file() for name in _PRETRAINED_FILES)
+    return has_settings and not [*folder.glob("saved_model.pb"), *folder.glob("*/saved_model.pb")]
 
 
 def import_model(model: str, folder: Path) -> FoundModel | None:
     # What a model's own code prints must not mix with the result.
     with contextlib.redirect_stdout(sys.stderr):
-        if model.startswith("hf:"):
-            return open_hub(model.removeprefix("hf:"), folder)
+        if model.startswith("hf:") or is_pretrained(Path(model)):
+            from burnish._hub.models import open_model
+
+            return open_model(model, folder)
         if Path(model).is_dir():
             return _open_tensorflow(Path(model))
         if model.lower().endswith(".mlir"):

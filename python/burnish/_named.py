@@ -9,7 +9,10 @@ from typing import Any
 
 from burnish._errors import Error, InputError, RuntimeFailure, first_line
 from burnish._framework import FoundModel, NamedModel
-from burnish._import import open_hub, require
+from burnish._hub.models import open_pytorch
+from burnish._hub.side_files import SETTINGS, side_files_of
+from burnish._hub.stores import Store, store_of
+from burnish._import import require
 
 _BEAM_SEARCH = {"min_new_tokens": 100, "max_new_tokens": 200, "num_beams": 4}
 
@@ -54,14 +57,19 @@ _MODELS = {
 }
 
 
+def _store(name: str) -> Store:
+    """A folder comes before the hub's model of that name, as in `from_pretrained`."""
+    return store_of(name if name.startswith("hf:") or Path(name).is_dir() else f"hf:{name}")[0]
+
+
 def _pretrained(hub_name: str, folder: Path) -> FoundModel:
     advice = "Give another as --pretrained-model-name, or time it with --random-weights."
     try:
-        found = open_hub(hub_name, folder)
+        found = open_pytorch(_store(hub_name), folder)
     except (InputError, RuntimeFailure) as error:
         raise type(error)(f"{first_line(error)}.\n{advice}") from error
     if found is None:
-        raise InputError(f"the weights of '{hub_name}' cannot be had from the hub.\n{advice}")
+        raise InputError(f"the weights of '{hub_name}' cannot be had.\n{advice}")
     return found
 
 
@@ -69,14 +77,13 @@ def _random(name: str, entry: _Entry, pretrained: str, folder: Path) -> FoundMod
     import timm
     import transformers
 
-    from burnish import _hub
     from burnish._torch import hub, untrained
 
     module: Any
     if entry.library == "transformers":
-        origin = pretrained or entry.settings_from or entry.pretrained
-        side_files = _hub.settings_of(origin)
-        config = transformers.AutoConfig.from_pretrained(origin)
+        origin = _store(pretrained or entry.settings_from or entry.pretrained)
+        side_files = side_files_of(origin, "", SETTINGS)
+        config = transformers.AutoConfig.from_pretrained(origin.location, **origin.loading())
         config.architectures = [entry.architecture]
         module = getattr(transformers, entry.architecture)(config)
         side_files["config.json"] = folder / "config.json"
@@ -122,7 +129,6 @@ def open_named(name: str, pretrained: str, random: bool, folder: Path) -> NamedM
             "Leave out --pretrained-model-name."
         )
     require(["torch", "timm", "transformers"], f"the model '{name}'", "hub")
-    pretrained = pretrained.removeprefix("hf:")
     trained = bool(entry.pretrained) and not random
     with contextlib.redirect_stdout(sys.stderr):
         if trained:

@@ -22,6 +22,7 @@ FoundModel to_found(const nb::object& found) {
   if (const nb::object samples = found.attr("samples"); !samples.is_none()) {
     model.samples = nb::cast<SampleSource>(samples).samples;
   }
+  model.notes = nb::cast<std::vector<std::string>>(nb::getattr(found, "notes", nb::list()));
   const nb::object source = found.attr("model");
   if (!nb::try_cast(source, model.model)) model.framework = to_framework(source);
   if (const nb::object generator = found.attr("generator"); !generator.is_none())
@@ -30,7 +31,7 @@ FoundModel to_found(const nb::object& found) {
 }
 
 FoundModel download(const std::string& name) {
-  return with_service("burnish._hub", "download",
+  return with_service("burnish._hub.models", "download",
                       [&](const nb::object& service) { return to_found(service(to_str(name))); });
 }
 

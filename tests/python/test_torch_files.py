@@ -152,7 +152,8 @@ def test_a_timm_model_brings_its_preprocessing_and_classes(shared, tmp_path):
     package = burnish.optimize("hf:timm/resnet18.a1_in1k", tmp_path, **QUICK)
     assert package.report["gate"]["metric"] == "top1"
     assert package.report["samples"]["labelled"]
-    assert not package.report["notes"]  # among them, that the source scores near chance
+    (note,) = package.report["notes"]  # and none that the source scores near chance
+    assert note.startswith("The model is hf:timm/resnet18.a1_in1k@")
     assert package(randn(3, 3, 224, 224)).shape == (3, 1000)
 
 

@@ -18,6 +18,7 @@ from burnish._data import Spooled
 from burnish._errors import InputError, Unsupported, first_line
 from burnish._framework import Bound, Exporter, ValueInfo, type_name
 from burnish._text import loop
+from burnish._text.chat import is_conversation
 from burnish._text.graphs import Graphs
 from burnish._text.prompts import PADDING, Prompt, Vocabulary, continued, prompt_of
 from burnish._text.runner import TextRunner, timed
@@ -25,6 +26,7 @@ from burnish._torch import devices, weights
 from burnish._torch.flat import reason_of
 from burnish._torch.identity import identity_of
 from burnish._torch.quiet import quietly
+from burnish._torch.tokenizer import has_vocabulary, save_tokenizer
 
 _DRAWN_TOKENS = 32
 _MOST_GIVEN_TOKENS = 64
@@ -83,21 +85,20 @@ class TextModel:
         try:
             with quietly():
                 loaded: Any = transformers.AutoTokenizer.from_pretrained(
-                    origin, local_files_only=True
+                    origin, local_files_only=True, trust_remote_code=False
                 )
-            if len(loaded) <= len(loaded.all_special_ids):
+            if not has_vocabulary(loaded):
                 raise OSError("it has no vocabulary")
-            loaded.backend_tokenizer.save(str(path := self._scratch.path / "tokenizer.json"))
+            return save_tokenizer(loaded, self._scratch.path)["tokenizer.json"]
         except Exception as error:  # The library's errors have no common base.
             raise InputError(
                 f"text needs a tokenizer, and that of {self.name} is not at hand: "
                 f"{first_line(error)}.\nGive data_options=burnish.DataOptions(tokenizer=PATH), or "
                 "batches of tokens."
             ) from error
-        return path
 
     def read(self, data: Any) -> Spooled:
-        """Texts, pairs of a prompt and its continuation, or batches of tokens."""
+        """Texts, conversations, pairs of a prompt and its continuation, or batches of tokens."""
         first, items = first_of([data] if isinstance(data, Mapping) or is_array(data) else data)
         if not _texts_of(first):
             return Spooled(_core.spool(_batches(items)))
@@ -170,6 +171,8 @@ class TextModel:
 
 
 def _texts_of(item: Any) -> Sequence[str]:
+    if is_conversation(messages := item.get("messages") if isinstance(item, Mapping) else item):
+        return [json.dumps(messages)]
     texts = [item] if isinstance(item, str) else item
     is_text = isinstance(texts, tuple | list) and all(isinstance(text, str) for text in texts)
     return texts if is_text and len(texts) <= 2 else ()

@@ -1,44 +1,58 @@
-"""Hub models of timm, transformers and sentence-transformers, with what preprocessing needs."""
+"""Models of timm, transformers and sentence-transformers, with what preprocessing needs."""
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from burnish import _core
-from burnish._batches.axes import BATCH, TOKEN_INPUTS, TOKENS
+from burnish._batches.axes import BATCH
 from burnish._calls import Parameters
-from burnish._config import default_metric
-from burnish._errors import Error, RuntimeFailure, Unsupported, warn
-from burnish._framework import Bound, FoundModel, Framework, ValueInfo
+from burnish._config import default_metric, read_config
+from burnish._errors import Error, InputError, RuntimeFailure, Unsupported
+from burnish._framework import Bound, Framework, ValueInfo
+from burnish._hub.sentences import sentences_of
+from burnish._hub.side_files import SETTINGS, SideFiles, side_files_of
+from burnish._hub.stores import HubModel, Repository, Store
 from burnish._source import generates_text
+from burnish._torch.checkpoint import load_whole
 from burnish._torch.flat import reason_of
 from burnish._torch.model import TorchModel
 from burnish._torch.quiet import quietly
-
-SideFiles = dict[str, Path]
+from burnish._torch.tokenizer import has_vocabulary, save_tokenizer, token_inputs
 
 
 def _source(
     module: torch.nn.Module, name: str, inputs: list[ValueInfo] | None = None
 ) -> TorchModel:
-    return TorchModel(module, name=f"hf:{name}", owned=True, inputs=inputs)
+    return TorchModel(module, name=name, owned=True, inputs=inputs)
 
 
 def _open_timm(
-    name: str, config: Mapping[str, Any], side_files: SideFiles, folder: Path
-) -> FoundModel:
+    store: Store, config: Mapping[str, Any], side_files: SideFiles, folder: Path
+) -> HubModel:
     import timm
 
-    module = timm.create_model(f"hf-hub:{name}", pretrained=True)
-    return timm_model(module, name, config, side_files, folder)
+    saved = config.get("num_classes", config.get("pretrained_cfg", {}).get("num_classes"))
+    built = (config.get("model_args") or {}).get("num_classes")
+    if built and saved not in (None, built):
+        raise InputError(
+            f"the checkpoint of {store.name} has {saved} classes and its model_args {built}, so "
+            "the classifier would be random.\nCorrect config.json, or save the model again."
+        )
+    place = f"local-dir:{store.location}"
+    if isinstance(store, Repository):
+        place = f"hf-hub:{store.location}@{store.revision}"
+    module = timm.create_model(place, pretrained=True)
+    return timm_model(module, store.name, config, side_files, folder)
 
 
 def timm_model(
     module: Any, name: str, config: Mapping[str, Any], side_files: SideFiles, folder: Path
-) -> FoundModel:
+) -> HubModel:
     import timm.data
 
     # Early repositories have the settings at the top level, or rely on timm's defaults.
@@ -55,25 +69,13 @@ def timm_model(
         side_files["classes.txt"] = folder / "classes.txt"
         side_files["classes.txt"].write_text("".join(lines), encoding="utf-8")
     image = (Parameters.of(module).named[0], "f32", (BATCH, *settings["input_size"]))
-    metric = "top1" if module.num_classes else "cosine"
-    return FoundModel(_source(module, name, [image]), side_files, metric)
-
-
-def _token_inputs(
-    tokenizer: Any, takes: list[str], folder: Path
-) -> tuple[list[ValueInfo], SideFiles]:
-    """Many repositories hold only a vocabulary, from which transformers builds the tokenizer."""
-    names = [n for n in TOKEN_INPUTS if n in tokenizer.model_input_names and n in takes]
-    side_files = {name: folder / name for name in ("tokenizer.json", "tokenizer_config.json")}
-    tokenizer.backend_tokenizer.save(str(side_files["tokenizer.json"]))
-    limit = {"model_max_length": tokenizer.model_max_length}
-    side_files["tokenizer_config.json"].write_text(json.dumps(limit))
-    return [(name, "i64", (BATCH, TOKENS)) for name in names], side_files
+    metric = default_metric({"architecture": name, "num_classes": module.num_classes})
+    return HubModel(_source(module, name, [image]), side_files, metric)
 
 
 def _open_transformers(
-    name: str, config: Mapping[str, Any], side_files: SideFiles, folder: Path
-) -> FoundModel:
+    store: Store, config: Mapping[str, Any], side_files: SideFiles, folder: Path
+) -> HubModel:
     import transformers
 
     architecture = next(iter(config.get("architectures") or []), "AutoModel")
@@ -81,18 +83,18 @@ def _open_transformers(
         architecture = "T5ForConditionalGeneration"
     if not hasattr(transformers, architecture):
         raise Unsupported(
-            f"'{name}' is a {architecture}, which transformers {transformers.__version__} lacks.\n"
-            "Upgrade transformers, or load the model in a function and give file.py:function."
+            f"{store.name} is a {architecture}, which transformers {transformers.__version__} "
+            "lacks.\nUpgrade transformers, or load the model in a function and give "
+            "file.py:function."
         )
     kind = getattr(transformers, architecture)
     reads = getattr(kind, "main_input_name", "input_ids")
     if config.get("is_encoder_decoder") and "Generation" in architecture and reads != "input_ids":
         raise Unsupported(
-            f"'{name}' generates text from {reads}, and Burnish only from text.\n"
+            f"{store.name} generates text from {reads}, and Burnish only from text.\n"
             "Optimize its parts from Python, with burnish.wrap."
         )
-    module = kind.from_pretrained(name, dtype=torch.float32)
-    return transformers_model(module, name, config, side_files, folder)
+    return transformers_model(load_whole(kind, store), store, config, side_files, folder)
 
 
 class _OnlyGenerates:
@@ -110,58 +112,62 @@ class _OnlyGenerates:
         )
 
 
-def transformers_model(
-    module: Any, name: str, config: Mapping[str, Any], side_files: SideFiles, folder: Path
-) -> FoundModel:
+def _own_tokenizer(store: Store) -> Any:
+    """None if the model was saved without one, as a trainer's checkpoints often are."""
     import transformers
 
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(store.location, **store.loading())
+    except (OSError, ValueError, TypeError):
+        if store.fetch("tokenizer_config.json") or store.fetch("tokenizer.json"):
+            raise
+        return None
+    return tokenizer if has_vocabulary(tokenizer) else None
+
+
+def transformers_model(
+    module: Any, store: Store, config: Mapping[str, Any], side_files: SideFiles, folder: Path
+) -> HubModel:
     module.config.use_cache = False
     inputs: list[ValueInfo] | None = None
     if module.main_input_name == "input_ids":
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-        inputs, tokenizer_files = _token_inputs(tokenizer, Parameters.of(module).named, folder)
-        side_files |= tokenizer_files
+        given = ["input_ids", "attention_mask"]
+        if (tokenizer := _own_tokenizer(store)) is not None:
+            given = tokenizer.model_input_names
+            side_files |= save_tokenizer(tokenizer, folder)
+        elif config.get("type_vocab_size", 0) > 1:
+            given.append("token_type_ids")
+        inputs = token_inputs(given, Parameters.of(module).named)
     elif module.main_input_name == "pixel_values":
         # The preprocessor's size may differ from the one in the model's own settings.
         inputs = [("pixel_values", "f32", (BATCH, config.get("num_channels", 3), None, None))]
     if not generates_text(module):
-        return FoundModel(_source(module, name, inputs), side_files, default_metric(config))
+        return HubModel(_source(module, store.name, inputs), side_files, default_metric(config))
     from burnish._text.source import TextModel
 
-    generator = TextModel(module, name=f"hf:{name}", owned=True)
+    generator = TextModel(module, name=store.name, owned=True)
     encodes = module.config.is_encoder_decoder
-    one_call = _OnlyGenerates(generator) if encodes else _source(module, name, inputs)
-    return FoundModel(one_call, side_files, generator=generator)
-
-
-class Embedder(torch.nn.Module):
-    """A SentenceTransformer takes and returns one dict, with all that it computed on the way."""
-
-    def __init__(self, model: torch.nn.Module) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(
-        self,
-        input_ids: torch.Tensor,
-        attention_mask: torch.Tensor,
-        token_type_ids: torch.Tensor | None = None,
-    ) -> dict[str, torch.Tensor]:
-        features = {"input_ids": input_ids, "attention_mask": attention_mask}
-        if token_type_ids is not None:
-            features["token_type_ids"] = token_type_ids
-        return {"sentence_embedding": self.model(features)["sentence_embedding"]}
+    one_call = _OnlyGenerates(generator) if encodes else _source(module, store.name, inputs)
+    return HubModel(one_call, side_files, generator=generator)
 
 
 def _open_sentence_transformers(
-    name: str, config: Mapping[str, Any], side_files: SideFiles, folder: Path
-) -> FoundModel:
-    import sentence_transformers
+    store: Store, config: Mapping[str, Any], side_files: SideFiles, folder: Path
+) -> HubModel:
+    from burnish._torch.embedder import open_embedder
 
-    model = sentence_transformers.SentenceTransformer(name, device="cpu")
-    module = Embedder(model)
-    inputs, tokenizer_files = _token_inputs(model.tokenizer, Parameters.of(module).named, folder)
-    return FoundModel(_source(module, name, inputs), side_files | tokenizer_files, "cosine")
+    sentences = sentences_of(store)
+    assert sentences is not None
+    module = open_embedder(store, sentences)
+    tokenizer = module.model.tokenizer
+    lowers = bool(getattr(module.model[0], "do_lower_case", False))
+    side_files |= save_tokenizer(tokenizer, folder, was_changed=lowers)
+    inputs = token_inputs(tokenizer.model_input_names, Parameters.of(module).named)
+    metric = "cosine"
+    if sentences.kind == "CrossEncoder":
+        metric = "top1" if default_metric(config) == "top1" else ""
+    source = _source(module, store.name, inputs)
+    return HubModel(source, side_files, metric, notes=sentences.notes())
 
 
 _OPENERS = {
@@ -171,20 +177,19 @@ _OPENERS = {
 }
 
 
-def open_model(
-    library: str, name: str, config: Mapping[str, Any], side_files: SideFiles, folder: Path
-) -> FoundModel:
+def open_model(store: Store, library: str, subfolder: str, scratch: Path) -> HubModel:
+    """`subfolder` has the weights."""
+    side_files = side_files_of(store, subfolder, SETTINGS)
+    config = read_config(side_files, "config.json")
     try:
         with quietly():
-            found = _OPENERS[library](name, config, dict(side_files), folder)
+            found = _OPENERS[library](store, config, side_files, scratch)
     except Error:
         raise
     except Exception as error:  # The libraries' errors have no common base.
+        check = "the network" if isinstance(store, Repository) else "its files"
         raise RuntimeFailure(
-            f"{library} cannot load '{name}': {reason_of(error)}.\n"
-            "Check the network, or load the model in a function and give file.py:function."
+            f"{library} cannot load {store.name}: {reason_of(error)}.\n"
+            f"Check {check}, or load the model in a function and give file.py:function."
         ) from error
-    prompts = side_files.get("config_sentence_transformers.json")
-    if prompts and json.loads(prompts.read_bytes()).get("default_prompt_name"):
-        warn(f"'{name}' puts a prompt before each text. Burnish does not: put it in the samples.")
-    return found
+    return replace(found, notes=store.notes() + found.notes)

@@ -1,0 +1,122 @@
+#include "burnish/api/model_files.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+namespace burnish {
+namespace {
+
+using SideGroup = std::vector<std::string>;
+using SideJson = nlohmann::ordered_json;
+
+constexpr const char* kTokenizerFile = "tokenizer.json";
+constexpr const char* kTokenizerConfig = "tokenizer_config.json";
+
+// The files of a group belong together, so they all come from one folder. The first is the
+// tokenizer. burnish/_hub/side_files.py is the twin.
+const std::vector<SideGroup>& side_groups() {
+  static const std::vector<SideGroup> kGroups = {
+      {kTokenizerFile, kTokenizerConfig, "special_tokens_map.json", "added_tokens.json",
+       "chat_template.jinja", "vocab.txt", "vocab.json", "merges.txt", "tokenizer.model",
+       "spiece.model", "sentencepiece.bpe.model", "spm.model"},
+      {"config.json"},
+      {"preprocessor_config.json", "processor_config.json"},
+      {"sentence_bert_config.json"},
+      {"config_sentence_transformers.json"},
+  };
+  return kGroups;
+}
+
+SideFiles group_in(const fs::path& folder, const SideGroup& group) {
+  SideFiles files;
+  for (const std::string& name : group) {
+    if (std::error_code ignored; fs::is_regular_file(folder / name, ignored))
+      files[name] = folder / name;
+  }
+  return files;
+}
+
+// Empty for a file that is absent or holds no object. The readers report a damaged one.
+SideJson side_json(const SideFiles& files, const std::string& name) {
+  if (!files.contains(name)) return SideJson::object();
+  SideJson json = SideJson::parse(read_file(files.at(name)), nullptr, false);
+  return json.is_object() ? json : SideJson::object();
+}
+
+// Names such as config.json and vocab.txt are common, and alone they may be another program's.
+bool tells_preprocessing(const SideFiles& files) {
+  for (const char* name :
+       {kTokenizerFile, kTokenizerConfig, "preprocessor_config.json", "processor_config.json"}) {
+    if (files.contains(name)) return true;
+  }
+  const SideJson timm = side_json(files, "config.json");
+  return timm.contains("pretrained_cfg") || timm.contains("crop_pct");
+}
+
+bool erase_paths(SideJson& settings) {
+  bool erased = false;
+  for (auto item = settings.begin(); item != settings.end();) {
+    const std::string& key = item.key();
+    const bool is_path = key.ends_with("name_or_path") || key.ends_with("_file") || key == "file" ||
+                         key == "cache_dir" || key == "output_dir";
+    if (is_path && item->is_string()) {
+      item = settings.erase(item);
+      erased = true;
+      continue;
+    }
+    // The keys of label2id are the user's classes, but their values are numbers.
+    if (item->is_object()) erased |= erase_paths(*item);
+    ++item;
+  }
+  return erased;
+}
+
+// BERT's classes build the normalizer from the config alone, and lower the case by default.
+bool state_normalizer(SideJson& config, const SideFiles& files) {
+  if (config.contains("do_lower_case") || !files.contains("config.json")) return false;
+  const SideJson normalizer = side_json(files, kTokenizerFile)["normalizer"];
+  const auto holds = [&](const char* key, const SideJson& value) {
+    return normalizer.contains(key) && normalizer.at(key) == value;
+  };
+  if (!holds("type", "BertNormalizer") || !holds("lowercase", false)) return false;
+  config["do_lower_case"] = false;
+  return true;
+}
+
+}  // namespace
+
+// Hub exports keep the model in onnx/ and the tokenizer above it.
+SideFiles side_files_near(const fs::path& model) {
+  const fs::path folder = fs::absolute(model).lexically_normal().parent_path();
+  SideFiles files;
+  for (const SideGroup& group : side_groups()) {
+    SideFiles own = group_in(folder, group);
+    if (own.empty() && folder.filename() == "onnx") own = group_in(folder.parent_path(), group);
+    files.merge(own);
+  }
+  return tells_preprocessing(files) ? files : SideFiles();
+}
+
+SideFiles with_tokenizer(SideFiles files, const fs::path& tokenizer) {
+  const SideGroup& group = side_groups().front();
+  for (const std::string& name : group) files.erase(name);
+  SideFiles own = group_in(tokenizer.parent_path(), group);
+  if (own.contains(kTokenizerConfig)) files.merge(own);
+  files[kTokenizerFile] = tokenizer;
+  return files;
+}
+
+SideFiles portable(SideFiles files, ScratchFolder& scratch) {
+  for (const std::string name : {"config.json", kTokenizerConfig, "preprocessor_config.json",
+                                 "processor_config.json", "sentence_bert_config.json"}) {
+    SideJson settings = side_json(files, name);
+    bool changed = erase_paths(settings);
+    const bool is_readable = !settings.empty() || changed || !files.contains(name);
+    if (name == kTokenizerConfig && is_readable) changed |= state_normalizer(settings, files);
+    if (changed) write_file(files[name] = scratch.new_path(".json"), settings.dump(2));
+  }
+  return files;
+}
+
+}  // namespace burnish
