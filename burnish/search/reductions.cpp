@@ -75,6 +75,8 @@ Reductions::Reductions(Arena& arena, Model model, Evaluator& evaluator)
   calls_.fit = static_cast<size_t>(
       std::min(static_cast<double>(all - calls_.check), std::max(kLeastFitCalls, affordable)));
   if (calls_.fit == 0) couplings_.groups.clear();
+  // A bench runs the source only on the samples that it needs.
+  arena.course().reference->compute(arena.course().steering.calls);
 }
 
 LayerWorth Reductions::weight_counts() const { return weights_of(model_); }

@@ -89,7 +89,7 @@ def test_the_models_name_stays_text_in_every_form(benched):
 
 def test_structural_pruning_shrinks_and_a_metric_gives_the_drop(model):
     options = {"types": "pruning", "pruning_ratio": 0.5, "structural_pruning": True, "threads": 1}
-    result = burnish.bench(model, features(160), **options)
+    result = burnish.bench(model, features(160), dataset_size=60, **options)
     source, pruned, _ = result.report["rows"]
     assert pruned["bytes"] < 0.8 * source["bytes"]
     assert source["drop"] == 0 < pruned["drop"]
@@ -117,6 +117,15 @@ def test_a_module_has_rows_for_jit_and_fp16_and_keeps_its_script(tmp_path):
     assert "fp16" in rows_of(result.report)["cpu", "fp16", "onnxruntime"]["skipped"]
     (logits,) = jit("load")(str(tmp_path / "kept" / "net.pt"))(randn(3, 8))
     torch.testing.assert_close(logits, module(randn(3, 8)))
+
+
+def test_a_script_that_the_user_did_not_name_replaces_nothing(tmp_path):
+    (tmp_path / "Linear.torchscript.pt").write_text("theirs")
+    options = {"types": "cpu", "use_jit": True, "model_dir": tmp_path, "threads": 1}
+    result = burnish.bench(torch.nn.Linear(8, 4), randn(4, 8), **options)
+    assert (tmp_path / "Linear.torchscript.pt").read_text() == "theirs"
+    jit("load")(str(tmp_path / "Linear.torchscript-2.pt"))
+    assert "kept as Linear.torchscript-2.pt" in str(result)
 
 
 def test_a_short_name_runs_on_a_folder_of_images(cli, shared):
