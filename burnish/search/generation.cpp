@@ -7,6 +7,7 @@
 #include "burnish/measure/bounds.h"
 #include "burnish/measure/text.h"
 #include "burnish/search/finalists.h"
+#include "burnish/search/long_text.h"
 #include "burnish/search/selection.h"
 #include "burnish/search/text_model.h"
 
@@ -49,7 +50,7 @@ Runtimes settle_lossless(Arena& arena, TextModel& model) {
   return runtimes;
 }
 
-void find_lossy(Arena& arena, TextModel& model, const Runtimes& runtimes) {
+void find_lossy(Arena& arena, TextModel& model, const Runtimes& runtimes, LongText& long_text) {
   std::vector<Id> ids;
   for (const TextChange change :
        {TextChange::int8_dynamic, TextChange::int8_weights, TextChange::int4_weights}) {
@@ -69,7 +70,7 @@ void find_lossy(Arena& arena, TextModel& model, const Runtimes& runtimes) {
       arena.retire(id, Outcome::rejected, "over the budget");
     } else if (!contenders.empty() && contenders.back().margin >= kSafeMargin) {
       arena.retire(id, Outcome::lost, "slower");
-    } else if (const auto contender = steer(arena, {id})) {
+    } else if (const auto contender = steer(arena, {id}); contender && long_text.passes(id)) {
       contenders.push_back(*contender);
     }
   }
@@ -116,10 +117,11 @@ std::vector<size_t> affordable_prompts(const Job& job) {
 void search_text(Arena& arena) {
   // Without a timed export there is nothing to save, so only the user may cut this short.
   arena.job().watch.set_limit(INFINITY);
+  LongText long_text(arena);
   auto model = TextModel::verified(arena);
   if (!model) return;
   const Runtimes runtimes = settle_lossless(arena, *model);
-  if (allows_lossy(arena)) find_lossy(arena, *model, runtimes);
+  if (allows_lossy(arena)) find_lossy(arena, *model, runtimes, long_text);
   time_first_tokens(arena);
 }
 

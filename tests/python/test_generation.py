@@ -17,11 +17,11 @@ from torch_support import rows_of, winner_of
 WORDS = 96
 
 
-def causal():
+def causal(positions=96):
     torch.manual_seed(0)
     config = transformers.GPT2Config(
         vocab_size=WORDS,
-        n_positions=96,
+        n_positions=positions,
         n_embd=64,
         n_layer=2,
         n_head=4,
@@ -201,6 +201,36 @@ def test_a_budget_that_int4_misses_keeps_it_out(saved_causal):
     row = rows_of(package)["int4 weights", "onnxruntime"]
     assert row["outcome"] == "rejected"
     assert row["drop"]["value"] > 0.001
+
+
+class Forgetful(transformers.GPT2LMHeadModel):
+    """With a cache, it is wrong once a text is longer than any prompt with its continuation."""
+
+    def forward(self, input_ids=None, attention_mask=None, position_ids=None, **options):
+        result = super().forward(
+            input_ids, attention_mask=attention_mask, position_ids=position_ids, **options
+        )
+        if options.get("use_cache"):
+            result.logits = result.logits * (1 + (position_ids[:, -1:, None] > 80))
+        return result
+
+
+def test_an_export_that_is_wrong_only_on_long_texts_is_rejected():
+    package = burnish.optimize(Forgetful(causal().config).eval(), prompts(4), **QUICK)
+    row = rows_of(package)["cleaned", "onnxruntime"]
+    assert row["outcome"] == "rejected"
+    assert "[1,64]" in row["reason"]
+
+
+def test_a_lossy_version_that_fails_only_on_long_texts_is_rejected():
+    """The late positions have a large offset, which the norms remove and int8 cannot hold."""
+    model = causal(positions=256)
+    with torch.no_grad():
+        late = model.transformer.wpe.weight[48:]
+        late.copy_(4 * late + torch.tensor([[500], [-500]]).repeat(len(late) // 2, 1))
+    package = burnish.optimize(model, prompts(32), max_drop=0.1, goal="size", **QUICK)
+    assert winner_of(package)["lossless"]
+    assert any("at 256 tokens" in row["reason"] for row in rows_of(package).values())
 
 
 def test_a_bench_generates_with_each_technique(saved_causal):

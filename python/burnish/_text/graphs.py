@@ -19,7 +19,7 @@ from burnish._torch.quiet import quietly
 Tensor = torch.Tensor
 
 
-def positions_for(module: Any, mask: Tensor, known: Any = 0) -> dict[str, Tensor]:
+def positions_for(module: Any, mask: Tensor, known: Any = 0) -> dict[str, Any]:
     """As `generate` counts them: padding takes no position."""
     if "position_ids" not in inspect.signature(module.forward).parameters:
         return {}

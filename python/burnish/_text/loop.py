@@ -23,6 +23,8 @@ _NOT_TAKEN = (
     *("encoder_outputs", "inputs_embeds", "output_attentions", "output_hidden_states"),
     *("past_key_values", "position_ids", "prompt_lookup_num_tokens", "token_type_ids"),
 )
+# The settings that limit how far back a token looks.
+_WINDOWS = ("sliding_window", "window_size", "attention_chunk_size")
 
 
 class _OneThread:
@@ -103,10 +105,12 @@ def call_of(module: Any) -> dict[str, Any]:
     for name in ("vocab_size", "max_position_embeddings"):
         if getattr(text, name, None):
             config[name] = getattr(text, name)
+    windows = [size for name in _WINDOWS if isinstance(size := getattr(text, name, None), int)]
     settings = json.loads(module.generation_config.to_json_string(ignore_metadata=True))
     for name in ("cache_implementation", "compile_config", "transformers_version", "use_cache"):
         settings.pop(name, None)
-    return {"kind": "generate", "config": config, "generation_config": settings}
+    call = {"kind": "generate", "config": config, "generation_config": settings}
+    return call | {"attention_window": max(windows)} if windows else call
 
 
 def generate(call: Mapping[str, Any], decoder: _core.Decoder, /, *args: Any, **kwargs: Any) -> Any:

@@ -1,5 +1,6 @@
 """transformers itself, as the reference and the baseline."""
 
+import inspect
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -74,12 +75,15 @@ class TextRunner:
     def _logits(self, tensors: Mapping[str, Any]) -> Any:
         tokens, mask = tensors["input_ids"], tensors["attention_mask"]
         following = tensors["continuation"][:, :-1].clamp(min=0)
+        inputs: dict[str, Any]
         if "decoder_input_ids" in tensors:
             inputs = {"decoder_input_ids": torch.cat([tensors["decoder_input_ids"], following], 1)}
         else:
             tokens = torch.cat([tokens, following], 1)
             mask = torch.cat([mask, torch.ones_like(following)], 1)
             inputs = positions_for(self._module, mask)
+            if "logits_to_keep" in inspect.signature(self._module.forward).parameters:
+                inputs["logits_to_keep"] = following.shape[1] + 1
         result = self._module(input_ids=tokens, attention_mask=mask, **inputs, use_cache=False)
         return result.logits[:, -following.shape[1] - 1 :].float()
 
