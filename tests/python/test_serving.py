@@ -155,3 +155,19 @@ def test_an_export_for_openvino_fails_where_it_would_overflow(tmp_path, monkeypa
         with pytest.raises(RuntimeError, match="24 bits"):
             stock(np.array(beyond))
         assert stock(np.array([-3, 2]))["y"].tolist() == [9 * 256, 4 * 256]
+
+
+def test_run_drops_no_argument_that_would_change_a_modules_answer():
+    import torch
+
+    class Typed(torch.nn.Module):
+        def forward(self, input_ids, token_type_ids=None, **others):
+            return input_ids.float() + (0 if token_type_ids is None else token_type_ids)
+
+    tokens = {"input_ids": torch.tensor([[1, 2, 3], [4, 5, 6]])}
+    package = burnish.optimize(Typed().eval(), [tokens], **QUICK)
+    ones = np.ones((2, 3), np.int64)
+    (output,) = package.run(tokens | {"token_type_ids": 0 * ones, "attention_mask": ones}).values()
+    assert_close(output, tokens["input_ids"])
+    with pytest.raises(burnish.InputError, match="values other than 0 change"):
+        package.run(tokens | {"token_type_ids": ones})
