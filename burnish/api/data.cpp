@@ -125,6 +125,13 @@ Dataset open_dataset(const Data& data, const Intake& intake, const std::vector<i
   try {
     Dataset dataset(samples, settled(intake, samples), labels);
     unused.insert(unused.end(), dataset.unused().begin(), dataset.unused().end());
+    if (const auto given = std::ranges::find_first_of(unused, intake.defaults);
+        given != unused.end()) {
+      throw InputError(
+          strf("the samples give '{}', but the model has a default for it, which becomes a "
+               "constant.\nRemove that array, or the model's initializer of that name.",
+               *given));
+    }
     if (!unused.empty()) {
       notes.push_back(strf("Not used, as neither an input nor 'labels': {}.", quoted_list(unused)));
     }

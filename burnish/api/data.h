@@ -20,6 +20,7 @@ struct Intake {
   std::function<std::vector<ValueInfo>(std::shared_ptr<const Samples>)> settle;
   // Whether the notes go into a report, and so repeat what a reader has warned of.
   bool reports = true;
+  std::vector<std::string> defaults;  // inputs that have become constants, which no sample may give
 };
 
 // Opens the samples and binds them to the inputs. `data` must not be empty. What the user should

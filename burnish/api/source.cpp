@@ -41,8 +41,7 @@ bool needs_import(const std::string& model) {
          (model.find(".py:") != std::string::npos && !fs::exists(model, ignored));
 }
 
-FoundModel find_model(const std::string& model, const Host& host, ScratchFolder& scratch,
-                      std::vector<std::string>& notes) {
+FoundModel find_model(const std::string& model, const Host& host, ScratchFolder& scratch) {
   const bool on_hub = model.starts_with(kHubPrefix);
   if (!on_hub && !needs_import(model)) return {model, side_files_near(model)};
   if (!on_hub && is_mlir(model)) File::open(model);
@@ -51,12 +50,7 @@ FoundModel find_model(const std::string& model, const Host& host, ScratchFolder&
     fs::create_directory(folder);
     if (auto found = host.import_model(model, folder)) return std::move(*found);
   }
-  if (!on_hub && is_mlir(model)) {
-    notes.emplace_back(
-        "Without JAX, \"original\" is the file's translation to ONNX, which nothing has checked. "
-        "Install JAX to have XLA as the reference.");
-    return {import_mlir(model, scratch)};
-  }
+  if (!on_hub && is_mlir(model)) return {import_mlir(model, scratch)};
   if (!on_hub) {
     throw Unsupported(
         strf("{} is not an ONNX file, and opening it needs the service import_model.\nUse the "
@@ -117,10 +111,12 @@ bool is_model_folder(const fs::path& folder) {
 
 Source open_model(const std::string& model, const Host& host, ScratchFolder& scratch,
                   std::vector<std::string>& notes) {
-  FoundModel found = find_model(model, host, scratch, notes);
+  FoundModel found = find_model(model, host, scratch);
   found.side_files = portable(std::move(found.side_files), scratch);
-  return source_of(model.starts_with(kHubPrefix) ? model : last_name_in(model), std::move(found),
-                   notes);
+  Source source = source_of(model.starts_with(kHubPrefix) ? model : last_name_in(model),
+                            std::move(found), notes);
+  source.is_translation = is_mlir(model) && !source.framework;
+  return source;
 }
 
 void prefer_generator(Source& source, const OptimizeOptions& options) {
@@ -140,7 +136,7 @@ Source source_of(std::string name, FoundModel found, std::vector<std::string>& n
   source.model = read_onnx(found.model, &source.files);
 
   Graph& graph = source.model.graph;
-  std::vector<std::string> defaults;
+  std::vector<std::string>& defaults = source.defaults;
   std::erase_if(graph.inputs, [&](const ValueInfo& input) {
     if (graph.constants.contains(input.name)) defaults.push_back(input.name);
     return graph.constants.contains(input.name);

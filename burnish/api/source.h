@@ -21,6 +21,8 @@ struct Source {
   std::shared_ptr<const Framework> framework;  // in place of `files` and `model`
   std::shared_ptr<const Framework> generator;  // the same model generating text
   bool trained = true;
+  std::vector<std::string> defaults;  // the inputs that have become constants
+  bool is_translation = false;        // by Burnish, of a file that nothing here runs
   // Of a package that is optimized again.
   std::string call;
   std::optional<double> temperature;

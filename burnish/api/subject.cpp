@@ -183,6 +183,7 @@ Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
     data = source.samples;
   }
   Intake intake{source.model.graph.inputs, source.side_files, options.data_options};
+  intake.defaults = source.defaults;
   if (source.framework) {
     intake.inputs = source.framework->inputs;
     // A framework's model often takes other sizes than the one that it was trained at.
@@ -224,6 +225,12 @@ void check_runtimes(const std::vector<std::string>& names, const FrameworkModel*
 void with_job(Source& source, Data data, OptimizeOptions options, const Host& host,
               ScratchFolder& scratch, std::vector<std::string>& notes,
               const std::function<void(const Job&)>& work) {
+  if (source.is_translation) {
+    throw Unsupported(
+        strf("{} needs JAX as its reference, or nothing would check its translation to ONNX.\n"
+             "Install the extra 'jax', and use the burnish command that pip installs.",
+             source.name));
+  }
   const double start = steady_seconds();
   std::optional<FrameworkModel> bound;
   const bool batch_given = options.batch || !options.shapes.empty();

@@ -23,6 +23,14 @@ std::vector<fs::path> files_of(const Package::State& state, const LoadedVariant&
   return files;
 }
 
+// The first packages tell it only by the variant's name.
+Loses loses_of(const LoadedVariant& variant) {
+  const bool by_name = variant.name.find(", pruned ") != std::string::npos ||
+                       variant.name.find(", merged ") != std::string::npos;
+  return Json::parse(variant.evidence).value("changes_structure", by_name) ? Loses::structure
+                                                                           : Loses::precision;
+}
+
 }  // namespace
 
 OptimizeOptions options_made_with(const Json& report, const MetricFunction& function) {
@@ -65,6 +73,7 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
   ScratchFolder scratch;
   const Dataset dataset = open_dataset(data, intake_of(package, given.data_options, scratch),
                                        given.labels, host, notes);
+  if (options.max_drop > 0) refuse_guesses(dataset);
 
   Workshop workshop(host);
   const LoadedVariant& lossless = state.variants.back();
@@ -86,6 +95,7 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
     } else if (!is_reference) {
       candidates.push_back({variant.name, variant.runtime, variant.settings, variant.lossless,
                             files_of(state, variant)});
+      candidates.back().loses = loses_of(variant);
     }
   }
 

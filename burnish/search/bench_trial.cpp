@@ -100,7 +100,7 @@ void read_answers(const Trial& trial, const Entrant& entrant, const Entrant& sou
   const Dataset& data = trial.arena.job().data;
   const Metric& metric = trial.arena.course().gate->rules().metric;
   BenchRow& row = *entrant.row;
-  Tally tally(metric, data);
+  Tally tally(metric, data, row.version.loses);
   std::vector<int64_t> answers;
   std::vector<int64_t> labels;
   double positions = 0;

@@ -161,7 +161,7 @@ class Package:
 
     def save(self, folder: StrPath) -> None:
         """Write a folder. It replaces a package or an empty folder, and nothing else."""
-        self._core.save(folder)
+        _core.save(self._core, folder)
         self._warn_if_live()
 
     def _warn_if_live(self) -> None:

@@ -161,7 +161,6 @@ void bind_package(nb::module_& module) {
       .def("checked", checked)
       .def("pack", pack_package)
       .def("call", [](const Package& package) { return to_str(package.state().call); })
-      .def("save", &Package::save, nb::call_guard<nb::gil_scoped_release>())
       .def("inputs", [](const Package& package) { return to_tuples(package.inputs()); })
       .def("outputs", [](const Package& package) { return to_tuples(package.outputs()); })
       .def("report", [](const Package& package) { return to_str(package.report()); })

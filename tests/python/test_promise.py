@@ -106,3 +106,13 @@ def test_such_an_export_needs_a_budget_that_it_holds(tmp_path, budget):
     package = burnish.optimize(module, list(randn(64, 16).split(1)), max_drop=budget, **QUICK)
     with pytest.raises(burnish.Unsupported, match="no verified ONNX version"):
         package.save(tmp_path / "net.burnish")
+
+
+def test_samples_may_not_give_an_input_that_becomes_a_constant(tmp_path):
+    inputs = [value("x", ["n", 4]), value("gain", [4])]
+    nodes, weights = [node("Mul", ["x", "gain"], ["y"])], {"gain": normal(4)}
+    model = saved(tmp_path, make_model(nodes, inputs, [value("y", ["n", 4])], weights))
+    with pytest.raises(
+        burnish.InputError, match="the samples give 'gain', but the model has a default"
+    ):
+        burnish.optimize(model, {"x": normal(8, 4), "gain": normal(8, 4)}, **QUICK)

@@ -18,7 +18,6 @@ from jax._src.lib.mlir import ir
 import burnish
 from burnish import _core
 from stablehlo_cases import CASES, IDIOMS, IMAGE, NHWC, conv, recurrent, window
-from support import QUICK_FLAGS
 
 SIZES = [{"b": 1, "t": 5}, {"b": 3, "t": 4}, {"b": 4, "t": 7}]
 
@@ -220,15 +219,12 @@ def test_text_that_is_cut_or_scrambled_never_crashes(tmp_path):
     assert refused > 350
 
 
-def test_without_jax_the_engine_imports_a_file_and_says_what_was_not_checked(cli):
+def test_without_jax_a_file_can_be_profiled_but_has_no_reference(cli):
     w = values("f32:4,3", {}, 1)
     (cli.folder / "net.mlir").write_text(text_of(lambda x: {"scores": x @ w}, ["f32:b,4"]))
     native = Path(_core.__file__).parent / "bin" / "burnish"
-    report = cli("optimize", "net.mlir", *QUICK_FLAGS, "--json", program=native).expect(0).json()
-    assert "which nothing has checked" in report["notes"][0]
-    x = values("f32:5,4", {}, 2)
-    outputs = burnish.load(cli.folder / "net.burnish").run({"x": x})
-    np.testing.assert_allclose(outputs["scores"], x @ w, 1e-5, 1e-6)
+    assert cli("profile", "net.mlir", "--json", program=native).expect(0).json()["layers"]
+    cli.refuses("optimize", "net.mlir", cause="needs JAX", next_step="'jax'", program=native)
 
     (cli.folder / "net.mlir").write_text("module {\n  func.func @main(")
     cause = "net.mlir: line 2 is not StableHLO text"
