@@ -38,6 +38,8 @@ def _convert(source: str, target: str) -> None:
     # A port has the names of all the values that became one, and callers are shown the first.
     for port in (*model.inputs, *model.outputs):
         port.get_tensor().set_names(port.get_names() & names)
+    # A plain load would quantize the activations of layers whose weights are compressed.
+    model.set_rt_info("0", ["runtime_options", "DYNAMIC_QUANTIZATION_GROUP_SIZE"])
     openvino.save_model(model, target, compress_to_fp16=False)
 
 

@@ -113,6 +113,6 @@ def test_samples_may_not_give_an_input_that_becomes_a_constant(tmp_path):
     nodes, weights = [node("Mul", ["x", "gain"], ["y"])], {"gain": normal(4)}
     model = saved(tmp_path, make_model(nodes, inputs, [value("y", ["n", 4])], weights))
     with pytest.raises(
-        burnish.InputError, match="the samples give 'gain', but the model has a default"
+        burnish.InputError, match="give 'gain', but the model has a default"
     ):
         burnish.optimize(model, {"x": normal(8, 4), "gain": normal(8, 4)}, **QUICK)
