@@ -7,6 +7,7 @@
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/replace.h"
 #include "burnish/report/report.h"
+#include "burnish/runtime/guards.h"
 #include "burnish/search/technique.h"
 
 namespace burnish {
@@ -77,12 +78,18 @@ Changed change(const std::string& name, std::shared_ptr<const Framework> model, 
     }
     Result& result = applied.result;
     result.notes.insert(result.notes.begin(), notes.begin(), notes.end());
+    const Candidate& winner = result.candidates[result.winner];
+    if (const std::string limits = limits_text(winner.settings.shape_ranges, result.inputs);
+        !limits.empty())
+      result.notes.push_back(strf("It was checked with {}, and refuses other sizes.", limits));
     const Json report = change_json(result, applied.failures);
     changed = {applied.failures.empty(), json_text(report), report_text(report)};
+    if (!changed.passed) return;
     // The mapping outlives the scratch folder.
-    if (changed.passed)
-      changed.model =
-          std::make_shared<Model>(read_onnx(result.candidates[result.winner].files.front()));
+    const auto made = std::make_shared<Model>(read_onnx(winner.files.front()));
+    if (const auto alarm = add_size_alarm(*made, winner.settings.shape_ranges))
+      fail_on_alarm(*made, *alarm);
+    changed.model = made;
   });
   return changed;
 }

@@ -11,8 +11,9 @@ constexpr size_t kMostCoverageCalls = 4000;
 // A class is reached by this part of its fair share of the samples, and always by so many.
 constexpr double kShareToReach = 0.25;
 constexpr double kSamplesToReach = 20;
-// So one class missing of ten is a gap.
+// Of the classes that a fair draw would reach, unless it is all but sure to reach each.
 constexpr double kLeastReached = 0.92;
+constexpr double kMissesByChance = 0.01;
 // Mistakes scatter over the classes that the samples lack, but are seldom among the clear answers.
 constexpr double kUnclearShare = 0.25;
 
@@ -85,7 +86,8 @@ std::optional<ClassGap> find_class_gap(const Metric& metric, const Reference& re
   const auto reached =
       std::ranges::count_if(counts, [&](auto& own) { return own.second >= least; });
   const double spread = std::sqrt(all * chance * (1 - chance));
-  if (static_cast<double>(reached) >= kLeastReached * all * chance - 2 * spread)
+  const bool is_sure = all * (1 - chance) < kMissesByChance;
+  if (static_cast<double>(reached) >= (is_sure ? all : kLeastReached * all * chance - 2 * spread))
     return std::nullopt;
   return ClassGap{static_cast<size_t>(reached), static_cast<size_t>(all)};
 }

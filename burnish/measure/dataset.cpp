@@ -21,7 +21,14 @@ bool takes_batches_of(const ValueInfo& input, const Shape& sample) {
   return !input.shape->empty() && accepts(input, with_batch(sample, input.shape->front().size));
 }
 
-Tensor resized(const Tensor& tensor, const Shape& shape) {
+// Repeats differ in length: whole copies would give every window of attention the same keys.
+size_t position_in_sample(size_t at, size_t had, size_t has, bool keeps_end) {
+  if (has < had) return keeps_end ? at + had - has : at;
+  const size_t period = std::max<size_t>(2 * had / (2 + at / had % 3), 1);
+  return at % had % period;
+}
+
+Tensor resized(const Tensor& tensor, const Shape& shape, bool keeps_end) {
   if (tensor.rank() != shape.size() || tensor.size() == 0) {
     throw InputError(strf("{} cannot be resized to {}.", describe(tensor), to_string(shape)));
   }
@@ -34,7 +41,7 @@ Tensor resized(const Tensor& tensor, const Shape& shape) {
     for (size_t axis = shape.size(); axis-- > 0;) {
       const auto had = static_cast<size_t>(tensor.shape()[axis]);
       const auto has = static_cast<size_t>(shape[axis]);
-      from += rest % has % had * stride;
+      from += position_in_sample(rest % has, had, has, keeps_end) * stride;
       rest /= has;
       stride *= had;
     }
@@ -189,7 +196,8 @@ TensorMap Dataset::feed(const Call& call) const {
     }
     feed[inputs_[i].name] = batched_[i] ? stack(rows) : rows.front();
   }
-  for (const auto& [name, shape] : call.resized) feed.at(name) = resized(feed.at(name), shape);
+  for (const auto& [name, shape] : call.resized)
+    feed.at(name) = resized(feed.at(name), shape, call.keeps_end);
   return feed;
 }
 

@@ -17,7 +17,8 @@ using Shapes = std::map<std::string, Shape>;
 struct Call {
   std::vector<size_t> samples;
   size_t rows = 1;
-  Shapes resized;  // by input; its tensor is cropped or repeated to that shape
+  Shapes resized;          // by input; its tensor is cropped or repeated to that shape
+  bool keeps_end = false;  // in cropping
 
   auto operator<=>(const Call&) const = default;
 };

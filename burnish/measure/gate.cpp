@@ -38,10 +38,10 @@ struct Gate::Sitting {
   std::shared_ptr<Spool> expected;
 };
 
-void Gate::allow_rounding() {
-  if (std::exchange(rules_.nothing_is_exact, true)) return;
-  rules_.tolerance = {kRoundingTolerances * rules_.tolerance.atol,
-                      kRoundingTolerances * rules_.tolerance.rtol};
+void Gate::allow_rounding(bool allowed) {
+  if (std::exchange(rules_.nothing_is_exact, allowed) == allowed) return;
+  const double factor = allowed ? kRoundingTolerances : 1 / kRoundingTolerances;
+  rules_.tolerance = {factor * rules_.tolerance.atol, factor * rules_.tolerance.rtol};
 }
 
 bool Gate::is_metered(const Exam& exam, bool lossless) const {

@@ -49,8 +49,8 @@ class Gate {
       : reference_(reference), watch_(watch), rules_(std::move(rules)) {}
 
   const GateRules& rules() const { return rules_; }
-  // Sets `nothing_is_exact`, and widens the tolerance to what rounding can do.
-  void allow_rounding();
+  // Sets `nothing_is_exact`, and widens the tolerance to what rounding can do; or takes that back.
+  void allow_rounding(bool allowed);
 
   // Leaves the session paused. The user's `verify` is asked only in a held-out exam.
   Judgement judge(Session& candidate, const Exam& exam, bool lossless, const std::string& step);

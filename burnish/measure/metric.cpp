@@ -18,6 +18,10 @@ constexpr size_t kFittedCalls = 2000;
 constexpr size_t kLeastSmoothSamples = 24;
 constexpr double kLeastLabelsToDoubt = 20;
 
+bool is_named_as_scores(const std::string& name) {
+  return name.find("logit") != std::string::npos || name.find("prob") != std::string::npos;
+}
+
 // An output with the usual name, else the first float one, else the first.
 std::string scores_output(const std::vector<ValueInfo>& outputs, const TensorMap& example) {
   std::vector<std::string> floats;
@@ -25,9 +29,7 @@ std::string scores_output(const std::vector<ValueInfo>& outputs, const TensorMap
     if (is_float(example.at(output.name).dtype())) floats.push_back(output.name);
   }
   for (const std::string& name : floats) {
-    if (name.find("logit") != std::string::npos || name.find("prob") != std::string::npos) {
-      return name;
-    }
+    if (is_named_as_scores(name)) return name;
   }
   return floats.empty() ? outputs.front().name : floats.front();
 }
@@ -93,9 +95,23 @@ std::vector<MeasuredSample> measured_samples(const Metric& metric, const std::st
   }
   if (!metric.padding || !metric.padding->axes.contains(name)) return samples;
   const size_t axis = metric.padding->axes.at(name);
-  const int64_t length = data.shapes(call).at(metric.padding->input).at(1);
-  if (axis >= output.rank() || output.shape()[axis] != length) return samples;
-  const auto positions = real_positions(*metric.padding, data, call);
+  const Shape padded = data.shapes(call).at(metric.padding->input);
+  int64_t length = padded.at(1);
+  if (axis >= output.rank() || output.shape()[0] != padded[0] || output.shape()[axis] != length)
+    return samples;
+  auto positions = real_positions(*metric.padding, data, call);
+  if (std::cmp_not_equal(padded[0], call.rows)) {
+    // The sample is a whole call, whose rows then count as one sequence.
+    if (axis != 1 || positions.empty()) return samples;
+    for (size_t row = 1; row < positions.size(); ++row) {
+      for (const size_t at : positions[row])
+        positions[0].push_back(row * static_cast<size_t>(length) + at);
+    }
+    Shape joined = output.shape();
+    joined[0] = 1;
+    joined[1] = length *= padded[0];
+    samples[0].output = output.reshaped(joined);
+  }
   for (size_t k = 0; k < samples.size(); ++k) {
     auto& [own, label] = samples[k];
     own = at_positions(own, axis, positions.at(k));
@@ -147,6 +163,16 @@ Metric plan_metric(const std::string& name, const std::vector<ValueInfo>& output
            repeats_answers(entry.first, scores, reference, calls);
   });
   return metric;
+}
+
+std::optional<Scores> apparent_scores(const std::vector<ValueInfo>& outputs,
+                                      const Reference& reference, const Calls& calls) {
+  const TensorMap example = reference.outputs(calls.front());
+  const std::string name = scores_output(outputs, example);
+  if (!is_float(example.at(name).dtype()) || example.at(name).rank() != 2) return std::nullopt;
+  const Scores scores = recognize(name, reference, calls);
+  return is_named_as_scores(name) || scores.kind == ScoreKind::probabilities ? std::optional(scores)
+                                                                             : std::nullopt;
 }
 
 void check_labels(const Metric& metric, const Reference& reference, const Call& computed,

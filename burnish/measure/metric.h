@@ -42,6 +42,10 @@ Metric plan_metric(const std::string& name, const std::vector<ValueInfo>& output
                    const Reference& reference, const Calls& calls,
                    std::optional<double> temperature = std::nullopt);
 
+// The output that is plainly a classifier's, whatever the metric, if there is one.
+std::optional<Scores> apparent_scores(const std::vector<ValueInfo>& outputs,
+                                      const Reference& reference, const Calls& calls);
+
 // Throws InputError if a label of these samples cannot belong to the metric's scores.
 void check_labels(const Metric& metric, const Reference& reference, const Call& computed,
                   const std::vector<size_t>& samples);

@@ -1,6 +1,7 @@
 #include "burnish/measure/other_sizes.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <utility>
@@ -26,6 +27,10 @@ double quantile_of(std::vector<double> values, double share) {
 
 bool counts_samples(const Dataset& data, const std::string& input, size_t axis) {
   return axis == 0 && data.shapes({{0}, 1}).at(input) != data.shapes({{0}, 2}).at(input);
+}
+
+bool is_all_zero(const Tensor& tensor) {
+  return tensor.bytes().find_first_not_of('\0') == std::string::npos;
 }
 
 }  // namespace
@@ -74,7 +79,37 @@ Call OtherSizes::resized_call(Call call, const Sizes& sizes) const {
     for (const auto& [input, at] : axes_[i].places)
       call.resized.try_emplace(input, shapes.at(input)).first->second.at(at) = sizes[i];
   }
+  // A text that is padded on the left must keep some tokens.
+  const TensorMap whole = reference_.data().feed({call.samples, call.rows});
+  const auto blanks = [&](bool keeps_end) {
+    call.keeps_end = keeps_end;
+    return std::ranges::count_if(reference_.data().feed(call), [&](const auto& input) {
+      return is_all_zero(input.second) && !is_all_zero(whole.at(input.first));
+    });
+  };
+  const auto from_start = blanks(false);
+  call.keeps_end = from_start > 0 && blanks(true) < from_start;
   return call;
+}
+
+// An axis may be declared dynamic though the weights fix it, as they do the channels.
+void OtherSizes::drop_rigid_axes() {
+  Sizes usual;
+  for (const Axis& axis : axes_) usual.push_back(axis.most);
+  const auto takes_others = [&](size_t first, size_t end) {
+    return std::ranges::any_of(std::array{true, false}, [&](bool halved) {
+      Sizes sizes = usual;
+      for (size_t i = first; i < end; ++i)
+        sizes[i] = halved && sizes[i] > 1 ? sizes[i] / 2 : 2 * sizes[i];
+      return source_takes(resized_call(calls_.front(), sizes));
+    });
+  };
+  if (axes_.size() < 2 || takes_others(0, axes_.size())) return;
+  std::vector<Axis> kept;
+  for (size_t i = 0; i < axes_.size(); ++i) {
+    if (axes_[i].least < axes_[i].most || takes_others(i, i + 1)) kept.push_back(axes_[i]);
+  }
+  axes_ = std::move(kept);
 }
 
 // No candidate owes an answer where the source has none.
@@ -98,8 +133,8 @@ bool OtherSizes::add_step(std::vector<Step>& steps, const Sizes& sizes) {
     std::swap(turned[i], turned[i - 1]);
   }
   Step step{sizes};
-  for (size_t i = 0; i < std::min(calls_.size(), kCallsAtEachSize); ++i) {
-    const Call call = resized_call(calls_[i], forms[i % forms.size()]);
+  for (size_t i = 0; i < std::max(std::min(calls_.size(), kCallsAtEachSize), forms.size()); ++i) {
+    const Call call = resized_call(calls_[i % calls_.size()], forms[i % forms.size()]);
     if (i < forms.size() && !source_takes(call)) {
       if (i == 0) return false;
       forms.resize(i);
@@ -126,6 +161,8 @@ void OtherSizes::plan() {
   }
 
   find_axes();
+  has_dynamic_axes_ = !axes_.empty();
+  drop_rigid_axes();
   if (axes_.empty()) return;
   const auto each_axis = [&](const auto& size_of) {
     Sizes sizes;
@@ -143,10 +180,10 @@ void OtherSizes::plan() {
   const Shapes usual = data.shapes(calls_.front());
   const auto is_affordable = [&](const Sizes& sizes) {
     double growth = 1;
-    for (const auto& [input, shape] : resized_call(calls_.front(), sizes).resized) {
-      growth = std::max(
-          growth, static_cast<double>(element_count(shape)) /
-                      static_cast<double>(std::max<int64_t>(element_count(usual.at(input)), 1)));
+    for (size_t i = 0; i < axes_.size(); ++i) {
+      const auto& [input, at] = axes_[i].places.front();
+      growth *= static_cast<double>(sizes[i]) /
+                static_cast<double>(std::max<int64_t>(usual.at(input)[at], 1));
     }
     const double seconds = kCallsAtEachSize * call_seconds_ * std::pow(growth, kTimeExponent);
     return (seconds_ -= seconds) >= 0;
@@ -167,15 +204,31 @@ void OtherSizes::plan() {
   }
 }
 
+std::string OtherSizes::fault_at(Session& candidate, const Calls& calls, bool lossless,
+                                 const Judgement& usual) {
+  const Judgement there = gate_.judge(candidate, {calls}, lossless, "");
+  if (there.broken || lossless) return there.broken ? there.fault : "";
+  // In a batch these are ordinary samples, and a few of them may be over the budget by chance.
+  const bool is_batch = calls.front().resized.empty();
+  if (there.smooth_drop > std::max(gate_.rules().budget, is_batch ? 2 * usual.smooth_drop : 0))
+    return "the drop is " + percent(there.smooth_drop);
+  const Metric& metric = gate_.rules().metric;
+  if (!counts_answers(metric) && !metric.function) return "";
+  // The distance is a squared error in logits, which a final Softmax does not distort.
+  if (metric.scores && there.distance <= kMostErrorGrowth * kMostErrorGrowth * usual.distance)
+    return "";
+  const double allowed = std::max(kMostErrorGrowth * quantile_of(usual.errors, 0.5),
+                                  quantile_of(usual.errors, is_batch ? 1 : 0.9));
+  return quantile_of(there.errors, 0.5) > allowed ? "its errors are larger than on the samples"
+                                                  : "";
+}
+
 bool OtherSizes::holds(Session& candidate, Calls calls, bool lossless, const Judgement& usual,
                        Findings& findings) {
   if (lossless) calls.resize(std::min<size_t>(calls.size(), 2));
-  std::vector<std::string> shapes;
-  for (const auto& [name, shape] : reference_.data().shapes(calls.front()))
-    shapes.push_back(to_string(shape));
-  Judgement there;
+  std::string fault;
   try {
-    there = gate_.judge(candidate, {calls}, lossless, "");
+    fault = fault_at(candidate, calls, lossless, usual);
   } catch (const InputError&) {
     return false;
   } catch (const RuntimeFailure& failure) {
@@ -183,23 +236,12 @@ bool OtherSizes::holds(Session& candidate, Calls calls, bool lossless, const Jud
     findings.fails = true;
     return false;
   }
-  std::string fault = there.broken ? there.fault : "";
-  if (fault.empty() && !lossless) {
-    const Metric& metric = gate_.rules().metric;
-    const double allowed =
-        std::max(kMostErrorGrowth * quantile_of(usual.errors, 0.5), quantile_of(usual.errors, 0.9));
-    // In a batch these are ordinary samples, and a few of them may be over the budget by chance.
-    const double chance = calls.front().resized.empty() ? 2 * usual.smooth_drop : 0;
-    if (there.smooth_drop > std::max(gate_.rules().budget, chance)) {
-      fault = "the drop is " + percent(there.smooth_drop);
-    } else if ((counts_answers(metric) || metric.function) &&
-               quantile_of(there.errors, 0.5) > allowed) {
-      fault = "its errors are larger than on the samples";
-    }
-  }
-  if (!fault.empty() && findings.wrong.empty())
-    findings.wrong = strf("at {}, {}", join(shapes, " "), fault);
-  return fault.empty();
+  if (fault.empty() || !findings.wrong.empty()) return fault.empty();
+  std::vector<std::string> shapes;
+  for (const auto& [name, shape] : reference_.data().shapes(calls.front()))
+    shapes.push_back(to_string(shape));
+  findings.wrong = strf("at {}, {}", join(shapes, " "), fault);
+  return false;
 }
 
 ShapeRanges OtherSizes::ranges_of(const Sizes& least, const Sizes& most, int64_t rows) const {
@@ -222,15 +264,19 @@ ShapeRanges OtherSizes::ranges_of(const Sizes& least, const Sizes& most, int64_t
   return ranges;
 }
 
-OtherSizes::Findings OtherSizes::check(Session& candidate, bool lossless, const Judgement& usual) {
+OtherSizes::Findings OtherSizes::check(Session& candidate, bool lossless, const Judgement& usual,
+                                       size_t gated_rows) {
   if (calls_.empty()) return {};
   if (!std::exchange(planned_, true)) plan();
   Findings findings;
   const auto farthest = [&](const std::vector<Step>& steps, int64_t none) {
     Sizes sizes(axes_.size(), none);
+    bool unbroken = true;
     for (const Step& step : steps) {
-      if (!holds(candidate, step.calls, lossless, usual, findings)) break;
-      sizes = step.sizes;
+      // Beyond a size that it refuses, an export may still be silently wrong.
+      if (!unbroken && !lossless) break;
+      unbroken &= holds(candidate, step.calls, lossless, usual, findings);
+      if (unbroken) sizes = step.sizes;
     }
     return sizes;
   };
@@ -238,9 +284,9 @@ OtherSizes::Findings OtherSizes::check(Session& candidate, bool lossless, const 
   const Sizes most = farthest(longer_, 0);
   const bool any_batch =
       large_batch_.empty() || holds(candidate, large_batch_, lossless, usual, findings);
-  if (!axes_.empty() || !any_batch)
+  if (has_dynamic_axes_ || !any_batch)
     findings.sizes =
-        ranges_of(least, most, any_batch ? kAnySize : static_cast<int64_t>(calls_[0].rows));
+        ranges_of(least, most, any_batch ? kAnySize : static_cast<int64_t>(gated_rows));
   return findings;
 }
 

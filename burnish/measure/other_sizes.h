@@ -25,8 +25,8 @@ class OtherSizes {
     std::string wrong;  // the first wrong answer beyond them, and where
     bool fails = false;  // it gave no answer somewhere, though the source does
   };
-  // `usual` is how it was judged at the samples' own sizes.
-  Findings check(Session& candidate, bool lossless, const Judgement& usual);
+  // `usual` is how it was judged at the samples' own sizes, in calls of up to `gated_rows`.
+  Findings check(Session& candidate, bool lossless, const Judgement& usual, size_t gated_rows);
 
  private:
   // The places in the inputs that have one size, such as the length of tokens and of their mask.
@@ -43,10 +43,13 @@ class OtherSizes {
   };
 
   void find_axes();
+  void drop_rigid_axes();
   void plan();
   bool add_step(std::vector<Step>& steps, const Sizes& sizes);
   Call resized_call(Call call, const Sizes& sizes) const;
   bool source_takes(const Call& call);
+  std::string fault_at(Session& candidate, const Calls& calls, bool lossless,
+                       const Judgement& usual);
   bool holds(Session& candidate, Calls calls, bool lossless, const Judgement& usual,
              Findings& findings);
   ShapeRanges ranges_of(const Sizes& least, const Sizes& most, int64_t rows) const;
@@ -57,7 +60,8 @@ class OtherSizes {
   double call_seconds_;
   double seconds_;
   bool planned_ = false;
-  std::vector<Axis> axes_;
+  bool has_dynamic_axes_ = false;
+  std::vector<Axis> axes_;     // those along which the source takes other sizes
   std::vector<Step> shorter_;  // each from the nearest to the farthest
   std::vector<Step> longer_;
   Calls large_batch_;

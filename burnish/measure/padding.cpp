@@ -12,9 +12,10 @@ constexpr size_t kCallsForPadding = 48;
 using Sequence = std::vector<double>;
 using Sequences = std::vector<Sequence>;
 
-Sequences sequences_of(const Tensor& input, const Call& call) {
+Sequences sequences_of(const Tensor& input) {
   Sequences sequences;
-  for (const Tensor& sample : split_samples(input, call)) sequences.push_back(sample.to_doubles());
+  for (int64_t row = 0; row < input.shape()[0]; ++row)
+    sequences.push_back(input.rows(row, 1).to_doubles());
   return sequences;
 }
 
@@ -24,20 +25,46 @@ bool has_only_bits(const Sequences& sequences) {
   });
 }
 
-// PyTorch's key padding masks have 1 where transformers' masks have 0. Padding never fills a whole
-// sample, and it holds fewer kinds of token than the text does.
-double padding_of_mask(const Sequences& mask, const Sequences* tokens) {
-  for (const double value : {0, 1}) {
-    const auto is_all = [&](const Sequence& own) { return !std::ranges::count(own, 1 - value); };
-    if (std::ranges::any_of(mask, is_all)) return 1 - value;
-  }
-  if (!tokens) return 1 - mask.front().front();
+bool only_counts(const Sequences& sequences) {
+  return std::ranges::all_of(sequences,
+                             [](const Sequence& own) { return std::ranges::is_sorted(own); });
+}
+
+// Padding is one run at an end. A mask with holes picks positions for some other purpose.
+bool has_one_edge(const Sequence& mask) {
+  return std::ranges::is_sorted(mask) || std::ranges::is_sorted(mask, std::greater());
+}
+
+// The mask's value under which there is one token, or two, where the other value has many.
+std::optional<double> value_over_one_token(const Sequences& mask, const Sequences& tokens) {
   std::map<double, std::set<double>> kinds;
-  for (size_t i = 0; i < mask.size(); ++i) {
-    for (size_t at = 0; at < std::min(mask[i].size(), (*tokens)[i].size()); ++at)
-      kinds[mask[i][at]].insert((*tokens)[i][at]);
+  for (size_t i = 0; i < std::min(mask.size(), tokens.size()); ++i) {
+    for (size_t at = 0; at < std::min(mask[i].size(), tokens[i].size()); ++at)
+      kinds[mask[i][at]].insert(tokens[i][at]);
   }
-  return kinds[0].size() <= kinds[1].size() ? 0 : 1;
+  for (const double value : {0, 1}) {
+    if (kinds[value].size() <= 2 && kinds[1 - value].size() > 2) return value;
+  }
+  return std::nullopt;
+}
+
+// PyTorch's key padding masks have 1 where transformers' attention masks have 0. Nothing if the
+// samples do not tell, or if the inputs are padded differently, as a translator's are.
+std::optional<double> padding_of_mask(const std::string& name, const Sequences& mask,
+                                      const std::vector<const Sequences*>& tokens) {
+  if (!std::ranges::all_of(mask, has_one_edge)) return std::nullopt;
+  std::set<std::optional<double>> told;
+  for (const Sequences* own : tokens) told.insert(value_over_one_token(mask, *own));
+  if (told.size() == 1 && *told.begin()) return *told.begin();
+  if (tokens.size() > 1) return std::nullopt;
+  if (name.find("attention_mask") != std::string::npos) return 0;
+  // The longest samples have no padding.
+  const auto fills_a_row = [&](double value) {
+    return std::ranges::any_of(
+        mask, [&](const Sequence& own) { return !std::ranges::count(own, 1 - value); });
+  };
+  if (fills_a_row(0) == fills_a_row(1)) return std::nullopt;
+  return fills_a_row(0) ? 1 : 0;
 }
 
 // The token that a quarter of the samples or more repeat at an end.
@@ -63,20 +90,26 @@ std::optional<Padding> padded_input(const Dataset& data, std::span<const Call> c
       const Shape& shape = shapes.at(input.name);
       if (!may_tell || shape.size() != 2 || shape[1] == 0) continue;
       if (!feed) feed = data.feed(call);
-      std::ranges::move(sequences_of(feed->at(input.name), call),
-                        std::back_inserter(inputs[input.name]));
+      std::ranges::move(sequences_of(feed->at(input.name)), std::back_inserter(inputs[input.name]));
     }
   }
-  const auto tokens =
-      std::ranges::find_if(inputs, [](const auto& input) { return !has_only_bits(input.second); });
-  for (const auto& [name, mask] : inputs) {
-    if (name.find("mask") == std::string::npos || !has_only_bits(mask)) continue;
-    const bool has_tokens = tokens != inputs.end() && tokens->second.size() == mask.size();
-    return Padding{name, padding_of_mask(mask, has_tokens ? &tokens->second : nullptr), true};
+  std::vector<std::string> masks;
+  std::vector<const Sequences*> tokens;
+  std::string first_tokens;
+  for (const auto& [name, own] : inputs) {
+    if (has_only_bits(own)) {
+      if (name.find("mask") != std::string::npos) masks.push_back(name);
+    } else if (!only_counts(own)) {
+      if (tokens.empty()) first_tokens = name;
+      tokens.push_back(&own);
+    }
   }
-  if (tokens == inputs.end()) return std::nullopt;
-  const auto value = padding_of_tokens(tokens->second);
-  return value ? std::optional(Padding{tokens->first, *value}) : std::nullopt;
+  if (masks.size() > 1 || (masks.empty() && tokens.size() != 1)) return std::nullopt;
+  const auto value = masks.empty()
+                         ? padding_of_tokens(*tokens.front())
+                         : padding_of_mask(masks.front(), inputs.at(masks.front()), tokens);
+  if (!value) return std::nullopt;
+  return Padding{masks.empty() ? first_tokens : masks.front(), *value, !masks.empty()};
 }
 
 // A vector's width may equal the length by chance, so only a declared dynamic size shows that an
@@ -106,8 +139,8 @@ std::optional<Padding> find_padding(const std::vector<ValueInfo>& outputs,
       if (is_scores && !is_answers && axis == scores->axis) continue;
       const auto has_length = [&](const Call& call) {
         const Shape shape = reference.outputs(call).at(output.name).shape();
-        return shape.size() == rank &&
-               shape[axis] == reference.data().shapes(call).at(padding->input)[1];
+        const Shape padded = reference.data().shapes(call).at(padding->input);
+        return shape.size() == rank && shape[0] == padded[0] && shape[axis] == padded[1];
       };
       if ((is_answers || may_count_positions(output, axis, rank)) &&
           std::ranges::all_of(seen, has_length))
@@ -120,7 +153,7 @@ std::optional<Padding> find_padding(const std::vector<ValueInfo>& outputs,
 std::vector<std::vector<size_t>> real_positions(const Padding& padding, const Dataset& data,
                                                 const Call& call) {
   std::vector<std::vector<size_t>> positions;
-  for (const Sequence& own : sequences_of(data.feed(call).at(padding.input), call)) {
+  for (const Sequence& own : sequences_of(data.feed(call).at(padding.input))) {
     size_t first = 0;
     size_t end = own.size();
     while (first < end && own[first] == padding.value) ++first;

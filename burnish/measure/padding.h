@@ -23,7 +23,7 @@ std::optional<Padding> find_padding(const std::vector<ValueInfo>& outputs,
                                     const std::optional<Scores>& scores, const Reference& reference,
                                     const Calls& calls);
 
-// For each sample of the call, the positions that are not padding.
+// For each row of the call, the positions that are not padding.
 std::vector<std::vector<size_t>> real_positions(const Padding& padding, const Dataset& data,
                                                 const Call& call);
 

@@ -19,6 +19,7 @@ constexpr double kFullRaceSeconds = 4;
 constexpr int kMostReruns = 2;
 constexpr double kLikelyLead = 1.04;
 constexpr double kLeastRacesLeft = 20;
+constexpr double kRacesLeftAfterNoise = 4;
 constexpr double kShortRaceSeconds = 1.5;
 constexpr double kEngineSeconds = 900;
 // Each prompt is many steps, and float32 that is right on a few is right on all.
@@ -371,7 +372,7 @@ double Arena::rough_lead(Id challenger, Id incumbent) {
 
 bool Arena::is_noisy() const {
   const auto was_only_disturbed = [](const Entry& entry) {
-    return entry.quiet.own.empty() && !entry.disturbed.own.empty();
+    return entry.won_by_luck || (entry.quiet.own.empty() && !entry.disturbed.own.empty());
   };
   if (result_.winner != kBaseline) return was_only_disturbed(entries_[result_.winner]);
   return std::ranges::any_of(entries_, was_only_disturbed);
@@ -380,7 +381,8 @@ bool Arena::is_noisy() const {
 void Arena::race_again_if_noisy() {
   const Id winner = result_.winner;
   const int threads = std::min(row(kBaseline).settings.threads, result_.hardware.cores);
-  for (int again = 0; again < kMostReruns && winner != kBaseline && is_noisy(); ++again) {
+  for (int again = 0;
+       again < kMostReruns && winner != kBaseline && entries_[winner].quiet.own.empty(); ++again) {
     if (job_.watch.machine_is_busy(threads)) return;
     run_race({winner}, kFullRounds, kShortRaceSeconds, "Racing " + title_of(row(winner)));
   }
@@ -423,8 +425,16 @@ bool Arena::outruns(Id challenger, Id incumbent) {
       return !is_gain(*ratio) && ratio->value > kLikelyLead;
     };
     for (int again = 0; again < kMostReruns && ratio && is_unclear(); ++again) {
-      if (job_.watch.remaining() < kLeastRacesLeft * seconds) break;
+      if (job_.watch.remaining() <
+          (last_race_disturbed_ ? kRacesLeftAfterNoise : kLeastRacesLeft) * seconds)
+        break;
       ratio = run_race({incumbent, challenger}, kFullRounds, seconds, step);
+    }
+    if (ratio && last_race_disturbed_) {
+      // Their other races may bear the outcome out.
+      const bool agree = is_gain(*ratio) == (speedup(challenger) > speedup(incumbent));
+      entries_[is_gain(*ratio) ? challenger : incumbent].won_by_luck |= !agree;
+      result_.noisy = is_noisy();
     }
     if (ratio) return is_gain(*ratio);
     if (!in_running(incumbent)) break;

@@ -103,6 +103,7 @@ class Arena {
     double call_seconds = 0;  // of its first calls
     PairedLaps quiet;         // of all its races that nothing disturbed
     PairedLaps disturbed;
+    bool won_by_luck = false;  // perhaps: in a disturbed race that its others do not bear out
   };
 
   bool outruns(Id challenger, Id incumbent);

@@ -9,6 +9,7 @@
 #include "burnish/measure/bounds.h"
 #include "burnish/measure/text.h"
 #include "burnish/search/gpu.h"
+#include "burnish/search/pace.h"
 #include "burnish/search/source.h"
 
 namespace burnish {
@@ -98,7 +99,8 @@ void read_times(const Trial& trial, const Entrant& entrant, const Entrant& sourc
 void read_answers(const Trial& trial, const Entrant& entrant, const Entrant& source,
                   const Calls& calls) {
   const Dataset& data = trial.arena.job().data;
-  const Metric& metric = trial.arena.course().gate->rules().metric;
+  Metric metric = trial.arena.course().gate->rules().metric;
+  metric.trusts_labels = true;
   BenchRow& row = *entrant.row;
   Tally tally(metric, data, row.version.loses);
   std::vector<int64_t> answers;
@@ -116,15 +118,15 @@ void read_answers(const Trial& trial, const Entrant& entrant, const Entrant& sou
       }
     }
     if (!metric.scores) continue;
-    const auto samples = split_samples(outputs.at(metric.scores->output), calls[i]);
-    for (size_t k = 0; k < samples.size(); ++k) {
-      const auto own = answers_of(samples[k], *metric.scores);
-      positions += static_cast<double>(own.size());
-      if (!trial.scores_labels || !data.labelled() || samples.size() != calls[i].samples.size())
-        continue;
+    const std::string& name = metric.scores->output;
+    for (const auto& [output, label] :
+         measured_samples(metric, name, outputs.at(name), data, calls[i])) {
+      const auto own = answers_of(output, *metric.scores);
+      const auto labelled = std::ranges::count_if(label, [](int64_t value) { return value >= 0; });
+      positions += static_cast<double>(labelled > 0 ? labelled : std::ssize(own));
+      if (!trial.scores_labels || label.empty()) continue;
       std::ranges::copy(own, std::back_inserter(answers));
-      std::ranges::copy(classes_of(data.label(calls[i].samples[k]), samples[k], *metric.scores),
-                        std::back_inserter(labels));
+      std::ranges::copy(label, std::back_inserter(labels));
     }
   }
   const Reading reading = tally.read(1, calls.size());
@@ -143,6 +145,12 @@ void hold_heat(const Trial& trial, std::vector<Entrant>& entrants, const Calls& 
   Random random(job.options.seed);
   race(bursts, trial.passes * rounds, 1, random, job.watch,
        strf("Measuring at batch {}", calls.front().rows));
+  const int threads = trial.arena.course().settings.threads;
+  if (job.watch.machine_is_busy(std::min(threads, trial.arena.result().hardware.cores))) {
+    note_once(trial.arena,
+              "The machine was busy with other work, so the times are too noisy to compare. "
+              "Run it again on a quiet one.");
+  }
   const Entrant& source = entrants.front();
   for (const Entrant& entrant : entrants) {
     attempt(*entrant.row, [&] {

@@ -313,8 +313,14 @@ Course lay_course(const Job& job, Split split, Result& result) {
   course.label_doubt = doubt_labels(rules.metric, *course.reference, used);
   if (!course.label_doubt.empty()) result.notes.push_back(course.label_doubt);
   rules.metric.trusts_labels = course.label_doubt.empty();
-  if (split == Split::steer_and_hold_out)
-    course.class_gap = find_class_gap(rules.metric, *course.reference, used);
+  if (split == Split::steer_and_hold_out && !job.generation() && !job.random_inputs) {
+    Metric classifier = rules.metric;
+    if (!classifier.scores) {
+      classifier.scores = apparent_scores(job.model.graph.outputs, *course.reference, used);
+      classifier.trusts_labels = false;
+    }
+    course.class_gap = find_class_gap(classifier, *course.reference, used);
+  }
   if (rules.metric.scores) result.temperature = rules.metric.scores->temperature;
   course.gate = std::make_unique<Gate>(*course.reference, job.watch, std::move(rules));
   course.held_out = HeldOutGate(std::move(held_out));

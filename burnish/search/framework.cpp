@@ -92,21 +92,6 @@ std::optional<Recipe> try_export(Arena& arena, const Exporter& exporter, Id& id,
   return std::nullopt;
 }
 
-// An export that misses the tolerance only by rounding competes under the budget.
-std::optional<Recipe> rounding_export(Arena& arena, const std::vector<Recipe>& inexact) {
-  if (inexact.empty() || !allows_lossy(arena)) return std::nullopt;
-  arena.course().gate->allow_rounding();
-  for (const Recipe& recipe : inexact) {
-    if (Id id = kBaseline; !crown_export(arena, recipe, id)) continue;
-    arena.result().notes.emplace_back(
-        "The export rounds differently from the source, beyond the lossless tolerance. So every "
-        "ONNX version counts as lossy, and was held to the budget.");
-    arena.result().inexact_export = true;
-    return recipe;
-  }
-  return std::nullopt;
-}
-
 // Empty if the runner is worth building.
 std::string objection_to(Arena& arena, const FrameworkRunner& runner) {
   const Job& job = arena.job();
@@ -149,6 +134,19 @@ std::string export_fault(const Candidate& row) {
   return strf("'{}': {}", row.name, reason);
 }
 
+bool crown_inexact_export(Arena& arena, const std::function<bool()>& crown_one) {
+  if (!allows_lossy(arena)) return false;
+  arena.course().gate->allow_rounding(true);
+  const bool crowned = arena.result().inexact_export = crown_one();
+  arena.course().gate->allow_rounding(crowned);
+  if (crowned) {
+    arena.result().notes.emplace_back(
+        "The export rounds differently from the source, beyond the lossless tolerance. So every "
+        "other version counts as lossy, and was held to the budget.");
+  }
+  return crowned;
+}
+
 std::optional<Recipe> verified_export(Arena& arena) {
   const Job& job = arena.job();
   // Without an export there is nothing to save, so only the user may cut it short.
@@ -167,7 +165,11 @@ std::optional<Recipe> verified_export(Arena& arena) {
     if (recipe) break;
     reasons.push_back(export_fault(arena.row(id)));
   }
-  if (!recipe) recipe = rounding_export(arena, inexact);
+  for (const Recipe& own : inexact) {
+    Id id = kBaseline;
+    if (!recipe && crown_inexact_export(arena, [&] { return crown_export(arena, own, id); }))
+      recipe = own;
+  }
   job.watch.set_limit(job.options.time_limit);
   if (!recipe) arena.result().export_failure = join(reasons, "; ");
   return recipe;

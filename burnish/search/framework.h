@@ -27,4 +27,7 @@ void race_runners(Arena& arena);
 // Says what a saved package holds, if that is not the winner.
 void note_what_is_saved(Result& result);
 
+// Lets an export that misses the lossless tolerance by rounding compete under the budget.
+bool crown_inexact_export(Arena& arena, const std::function<bool()>& crown_one);
+
 }  // namespace burnish

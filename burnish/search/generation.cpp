@@ -8,6 +8,7 @@
 #include "burnish/measure/text.h"
 #include "burnish/search/finalists.h"
 #include "burnish/search/long_text.h"
+#include "burnish/search/pace.h"
 #include "burnish/search/selection.h"
 #include "burnish/search/text_model.h"
 
@@ -28,8 +29,17 @@ std::vector<Id> still_running(const Arena& arena, std::vector<Id> ids) {
 // Returns the runtimes that are worth a lossy version.
 Runtimes settle_lossless(Arena& arena, TextModel& model) {
   const Id first = arena.result().winner;
+  Watch& watch = arena.job().watch;
+  watch.set_limit(arena.job().options.time_limit);
+  const bool is_late = watch.remaining() < arena.job().options.time_limit / 2;
+  watch.set_limit(INFINITY);
+  Runtimes tried = arena.runtimes();
+  if (is_late && tried.size() > 1) {
+    note_lack_of_time(arena, "try other runtimes");
+    tried.resize(1);
+  }
   std::vector<Id> ids;
-  for (const auto& runtime : arena.runtimes()) {
+  for (const auto& runtime : tried) {
     const bool is_first = runtime->name() == arena.row(first).runtime;
     ids.push_back(is_first ? first : model.add_lossless(runtime->name()));
     if (!is_first) arena.judge(ids.back(), arena.course().quick, "Trying");
@@ -37,14 +47,14 @@ Runtimes settle_lossless(Arena& arena, TextModel& model) {
   std::vector<Id> timed = still_running(arena, ids);
   if (std::ranges::count(timed, first) == 0) timed.push_back(first);
   arena.time_together(timed);
-  arena.job().watch.set_limit(arena.job().options.time_limit);
+  watch.set_limit(arena.job().options.time_limit);
 
   double best = 0;
   for (const Id id : ids) best = std::max(best, arena.speedup(id));
   Runtimes runtimes;
   for (size_t i = 0; i < ids.size(); ++i) {
     if (arena.in_running(ids[i]) && kRoughness * arena.speedup(ids[i]) >= best)
-      runtimes.push_back(arena.runtimes()[i]);
+      runtimes.push_back(tried[i]);
     if (challenges(arena, ids[i])) crown(arena, ids[i]);
   }
   return runtimes;

@@ -184,8 +184,8 @@ Result search_samples(const Job& job) {
   }
   if (job.framework) note_what_is_saved(result);
   conclude(job, result);
-  for (Candidate& row : result.candidates)
-    row.lossless &= !result.inexact_export || row.files.empty();
+  for (Candidate& row : std::span(result.candidates).subspan(1))
+    row.lossless &= !result.inexact_export;
   return result;
 }
 

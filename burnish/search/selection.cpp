@@ -135,8 +135,10 @@ bool verify(Arena& arena, Id id) {
   OtherSizes::Findings found;
   const bool was_checked = arena.attempt(id, [&] {
     arena.job().watch.each("Trying other sizes", 1, [&](size_t) {
-      found =
-          arena.course().other_sizes->check(arena.session(id), arena.row(id).lossless, *judgement);
+      const size_t rows = std::max(
+          arena.batch(id), static_cast<size_t>(std::ranges::max(arena.result().batches_checked)));
+      found = arena.course().other_sizes->check(arena.session(id), arena.row(id).lossless,
+                                                *judgement, rows);
     });
   });
   if (found.fails) arena.close(id);

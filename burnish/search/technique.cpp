@@ -9,6 +9,7 @@
 #include "burnish/passes/prune/prune.h"
 #include "burnish/search/family.h"
 #include "burnish/search/framework.h"
+#include "burnish/search/selection.h"
 
 namespace burnish {
 namespace {
@@ -36,7 +37,8 @@ void measure(Arena& arena, Id unchanged, const Contender& changed, Applied& appl
     arena.retire(id, Outcome::untested, "");
   }
   if (arena.in_running(id) && arena.job().options.max_drop) {
-    arena.held_out().submit(arena, id);
+    verify(arena, id);
+    arena.row(id).settings.shape_ranges = arena.row(id).verified_sizes;
   } else if (arena.in_running(id)) {
     arena.held_out().measure(arena, id);
   }

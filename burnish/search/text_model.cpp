@@ -140,7 +140,10 @@ std::optional<TextModel> TextModel::verified(Arena& arena) {
         add_unbuilt(arena, "cleaned", true, excuse(failure));
       }
       model = exported;
-      if (model.crown_as(exporter.name)) return model;
+      const auto crown_it = [&] { return model.crown_as(exporter.name); };
+      if (crown_it()) return model;
+      const bool misses = arena.result().candidates.back().outcome == Outcome::rejected;
+      if (misses && crown_inexact_export(arena, crown_it)) return model;
     } catch (const Error& failure) {
       add_unbuilt(arena, exporter.name, true, excuse(failure));
     }

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import torch
 from onnx import helper
@@ -112,7 +113,16 @@ def test_samples_may_not_give_an_input_that_becomes_a_constant(tmp_path):
     inputs = [value("x", ["n", 4]), value("gain", [4])]
     nodes, weights = [node("Mul", ["x", "gain"], ["y"])], {"gain": normal(4)}
     model = saved(tmp_path, make_model(nodes, inputs, [value("y", ["n", 4])], weights))
-    with pytest.raises(
-        burnish.InputError, match="give 'gain', but the model has a default"
-    ):
+    with pytest.raises(burnish.InputError, match="give 'gain', but the model has a default"):
         burnish.optimize(model, {"x": normal(8, 4), "gain": normal(8, 4)}, **QUICK)
+
+
+def test_a_quantized_file_refuses_sizes_that_were_not_checked(tmp_path):
+    shape = ["n", "tokens", 32]
+    nodes, weights = [node("MatMul", ["x", "w"], ["y"])], {"w": normal(32, 32)}
+    model = saved(tmp_path, make_model(nodes, [value("x", shape)], [value("y", shape)], weights))
+    burnish.quantize(model, normal(48, 8, 32, seed=1), max_drop=0.1).save(tmp_path / "int8.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "int8.onnx")
+    assert session.run(None, {"x": normal(2, 100, 32)})[0].shape == (2, 100, 32)
+    with pytest.raises(Exception, match="from 1 to 1024"):
+        session.run(None, {"x": normal(1, 1025, 32)})

@@ -28,11 +28,11 @@ class Promise : public Search {
     options.max_drop = 0.05;
   }
 
-  static std::string classifier() {
+  static std::string classifier(const std::string& output = "y") {
     std::vector<std::string> weights(32 * 10, "0");
     for (size_t i = 0; i < 10; ++i) weights[10 * i + i] = "2";
     return "w = const f32[32,10] [" + join(weights, ",") +
-           "]; x = input f32[n,32]; y = MatMul(x, w); output y f32[n,10]";
+           strf("]; x = input f32[n,32]; {0} = MatMul(x, w); output {0} f32[n,10]", output);
   }
 
   void draw_sequences() { samples = samples_of({{"x", normal_tensor({120, 8, 32}, 1)}}); }
@@ -98,6 +98,12 @@ TEST_F(Promise, NothingIsFittedToSamplesThatLackAClass) {
   }
 }
 
+TEST_F(Promise, AClassifierIsKnownByItsOutputUnderAnyMetric) {
+  draw_classes(3);
+  options.metric = "error";
+  EXPECT_THAT(run(classifier("logits")).notes, Contains(HasSubstr("only 3 of the model's 10")));
+}
+
 TEST_F(Promise, ATaggersPaddingIsNoAnswer) {
   constexpr const char* kTagger = R"(
     ids = input i64[n,t]; mask = input i64[n,t]
@@ -149,6 +155,17 @@ TEST_F(Promise, AVariantServesOnlyTheSizesAtWhichItHeld) {
     EXPECT_EQ(last.runtime, "base");
     EXPECT_TRUE(last.settings.shape_ranges.empty());
   }
+}
+
+TEST_F(Promise, AnAxisThatTheWeightsFixDoesNotHideTheOthers) {
+  draw_sequences();
+  runtimes.push_back(std::make_shared<Staged>("short only", 0.001, [](TensorMap& outputs) {
+    if (outputs["y"].shape()[1] > 20) spoil(outputs);
+  }));
+  const Result result =
+      run("x = input f32[n,t,c]; w = random f32[32,32]; y = MatMul(x, w); output y f32[n,t,32]");
+  EXPECT_TRUE(within_ranges(winner_of(result).settings, {{"x", {1, 16, 32}}}));
+  EXPECT_FALSE(within_ranges(winner_of(result).settings, {{"x", {1, 21, 32}}}));
 }
 
 TEST_F(Promise, ALossyVariantStopsAtTheLongestSizeThatWasChecked) {
