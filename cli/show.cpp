@@ -142,6 +142,14 @@ std::string package_text(const Manifest& manifest) {
 }
 
 fs::path model_file(const std::string& subject, const Host& host) {
+  if (is_model_folder(subject)) {
+    for (const fs::path file : {"onnx/model.onnx", "model.onnx"}) {
+      if (std::error_code ignored; fs::exists(subject / file, ignored)) return subject / file;
+    }
+    throw Unsupported(
+        strf("{} has no model.onnx, and `show` describes ONNX.\nOptimize it, and show the package.",
+             subject));
+  }
   if (!subject.starts_with(kHubPrefix)) return subject;
   if (!host.download) {
     throw Unsupported(
@@ -190,7 +198,8 @@ std::string machines_text(const Manifest& manifest) {
 int show_command(const ShowArgs& args, const Context& context) {
   if (is_saved_model(args.subject)) {
     print_saved_model(args, context);
-  } else if (std::error_code ignored; fs::is_directory(args.subject, ignored)) {
+  } else if (std::error_code ignored;
+             fs::is_directory(args.subject, ignored) && !is_model_folder(args.subject)) {
     const PackageFolder package = read_package(args.subject);
     const Manifest& manifest = package.manifest;
     if (args.graph) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "burnish/api/model_files.h"
 #include "burnish/base/format.h"
 
 namespace burnish {
@@ -73,13 +74,8 @@ void check_data_options(const DataOptions& options) {
 SideFiles with_data_options(SideFiles files, const DataOptions& options, ScratchFolder& scratch) {
   check_data_options(options);
   if (!options.classes.empty()) files["classes.txt"] = options.classes;
-  if (!options.tokenizer.empty()) {
-    const fs::path tokenizer = tokenizer_file(options.tokenizer);
-    const fs::path config = tokenizer.parent_path() / "tokenizer_config.json";
-    files["tokenizer.json"] = tokenizer;
-    files.erase("tokenizer_config.json");
-    if (fs::is_regular_file(config)) files["tokenizer_config.json"] = config;
-  }
+  if (!options.tokenizer.empty())
+    files = portable(with_tokenizer(std::move(files), tokenizer_file(options.tokenizer)), scratch);
   nlohmann::json values = given_values(options);
   if (values.empty()) return files;
   if (files.contains(kPreprocessing)) {

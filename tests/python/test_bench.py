@@ -11,7 +11,7 @@ import burnish
 from burnish._named import _MODELS, open_named
 from burnish._torch import untrained
 from burnish._torch.jit import jit
-from support import classifier, features, reference, run_command
+from support import classifier, features, make_model, normal, reference, run_command, value
 from torch_support import randn
 
 
@@ -95,6 +95,14 @@ def test_structural_pruning_shrinks_and_a_metric_gives_the_drop(model):
     assert source["drop"] == 0 < pruned["drop"]
     assert pruned["accuracy"] is None
     assert "Drop (error)" in str(result)
+
+
+def test_zeroed_weights_are_those_of_an_lstm_too(tmp_path):
+    weights = {"w": normal(1, 32, 4, seed=1), "r": normal(1, 32, 8, seed=2)}
+    node = onnx.helper.make_node("LSTM", ["x", "w", "r"], ["", "y"], hidden_size=8)
+    model = make_model([node], [value("x", [1, 3, 4])], [value("y", [1, 3, 8])], weights)
+    result = burnish.bench(model, normal(8, 3, 4), types="pruning", pruning_ratio=0.5, threads=1)
+    assert result.report["rows"][1]["drop"] > 0.05
 
 
 def test_a_few_samples_are_shared_out_with_a_note(model):

@@ -18,8 +18,9 @@ uint32_t key_of(float weight) { return std::bit_cast<uint32_t>(std::abs(weight))
 Model prune_by_magnitude(const Model& model, double ratio) {
   const GraphIndex index(model.graph);
   std::set<std::string> names;
-  for (const Node& node : model.graph.nodes) {
-    if (const auto layer = match_layer(node, index)) names.insert(layer->weight);
+  for (const Layer& layer : find_layers(model.graph, {})) {
+    names.insert(layer.weight);
+    if (layer.is_recurrent) names.insert(model.graph.nodes[layer.node].inputs.at(2));
   }
   double total = 0;
   for (const std::string& name : names) total += static_cast<double>(index.constant(name)->size());

@@ -11,6 +11,7 @@ from burnish import _core
 from burnish._data import StrPath
 from burnish._errors import InputError
 from burnish._fleet.imports import imported_files
+from burnish._import import is_pretrained
 
 _CHUNK_BYTES = 64 << 20
 
@@ -89,6 +90,14 @@ def _companions(model: Path) -> list[Path]:
     return [*(model.parent / name for name in inside), *_core.side_files_near(model).values()]
 
 
+def _model_files(model: Path) -> set[Path]:
+    if is_pretrained(model):
+        from burnish._hub.models import files_in
+
+        return files_in(model)
+    return {*_files_in(model), *map(Path, map(os.path.abspath, _companions(model)))}
+
+
 def pack(path: StrPath, put: Callable[[Chunk], Any], is_model: bool = False) -> Parcel:
     text, suffix = os.fspath(path), ""
     if is_model and ".py:" in text and not Path(text).exists():
@@ -96,17 +105,20 @@ def pack(path: StrPath, put: Callable[[Chunk], Any], is_model: bool = False) -> 
         suffix = f":{factory}"
     # Not resolved: a link's name is the one that counts.
     own = Path(os.path.abspath(text))  # noqa: PTH100
-    beside = map(os.path.abspath, _companions(own) if is_model else [])
-    files = sorted({*_files_in(own), *map(Path, beside)})
+    files = sorted(_model_files(own) if is_model else _files_in(own))
     root = Path(os.path.commonpath([own.parent, *files]))
     return Parcel(f"{own.relative_to(root)}{suffix}", [put(c) for c in _chunks(root, files)])
 
 
 def pack_tokenizer(path: StrPath, put: Callable[[Chunk], Any]) -> Parcel:
-    """Its folder may be a whole project, of which the engine reads two files."""
+    """Its folder may be a whole project, of which the engine reads only the tokenizer."""
+    from burnish._hub.side_files import TOKENIZER
+
     own = Path(os.path.abspath(path))  # noqa: PTH100
     file = own / "tokenizer.json" if own.is_dir() else own
-    files = {file, *filter(Path.is_file, [file.with_name("tokenizer_config.json")])}
+    has_settings = file.with_name("tokenizer_config.json").is_file()
+    beside = map(file.with_name, TOKENIZER if has_settings else ())
+    files = {file, *filter(Path.is_file, beside)}
     return Parcel(file.name, [put(chunk) for chunk in _chunks(file.parent, sorted(files))])
 
 

@@ -51,7 +51,7 @@ def read_text(
         labels = label_samples(names, classes, source, findings)
     elif label_column:
         warn(f"{path}: the model does not choose among classes, so --label-column is not used.")
-    return _spool(path, encoder, _texts(table, texts, findings), labels, "row", findings)
+    return _spool(path, encoder, _texts(table, texts, encoder, findings), labels, "row", findings)
 
 
 def _require_text_or_table(file: File) -> None:
@@ -70,11 +70,13 @@ def _require_text_or_table(file: File) -> None:
         )
 
 
-def _texts(table: Table, columns: list[int], findings: Findings) -> Iterator[Row]:
+def _texts(table: Table, columns: list[int], encoder: Encoder, findings: Findings) -> Iterator[Row]:
     head = [row for _, row in islice(table.rows(), HEAD)]
     lists = [c for c in columns if mostly(is_list, [row[c] for row in head if row[c]], 0.25)]
 
     def text_of(number: int, cell: str, column: int) -> str:
+        if encoder.takes_conversation(cell):
+            return cell
         text = joined_words(cell) if column in lists and is_list(cell) else cell
         if text is None:
             raise InputError(

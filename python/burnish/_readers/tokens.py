@@ -9,10 +9,11 @@ import numpy as np
 from tokenizers import Encoding, Tokenizer
 
 from burnish._arrays import Arrays
-from burnish._config import read_config
+from burnish._config import default_prompt, read_config
 from burnish._errors import InputError, Unsupported, first_line
 from burnish._package import TensorInfo
 from burnish._readers.findings import Findings
+from burnish._text.chat import Chat, conversation_in
 
 _Field = Callable[[Encoding], Sequence[int]]
 _FIELDS: dict[str, _Field] = {
@@ -57,6 +58,13 @@ class Encoder:
         fixed, padding = _fixed_length(inputs), _padding_id(self._tokenizer, side_files)
         self.limit = _set_lengths(self._tokenizer, side_files, fixed, self.asked, padding or 0)
         self._first_position = _first_position(side_files)
+        self._prompt = default_prompt(read_config(side_files, "config_sentence_transformers.json"))
+        self._chat = Chat.of(side_files) if self._follows else None
+        if self._chat:
+            findings.notes.append("The prompts went through the model's chat template.")
+            # The template's end tells the model to answer.
+            if self.limit:
+                self._tokenizer.enable_truncation(self.limit, direction="left")
         if fixed and padding is None and "attention_mask" not in self._fields:
             findings.doubt(
                 "the tokenizer names no token to pad with, so the token 0 is used",
@@ -64,12 +72,20 @@ class Encoder:
                 "The token that pads is a guess.",
             )
 
+    def takes_conversation(self, cell: str) -> bool:
+        return self._chat is not None and conversation_in(cell) is not None
+
     def encode(self, texts: Sequence[str]) -> tuple[Arrays, bool]:
         """A batch of one text or pair, and whether it was cut."""
+        first, *others = self._chat.served(texts) if self._chat else texts
+        return self._encode([self._prompt + first, *others])
+
+    def _encode(self, texts: Sequence[str]) -> tuple[Arrays, bool]:
         if self._follows and len(texts) == 2:
-            arrays, was_cut = self.encode(texts[:1])
+            arrays, was_cut = self._encode(texts[:1])
             is_target = self._follows == "target"
-            text = texts[1] if is_target or not texts[1] else " " + texts[1].lstrip(" ")
+            stands_alone = is_target or self._chat or not texts[1]
+            text = texts[1] if stands_alone else " " + texts[1].lstrip(" ")
             tokens = self._tokenizer.encode(text, add_special_tokens=is_target and bool(text)).ids
             return arrays | {self._follows: np.array([tokens or [-1]], np.int64)}, was_cut
         special = self._tokenizer.num_special_tokens_to_add(len(texts) == 2)
@@ -79,7 +95,9 @@ class Encoder:
                 f"{special} special tokens.\nGive a greater --max-length."
             )
         first, *pair = (text.lower() if self._lowers else text for text in texts)
-        encoding = self._tokenizer.encode(first, pair[0] if pair else None)
+        encoding = self._tokenizer.encode(
+            first, pair[0] if pair else None, add_special_tokens=not self._chat
+        )
         arrays = {name: np.array([get(encoding)], np.int64) for name, get in self._fields.items()}
         if self._first_position and "position_ids" in arrays:
             counted = (arrays["position_ids"] + 1) * np.array(encoding.attention_mask, np.int64)
