@@ -25,6 +25,7 @@ namespace burnish {
 namespace {
 
 constexpr size_t kLeastReleased = size_t{1} << 20;
+constexpr std::string_view kRandomLetters = "XXXXXX";
 constexpr std::string_view kScratchPrefix = "burnish-scratch-";
 
 fs::path temporary_folder() {
@@ -77,6 +78,9 @@ bool is_shared_by_machines(const fs::path& folder) {
   return statfs(folder.c_str(), &disk) == 0 &&
          std::ranges::count(kKinds, static_cast<uint32_t>(disk.f_type)) > 0;
 }
+
+// What a scratch folder's name has before its random letters.
+std::string maker_mark() { return strf("p{}-", getpid()); }
 
 // A folder is locked while its owner lives.
 void remove_abandoned(const fs::path& parent, std::string_view prefix) {
@@ -230,7 +234,7 @@ ScratchFolder::ScratchFolder(const fs::path& parent, std::string_view prefix) {
   // Another process may remove the folder before it is locked.
   do {
     if (lock_ >= 0) close(lock_);
-    std::string name = (parent / prefix).string() + "XXXXXX";
+    std::string name = (parent / prefix).string() + maker_mark() + std::string(kRandomLetters);
     if (!mkdtemp(name.data())) fail_to_write(parent);
     path_ = name;
     lock_ = open_folder(path_);
@@ -241,7 +245,10 @@ ScratchFolder::ScratchFolder(const fs::path& parent, std::string_view prefix) {
 
 ScratchFolder::~ScratchFolder() {
   std::error_code ignored;
-  fs::remove_all(path_, ignored);
+  std::string_view name = path_.native();
+  name.remove_suffix(kRandomLetters.size());
+  // A forked child leaves it to the process that made it.
+  if (name.ends_with(maker_mark())) fs::remove_all(path_, ignored);
   if (lock_ >= 0) close(lock_);
 }
 

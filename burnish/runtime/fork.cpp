@@ -108,7 +108,11 @@ SharedScratch::SharedScratch() : folder_(std::make_unique<ScratchFolder>()) {
 SharedScratch::~SharedScratch() {
   close(pipe_[1]);
   pollfd others{pipe_[0], POLLIN, 0};
-  if (poll(&others, 1, 0) != 1) std::ignore = folder_.release();
+  if (std::error_code ignored; poll(&others, 1, 0) == 1) {
+    fs::remove_all(path(), ignored);  // the last to hold it may be a child
+  } else {
+    std::ignore = folder_.release();
+  }
   close(pipe_[0]);
 }
 
