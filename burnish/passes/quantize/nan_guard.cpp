@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "burnish/passes/operands.h"
 #include "burnish/passes/sizes/shapes.h"
@@ -56,14 +57,23 @@ Ancestries trace_ancestries(const Graph& graph) {
   return all;
 }
 
-// [batch, 1, ...]: 0 for a finite sample, and NaN for another. A mean cannot overflow 16 bits.
-std::string flag_samples(Builder& build, const std::string& value, size_t rank, size_t wanted) {
-  const std::vector<size_t> axes = run_of(1, rank - 1);
+// Any of them may count the samples. A value's last axis holds features.
+size_t shared_leading_axes(const Sizes& value, const Sizes& output) {
+  size_t count = 0;
+  while (count + 1 < value.size() && count < output.size() && value[count] == output[count])
+    ++count;
+  return count;
+}
+
+// [kept axes, 1, ...]: 0 where all is finite, and NaN elsewhere. A mean cannot overflow 16 bits.
+std::string flag_samples(Builder& build, const std::string& value, size_t rank, size_t kept,
+                         size_t wanted) {
+  const std::vector<size_t> axes = run_of(kept, rank - kept);
   std::string flags = build.node(
       "Mul", {build.along("ReduceMean", value, {axes.begin(), axes.end()}), build.scalar(0)});
   if (rank == wanted) return flags;
   Ints shape(wanted, 1);
-  shape[0] = -1;
+  std::fill_n(shape.begin(), kept, 0);
   return build.reshape(flags, shape);
 }
 
@@ -79,7 +89,7 @@ void guard_against_nan(Model& model) {
   SymbolicShapes shapes = symbolic_shapes(model);
   const GraphIndex index(source);
   Builder build(model);
-  std::map<std::pair<std::string, size_t>, std::string> flags;
+  std::map<std::tuple<std::string, size_t, size_t>, std::string> flags;
   for (const ValueInfo& output : source.outputs) {
     const Sizes& shape = shapes[output.name];
     const auto captures = [](const Node* node) { return !subgraphs(*node).empty(); };
@@ -89,9 +99,10 @@ void guard_against_nan(Model& model) {
     }
     for (const std::string& value : ancestries[output.name].checked) {
       const Sizes& own = shapes[value];
-      if (own.size() < 2 || own[0] != shape[0]) continue;
-      std::string& flag = flags[{value, shape.size()}];
-      if (flag.empty()) flag = flag_samples(build, value, own.size(), shape.size());
+      const size_t kept = shared_leading_axes(own, shape);
+      if (kept == 0) continue;
+      std::string& flag = flags[{value, kept, shape.size()}];
+      if (flag.empty()) flag = flag_samples(build, value, own.size(), kept, shape.size());
       const std::string plain = build.fresh(output.name + "/unguarded");
       for (Node& node : model.graph.nodes) {
         std::ranges::replace(node.inputs, output.name, plain);

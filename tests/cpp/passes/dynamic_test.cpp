@@ -85,6 +85,16 @@ TEST_F(Neighbours, StaticInt8GivesNanForASampleThatIsNotFinite) {
   }
 }
 
+TEST_F(Neighbours, StaticInt8KeepsSamplesApartOnTheSecondAxis) {
+  const Model int8 = in_int8(parse_text(kTwoLayers), Precision::static_int8);
+  std::vector<float> values = normal_tensor({2, 3, 24}, 7).to_floats();
+  values[24 + 5] = NAN;
+  const auto session = make_runtime("onnxruntime")->prepare(stored(int8), {.threads = 1});
+  const std::vector<float> y =
+      session->run({{"x", Tensor::of({2, 3, 24}, values)}}).at("y").to_floats();
+  for (size_t i = 0; i < y.size(); ++i) EXPECT_EQ(std::isnan(y[i]), i / 8 == 1) << i;
+}
+
 TEST_F(Neighbours, StaticInt8TakesTheNanThatAModelFillsIn) {
   const Model model = parse_text(R"(
     x = input f32[n,t,24]; w = random f32[24,8]; zero = const f32[] 0
