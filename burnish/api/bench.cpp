@@ -81,18 +81,20 @@ bool is_short_name(const std::string& model) {
          !is_model_folder(model);
 }
 
-void settle_types(BenchOptions& options, const Job& job) {
+// Unless it is asked for, only a framework's own runners use the GPU.
+void settle_types(BenchOptions& options, Job& job) {
   if (!options.types.empty()) return;
-  const auto works = [](const auto& runtime) { return runtime->availability().available; };
-  bool has_gpu = options.device == "cuda" || std::ranges::any_of(job.gpu_runtimes, works);
-  for (size_t i = 0; job.framework && i < job.framework->runners.size(); ++i) {
-    const auto& runtime = job.framework->runners[i].runtime;
-    has_gpu = has_gpu || (runs_on_gpu(runtime->name()) && works(runtime));
-  }
   options.types = bench_types();
-  if (has_gpu && options.device != "cpu") return;
-  std::erase(options.types, "cuda");
+  if (options.device == "cuda") return;
+  job.gpu_runtimes.clear();
   std::erase(options.types, "tensorrt");
+  const auto works_on_gpu = [](const FrameworkRunner& runner) {
+    return runs_on_gpu(runner.runtime->name()) && runner.runtime->availability().available;
+  };
+  if (options.device == "cpu" || !job.framework ||
+      std::ranges::none_of(job.framework->runners, works_on_gpu)) {
+    std::erase(options.types, "cuda");
+  }
 }
 
 bool fixes_a_length(const Source& source) {
@@ -110,7 +112,7 @@ Bench bench_source(Source source, Data data, BenchOptions options, OptimizeOptio
   if (options.use_jit) check_file_target(torchscript_file(options, source.name));
 
   Bench bench;
-  with_job(source, std::move(data), job_options, host, scratch, notes, [&](const Job& job) {
+  with_job(source, std::move(data), job_options, host, scratch, notes, [&](Job job) {
     settle_types(options, job);
     BenchResult result;
     try {

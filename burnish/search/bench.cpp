@@ -82,7 +82,7 @@ class Lineup {
       Runtimes runtimes = options_.device == "cuda" ? none : job_.runtimes;
       for (const auto& runtime : options_.device == "cpu" ? none : job_.gpu_runtimes) {
         const bool expected = options_.device == "cuda" || asks_for(options_, "tensorrt") ||
-                              asks_for(options_, "cuda") || runtime->availability().available;
+                              asks_for(options_, "cuda");
         if (runtime->name() == kTensorRt && expected) runtimes.push_back(runtime);
       }
       each("quantization", runtimes, &Lineup::add_changed);

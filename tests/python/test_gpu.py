@@ -121,6 +121,12 @@ def test_the_jax_runner_computes_in_its_narrow_type(monkeypatch):
 
 
 @needs_gpu
+def test_a_bench_leaves_the_gpu_providers_alone_unless_asked(cli, wheel, model, samples):
+    rows = cli("bench", model, "--data", samples, "--json", *wheel).expect(0).json()["rows"]
+    assert not [row for row in rows if row["runtime"] in GPU_RUNTIMES]
+
+
+@needs_gpu
 def test_onnx_runs_on_the_gpu_in_each_precision(cli, wheel, tmp_path):
     onnx.save(classifier(hidden=512), tmp_path / "net.onnx")
     np.savez(tmp_path / "x.npz", x=(x := features(200)))
