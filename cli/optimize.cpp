@@ -80,7 +80,7 @@ void run_order(const FleetOrder& order, const std::vector<Target>& targets, cons
     if (targets[i].named_by == NamedBy::user || !is_package(arrived)) continue;
     attempt([&] {
       try {
-        save_as(load_quietly(arrived, host), targets[i].folder, NamedBy::burnish, host);
+        save_as(load_search_result(arrived, host), targets[i].folder, NamedBy::burnish, host);
       } catch (const NameTaken& taken) {
         fail_after_saving(taken, arrived);
       }

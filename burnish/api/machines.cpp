@@ -143,6 +143,7 @@ Package merge_machines(const std::vector<Package>& packages, bool newest_first, 
   for (const Package& package : packages) require_variants(package.state(), "merged");
   auto state = merged(packages, newest_first);
   require_one_model(packages, host);
+  state->folder.is_fresh = newest_first;
   return open_package(std::move(state), {}, host, "the merged package");
 }
 
@@ -154,6 +155,11 @@ Package optimize(const Package& package, const Data& data, const OptimizeOptions
     throw Unsupported(
         "a package that generates text lacks the source that it is judged against.\nOptimize the "
         "source on this machine, and join the packages with burnish.merge.");
+  }
+  if (std::ranges::count(state.folder.manifest.features, kInexact) > 0) {
+    throw Unsupported(
+        "the package has no lossless version to judge against, as its export is inexact.\nOptimize "
+        "the source model on this machine, and save it to the same folder.");
   }
   const Json report = Json::parse(state.report);
   const OptimizeOptions options = inherited(given, report);

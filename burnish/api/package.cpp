@@ -26,7 +26,8 @@ size_t count_shared_ranges(const fs::path& model) {
 
 // A source that was quantized so answers that way itself.
 bool mixes_samples(const LoadedVariant& variant, const LoadedVariant& lossless) {
-  if (variant.lossless || library_of(variant.runtime) != "onnxruntime" ||
+  const auto library = library_of(variant.runtime);
+  if (variant.lossless || (library != "onnxruntime" && library != "openvino") ||
       !unknown_features(variant.features).empty()) {
     return false;
   }
@@ -124,6 +125,7 @@ Package make_package(const Result& result, const SideFiles& side_files, const Ho
 }
 
 Package open_new_package(std::shared_ptr<Package::State> state, const Host& host) {
+  state->folder.is_fresh = true;
   state->options.machine = state->folder.manifest.machines.front().name;
   open_variants(*state, std::nullopt, this_hardware().cores, host);
   return Package(std::move(state));

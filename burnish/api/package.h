@@ -72,7 +72,8 @@ Package open_package(std::shared_ptr<Package::State> state, const LoadOptions& o
 // Those of the first machine, which were verified here just now.
 Package open_new_package(std::shared_ptr<Package::State> state, const Host& host);
 
-// As merge(). With `newest_first`, each package's newest machine goes before the older ones of all.
+// As merge(). With `newest_first`, each package's newest machine comes straight from a search, and
+// goes before the older ones of all.
 Package merge_machines(const std::vector<Package>& packages, bool newest_first, const Host& host);
 
 // Those that the report's gate and race had. Throws InputError if it needs a metric function.

@@ -21,6 +21,12 @@ fs::path Package::save(const fs::path& folder) const {
   return save_as(*this, folder, NamedBy::user, {});
 }
 
+Package load_search_result(const fs::path& folder, const Host& host) {
+  auto state = std::make_shared<Package::State>();
+  state->folder = read_package(folder);
+  return open_new_package(std::move(state), host);
+}
+
 void check_default_package(const std::string& model, const fs::path& folder, const Host& host) {
   check_package_target(folder);
   std::error_code ignored;

@@ -77,6 +77,11 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
 
   Workshop workshop(host);
   const LoadedVariant& lossless = state.variants.back();
+  if (!lossless.lossless) {
+    notes.emplace_back(
+        "The reference is the package's export, which rounds differently from the source. What the "
+        "export itself loses is not counted.");
+  }
   const Settings baseline{.threads = *options.threads,
                           .batch = options.goal == "throughput" ? options.batch.value_or(1) : 0};
   std::vector<Candidate> candidates;

@@ -21,6 +21,8 @@ struct PackageFolder {
   // The reports of the package that this one was optimized from. Their machines are no news, and
   // saving them replaces nothing.
   std::set<std::string> inherited;
+  // Whether it comes straight from a search. Only then may it give way to an older winner.
+  bool is_fresh = false;
 };
 
 // Whether Burnish wrote this folder, even if it is damaged or of a later format.

@@ -21,6 +21,16 @@ void add_exact_hashes(const std::string& report, std::set<std::string>& hashes) 
   }
 }
 
+// The first version that was stored and verified is the export, which stands for the source.
+void add_export_hash(const std::string& report, std::set<std::string>& hashes) {
+  for (const Json& row : Json::parse(report).value("candidates", Json::array())) {
+    const Json hash = row.value("hash", Json());
+    if (!hash.is_string() || !row.value("verified", false)) continue;
+    hashes.insert(hash.get<std::string>());
+    return;
+  }
+}
+
 // Without their names, which exporters make up anew. Nothing if the model cannot be read.
 std::optional<std::multiset<std::string>> weights_of(const PackageFolder& package) {
   const fs::path file = package.path / variants_of(package.manifest, 0).back().files.front();
@@ -49,12 +59,17 @@ bool have_same_weights(const PackageFolder& a, const PackageFolder& b) {
 
 std::set<std::string> model_hashes(const PackageFolder& package) {
   std::set<std::string> hashes;
-  for (const Machine& machine : package.manifest.machines) add_exact_hashes(machine.report, hashes);
+  const Manifest& manifest = package.manifest;
   for (const std::string& report : package.inherited) add_exact_hashes(report, hashes);
-  for (const Variant& variant : package.manifest.components.front().variants) {
-    // A stored model names its data file by that file's hash, so its own covers both.
-    if (variant.lossless && variant.encoder.empty())
-      hashes.insert(hash_bytes(package.manifest.files.at(variant.files.front()).hash));
+  for (size_t i = 0; i < manifest.machines.size(); ++i) {
+    const std::vector<Variant> variants = variants_of(manifest, i);
+    add_exact_hashes(manifest.machines[i].report, hashes);
+    if (!variants.back().lossless) add_export_hash(manifest.machines[i].report, hashes);
+    for (const Variant& variant : variants) {
+      // A stored model names its data file by that file's hash, so its own covers both.
+      if ((variant.lossless || &variant == &variants.back()) && variant.encoder.empty())
+        hashes.insert(hash_bytes(manifest.files.at(variant.files.front()).hash));
+    }
   }
   return hashes;
 }
@@ -65,7 +80,7 @@ bool has_model_hash(const PackageFolder& package, const std::set<std::string>& h
 }
 
 Kinship kinship(const PackageFolder& a, const PackageFolder& b, const AnswersDiffer& differ) {
-  const bool mergeable = are_mergeable(a.manifest, b.manifest);
+  const bool mergeable = are_mergeable(a, b);
   if (has_model_hash(a, model_hashes(b))) return mergeable ? Kinship::same : Kinship::close;
   if (!mergeable) return have_same_weights(a, b) ? Kinship::close : Kinship::other;
   if (differ(a, b)) return Kinship::other;

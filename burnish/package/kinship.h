@@ -19,7 +19,8 @@ enum class Kinship {
 // Whether the lossless variants of both answer one input, and differently.
 using AnswersDiffer = std::function<bool(const PackageFolder&, const PackageFolder&)>;
 
-// The hashes of the source and of its exact rewrites. Packages that share one are of one model.
+// The hashes of the source or its export, and of their exact rewrites. Packages that share one are
+// of one model.
 std::set<std::string> model_hashes(const PackageFolder& package);
 
 bool has_model_hash(const PackageFolder& package, const std::set<std::string>& hashes);

@@ -1,11 +1,13 @@
 #include "burnish/package/machines.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <tuple>
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
+#include "burnish/package/kinship.h"
 #include "burnish/report/printable.h"
 
 namespace burnish {
@@ -43,17 +45,43 @@ bool has_unknown_parts(const Manifest& manifest) {
          std::ranges::any_of(manifest.components.front().variants, is_unknown);
 }
 
-// Null if none differs.
-const char* differing_part(const Manifest& first, const Manifest& other) {
-  const Component& a = first.components.front();
-  const Component& b = other.components.front();
-  if (a.inputs != b.inputs) return "inputs";
-  if (!have_same_types(a.outputs, b.outputs)) return "outputs";
-  return a.call != b.call || first.features != other.features ? "weights or calls" : nullptr;
+// `spare` depends on the samples, and `code` on the libraries of the machine.
+bool have_same_call(const PackageFolder& first, const PackageFolder& other) {
+  auto a = nlohmann::json::parse(first.manifest.components.front().call);
+  auto b = nlohmann::json::parse(other.manifest.components.front().call);
+  if (!a.is_object() || !b.is_object()) return a == b;
+  const bool code_counts =
+      a.contains("code") && b.contains("code") && !has_model_hash(first, model_hashes(other));
+  for (nlohmann::json* call : {&a, &b}) {
+    call->erase("spare");
+    if (!code_counts) call->erase("code");
+    if ((*call)["written"].empty()) call->erase("written");
+  }
+  return a == b;
 }
 
-void require_mergeable(const Manifest& first, const Manifest& other) {
-  if (has_unknown_parts(other))
+// One module's export may be exact on one machine and not on another.
+bool have_same_features(const Manifest& a, const Manifest& b) {
+  const auto without_inexact = [](auto features) {
+    std::erase(features, kInexact);
+    return features;
+  };
+  return without_inexact(a.features) == without_inexact(b.features);
+}
+
+// Null if none differs.
+const char* differing_part(const PackageFolder& first, const PackageFolder& other) {
+  const Component& a = first.manifest.components.front();
+  const Component& b = other.manifest.components.front();
+  if (a.inputs != b.inputs) return "inputs";
+  if (!have_same_types(a.outputs, b.outputs)) return "outputs";
+  return have_same_call(first, other) && have_same_features(first.manifest, other.manifest)
+             ? nullptr
+             : "weights or calls";
+}
+
+void require_mergeable(const PackageFolder& first, const PackageFolder& other) {
+  if (has_unknown_parts(other.manifest))
     throw Unsupported("a package has parts that this version does not know.\nUpgrade Burnish.");
   const char* part = differing_part(first, other);
   if (!part) return;
@@ -67,7 +95,6 @@ class Merger {
  public:
   Merger(const PackageFolder& first, fs::path folder) : folder_(std::move(folder)) {
     fs::create_directories(folder_ / kFilesName);
-    manifest_.features = first.manifest.features;
     Component& component = manifest_.components.emplace_back(first.manifest.components.front());
     component.variants.clear();
     for (const auto& [name, path] : component.side_files) copy(first, path, path);
@@ -76,6 +103,10 @@ class Merger {
   void add(const PackageFolder& package, size_t machine) {
     const Kind kind = kind_of(package.manifest, machine);
     if (std::ranges::any_of(kinds_, [&](const Kind& kept) { return is_same(kept, kind); })) return;
+    for (const std::string& feature : package.manifest.features) {
+      if (std::ranges::count(manifest_.features, feature) == 0)
+        manifest_.features.push_back(feature);
+    }
     for (Variant& variant : variants_of(package.manifest, machine)) {
       for (const auto* files : {&variant.files, &variant.encoder}) {
         for (const std::string& path : *files) copy(package, path, path);
@@ -166,8 +197,8 @@ bool have_same_hardware(const MachineOf& a, const MachineOf& b) {
          kind_of(b.package->manifest, b.index).hardware;
 }
 
-bool are_mergeable(const Manifest& a, const Manifest& b) {
-  return !has_unknown_parts(a) && !has_unknown_parts(b) && !differing_part(a, b);
+bool are_mergeable(const PackageFolder& a, const PackageFolder& b) {
+  return !has_unknown_parts(a.manifest) && !has_unknown_parts(b.manifest) && !differing_part(a, b);
 }
 
 PackageFolder merge_picks(const PackageFolder& first, const std::vector<MachineOf>& picks,
@@ -180,7 +211,7 @@ PackageFolder merge_picks(const PackageFolder& first, const std::vector<MachineO
 PackageFolder merge_packages(const std::vector<PackageFolder>& packages, const fs::path& folder) {
   std::vector<MachineOf> picks;
   for (const PackageFolder& package : packages) {
-    require_mergeable(packages.front().manifest, package.manifest);
+    require_mergeable(packages.front(), package);
     for (size_t i = 0; i < package.manifest.machines.size(); ++i) picks.push_back({&package, i});
   }
   return merge_picks(packages.front(), picks, folder);

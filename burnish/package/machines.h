@@ -35,7 +35,7 @@ bool are_namesakes(const MachineOf& a, const MachineOf& b);
 bool have_same_hardware(const MachineOf& a, const MachineOf& b);
 
 // Whether they have the same inputs, outputs and call, and no parts that this version lacks.
-bool are_mergeable(const Manifest& a, const Manifest& b);
+bool are_mergeable(const PackageFolder& a, const PackageFolder& b);
 
 // Writes those machines, with the interface and the side files of `first`, in a new folder.
 PackageFolder merge_picks(const PackageFolder& first, const std::vector<MachineOf>& picks,

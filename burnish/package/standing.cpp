@@ -1,6 +1,7 @@
 #include "burnish/package/standing.h"
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "burnish/runtime/json.h"
@@ -70,6 +71,32 @@ bool allows_runtime(const Json& report, const Json& runtime) {
                              [&](const Json& row) { return field_at(row, "/runtime") == runtime; });
 }
 
+// What the newer search did not get to is empty. The split is left out, as it depends on the clock.
+bool had_same_samples(const Json& older, const Json& newer) {
+  const auto agrees = [&](const char* pointer) {
+    return field_at(newer, pointer).empty() || agree_on(older, newer, {pointer});
+  };
+  return std::ranges::all_of(std::array{"/samples/count", "/samples/copies", "/samples/random",
+                                        "/samples/labelled", "/samples/seed"},
+                             agrees) &&
+         (field_at(newer, "/goal") == "throughput" || agrees("/samples/shapes"));
+}
+
+bool has_rejected(const Json& report, const Json& version) {
+  return std::ranges::any_of(field_at(report, "/candidates"), [&](const Json& row) {
+    return field_at(row, "/outcome") == "rejected" && field_at(row, "/held_out") == true &&
+           (agree_on(row, version, {"/name"}) ||
+            (field_at(row, "/hash").is_string() && agree_on(row, version, {"/hash"})));
+  });
+}
+
+// A row without `changes_structure` passed a gate that did not price pruning by the labels.
+bool loss_is_still_verified(const Json& older, const Json& newer) {
+  const Json winner = saved_winner(older);
+  return winner.contains("changes_structure") && had_same_samples(older, newer) &&
+         !has_rejected(newer, winner);
+}
+
 }  // namespace
 
 bool was_cut_short(const std::string& text) {
@@ -94,11 +121,13 @@ bool falls_short_of(const std::string& newer_text, const std::string& older_text
   return field_at(newer, "/shipped").size() < field_at(older, "/shipped").size();
 }
 
-bool may_stand_in(const std::string& older_text, const std::string& newer_text) {
+bool may_stand_in(const std::string& older_text, const std::string& newer_text,
+                  bool same_side_files) {
   const Json newer = Json::parse(newer_text);
   const Json older = Json::parse(older_text);
   if (field_at(newer, "/ended_early") == "interrupted") return true;
-  return ran_same_race(newer, older) && meets_gate_of(older, newer) &&
+  return same_side_files && ran_same_race(newer, older) && meets_gate_of(older, newer) &&
+         (!is_lossy(older) || loss_is_still_verified(older, newer)) &&
          allows_runtime(newer, field_at(saved_winner(older), "/runtime"));
 }
 

@@ -13,7 +13,7 @@ bool was_cut_short(const std::string& report);
 bool falls_short_of(const std::string& newer, const std::string& older);
 
 // Whether the older winner may stand in for the newer: it meets all that the newer search was
-// asked for, or the user called that search off.
-bool may_stand_in(const std::string& older, const std::string& newer);
+// asked for and nothing in that search speaks against it, or the user called that search off.
+bool may_stand_in(const std::string& older, const std::string& newer, bool same_side_files);
 
 }  // namespace burnish

@@ -12,6 +12,9 @@ namespace {
 
 using Picks = std::vector<MachineOf>;
 
+constexpr const char* kMayBeBetter =
+    "its winner may be better, as the new package's search was cut short";
+
 // Nothing if it is absent, or too damaged to tell what it holds.
 std::optional<PackageFolder> package_at(const fs::path& folder) {
   try {
@@ -43,24 +46,33 @@ std::string describe_all(const Picks& picks) {
   return join(names, "; ");
 }
 
+std::map<std::string, std::string> side_file_hashes(const Manifest& manifest) {
+  std::map<std::string, std::string> hashes;
+  for (const auto& [name, path] : manifest.components.front().side_files)
+    hashes[name] = manifest.files.at(path).hash;
+  return hashes;
+}
+
 // What a package would do to the older one at its target, if both were of one model.
 struct Plan {
   Picks merged;           // in order, each kind once
   Picks kept;             // those of the older package among them
-  Picks displaced;        // better ones of the older package that were made to other demands
+  Picks displaced;        // better ones of the older package that may not stay
   bool declined = false;  // a new winner gave way to a better one
 };
 
 Plan plan_for(const PackageFolder& package, const PackageFolder& older) {
   Plan plan;
   const Picks earlier = machines_of(older);
+  const bool same_side_files =
+      side_file_hashes(package.manifest) == side_file_hashes(older.manifest);
   Picks last;
   for (const MachineOf& own : machines_of(package)) {
     const auto namesake = std::ranges::find_if(
         earlier, [&](const MachineOf& other) { return are_namesakes(own, other); });
     const auto is_beaten_by = [&](const MachineOf& other) {
-      return falls_short_of(own.report(), other.report()) &&
-             may_stand_in(other.report(), own.report());
+      return package.is_fresh && falls_short_of(own.report(), other.report()) &&
+             may_stand_in(other.report(), own.report(), same_side_files);
     };
     const bool is_inherited = package.inherited.contains(own.report());
     if (namesake == earlier.end()) {
@@ -178,7 +190,7 @@ Updated update_package(const PackageFolder& package, const fs::path& target, Nam
                      : is_same            ? "has other inputs, outputs or calls"
                                           : "is not shown to be the same model"));
     } else if (kin != Kinship::other && !plan.displaced.empty()) {
-      set_aside("it was made with other options, and the new search was cut short");
+      set_aside(kMayBeBetter);
     }
     writer.copy(package);
     return updated;
@@ -190,8 +202,7 @@ Updated update_package(const PackageFolder& package, const fs::path& target, Nam
         strf("the search was cut short, so {} keeps its earlier winner. The new result is in {}.",
              target.string(), updated.folder.string()));
   }
-  if (!plan.displaced.empty())
-    set_aside("it was made with other options, and the new search was cut short");
+  if (!plan.displaced.empty()) set_aside(kMayBeBetter);
   const auto is_news = [&](const MachineOf& pick) {
     return std::ranges::count(older->manifest.machines, pick.report(), &Machine::report) == 0;
   };

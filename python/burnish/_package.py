@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from burnish import _core
@@ -159,10 +160,16 @@ class Package:
 
         return loop.generate(self._call, _core.open_decoder(self._core), *args, **kwargs)
 
-    def save(self, folder: StrPath) -> None:
-        """Write a folder. It replaces a package or an empty folder, and nothing else."""
-        _core.save(self._core, folder)
+    def save(self, folder: StrPath) -> Path:
+        """Write a folder. It replaces a package or an empty folder, and nothing else.
+
+        Returns:
+            The folder that has this winner. It is beside the given one if the search was cut
+            short and an earlier winner stays.
+        """
+        written = _core.save(self._core, folder)
         self._warn_if_live()
+        return written
 
     def _warn_if_live(self) -> None:
         if self._live:

@@ -156,6 +156,14 @@ def test_a_search_that_was_cut_short_leaves_the_better_winner(int8, tmp_path):
     assert not is_lossless(target)
 
 
+def test_a_loaded_package_replaces_a_better_winner(int8, tmp_path):
+    int8.save(target := tmp_path / "net.burnish")
+    unfinished = cut_short(**SMALLEST).save(target)
+    assert unfinished == tmp_path / "net.unfinished.burnish"
+    assert burnish.load(unfinished).save(target) == target
+    assert is_lossless(target)
+
+
 def test_a_winner_over_the_new_budget_gives_way_and_is_kept(int8, tmp_path):
     int8.save(target := tmp_path / "net.burnish")
     cut_short(goal="size", **QUICK).save(target)

@@ -30,7 +30,7 @@ TensorMap ones_of(int64_t rows, int64_t length) {
 }
 
 struct Serving : testing::Test {
-  // The winner is lossy on ONNX Runtime.
+  // The winner is lossy.
   Package make(const char* lossless, const char* winner,
                const std::map<std::string, ShapeRange>& ranges = {}) {
     const Graph graph = parse_text(lossless).graph;
@@ -38,7 +38,7 @@ struct Serving : testing::Test {
     result.outputs = graph.outputs;
     result.candidates[0].files = write_onnx(parse_text(lossless), scratch.new_path(".onnx"));
     result.candidates[1].files = write_onnx(parse_text(winner), scratch.new_path(".onnx"));
-    result.candidates[1].runtime = "onnxruntime";
+    result.candidates[1].runtime = winners_runtime;
     result.candidates[1].settings = {.shape_ranges = ranges};
     result.shipped = {{1, result.inputs}, {0, result.inputs}};
     result.batches_checked = {1, 4};
@@ -52,6 +52,7 @@ struct Serving : testing::Test {
   ScratchFolder scratch;
   Result result = small_result(scratch.path());
   fs::path out = scratch.path() / "out";
+  std::string winners_runtime = "onnxruntime";
   std::vector<std::string> warnings;
   Host host{.warn = [this](const std::string& warning) { warnings.push_back(warning); }};
 };
@@ -84,6 +85,12 @@ TEST_F(Serving, OneRangeForAWholeCallServesOnlySingleSamples) {
   replace_in_file(out / "net/config.pbtxt", "max_batch_size: 1", "max_batch_size: 8");
   EXPECT_THAT([&] { export_package(package, out, triton); },
               throws<InputError>("allows batches of 8", "max_batch_size"));
+}
+
+TEST_F(Serving, OneRangeServesOnlySingleSamplesInOpenVinoToo) {
+  winners_runtime = "openvino";
+  const Package package = make(kDoubled, kDoubledByOneRange);
+  EXPECT_EQ(variant_for(package.state(), ones_of(2, 8)), 1);
 }
 
 TEST_F(Serving, WhatOpenVinoRefusesGoesToOnnxRuntime) {

@@ -20,7 +20,8 @@ struct Standing : testing::Test {
 
   static std::string text(const Result& result) { return json_text(report_json(result)); }
   bool gives_way(const Result& newer) const {
-    return falls_short_of(text(newer), text(finished)) && may_stand_in(text(finished), text(newer));
+    return falls_short_of(text(newer), text(finished)) &&
+           may_stand_in(text(finished), text(newer), true);
   }
 
   ScratchFolder scratch;
@@ -51,6 +52,29 @@ TEST_F(Standing, HoldsTheOlderWinnerToTheNewBudgetUnlessTheUserGaveUp) {
   EXPECT_FALSE(gives_way(slower));
   slower.ended_early = "interrupted";
   EXPECT_TRUE(gives_way(slower));
+}
+
+TEST_F(Standing, ALossyWinnerStandsInOnlyWhileItsEvidenceHolds) {
+  slower.skipped = {"prune"};
+  ASSERT_TRUE(gives_way(slower));
+  EXPECT_FALSE(may_stand_in(text(finished), text(slower), false));
+
+  Result other_samples = slower;
+  other_samples.sample_count += 1;
+  EXPECT_FALSE(gives_way(other_samples));
+
+  Result rejecting = slower;
+  Candidate& row = rejecting.candidates.emplace_back(finished.candidates[1]);
+  row.outcome = Outcome::rejected;
+  row.evidence.emplace().held_out = true;
+  EXPECT_FALSE(gives_way(rejecting));
+
+  Json unpriced = report_json(finished);
+  unpriced["candidates"][1].erase("changes_structure");
+  EXPECT_FALSE(may_stand_in(json_text(unpriced), text(slower), true));
+
+  other_samples.ended_early = "interrupted";
+  EXPECT_TRUE(may_stand_in(json_text(unpriced), text(other_samples), false));
 }
 
 }  // namespace
