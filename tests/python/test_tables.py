@@ -12,6 +12,7 @@ import tracemalloc
 import numpy as np
 import onnx
 import pandas as pd
+import pyarrow as pa
 import pytest
 from onnx import TensorProto, helper
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
@@ -112,7 +113,14 @@ def workbook(frame, file, other="notes"):
         frame.to_excel(book, sheet_name="Rows", startrow=2, startcol=1)
 
 
+def arrow_stream(frame, file):
+    table = pa.Table.from_pandas(frame)
+    with pa.ipc.new_stream(file, table.schema) as writer:
+        writer.write_table(table, max_chunksize=2)
+
+
 FORMATS = {
+    "arrow stream": written(arrow_stream),
     "csv": CSV.encode(),
     "csv without a header": CSV.partition("\n")[2].encode(),
     "gzip": gzip.compress(CSV.encode("cp1252")),
@@ -140,7 +148,9 @@ def test_a_table_whatever_it_is_called(read, form):
         assert read(FORMATS[form], file) == ROWS, file
 
 
-@pytest.mark.parametrize("form", ["gzip", "bzip2", "xz", "zip", "parquet", "xlsx", "json records"])
+@pytest.mark.parametrize(
+    "form", ["arrow stream", "gzip", "bzip2", "xz", "zip", "parquet", "xlsx", "json records"]
+)
 def test_a_truncated_table(read, form):
     with pytest.raises(burnish.InputError, match=r"truncated or damaged|is not JSON"):
         read(FORMATS[form][:-12], "rows")
@@ -236,6 +246,27 @@ def test_stray_quotes_do_not_join_rows(read):
     rows = [('"opens here', 1), ("between", 0), ('closes here"', 1)]
     assert read("text\tlabel\n" + "".join(f"{t}\t{n}\n" for t, n in rows), "a.tsv") == rows
     assert read('text,label\n"no" he said,0\n') == [('"no" he said', 0)]
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+@pytest.mark.parametrize("before", [0, 1500])
+def test_sparks_escaped_quotes(read, separator, before):
+    lines = ["text;label", *["so so;0"] * before, r'"he said \"hi\", ok";1', r'"\"a\\b\"";0']
+    content = "\n".join([*lines, r"in C:\dir;1"]).replace(";", separator)
+    assert read(content)[before:] == [('he said "hi", ok', 1), (r'"a\b"', 0), (r"in C:\dir", 1)]
+
+
+def test_backslashes_among_doubled_quotes_are_text(read):
+    content = 'text,label\n"in C:\\",1\n"a\\\\b ""c""",0\n'
+    assert read(content) == [("in C:\\", 1), ('a\\\\b "c"', 0)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("text", ["naïve", "a café", "Größe", "São João", "only £5"])
+def test_a_few_accents(read, text, encoding):
+    for rows in (0, 300):
+        content = "text,notes\n" + f"so,{'fine ' * 200}\n" * rows + f"{text},\n"
+        assert read(content.encode(encoding), label="none")[rows:] == [(text,)]
 
 
 def test_a_very_long_field(read):
@@ -368,7 +399,8 @@ def test_a_column_that_may_hold_labels_is_not_guessed(read):
         ("text,y\na,pos\n", {"label": "y"}, "matches the label 'pos'", "--classes"),
         (CSV + "oh, no,1\n", {}, "line 5 has 3 fields, but the header has 2", "quotes"),
         (CSV + '"oh no,1\nfine,0\n', {}, "line 5 opens a quote", '""'),
-        (CSV.encode() + b"caf\xe9,1", {}, "line 5 is not utf-8 text", "UTF-8"),
+        (CSV.encode() + b"caf\xe9,1", {}, "line 3 is UTF-8, but other lines are not", "UTF-8"),
+        ("text\nTo był śmieszny i mądry film".encode("cp1250"), {}, "might be cp1250", "UTF-8"),
         (
             "text\nとても良い映画でした".encode("shift_jis"),
             {},

@@ -156,7 +156,7 @@ def test_lines_come_through_a_pipe(tmp_path, side_files):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("café\r\n\r\n".encode() + b"the caf\xe9\r\n", "line 3 is not utf-8 text"),
+        ("café\r\n\r\n".encode() + b"the caf\xe9\r\n", "line 1 is UTF-8, but other|is not UTF-8"),
         ("open\nthe".encode("utf-16")[:-1], "truncated or damaged|line 2 is not"),
         (b"\0\1\2open", "line 1 is not utf-8 text"),
         (" \n\n", "has no text"),

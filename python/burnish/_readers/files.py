@@ -19,8 +19,13 @@ import chardet
 from burnish._errors import InputError, Unsupported, first_line
 
 UNKNOWN = "application/octet-stream"
+ARROW_STREAM = "application/vnd.apache.arrow.stream"
+# Each message of such a stream begins so. chardet does not know it.
+_ARROW_MARK = b"\xff" * 4
 # Over half of what chardet examines, so that it knows two blocks to be only a part of the file.
 _BLOCK = 2**17
+# In chardet's confidence, from 0 to 1.
+_TIE, _NO_EVIDENCE = 0.015, 0.0005
 _FAULTS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 # Files that were joined have a mark on inner lines, and DOS tools end a file with Ctrl-Z.
@@ -51,6 +56,11 @@ def damaged(path: Path, error: BaseException) -> InputError:
     return InputError(
         f"{path} is truncated or damaged: {first_line(error)}.\nCopy or download that file again."
     )
+
+
+def _is_utf8(line: str, encoding: str) -> bool:
+    content = line.encode(encoding, "replace")
+    return not (content.isascii() or _BAD_BYTE.search(content.decode("utf-8", "surrogateescape")))
 
 
 @dataclass
@@ -94,6 +104,11 @@ class File:
                         raise InputError(
                             f"{self.path}: line {number} is not {encoding} text.\n{_AS_UTF8}"
                         )
+                    if not encoding.startswith("utf") and _is_utf8(line, encoding):
+                        raise InputError(
+                            f"{self.path}: line {number} is UTF-8, but other lines are not.\n"
+                            + _AS_UTF8
+                        )
                     yield line.removesuffix("\n").strip(_INVISIBLE)
         except UnicodeError as error:
             raise damaged(self.path, error) from None
@@ -121,9 +136,12 @@ def open_file(path: Path) -> File:
 
 
 def _kind(file: File) -> str:
-    # With UTF-16 among the choices, it is taken for small binary files.
     with file.open() as stream:
-        found = chardet.detect(stream.read(2 * _BLOCK), include_encodings=["utf-8", "cp1252"])
+        head = stream.read(2 * _BLOCK)
+    if head.startswith(_ARROW_MARK):
+        return ARROW_STREAM
+    # With UTF-16 among the choices, it is taken for small binary files.
+    found = chardet.detect(head, include_encodings=["utf-8", "cp1252"])
     return "text/plain" if found["encoding"] else found["mime_type"] or UNKNOWN
 
 
@@ -133,18 +151,22 @@ def _encoding(file: File) -> str | None:
         blocks = iter(partial(stream.read, _BLOCK), b"")
         sample = next((b for b in blocks if not b.isascii() or b"\0" in b), b"")
         sample += stream.read(_BLOCK)
-    found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, compat_names=False)
-    encoding = found["encoding"]
-    if not encoding or encoding.startswith("utf"):
-        return encoding
-    # A wrong code page would give other words without any error.
-    as_utf8 = sample.decode("utf-8", "surrogateescape")
-    if 2 * len(_BAD_BYTE.findall(as_utf8)) <= sum(not c.isascii() for c in as_utf8):
+    if not sample:
         return "utf-8"
-    is_western = sample.decode(encoding, "replace") == sample.decode("cp1252", "replace")
-    if found["confidence"] < chardet.MINIMUM_THRESHOLD and not is_western:
-        raise InputError(
-            f"{file.path}: the text is not UTF-8, and might be {encoding} or another encoding.\n"
-            + _AS_UTF8
-        )
-    return encoding
+    ranked = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        compat_names=False,
+    )
+    best = ranked[0]
+    if not best["encoding"] or best["confidence"] >= chardet.MINIMUM_THRESHOLD:
+        return best["encoding"]
+    # A few accents make chardet sure of no code page, so Windows-1252 need only tie for first.
+    floor = max(best["confidence"] - _TIE, _NO_EVIDENCE)
+    if any(each["encoding"] == "cp1252" and each["confidence"] > floor for each in ranked):
+        return "cp1252"
+    raise InputError(
+        f"{file.path}: the text is not UTF-8, and might be {best['encoding']} or another "
+        f"encoding.\n{_AS_UTF8}"
+    )

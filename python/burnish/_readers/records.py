@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from burnish._errors import InputError
-from burnish._readers.files import File, damaged
+from burnish._readers.files import ARROW_STREAM, File, damaged
 from burnish._readers.names import fold
 from burnish._readers.table import HEAD, Row, Table, as_cell
 
@@ -51,6 +51,8 @@ def arrow_records(file: File) -> Records:
             if file.kind.endswith("parquet"):
                 parquet = pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True)
                 batches = parquet.iter_batches(HEAD, use_threads=False)
+            elif file.kind == ARROW_STREAM:
+                batches = pyarrow.ipc.open_stream(stream)
             else:
                 arrow = pyarrow.ipc.open_file(stream)
                 batches = map(arrow.get_batch, range(arrow.num_record_batches))

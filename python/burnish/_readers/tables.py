@@ -9,7 +9,7 @@ from itertools import islice
 from burnish._errors import InputError
 from burnish._readers.classes import Classes
 from burnish._readers.content import mostly
-from burnish._readers.delimited import NO_SEPARATOR, delimited_rows, first_rows, separator_of
+from burnish._readers.delimited import ONE_COLUMN, delimited_rows, dialect_of
 from burnish._readers.files import File, damaged
 from burnish._readers.headers import headed_table, name_test
 from burnish._readers.names import is_number, quoted
@@ -55,8 +55,8 @@ def open_table(file: File, named: list[str], classes: Classes | None) -> Table |
 
 def _delimited(file: File, named: list[str], classes: Classes | None) -> Table:
     is_name = name_test(named)
-    separator = separator_of(file)
-    head = first_rows(file, separator)
+    dialect = dialect_of(file)
+    head = [cells for _, cells in delimited_rows(file, dialect, HEAD)()]
     split = sum(len(cells) > 1 for cells in head)
     has_header = any(
         all(map(is_name, cells))
@@ -71,8 +71,8 @@ def _delimited(file: File, named: list[str], classes: Classes | None) -> Table:
     # A single column is saved without quotes around its commas.
     is_lone = any(len(cells) == 1 and is_name(cells[0]) for cells in head[:_TOP])
     if not has_header and (is_lone or 2 * split <= len(head)):
-        separator = NO_SEPARATOR
-    return headed_table(file.path, delimited_rows(file, separator), named, classes)
+        dialect = ONE_COLUMN
+    return headed_table(file.path, delimited_rows(file, dialect), named, classes)
 
 
 def _is_no_prose(table: Table, classes: Classes | None, is_txt: bool) -> bool:
