@@ -5,6 +5,7 @@ import json
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 import safetensors.torch
 import torch
@@ -12,7 +13,7 @@ import transformers
 
 import burnish
 from burnish import _core
-from burnish._hub.models import files_in, open_model
+from burnish._hub.models import files_in, open_model, open_pytorch
 from burnish._hub.sentences import sentences_of
 from burnish._hub.side_files import GROUPS
 from burnish._hub.stores import Folder
@@ -200,6 +201,9 @@ def test_cross_encoders_and_sparse_encoders_keep_their_kind(tmp_path, opened):
 def test_without_pytorch_the_onnx_file_gets_the_pooling(tmp_path, texts, monkeypatch, mode):
     model = save_sentences(folder := tmp_path / "model", mode=mode, truncate_dim=8)
     save_onnx(folder)
+    if mode == "mean":
+        file = folder / "onnx" / "model.onnx"
+        onnx.save(onnx.load(file), file, save_as_external_data=True, location="weights")
     find = importlib.util.find_spec
     monkeypatch.setattr("importlib.util.find_spec", lambda n, *a: n != "torch" and find(n, *a))
     if mode == "max":
@@ -248,3 +252,16 @@ def test_a_lone_cased_tokenizer_is_exported_as_cased(tmp_path, texts):
     burnish.export(package, tmp_path / "onnx", to="onnx")
     exported = transformers.AutoTokenizer.from_pretrained(tmp_path / "onnx")
     assert exported("Paris paris").input_ids == tokenizer("Paris paris").input_ids
+
+
+@pytest.mark.parametrize("head", ["Model", "ForCausalLM", "ForMaskedLM"])
+def test_what_may_be_a_sentence_model_needs_its_modules_known(tmp_path, head):
+    class Cached(Folder):
+        def require_known(self, files):
+            if "modules.json" in files:
+                raise burnish.RuntimeFailure("the cache does not tell")
+
+    config = {"model_type": "bert", "architectures": [f"Bert{head}"]}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(burnish.RuntimeFailure, match="does not tell"):
+        open_pytorch(Cached(str(tmp_path)), tmp_path)

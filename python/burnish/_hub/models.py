@@ -39,7 +39,8 @@ def _library(store: Store) -> tuple[str, str] | None:
     # transformers' wrapper of a timm model saves what timm needs only if it began from timm's.
     if "architecture" in config and (config.get("pretrained_cfg") or "model_type" not in config):
         return "timm", ""
-    if default_metric(config) == "cosine":
+    is_language_model = re.search(r"For(Causal|Masked)LM", str(config.get("architectures")))
+    if is_language_model or default_metric(config) == "cosine":
         store.require_known(["modules.json"])
     return ("transformers", "") if "model_type" in config else None
 

@@ -1,5 +1,6 @@
 """A sentence model's ONNX file usually ends at the tokens' states. This adds the rest."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -88,6 +89,7 @@ def with_pooling(store: Store, sentences: Sentences, file: str, path: Path, fold
     )
     for location in set(filter(stays_inside, _onnx.external_files(path))):
         (folder / location).parent.mkdir(parents=True, exist_ok=True)
-        (folder / location).symlink_to(path.parent / location)
+        # The engine refuses a symbolic link that leaves the model's folder.
+        shutil.copyfile(path.parent / location, folder / location)
     _onnx._write(model, target := folder / path.name)
     return target
