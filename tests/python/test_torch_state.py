@@ -198,6 +198,10 @@ def test_what_a_tokenizer_adds_is_taken_unless_it_changes_the_answer(module, tmp
     usual = {"input_ids": ids, "attention_mask": ones, "token_type_ids": 0 * ones}
     ignored, used = ["token_type_ids", "attention_mask"][:: 1 if type(module) is Ignores else -1]
     assert_same(package(**usual), module(ids))
-    assert_same(package(**usual | {ignored: ids % 2}), module(ids))
+    if type(module) is Ignores:
+        assert_same(package(**usual | {ignored: ids % 2}), module(ids))
+    else:
+        with pytest.raises(burnish.UnseenCall, match="'attention_mask' is given with values"):
+            package(**usual | {"attention_mask": ids % 2})
     with pytest.raises(burnish.UnseenCall, match=f"'{used}' is given with values that change"):
         package(**usual | {used: ids % 2})

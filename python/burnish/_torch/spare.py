@@ -38,6 +38,9 @@ def spare_arguments(flat: Flat, example: Arrays, parameters: Parameters) -> dict
     if unnamed and are_ignored(unnamed):
         taken = [name for name in taken if name not in unnamed]
     spare: dict[str, int | None] = {name: None for name in absent if name not in taken}
+    # A module that takes no mask would read the padding as text.
+    if "attention_mask" in absent and "attention_mask" not in [*taken, *unnamed]:
+        spare["attention_mask"] = 1
     for name in taken:
         if are_ignored([name]):
             spare[name] = None
