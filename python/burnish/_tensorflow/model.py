@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from burnish import _core, _trees
-from burnish._arrays import Array, Arrays, array_names, as_array
+from burnish._arrays import LABELS, Array, Arrays, array_names, as_array, is_array
 from burnish._batches import axes
+from burnish._batches.labels import doubt_labels
 from burnish._calls import Arguments, Call, Namer
-from burnish._data import Spooled
+from burnish._data import Spooled, is_mask
 from burnish._errors import InputError, RuntimeFailure, first_line
 from burnish._framework import Bound, Export, Exporter, ValueInfo, call_seconds, type_name
 from burnish._pytree_call import PytreeCall
+from burnish._recording import Recording
 from burnish._tensorflow import shapes
 from burnish._tensorflow.hosts import Host
 from burnish._tensorflow.interface import numpy_type
@@ -146,9 +148,9 @@ class TensorFlowModel:
             self.take_example(first)
         target = self.feed(first)[1]
         is_labelled = self.batched and classes_in(target) is not None
-        if target is not None and not is_labelled:
-            self._notes.append("The targets are not a class number per sample, and are not used.")
+        is_doubted = target is not None and not is_labelled
         labels: list[int] = []
+        masks: Recording[Arrays] = Recording()
         sizes: list[int] = []
 
         def batches() -> Iterator[Arrays]:
@@ -157,9 +159,26 @@ class TensorFlowModel:
                     arrays = {name: array[np.newaxis] for name, array in arrays.items()}
                 labels.extend((is_labelled and classes_in(target)) or [])
                 sizes.append(max((len(a) for a in arrays.values() if a.ndim), default=1))
+                if is_doubted and self.batched and is_array(target):
+                    mask = as_array(target, LABELS)
+                    if is_mask(mask) and len(mask) == sizes[-1]:
+                        masks.append({LABELS: mask})
                 yield {name: a if a.ndim else np.full(sizes[-1], a) for name, a in arrays.items()}
 
-        return Spooled(_core.spool(batches()), labels or None, sizes)
+        samples, targets = _core.spool(batches()), _core.spool(masks)
+        spooled = Spooled(
+            samples, labels or None, sizes, targets if len(targets) == len(samples) else None
+        )
+        if is_doubted and (doubt := doubt_labels(self._attempt, spooled)):
+            self._notes.append(doubt)
+        return spooled
+
+    def _attempt(self, arrays: Arrays) -> Arrays | None:
+        inputs: list[ValueInfo] = [(n, type_name(a.dtype), a.shape) for n, a in arrays.items()]
+        try:
+            return self._runner(inputs).run(arrays)
+        except RuntimeFailure:
+            return None
 
     def _learn_from_file(self, sample: Arrays) -> None:
         """Without Python's batches, each array is the argument of its name."""
