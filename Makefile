@@ -99,13 +99,14 @@ lint: $(VENV)/.group-lint $(VENV)/.group-test $(VENV)/.frameworks
 	$(BIN)/python cmake/check_layers.py
 	@$(MAKE) --no-print-directory tidy
 
-# A folder of its own, never built: clang cannot read GCC's precompiled headers.
-TIDY_FILES ?= $(filter %.cpp,$(CPP_FILES))
+# Each folder's files are checked as one, as they are compiled. The last two have no build here.
+TIDY_FILES = $$(find build/tidy -name 'unity_*.cxx') burnish/base/format.cpp \
+  examples/cpp/main.cpp tests/fuzz/main.cpp
 tidy: $(VENV)/.group-lint
-	$(CONFIGURE) -B build/tidy -DBURNISH_TESTS=ON -DBURNISH_PYTHON=ON \
-	  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
-	@echo "clang-tidy: $(words $(TIDY_FILES)) files"
-	@printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy -p build/tidy --quiet
+	@rm -rf build/tidy
+	$(CONFIGURE) -B build/tidy -DBURNISH_TESTS=ON -DBURNISH_PYTHON=ON
+	@printf '%s\n' $(TIDY_FILES) | grep -v nanobind-static | \
+	  xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy -p build/tidy --quiet
 
 format: $(VENV)/.group-lint
 	@$(BIN)/clang-format -i $(CPP_FILES)
