@@ -19,9 +19,14 @@ namespace {
 // These take one range over all that they are given. Inside a Scan, that is one sample.
 size_t count_shared_ranges(const fs::path& model) {
   if (model.empty()) return 0;
-  return static_cast<size_t>(std::ranges::count_if(
-      read_onnx(model).graph.nodes,
-      [](const Node& node) { return node.op.starts_with("DynamicQuantize"); }));
+  try {
+    return static_cast<size_t>(std::ranges::count_if(
+        read_onnx(model).graph.nodes,
+        [](const Node& node) { return node.op.starts_with("DynamicQuantize"); }));
+  } catch (const InputError&) {
+    // Its runtime will refuse it, which costs only that variant.
+    return 0;
+  }
 }
 
 // A source that was quantized so answers that way itself.
