@@ -187,10 +187,10 @@ class UNet(nn.Module):
         return self.head(torch.cat([skip, self.up(self.low(skip))], 1))
 
 
-def test_axes_can_be_dynamic_on_request_and_masks_are_not_labels():
+def test_axes_can_be_dynamic_on_request_and_masks_are_labels():
     data = [(randn(2, 1, 16, 16, seed=seed), torch.ones(2, 16, 16).long()) for seed in range(3)]
     package = quick(UNet(), data, dynamic_axes={"image": [2, -1]})
-    assert any("targets are not a class number" in note for note in package.report["notes"])
+    assert package.report["samples"]["labelled"]
     x = randn(3, 1, 24, 10)
     assert_same(package(x), UNet().eval()(x))
 
