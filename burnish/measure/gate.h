@@ -49,6 +49,7 @@ class Gate {
       : reference_(reference), watch_(watch), rules_(std::move(rules)) {}
 
   const GateRules& rules() const { return rules_; }
+  void set_metric(Metric metric) { rules_.metric = std::move(metric); }
   // Sets `nothing_is_exact`, and widens the tolerance to what rounding can do; or takes that back.
   void allow_rounding(bool allowed);
 

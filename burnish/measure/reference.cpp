@@ -12,7 +12,9 @@ constexpr size_t kQuietCalls = 32;
 
 }  // namespace
 
-void Reference::compute(const Calls& calls) {
+void Reference::compute(const Calls& calls) { compute(calls, *source_); }
+
+void Reference::compute(const Calls& calls, Session& stand_in) {
   Calls missing;
   for (const Call& call : calls) {
     if (!places_.contains(call)) missing.push_back(call);
@@ -21,7 +23,7 @@ void Reference::compute(const Calls& calls) {
     const TensorMap inputs = data_.feed(missing[i]);
     TensorMap outputs;
     try {
-      const auto answer = [&] { return source_->run(inputs); };
+      const auto answer = [&] { return stand_in.run(inputs); };
       outputs = memo_ ? memo_->get(inputs, answer) : answer();
     } catch (const DiskFull&) {
       throw;
@@ -35,7 +37,7 @@ void Reference::compute(const Calls& calls) {
     outputs_.append(outputs);
   };
   watch_.each(missing.size() > kQuietCalls ? "Running the source" : "", missing.size(), run);
-  source_->pause();
+  stand_in.pause();
 }
 
 std::vector<Tensor> split_samples(const Tensor& output, const Call& call) {

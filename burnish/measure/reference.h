@@ -21,6 +21,8 @@ class Reference {
   void remember_in(std::unique_ptr<Memo> memo) { memo_ = std::move(memo); }
   // Runs the calls that are new. Throws InputError if the source fails on one.
   void compute(const Calls& calls);
+  // Likewise with a session that was shown to answer as the source does.
+  void compute(const Calls& calls, Session& stand_in);
   // The call must have been computed.
   TensorMap outputs(const Call& call) const { return outputs_.get(places_.at(call)); }
 

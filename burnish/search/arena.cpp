@@ -18,6 +18,7 @@ constexpr size_t kFullRounds = 31;
 constexpr double kFullRaceSeconds = 4;
 constexpr int kMostReruns = 2;
 constexpr double kLikelyLead = 1.04;
+constexpr double kWideLead = 1.2;
 constexpr double kLeastRacesLeft = 20;
 constexpr double kRacesLeftAfterNoise = 4;
 constexpr double kShortRaceSeconds = 1.5;
@@ -255,6 +256,13 @@ Session& Arena::session(Id id, const std::vector<Id>& keep) {
   return *entry.session;
 }
 
+void Arena::answer_the_rest() {
+  if (course_.unanswered.empty()) return;
+  const Id winner = result_.winner;
+  const bool stands_in = !result_.inexact_export && speedup(winner) > kLikelyLead;
+  burnish::answer_the_rest(job_, course_, stands_in ? &session(winner) : nullptr, result_);
+}
+
 void Arena::check_also(const Calls& calls) {
   Calls& unseen = course_.quick.unseen;
   for (const Call& call : calls) {
@@ -415,6 +423,12 @@ bool Arena::beats(Id challenger, Id incumbent) {
 bool Arena::outruns(Id challenger, Id incumbent) {
   const double seconds = std::max(kFullRaceSeconds, 0.02 * job_.watch.remaining());
   const std::string step = "Racing " + title_of(row(challenger));
+  // When time is short, the short races settle a wide lead.
+  const auto& own = row(challenger).speedup;
+  const auto& other = row(incumbent).speedup;
+  if (job_.watch.remaining() < kLeastRacesLeft * seconds && own && other &&
+      own->low > kWideLead * other->high)
+    return in_running(challenger);
   // The worker of a verified candidate may die without ending it, which leaves the race undecided.
   for (int tries = 0; tries < 2 && in_running(challenger); ++tries) {
     auto ratio = run_race({incumbent, challenger}, kFullRounds, seconds, step);

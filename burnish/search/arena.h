@@ -72,6 +72,8 @@ class Arena {
   // Ends its worker, which may have crashed. The next use starts another.
   void close(Id id) { entries_[id].session.reset(); }
 
+  // Completes the reference, with the winner in the source's place if that saves time.
+  void answer_the_rest();
   // From now on, lossless candidates must be right on these calls too.
   void check_also(const Calls& calls);
   // Records the evidence. A candidate that is broken, or fails on held-out samples, is rejected.

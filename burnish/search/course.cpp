@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
@@ -22,6 +23,10 @@ constexpr uint64_t kMostTimedBytes = uint64_t{16} << 20;
 // Of the time limit, for the source's calls at sizes far beyond the samples'.
 constexpr double kOtherSizesShare = 0.03;
 constexpr double kLeastOtherSizesSeconds = 1;
+// A framework that needs more of the time limit for the samples leaves most to its export.
+constexpr double kMostSourceShare = 0.2;
+constexpr double kUsualExportGain = 1.5;
+constexpr size_t kHurriedOtherBatchSamples = 8;
 // A runtime's rewrites change such a model's rounding by design, but not by this relative error.
 constexpr double kMostOwnRounding = 0.1;
 
@@ -193,7 +198,38 @@ Metric metric_for(const Job& job, const Course& course, const Calls& calls) {
                      job.temperature);
 }
 
+// From the source's answers to these calls.
+void fit_metric(const Job& job, const Calls& calls, Course& course, Result& result) {
+  Metric metric = metric_for(job, course, calls);
+  result.metric_detail = describe(metric);
+  std::erase(result.notes, course.label_doubt);
+  course.label_doubt = doubt_labels(metric, *course.reference, calls);
+  if (!course.label_doubt.empty()) result.notes.push_back(course.label_doubt);
+  metric.trusts_labels = course.label_doubt.empty();
+  if (metric.scores) result.temperature = metric.scores->temperature;
+  course.gate->set_metric(metric);
+
+  if (result.steering.empty() || job.generation() || job.random_inputs) return;
+  if (!metric.scores) {
+    metric.scores = apparent_scores(job.model.graph.outputs, *course.reference, calls);
+    metric.trusts_labels = false;
+  }
+  course.class_gap = find_class_gap(metric, *course.reference, calls);
+}
+
 }  // namespace
+
+void answer_the_rest(const Job& job, Course& course, Session* stand_in, Result& result) {
+  const Calls calls = std::exchange(course.unanswered, {});
+  if (calls.empty()) return;
+  if (stand_in) {
+    course.reference->compute(calls, *stand_in);
+    result.notes.emplace_back(
+        "To fit the time limit, the verified export gave most samples' reference answers.");
+  }
+  course.reference->compute(calls);
+  fit_metric(job, calls, course, result);
+}
 
 std::string describe(const ClassGap& gap) {
   return strf("the samples show only {} of the model's {} classes often enough", gap.reached,
@@ -279,50 +315,45 @@ Course lay_course(const Job& job, Split split, Result& result) {
   result.batches_checked = {static_cast<int>(batch)};
   if (other > 0) result.batches_checked.push_back(static_cast<int>(other));
 
+  const double sample_seconds = course.call_seconds / static_cast<double>(batch);
+  const bool defers = job.framework && !job.generation() && !options.verify &&
+                      options.max_drop > 0 &&
+                      sample_seconds * static_cast<double>(std::min(order.size(), kUsualSamples)) >
+                          kMostSourceShare * options.time_limit;
   if (split != Split::given) {
     const size_t needed =
         options.max_drop > 0 ? samples_needed(first_metric, *options.max_drop) : 0;
     split_samples(job, order, split == Split::steer_and_hold_out,
-                  course.call_seconds / static_cast<double>(batch), needed, result);
+                  sample_seconds / (defers ? kUsualExportGain : 1), needed, result);
   }
   // A framework's model has nothing to save before its export, which sets the limit.
   if (!job.framework) job.watch.set_limit(options.time_limit);
-  const auto exam_of = [&](const std::vector<size_t>& samples, size_t at_other_batch) {
+  const auto exam_of = [&](const std::vector<size_t>& samples, size_t in_batches) {
     Exam exam{data.calls(samples, batch)};
-    if (other > 0) exam.other_batch = data.calls(first_of(samples, at_other_batch), other);
+    if (other > 0) exam.other_batch = data.calls(first_of(samples, in_batches), other);
     if (!samples.empty()) exam.extremes = extremes_of(data, exam.calls);
     return exam;
   };
-  course.steering = exam_of(result.steering, kOtherBatchSamples);
+  const size_t at_other_batch = defers ? kHurriedOtherBatchSamples : kOtherBatchSamples;
+  course.steering = exam_of(result.steering, at_other_batch);
   course.quick = exam_of(first_of(result.steering, kQuickCalls), 4);
   course.quick.extremes = course.steering.extremes;
-  Exam held_out = exam_of(result.held_out, kOtherBatchSamples);
+  Exam held_out = exam_of(result.held_out, at_other_batch);
   if (job.generation()) course.steering.other_batch = course.quick.other_batch;
   held_out.extremes = extremes_of(data, all);
   held_out.verified = consecutive_calls(data, options.verify_batches);
 
   Calls used = split == Split::given ? course.timed : course.steering.calls;
   used.insert(used.end(), held_out.calls.begin(), held_out.calls.end());
+  if (defers) course.unanswered = std::exchange(used, course.timed);
   course.reference->compute(used);
-  GateRules rules{{options.atol, options.rtol},
-                  metric_for(job, course, used),
-                  options.max_drop.value_or(0),
-                  result.held_out.size(),
-                  options.verify};
-  result.metric_detail = describe(rules.metric);
-  course.label_doubt = doubt_labels(rules.metric, *course.reference, used);
-  if (!course.label_doubt.empty()) result.notes.push_back(course.label_doubt);
-  rules.metric.trusts_labels = course.label_doubt.empty();
-  if (split == Split::steer_and_hold_out && !job.generation() && !job.random_inputs) {
-    Metric classifier = rules.metric;
-    if (!classifier.scores) {
-      classifier.scores = apparent_scores(job.model.graph.outputs, *course.reference, used);
-      classifier.trusts_labels = false;
-    }
-    course.class_gap = find_class_gap(classifier, *course.reference, used);
-  }
-  if (rules.metric.scores) result.temperature = rules.metric.scores->temperature;
-  course.gate = std::make_unique<Gate>(*course.reference, job.watch, std::move(rules));
+  course.gate = std::make_unique<Gate>(*course.reference, job.watch,
+                                       GateRules{{options.atol, options.rtol},
+                                                 {},
+                                                 options.max_drop.value_or(0),
+                                                 result.held_out.size(),
+                                                 options.verify});
+  fit_metric(job, used, course, result);
   course.held_out = HeldOutGate(std::move(held_out));
   course.other_sizes = std::make_unique<OtherSizes>(
       *course.reference, *course.gate,

@@ -22,6 +22,9 @@ struct Course {
   Exam steering;  // all of them
   HeldOutGate held_out;
 
+  // All calls, while a framework that is too slow for the time limit has answered only the first.
+  Calls unanswered;
+
   std::string label_doubt;            // one of the notes, if the source misses the labels
   std::optional<ClassGap> class_gap;  // if there is one, nothing may be fitted to the samples
 
@@ -39,6 +42,9 @@ enum class Split {
 // Runs the source on every sample that will be used, and describes the job in `result`. Whatever
 // is wrong with the model, the samples or the labels is an InputError before the long part starts.
 Course lay_course(const Job& job, Split split, Result& result);
+
+// Runs the unanswered calls, on the verified export if there is one, and fits the metric to them.
+void answer_the_rest(const Job& job, Course& course, Session* stand_in, Result& result);
 
 // "the samples show only 3 of the model's 10 classes often enough"
 std::string describe(const ClassGap& gap);

@@ -172,6 +172,7 @@ std::optional<Recipe> verified_export(Arena& arena) {
   }
   job.watch.set_limit(job.options.time_limit);
   if (!recipe) arena.result().export_failure = join(reasons, "; ");
+  arena.answer_the_rest();
   return recipe;
 }
 

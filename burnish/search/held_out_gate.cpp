@@ -49,8 +49,10 @@ std::optional<Judgement> HeldOutGate::submit(Arena& arena, size_t candidate) {
     return std::nullopt;
   }
   Exam exam = exam_;
-  const double affordable =
-      kLosslessShare * arena.job().options.time_limit / arena.call_seconds(candidate);
+  // Where the source has yet to answer, each call costs its time too.
+  const double seconds = arena.call_seconds(candidate) +
+                         (arena.course().unanswered.empty() ? 0 : arena.call_seconds());
+  const double affordable = kLosslessShare * arena.job().options.time_limit / seconds;
   if (!has_drop && !rules.verify && affordable < static_cast<double>(exam.calls.size())) {
     exam.calls.resize(std::min(exam.calls.size(),
                                static_cast<size_t>(std::max(kLeastLosslessCalls, affordable))));

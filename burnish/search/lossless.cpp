@@ -28,11 +28,12 @@ Id tune(Arena& arena, Id id, const Recipe& recipe) {
 
 }  // namespace
 
-LosslessField screen_lossless(Arena& arena, const Recipe& original, const Recipe& cleaned) {
+LosslessField screen_lossless(Arena& arena, const Recipe& original, Id original_id,
+                              const Recipe& cleaned) {
   const Job& job = arena.job();
   const auto enter = [&](const Recipe& recipe, const Runtime& runtime) {
     if (recipe.files == original.files && &runtime == job.runtimes.front().get()) {
-      return arena.result().winner;
+      return original_id;
     }
     return screen(arena, recipe, runtime);
   };

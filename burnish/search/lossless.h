@@ -15,9 +15,10 @@ struct LosslessField {
   bool settled = false;
 };
 
-// Checks and roughly times the float32 model in each runtime. The winner so far is `original` in
+// Checks and roughly times the float32 model in each runtime. `original_id` is `original` in
 // the first of them.
-LosslessField screen_lossless(Arena& arena, const Recipe& original, const Recipe& cleaned);
+LosslessField screen_lossless(Arena& arena, const Recipe& original, Id original_id,
+                              const Recipe& cleaned);
 
 // Likewise for a further recipe, which becomes the field's if it is right and faster.
 void screen_also(Arena& arena, LosslessField& field, const Recipe& recipe);

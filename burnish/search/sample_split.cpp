@@ -14,7 +14,6 @@ constexpr size_t kMostSteering = 256;
 constexpr double kAnyShare = 0.15;
 constexpr double kUsualShare = 0.25;
 constexpr double kNeededShare = 0.45;
-constexpr size_t kUsualSamples = 1000;
 constexpr size_t kLeastSamples = 32;
 
 size_t affordable_samples(const Job& job, double sample_seconds, size_t needed) {

@@ -31,6 +31,14 @@ constexpr int kPlentyRaces = 20;
 // An alternate with this margin is gated before pruning, whose last step usually ends the sequence.
 constexpr double kAlternateMargin = 1.5;
 
+// Whether screening the lossless candidates could leave int8 too little time. It needs about so
+// many finals, for its calibration, its trials and its own.
+bool is_hurried(Arena& arena) {
+  constexpr double kFinalsForInt8 = 5;
+  const Id winner = arena.result().winner;
+  return spare_seconds(arena, winner) < kFinalsForInt8 * final_seconds(arena, winner);
+}
+
 bool has_plenty_of_time(Arena& arena) {
   const Id winner = arena.result().winner;
   return !is_costly(arena, winner) && has_time_to_race(arena, winner, kPlentyRaces) &&
@@ -69,8 +77,16 @@ Family base_family(Arena& arena, std::optional<Family> int8, const std::vector<C
   return {recipe.name, own == narrow.end() ? Contender{winner} : *own};
 }
 
-// The lossless candidates are tuned and gated first only where they might matter.
-void find_lossy(Arena& arena, LosslessField& lossless, Evaluator& evaluator) {
+// The lossless candidates are tuned and gated first only where they might matter. In a hurry,
+// `screen_rest` screens them once int8 has had its turn.
+void find_lossy(Arena& arena, LosslessField& lossless, const std::function<void()>& screen_rest,
+                Evaluator& evaluator) {
+  if (const auto& gap = arena.course().class_gap) {
+    note_once(arena,
+              strf("Nothing was pruned or given static ranges: {}, and a change that is fitted to "
+                   "them could ruin the others. Give samples of every class.",
+                   describe(*gap)));
+  }
   if (best_speed(arena, lossless) >= kEarlyGain && has_plenty_of_time(arena))
     settle_lossless(arena, lossless);
   Int8Field int8 = try_int8(arena, lossless.recipe, evaluator);
@@ -89,7 +105,7 @@ void find_lossy(Arena& arena, LosslessField& lossless, Evaluator& evaluator) {
   };
   const bool hurried = std::ranges::any_of(early, leads) &&
                        !has_time_to_race(arena, early.front().id, kSettlingRaces);
-  if (close || early.empty()) {
+  if ((close || early.empty()) && !lossless.ids.empty()) {
     if (!hurried) settle_lossless(arena, lossless);
     if (!lossless.settled) note_lack_of_time(arena, "tune the lossless versions");
   }
@@ -106,6 +122,7 @@ void find_lossy(Arena& arena, LosslessField& lossless, Evaluator& evaluator) {
     early = {best};
   }
   hold_final(arena, early);
+  screen_rest();
   if (!is_costly(arena, arena.result().winner)) gate_alternates(arena, kAlternateMargin);
   const Family family = base_family(arena, std::move(int8.best), narrow, lossless.recipe);
   if (arena.row(family.whole.id).files.empty() || arena.course().class_gap ||
@@ -121,25 +138,31 @@ void search_onnx(Arena& arena, const Recipe& original) {
   const auto plain = steering_evaluator(arena);
   LoweringEvaluator evaluator(*plain);
 
+  const Id original_id = arena.result().winner;
   std::optional<Id> loaded;
   if (!job.on_gpu) loaded = choose_load(arena);
   const Recipe cleaned =
       cleaned_recipe(arena, original, job.options.max_drop.has_value(), evaluator);
   if (job.on_gpu) return search_gpu(arena, original, cleaned, evaluator);
-  LosslessField lossless = screen_lossless(arena, original, cleaned);
-  if (loaded) lossless.ids.push_back(*loaded);
-  if (const auto unpadded = unpadded_recipe(arena, lossless.recipe, evaluator))
-    screen_also(arena, lossless, *unpadded);
-  if (allows_lossy(arena)) {
-    if (const auto& gap = arena.course().class_gap) {
-      note_once(
-          arena,
-          strf("Nothing was pruned or given static ranges: {}, and a change that is fitted to "
-               "them could ruin the others. Give samples of every class.",
-               describe(*gap)));
-    }
-    find_lossy(arena, lossless, evaluator);
-  }
+  const bool lossy = allows_lossy(arena);
+  const auto unpadded = unpadded_recipe(arena, cleaned, evaluator);
+  const auto screened = [&] {
+    LosslessField field = screen_lossless(arena, original, original_id, cleaned);
+    if (loaded) field.ids.push_back(*loaded);
+    if (unpadded && field.recipe.files == cleaned.files) screen_also(arena, field, *unpadded);
+    return field;
+  };
+  LosslessField lossless =
+      lossy && is_hurried(arena) ? LosslessField{unpadded.value_or(cleaned)} : screened();
+  const auto screen_rest = [&] {
+    if (!lossless.ids.empty()) return;
+    const Id winner = arena.result().winner;
+    if (!arena.row(winner).lossless && !has_time_to_race(arena, winner, kSettlingRaces))
+      return note_lack_of_time(arena, "try the lossless versions");
+    lossless.ids = screened().ids;
+    if (best_speed(arena, lossless) > arena.speed(winner)) settle_lossless(arena, lossless);
+  };
+  if (lossy) find_lossy(arena, lossless, screen_rest, evaluator);
   if (arena.row(arena.result().winner).lossless) settle_lossless(arena, lossless);
   confirm_winner(job, arena.result());
   gate_dynamic_twin(arena);

@@ -1,5 +1,7 @@
 """What the budget means for labels, masks, samples that lack classes, and exports that round."""
 
+import time
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -126,3 +128,23 @@ def test_a_quantized_file_refuses_sizes_that_were_not_checked(tmp_path):
     assert session.run(None, {"x": normal(2, 100, 32)})[0].shape == (2, 100, 32)
     with pytest.raises(Exception, match="from 1 to 1024"):
         session.run(None, {"x": normal(1, 1025, 32)})
+
+
+class Slow(torch.nn.Module):
+    """It takes long in Python, where its export does not."""
+
+    def __init__(self):
+        super().__init__()
+        self.linear = torch.nn.Linear(64, 64)
+
+    def forward(self, x):
+        if not torch.compiler.is_exporting():
+            time.sleep(0.04)
+        return self.linear(x)
+
+
+def test_a_slow_framework_leaves_most_reference_answers_to_its_export():
+    samples = list(randn(300, 64).split(1))
+    package = burnish.optimize(Slow().eval(), samples, max_drop=0.1, time_limit=50, **QUICK)
+    assert any("export gave most samples' reference" in note for note in package.report["notes"])
+    assert len(package.report["samples"]["held_out"]) == 225

@@ -186,6 +186,15 @@ TEST_F(Search, AShortTimeLimitLeavesRoomForTheGate) {
   }
 }
 
+TEST_F(Search, InAHurryInt8GoesBeforeTheOtherRuntimes) {
+  options.max_drop = 0.1;
+  runtimes.push_back(std::make_shared<Staged>("other", 0.009));
+  for (const double seconds : {8, 600}) {
+    options.time_limit = seconds;
+    EXPECT_EQ(run().candidates.at(1).lossless, seconds > 8);
+  }
+}
+
 TEST_F(Search, AWinnerWithFixedShapesShipsWithItsDynamicTwin) {
   options.max_drop = 0.1;
   base->fixed_ratio = 0.8;
