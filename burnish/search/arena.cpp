@@ -18,7 +18,7 @@ constexpr size_t kFullRounds = 31;
 constexpr double kFullRaceSeconds = 4;
 constexpr int kMostReruns = 2;
 constexpr double kLikelyLead = 1.04;
-constexpr double kWideLead = 1.2;
+constexpr double kWideLead = 1.35;
 constexpr double kLeastRacesLeft = 20;
 constexpr double kRacesLeftAfterNoise = 4;
 constexpr double kShortRaceSeconds = 1.5;
@@ -427,7 +427,7 @@ bool Arena::outruns(Id challenger, Id incumbent) {
   const auto& own = row(challenger).speedup;
   const auto& other = row(incumbent).speedup;
   if (job_.watch.remaining() < kLeastRacesLeft * seconds && own && other &&
-      own->low > kWideLead * other->high)
+      own->low > other->value && own->value > kWideLead * other->value)
     return in_running(challenger);
   // The worker of a verified candidate may die without ending it, which leaves the race undecided.
   for (int tries = 0; tries < 2 && in_running(challenger); ++tries) {

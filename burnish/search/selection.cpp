@@ -14,6 +14,10 @@ namespace {
 constexpr double kClearLead = 1.2;
 // Another load seldom gains more than this.
 constexpr double kLoadGain = 2;
+// A gate that has begun may run so far past the time limit, since stopping it would waste it all.
+constexpr double kGraceShare = 0.05;
+constexpr double kLeastGraceSeconds = 2.5;
+constexpr double kMostGraceSeconds = 30;
 constexpr const char* kNotAskedFor = "not among the runtimes asked for";
 
 bool clearly_slower(Arena& arena, Id id, Id other) {
@@ -57,6 +61,38 @@ void take_best_load(Arena& arena, Id id, Id winner) {
   if (hopeless && may_win(arena.job(), arena.row(winner).runtime) && arena.within_limit(winner))
     return;
   if (const Id best = tune_load(arena, id); best != id) arena.exchange(id, best);
+}
+
+bool gate_and_find_sizes(Arena& arena, Id id) {
+  const auto judgement = arena.held_out().submit(arena, id);
+  if (!judgement) return false;
+  const Settings& settings = arena.row(id).settings;
+  if (!settings.fixed_shapes.empty() || !settings.shape_ranges.empty()) return true;
+
+  arena.row(id).verified = false;
+  OtherSizes::Findings found;
+  const bool was_checked = arena.attempt(id, [&] {
+    arena.job().watch.each("Trying other sizes", 1, [&](size_t) {
+      const size_t rows = std::max(
+          arena.batch(id), static_cast<size_t>(std::ranges::max(arena.result().batches_checked)));
+      found = arena.course().other_sizes->check(arena.session(id), arena.row(id).lossless,
+                                                *judgement, rows);
+    });
+  });
+  if (found.fails) arena.close(id);
+  if (!was_checked) return false;
+  Candidate& row = arena.row(id);
+  // A first export and a framework's runner have no variant behind them to take other sizes.
+  const bool is_alone = row.files.empty() || arena.result().shipped.empty();
+  if (is_alone && (!found.wrong.empty() || (found.fails && row.files.empty()))) {
+    arena.retire(id, Outcome::rejected,
+                 found.wrong.empty() ? "it fails at other sizes" : found.wrong);
+    return false;
+  }
+  if (!is_alone && (!row.lossless || found.fails || !found.wrong.empty()))
+    row.verified_sizes = found.sizes;
+  row.verified = true;
+  return true;
 }
 
 }  // namespace
@@ -126,35 +162,14 @@ bool challenges(Arena& arena, Id id) {
 }
 
 bool verify(Arena& arena, Id id) {
-  const auto judgement = arena.held_out().submit(arena, id);
-  if (!judgement) return false;
-  const Settings& settings = arena.row(id).settings;
-  if (!settings.fixed_shapes.empty() || !settings.shape_ranges.empty()) return true;
-
-  arena.row(id).verified = false;
-  OtherSizes::Findings found;
-  const bool was_checked = arena.attempt(id, [&] {
-    arena.job().watch.each("Trying other sizes", 1, [&](size_t) {
-      const size_t rows = std::max(
-          arena.batch(id), static_cast<size_t>(std::ranges::max(arena.result().batches_checked)));
-      found = arena.course().other_sizes->check(arena.session(id), arena.row(id).lossless,
-                                                *judgement, rows);
-    });
-  });
-  if (found.fails) arena.close(id);
-  if (!was_checked) return false;
-  Candidate& row = arena.row(id);
-  // A first export and a framework's runner have no variant behind them to take other sizes.
-  const bool is_alone = row.files.empty() || arena.result().shipped.empty();
-  if (is_alone && (!found.wrong.empty() || (found.fails && row.files.empty()))) {
-    arena.retire(id, Outcome::rejected,
-                 found.wrong.empty() ? "it fails at other sizes" : found.wrong);
-    return false;
-  }
-  if (!is_alone && (!row.lossless || found.fails || !found.wrong.empty()))
-    row.verified_sizes = found.sizes;
-  row.verified = true;
-  return true;
+  Watch& watch = arena.job().watch;
+  watch.check();
+  const double grace = std::clamp(kGraceShare * arena.job().options.time_limit, kLeastGraceSeconds,
+                                  kMostGraceSeconds);
+  watch.postpone_limit(grace);
+  const bool passed = gate_and_find_sizes(arena, id);
+  watch.postpone_limit(-grace);
+  return passed;
 }
 
 bool crown(Arena& arena, Id id) {

@@ -162,12 +162,21 @@ TEST_F(Search, TheTimeLimitKeepsTheBestVerifiedResult) {
   options.max_drop = 0.1;
   runtimes.push_back(std::make_shared<Staged>("faster", 0.005));
   progress = [&](const std::string& step, size_t done, size_t) {
-    if (step.starts_with("Gating int8") && done == 5) now = options.time_limit;
+    if (step.starts_with("Gating int8") && done == 5) now = 1.1 * options.time_limit;
   };
   const Result result = run();
   EXPECT_EQ(result.ended_early, "time limit");
   EXPECT_EQ(result.candidates[result.winner].runtime, "faster");
   EXPECT_TRUE(result.candidates[result.winner].lossless);
+}
+
+TEST_F(Search, AGateThatHasBegunMayEndJustPastTheLimit) {
+  options.max_drop = 0.1;
+  progress = [&](const std::string& step, size_t done, size_t) {
+    if (step.starts_with("Gating int8") && done == 5) now = 1.01 * options.time_limit;
+  };
+  const Result result = run();
+  EXPECT_FALSE(result.candidates[result.winner].lossless);
 }
 
 TEST_F(Search, AShortTimeLimitLeavesRoomForTheGate) {
