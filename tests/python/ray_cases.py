@@ -85,6 +85,8 @@ def cluster():
         RAY_AUTH_TOKEN=secrets.token_hex(),
         RAY_USAGE_STATS_ENABLED="0",
         RAY_health_check_period_ms="1000",
+        # Its workers would otherwise starve beside other tests.
+        RAY_worker_niceness="0",
     )
     # A socket's path must be short.
     started = Cluster(Path(tempfile.mkdtemp(prefix="ray")))

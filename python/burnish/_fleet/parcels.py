@@ -124,7 +124,7 @@ def pack_tokenizer(path: StrPath, put: Callable[[Chunk], Any]) -> Parcel:
 
 def pack_package(package: _core.Package, put: Callable[[Chunk], Any]) -> Parcel:
     scratch = _core.ScratchFolder()
-    package.save(folder := scratch.path / "package")
+    _core.save(package, folder := scratch.path / "package")
     parcel = pack(folder, put)
     shutil.rmtree(folder)
     return parcel
