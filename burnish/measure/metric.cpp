@@ -17,6 +17,8 @@ constexpr size_t kRecognizedCalls = 32;
 constexpr size_t kFittedCalls = 2000;
 constexpr size_t kLeastSmoothSamples = 24;
 constexpr double kLeastLabelsToDoubt = 20;
+// Scores that on average are less sure than this may not be meant to pick a class.
+constexpr double kLeastTopProbability = 0.7;
 
 bool is_named_as_scores(const std::string& name) {
   return name.find("logit") != std::string::npos || name.find("prob") != std::string::npos;
@@ -171,8 +173,16 @@ std::optional<Scores> apparent_scores(const std::vector<ValueInfo>& outputs,
   const std::string name = scores_output(outputs, example);
   if (!is_float(example.at(name).dtype()) || example.at(name).rank() != 2) return std::nullopt;
   const Scores scores = recognize(name, reference, calls);
-  return is_named_as_scores(name) || scores.kind == ScoreKind::probabilities ? std::optional(scores)
-                                                                             : std::nullopt;
+  if (!is_named_as_scores(name) && scores.kind != ScoreKind::probabilities) return std::nullopt;
+  double top = 0;
+  double answers = 0;
+  for (size_t i = 0; i < std::min(calls.size(), kRecognizedCalls); ++i) {
+    for (const auto& logits : logits_of(reference.outputs(calls[i]).at(name), scores)) {
+      top += std::ranges::max(softmax(logits, 1));
+      answers += 1;
+    }
+  }
+  return top >= kLeastTopProbability * answers ? std::optional(scores) : std::nullopt;
 }
 
 void check_labels(const Metric& metric, const Reference& reference, const Call& computed,
