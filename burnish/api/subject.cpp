@@ -132,6 +132,8 @@ bool searches_gpu(const OptimizeOptions& options, const Workshop& workshop,
     if (cuda.available) {
       notes.emplace_back(
           "A GPU is here, but ONNX Runtime's providers for it are tried only with --device cuda.");
+    } else if (!cuda.version.empty()) {
+      notes.push_back("The GPU's candidates are unavailable: " + first_line(cuda.reason));
     }
     return false;
   }

@@ -72,13 +72,12 @@ std::optional<std::set<std::string>> settings_among(const std::vector<Fed>& feds
     if (!have_same_rows(fed, leader)) {
       if (named == feds.end() || !(fed.is_scalar() || fixed_shape(*fed.input))) return std::nullopt;
       settings.insert(fed.array);
-    } else if (lacks_batch_axis(fed) && !labelled) {
-      return std::nullopt;
-    } else if (std::max(first.size, leader.first_axis().size) > 1 &&
-               first.is_fixed() != leader.first_axis().is_fixed()) {
-      // The batch only happens to have that size.
-      return std::nullopt;
+      continue;
     }
+    // The batch may only happen to have a fixed axis's size.
+    const bool by_chance = std::max(first.size, leader.first_axis().size) > 1 &&
+                           first.is_fixed() != leader.first_axis().is_fixed();
+    if (by_chance || (lacks_batch_axis(fed) && !labelled)) return std::nullopt;
   }
   return settings;
 }

@@ -139,7 +139,7 @@ class Writer {
 
 // It takes the place of the model's last unfinished result, so that those do not pile up.
 fs::path save_as_unfinished(const PackageFolder& package, const fs::path& target) {
-  const fs::path folder = package_beside(target, "unfinished");
+  fs::path folder = package_beside(target, "unfinished");
   if (const auto last = package_at(folder); last && has_model_hash(*last, model_hashes(package))) {
     const Picks own = machines_of(package);
     const auto is_superseded = [&](const MachineOf& other) {

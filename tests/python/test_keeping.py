@@ -115,14 +115,16 @@ def test_a_machine_that_was_only_carried_along_replaces_nothing(made, tmp_path):
 
 def test_another_model_takes_a_named_folder_and_inherits_no_winner(made, int8, tmp_path):
     made["a"].save(target := tmp_path / "net")
-    int8.save(target)
+    with pytest.warns(burnish.BurnishWarning, match="held another model"):
+        int8.save(target)
     assert machines(target) == [None]
     assert [path.name for path in tmp_path.iterdir()] == ["net"]
 
 
 def test_a_package_that_may_be_the_same_model_is_set_aside(made, tmp_path):
     made["a"].save(target := tmp_path / "net.burnish")
-    burnish.optimize(retrained(1e-6), machine="b", **QUICK).save(target)
+    with pytest.warns(burnish.BurnishWarning, match="is now net.previous.burnish"):
+        burnish.optimize(retrained(1e-6), machine="b", **QUICK).save(target)
     assert machines(target) == ["b"]
     assert machines(tmp_path / "net.previous.burnish") == ["a"]
 
@@ -145,7 +147,8 @@ def test_a_search_that_was_cut_short_leaves_the_better_winner(int8, tmp_path):
     int8.save(target := tmp_path / "net.burnish")
     before = snapshot(target)
     for _ in range(2):
-        cut_short(**SMALLEST).save(target)
+        with pytest.warns(burnish.BurnishWarning, match="keeps its earlier winner"):
+            cut_short(**SMALLEST).save(target)
     assert snapshot(target) == before
     assert {path.name for path in tmp_path.iterdir()} == {"net.burnish", "net.unfinished.burnish"}
     assert is_lossless(tmp_path / "net.unfinished.burnish")
@@ -158,15 +161,18 @@ def test_a_search_that_was_cut_short_leaves_the_better_winner(int8, tmp_path):
 
 def test_a_loaded_package_replaces_a_better_winner(int8, tmp_path):
     int8.save(target := tmp_path / "net.burnish")
-    unfinished = cut_short(**SMALLEST).save(target)
+    with pytest.warns(burnish.BurnishWarning, match="keeps its earlier winner"):
+        unfinished = cut_short(**SMALLEST).save(target)
     assert unfinished == tmp_path / "net.unfinished.burnish"
-    assert burnish.load(unfinished).save(target) == target
+    with pytest.warns(burnish.BurnishWarning, match="is now net.previous.burnish"):
+        assert burnish.load(unfinished).save(target) == target
     assert is_lossless(target)
 
 
 def test_a_winner_over_the_new_budget_gives_way_and_is_kept(int8, tmp_path):
     int8.save(target := tmp_path / "net.burnish")
-    cut_short(goal="size", **QUICK).save(target)
+    with pytest.warns(burnish.BurnishWarning, match="is now net.previous.burnish"):
+        cut_short(goal="size", **QUICK).save(target)
     assert is_lossless(target)
     assert not is_lossless(tmp_path / "net.previous.burnish")
 

@@ -158,7 +158,7 @@ Inferred gathered_by_coordinates(const Node& node, Inference& known) {
 // For a ConstantOfShape too.
 Inferred expanded(const Node& node, Inference& known) {
   const bool has_data = node.is("Expand");
-  const Inferred target = known.elements(node, has_data ? 1 : 0);
+  Inferred target = known.elements(node, has_data ? 1 : 0);
   if (!target || !has_data) return target;
   return broadcast_shapes(known.shape(node, 0), *target, known.symbols);
 }

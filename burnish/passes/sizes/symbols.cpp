@@ -137,7 +137,7 @@ Size Symbols::resolved_symbol(int id) {
                  ? floor_quotient(operands[0], operands[1].fixed().value_or(1))
                  : extreme(symbol.kind, operands);
   }
-  if (result.is_known()) entry->second = result;
+  if (result.is_known()) entry->second = std::move(result);
   return entry->second;
 }
 

@@ -41,7 +41,7 @@ std::string heads_of(const std::string& rows, const std::string& split,
               rows, split, mask);
 }
 
-const std::string kTokenRows = "x = input f32[n,t,16]; rows = Tanh(x)";
+constexpr const char* kTokenRows = "x = input f32[n,t,16]; rows = Tanh(x)";
 
 TEST(EverySize, WindowsAreNotTakenForTheWholeSequence) {
   const std::vector<Shape> shapes = {{1, 8, 16}, {2, 24, 16}};
