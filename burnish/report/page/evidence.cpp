@@ -157,8 +157,11 @@ Json samples_section(const Report& report) {
   if (samples.empty()) return section("samples", title, {footnote("Not measured.")});
 
   double most = 0;
-  for (const Json& sample : samples) most = std::fmax(most, read_number(sample.at("change")));
-  const bool classes = report.json.at("gate").at("metric") == "top1";
+  bool classes = report.json.at("gate").at("metric") == "top1";
+  for (const Json& sample : samples) {
+    most = std::fmax(most, read_number(sample.at("change")));
+    classes = classes || !optional_field(sample, "from").is_null();
+  }
   Table table{{{"Sample", "index"}, {"Change of the output", "bar after"}}};
   if (classes) table.columns.push_back({"Class", "figure"});
   for (const Json& sample : samples) {
