@@ -152,7 +152,7 @@ def test_a_crash_without_an_exchange_loses_no_machine(place, model):
     target, first, second = place.folder / "out" / "net", place.folder / "a", place.folder / "b"
     for folder in (first, second):
         burnish.optimize(model, machine=folder.name, **QUICK).save(folder)
-    script = "import burnish._core as core; core.load_quietly('b').save('out/net')"
+    script = "import burnish._core as core; core.save(core.load_quietly('b'), 'out/net')"
     for number in itertools.count():
         shutil.rmtree(place.folder / "out")
         shutil.copytree(first, target)
