@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 Arrays = dict[str, NDArray[Any]]
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 @dataclass(frozen=True)
@@ -104,11 +105,21 @@ def read_sentences(hub_name: str, shared: Path) -> tuple[Text, NDArray[np.int64]
     return text, np.array([int(row["label"]) for row in rows], np.int64)
 
 
+def read_reviews(hub_name: str, shared: Path) -> tuple[Text, NDArray[np.int64]]:
+    from transformers import AutoTokenizer
+
+    with (shared / "data" / "imdb" / "test.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    text = Text([row["text"] for row in rows], AutoTokenizer.from_pretrained(hub_name))
+    return text, np.array([int(row["label"]) for row in rows], np.int64)
+
+
 def tokenize(text: Text, names: list[str], length: int | None = None) -> Arrays:
-    """Padded to `length`, or to the longest sentence."""
+    """Padded or cut to `length`, or padded to the longest sentence."""
     tokens = text.tokenizer(
         text.sentences,
         padding="max_length" if length else "longest",
+        truncation=bool(length),
         max_length=length,
         return_token_type_ids=True,
     )
@@ -124,20 +135,35 @@ def load_sst2(hub_name: str, shared: Path, length: int | None = None) -> Source:
     return Source(module, inputs, labels, {0: "batch", 1: "sequence"}, text)
 
 
-def load_sentence_transformer(hub_name: str, shared: Path) -> Source:
+def load_embedder(
+    hub_name: str,
+    shared: Path,
+    read: Callable[[str, Path], tuple[Text, Any]] = read_sentences,
+    length: int | None = None,
+) -> Source:
     from embedders import NormalizedMean
     from transformers import AutoModel
 
-    text, _ = read_sentences(hub_name, shared)
-    module = NormalizedMean(AutoModel.from_pretrained(hub_name))
-    inputs = tokenize(text, ["input_ids", "attention_mask", "token_type_ids"])
-    return Source(module, inputs, None, {0: "batch", 1: "sequence"}, text)
+    text, _ = read(hub_name, shared)
+    encoder = AutoModel.from_pretrained(hub_name)
+    names = ["input_ids", "attention_mask"]
+    if hasattr(encoder.embeddings, "token_type_embeddings"):
+        names.append("token_type_ids")
+    axes = {0: "batch", 1: "sequence"}
+    return Source(NormalizedMean(encoder), tokenize(text, names, length), None, axes, text)
+
+
+def embedder(hub_name: str, reviews_cut_to: int | None = None, **options: Any) -> Model:
+    read = read_reviews if reviews_cut_to else read_sentences
+    load = partial(load_embedder, read=read, length=reviews_cut_to)
+    return Model(hub_name, load, transformer=True, metric="cosine", **options)
 
 
 MODELS = {
     "resnet18": Model("timm/resnet18.a1_in1k", load_timm, transformer=False),
     "resnet50": Model("timm/resnet50.a1_in1k", load_timm, transformer=False),
     "distilbert": Model(DISTILBERT, load_sst2, transformer=True, own_lengths=True),
+    "distilbert_32": Model(DISTILBERT, partial(load_sst2, length=32), transformer=True),
     "distilbert_padded": Model(
         DISTILBERT, partial(load_sst2, length=128), transformer=True, batch=8, lossless=True
     ),
@@ -149,11 +175,10 @@ MODELS = {
         metric="cosine",
         calibration_limit=100,
     ),
-    "minilm": Model(
-        "sentence-transformers/all-MiniLM-L12-v2",
-        load_sentence_transformer,
-        transformer=True,
-        metric="cosine",
-        own_lengths=True,
-    ),
+    "minilm": embedder("sentence-transformers/all-MiniLM-L12-v2", own_lengths=True),
+    "minilm_24": embedder(MINILM, reviews_cut_to=24),
+    # 256 tokens is the limit that the model states.
+    "minilm_batches": embedder(MINILM, reviews_cut_to=256, batch=32, own_lengths=True),
+    "bert_128": embedder("google-bert/bert-base-uncased", reviews_cut_to=128, calibration_limit=100),
+    "mpnet": embedder("sentence-transformers/all-mpnet-base-v2", own_lengths=True),
 }
