@@ -6,7 +6,6 @@
 #include "burnish/base/format.h"
 #include "burnish/base/hardware.h"
 #include "burnish/report/report.h"
-#include "burnish/runtime/proxy.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 
@@ -22,21 +21,15 @@ struct Service {
 struct Diagnosis {
   Hardware hardware;
   uint64_t memory = 0;
-  std::vector<std::pair<std::string, Availability>> runtimes;  // the reference first
+  std::vector<std::pair<std::string, Availability>> runtimes;
   std::vector<Service> services;
   std::vector<std::string> notices;
-
-  bool ready() const { return runtimes.front().second.available; }
+  bool ready = false;  // the reference runtime works
 };
 
-fs::path given_library(const Host& host, const std::string& runtime) {
-  const auto found = host.libraries.find(library_of(runtime));
-  return found == host.libraries.end() ? fs::path() : found->second;
-}
-
-Availability probe(const std::string& runtime, const fs::path& library) {
+Availability probe(const std::string& runtime, const Host& host) {
   try {
-    return worker_runtime(runtime, library)->availability();
+    return make_worker(runtime, host.libraries)->availability();
   } catch (const RuntimeFailure& failure) {
     return {.reason = failure.what()};
   }
@@ -65,11 +58,12 @@ std::vector<std::string> onnxruntime_distributions(const fs::path& library) {
 Diagnosis diagnose(const Host& host) {
   Diagnosis diagnosis{this_hardware(), available_memory()};
   for (const std::string& name : all_runtime_names()) {
-    const fs::path given = given_library(host, name);
-    const Availability availability = probe(name, given);
+    const Availability availability = probe(name, host);
     diagnosis.runtimes.emplace_back(name, availability);
-    if (name != "onnxruntime") continue;
+    if (name != kReferenceRuntime) continue;
 
+    diagnosis.ready = availability.available;
+    const fs::path given = library_for(name, host.libraries);
     const auto mixed =
         onnxruntime_distributions(given.empty() ? fs::path(availability.library) : given);
     if (mixed.size() > 1) {
@@ -109,7 +103,7 @@ Json diagnosis_json(const Diagnosis& diagnosis) {
   Json services = Json::object();
   for (const Service& service : diagnosis.services) services[service.name] = service.present;
   return {{"version", kVersion},
-          {"ready", diagnosis.ready()},
+          {"ready", diagnosis.ready},
           {"hardware", diagnosis.hardware},
           {"free_memory_bytes", diagnosis.memory},
           {"runtimes", runtimes},
@@ -157,7 +151,7 @@ std::string diagnosis_text(const Diagnosis& diagnosis) {
 int doctor_command(const Context& context) {
   const Diagnosis diagnosis = diagnose(context.host);
   print_result(context.json ? json_text(diagnosis_json(diagnosis)) : diagnosis_text(diagnosis));
-  return diagnosis.ready() ? kDone : kCheckFailed;
+  return diagnosis.ready ? kDone : kCheckFailed;
 }
 
 }  // namespace burnish::cli

@@ -92,7 +92,7 @@ CLI::App& add_change(CLI::App& command, Text ending, ChangeArgs& args, TrialOpti
       ->type_name("NAME");
   command
       .add_option("--runtime", options.runtime,
-                  strf("Where it is measured: {} (default: {})", join(runtime_names(), " or "),
+                  strf("Where it is measured: one of {} (default: {})", join(runtime_names()),
                        options.runtime))
       ->type_name("NAME");
   command.add_option("--batch", options.batch, "Samples per call (default: 1 or the model's own)");
@@ -331,7 +331,8 @@ CLI::App& add_profile(CLI::App& app, ProfileArgs& args) {
   add_path(command, "--data", "Samples (default: random inputs)", args.data);
   command
       .add_option("--runtime", options.runtime,
-                  strf("{} (default: the package's, or the first)", join(runtime_names(), " or ")))
+                  strf("One of {} (default: the package's, or {})", join(runtime_names()),
+                       kReferenceRuntime))
       ->type_name("NAME");
   command
       .add_option("--precision", options.precision,

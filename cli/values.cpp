@@ -164,10 +164,10 @@ std::pair<std::string, std::filesystem::path> parse_library(std::string_view opt
                                                             std::string_view text) {
   const size_t equals = text.find('=');
   const std::string runtime(text.substr(0, equals));
-  if (equals == std::string_view::npos || std::ranges::count(runtime_names(), runtime) == 0) {
+  if (equals == std::string_view::npos || std::ranges::count(library_names(), runtime) == 0) {
     throw InputError(strf(
         "{} '{}' does not name a runtime and its library.\nWrite RUNTIME=PATH, with one of {}.",
-        option, text, quoted_list(runtime_names())));
+        option, text, quoted_list(library_names())));
   }
   const std::filesystem::path path = text.substr(equals + 1);
   if (std::error_code error; !std::filesystem::exists(path, error)) {

@@ -69,7 +69,7 @@ Message answer(Runtime& runtime, std::unique_ptr<Session>& session, Message requ
 }
 
 void serve(const std::string& name, const fs::path& library) {
-  const auto runtime = make_runtime(name, {{library_of(name), library}});
+  const auto runtime = make_runtime(name, {{std::string(traits_of(name).library), library}});
   std::unique_ptr<Session> session;
   while (auto request = receive_message(kChildSocket)) {
     Message reply;

@@ -89,7 +89,7 @@ void settle_types(BenchOptions& options, Job& job) {
   job.gpu_runtimes.clear();
   std::erase(options.types, "tensorrt");
   const auto works_on_gpu = [](const FrameworkRunner& runner) {
-    return runs_on_gpu(runner.runtime->name()) && runner.runtime->availability().available;
+    return runner.runtime->traits().on_gpu && runner.runtime->availability().available;
   };
   if (options.device == "cpu" || !job.framework ||
       std::ranges::none_of(job.framework->runners, works_on_gpu)) {
@@ -113,6 +113,7 @@ Bench bench_source(Source source, Data data, BenchOptions options, OptimizeOptio
 
   Bench bench;
   with_job(source, std::move(data), job_options, host, scratch, notes, [&](Job job) {
+    std::erase_if(job.runtimes, [](const auto& runtime) { return !runtime->traits().stock; });
     settle_types(options, job);
     BenchResult result;
     try {

@@ -66,8 +66,8 @@ ModelCost count_onnx(Model model, const Shapes& shapes, const CostOptions& optio
   }
   model.ir_version = std::min(model.ir_version, kSafeIrVersion);
   try {
-    return cost_of(model, shapes, *make_evaluator(worker_for("onnxruntime", host)), options.batch,
-                   weight_inputs);
+    return cost_of(model, shapes, *make_evaluator(make_worker(kReferenceRuntime, host.libraries)),
+                   options.batch, weight_inputs);
   } catch (const DiskFull&) {
     throw;
   } catch (const RuntimeFailure& failure) {

@@ -98,15 +98,12 @@ std::optional<TensorMap> ExportJob::call_of(size_t rows) const {
 }
 
 Runtime& ExportJob::runtime(const std::string& name) {
-  for (const Runtimes* runtimes : {&workshop.runtimes, &workshop.gpu_runtimes}) {
-    for (const auto& own : *runtimes) {
-      if (own->name() != name) continue;
-      if (const Availability here = own->availability(); !here.available)
-        throw Unsupported("the export could not be checked: " + here.reason);
-      return *own;
-    }
-  }
-  throw InternalError(strf("there is no runtime '{}'.", name));
+  const auto own =
+      find_runtime(traits_of(name).on_gpu ? workshop.gpu_runtimes : workshop.runtimes, name);
+  if (!own) throw InternalError(strf("there is no runtime '{}'.", name));
+  if (const Availability here = own->availability(); !here.available)
+    throw Unsupported("the export could not be checked: " + here.reason);
+  return *own;
 }
 
 std::unique_ptr<Session> ExportJob::open(const Deployed& deployed, const fs::path& file) {
@@ -128,17 +125,24 @@ std::string ExportJob::export_fault(const LoadedVariant& variant) const {
 }
 
 Deployed ExportJob::choose(const Objection& objection, const std::string& runtime) {
-  const auto fault_of = [&](const LoadedVariant& variant) -> std::string {
-    if (!variant.skipped.empty()) return variant.skipped;
-    if (std::string fault = objection(variant); !fault.empty()) return fault;
-    return export_fault(variant);
-  };
-  const auto found = std::ranges::find(state.variants, "", fault_of);
   Deployed deployed{state.variants.size() - 1, runtime, {state.variants.back().settings.threads}};
-  if (found != state.variants.end())
-    deployed = {static_cast<size_t>(found - state.variants.begin()), found->runtime,
-                found->settings};
-  if (found != state.variants.begin()) note_cost(deployed, fault_of(state.variants.front()));
+  std::string winners_fault;
+  for (size_t i = 0; i < state.variants.size(); ++i) {
+    const LoadedVariant& variant = state.variants[i];
+    Deployed own{i, stock_runtime_of(variant.runtime), variant.settings};
+    const bool moves = own.runtime != variant.runtime;
+    if (moves) own.settings.precision = "f32";
+    std::string fault = variant.skipped;
+    if (fault.empty()) fault = objection(variant);
+    if (fault.empty()) fault = export_fault(variant);
+    if (fault.empty() && moves && !mismatch(own, variant.model).empty())
+      fault = strf("its file answers differently in {}", own.runtime);
+    if (i == 0) winners_fault = fault.empty() && moves ? "it needs " + variant.runtime : fault;
+    if (!fault.empty()) continue;
+    deployed = own;
+    break;
+  }
+  if (!winners_fault.empty()) note_cost(deployed, winners_fault);
 
   const LoadedVariant& chosen = state.variants[deployed.variant];
   std::erase_if(calls_, [&](const TensorMap& call) { return !takes(chosen, call); });
@@ -197,7 +201,7 @@ Model ExportJob::guarded_model(const Deployed& deployed) const {
   Model model = read_onnx(state.variants[deployed.variant].model);
   model.ir_version = least_ir_version(model);
   std::vector<std::optional<Alarm>> alarms;
-  if (deployed.runtime == "openvino") {
+  if (traits_of(deployed.runtime).narrows_types) {
     try {
       alarms.push_back(openvino::add_narrowing_alarm(model));
     } catch (const RuntimeFailure& failure) {
@@ -205,8 +209,7 @@ Model ExportJob::guarded_model(const Deployed& deployed) const {
     }
     if (deployed.settings.precision == "f32") alarms.push_back(openvino::add_float32_alarm(model));
   }
-  // An engine of TensorRT refuses other sizes itself.
-  if (deployed.runtime != kTensorRt)
+  if (!traits_of(deployed.runtime).compiles_for_ranges)
     alarms.push_back(add_size_alarm(model, deployed.settings.shape_ranges));
   for (const std::optional<Alarm>& alarm : alarms) {
     if (alarm) (hides_failures(deployed, options) ? spoil_on_alarm : fail_on_alarm)(model, *alarm);
@@ -228,13 +231,16 @@ fs::path ExportJob::write_model(const Deployed& deployed, const Model& model,
   return write_onnx(model, folder / "model.onnx", layout).front();
 }
 
-void ExportJob::check(const Deployed& deployed, const fs::path& file) {
+std::string ExportJob::mismatch(const Deployed& deployed, const fs::path& file) {
   const LoadedVariant& variant = state.variants[deployed.variant];
   const Json gate = Json::parse(state.report).at("gate");
   const Tolerance tolerance{gate.at("atol"), gate.at("rtol")};
   const auto packaged = runtime(variant.runtime).prepare(variant.model, variant.settings);
   std::unique_ptr<Session> exported;
+  std::string fault;
+  largest_difference_ = 0;
   workshop.watch.each("Comparing it with the package", calls_.size(), [&](size_t i) {
+    if (!fault.empty() || !takes(variant, calls_[i])) return;
     TensorMap expected;
     try {
       expected = packaged->run(calls_[i]);
@@ -256,12 +262,18 @@ void ExportJob::check(const Deployed& deployed, const fs::path& file) {
       difference.fault = excuse(failure);
     }
     largest_difference_ = std::max(largest_difference_, difference.largest);
-    if (difference.fault.empty()) return;
-    throw Unsupported(
-        strf("{} does not answer as the package does, so nothing was written: {}\n"
-             "Optimize the model with --runtime {}, and export that package.",
-             title_of(variant, deployed.runtime), difference.fault, deployed.runtime));
+    fault = difference.fault;
   });
+  return fault;
+}
+
+void ExportJob::check(const Deployed& deployed, const fs::path& file) {
+  const std::string fault = mismatch(deployed, file);
+  if (fault.empty()) return;
+  throw Unsupported(
+      strf("{} does not answer as the package does, so nothing was written: {}\n"
+           "Optimize the model with --runtime {}, and export that package.",
+           title_of(state.variants[deployed.variant], deployed.runtime), fault, deployed.runtime));
 }
 
 Exported ExportJob::finish(const Deployed& deployed, std::vector<fs::path> files,

@@ -55,6 +55,8 @@ class ExportJob {
 
  private:
   std::string export_fault(const LoadedVariant& variant) const;
+  // How the file's answers differ from the package's; empty if they do not.
+  std::string mismatch(const Deployed& deployed, const fs::path& file);
   void note_cost(const Deployed& deployed, const std::string& reason);
 
   std::optional<Dataset> data_;

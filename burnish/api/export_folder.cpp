@@ -65,7 +65,7 @@ fs::path write_ir(ExportJob& job, const Deployed& deployed, const fs::path& fold
 
 Exported export_folder(ExportJob& job, const fs::path& folder) {
   const bool to_ir = job.options.to == "openvino";
-  const std::string runtime = to_ir ? "openvino" : "onnxruntime";
+  const std::string runtime = to_ir ? kOpenVino : kOnnxRuntime;
   if (to_ir && !job.host.write_openvino) {
     throw Unsupported(
         "writing IR needs the service write_openvino.\nUse the burnish command that pip installs.");
@@ -74,7 +74,7 @@ Exported export_folder(ExportJob& job, const fs::path& folder) {
   check_replaceable(resolve_target(folder));
   const Deployed deployed = job.choose(
       [&](const LoadedVariant& variant) {
-        return library_of(variant.runtime) == runtime ? "" : "it needs " + variant.runtime;
+        return traits_of(variant.runtime).library == runtime ? "" : "it needs " + variant.runtime;
       },
       runtime);
 

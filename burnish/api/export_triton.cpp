@@ -47,7 +47,7 @@ std::string openvino_interface_fault(ExportJob& job, const LoadedVariant& varian
                   value.name);
     }
   }
-  const auto outputs = job.runtime("openvino").infer_outputs(variant.model);
+  const auto outputs = job.runtime(variant.runtime).infer_outputs(variant.model);
   for (const ValueInfo& declared : job.state.outputs) {
     const auto output = std::ranges::find(outputs, declared.name, &ValueInfo::name);
     if (output == outputs.end()) return strf("OpenVINO renames the output '{}'", declared.name);
@@ -60,9 +60,10 @@ std::string openvino_interface_fault(ExportJob& job, const LoadedVariant& varian
 
 // Why Triton's back end would not run the variant as it was verified.
 std::string backend_fault(ExportJob& job, const LoadedVariant& variant) {
-  if (variant.runtime == kTensorRt && has_operator(variant, "QuantizeLinear"))
+  const RuntimeTraits& traits = traits_of(variant.runtime);
+  if (traits.compiles_for_ranges && has_operator(variant, "QuantizeLinear"))
     return "Triton cannot give TensorRT both int8 and fp16";
-  if (variant.runtime != "openvino") return "";
+  if (traits.triton_backend != TritonBackend::openvino) return "";
   const std::string& precision = variant.settings.precision;
   if (precision == "f16" || (precision == "f32" && narrows_unasked(variant.hardware)))
     return strf("Triton's OpenVINO back end cannot be held to {} on this processor", precision);
@@ -78,20 +79,20 @@ std::string backend_fault(ExportJob& job, const LoadedVariant& variant) {
 
 Deployed choose_backend(ExportJob& job) {
   const std::string& asked = job.options.backend;
-  if (!asked.empty() && asked != "onnxruntime" && asked != "openvino")
+  if (!asked.empty() && std::ranges::count(library_names(), asked) == 0)
     throw InputError(strf("there is no back end '{}'.\nChoose onnxruntime or openvino.", asked));
   const Deployed deployed = job.choose(
       [&](const LoadedVariant& variant) {
-        const bool fits = asked.empty() || library_of(variant.runtime) == asked;
+        const bool fits = asked.empty() || traits_of(variant.runtime).library == asked;
         return fits ? backend_fault(job, variant) : "it needs " + variant.runtime;
       },
-      asked.empty() ? "onnxruntime" : asked);
+      asked.empty() ? kReferenceRuntime : asked);
   LoadedVariant chosen = job.state.variants[deployed.variant];
   chosen.runtime = deployed.runtime;
   chosen.settings = deployed.settings;
   if (const std::string fault = backend_fault(job, chosen); !fault.empty())
     throw Unsupported(fault + ".\nGive --backend onnxruntime.");
-  if (deployed.runtime == "openvino" && deployed.settings.precision == "f32") {
+  if (traits_of(deployed.runtime).narrows_types && deployed.settings.precision == "f32") {
     job.notes.emplace_back(
         "On a processor with bf16 this back end would use it, and calls would fail. Serve on this "
         "kind, or give "
@@ -102,7 +103,7 @@ Deployed choose_backend(ExportJob& job) {
 
 // The back ends compare the config with the shapes that they infer.
 std::vector<ValueInfo> outputs_of(ExportJob& job, const Deployed& deployed, const TensorMap& seen) {
-  std::vector<ValueInfo> outputs = job.runtime(library_of(deployed.runtime))
+  std::vector<ValueInfo> outputs = job.runtime(std::string(traits_of(deployed.runtime).library))
                                        .infer_outputs(job.state.variants[deployed.variant].model);
   for (ValueInfo& output : outputs) {
     const Tensor& tensor = seen.at(output.name);
@@ -184,7 +185,7 @@ void measure_batches(ExportJob& job, Session& session, int most, TritonModel& mo
 
 TritonModel describe_model(ExportJob& job, const Deployed& deployed) {
   const ExportOptions& options = job.options;
-  TritonModel model{.runtime = deployed.runtime,
+  TritonModel model{.runtime = traits_of(deployed.runtime),
                     .settings = deployed.settings,
                     .inputs = job.state.inputs,
                     .warmup = options.warmup,
@@ -196,7 +197,7 @@ TritonModel describe_model(ExportJob& job, const Deployed& deployed) {
     if (!input.shape) input.shape = std::vector<Dim>(call.at(input.name).rank());
   }
   model.outputs = outputs_of(job, deployed, session->run(call));
-  const bool is_openvino = deployed.runtime == "openvino";
+  const bool is_openvino = model.on_openvino();
   const bool batches = !is_openvino && answers_by_row(job, *session, model);
   const int most = batches ? verified_batch(job, deployed) : 0;
   if (options.max_batch > most) {

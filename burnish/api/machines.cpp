@@ -31,7 +31,7 @@ template <typename Prepare>
 std::optional<TensorMap> answer_of(const Prepare& prepare, const TensorMap& inputs,
                                    const Host& host) {
   try {
-    const auto runtime = worker_for("onnxruntime", host);
+    const auto runtime = make_worker(kReferenceRuntime, host.libraries);
     return prepare(*runtime)->run(inputs);
   } catch (const DiskFull&) {
     throw;

@@ -31,8 +31,7 @@ size_t count_shared_ranges(const fs::path& model) {
 
 // A source that was quantized so answers that way itself.
 bool mixes_samples(const LoadedVariant& variant, const LoadedVariant& lossless) {
-  const auto library = library_of(variant.runtime);
-  if (variant.lossless || (library != "onnxruntime" && library != "openvino") ||
+  if (variant.lossless || traits_of(variant.runtime).library.empty() ||
       !unknown_features(variant.features).empty()) {
     return false;
   }
@@ -105,7 +104,7 @@ std::string Package::summary() const { return report_text(Json::parse(state_->re
 
 Package make_package(const Result& result, const SideFiles& side_files, const Host& host,
                      const FrameworkModel* framework, const std::string& call) {
-  const auto in_worker = [&](const std::string& name) { return worker_for(name, host); };
+  const auto in_worker = [&](const std::string& name) { return make_worker(name, host.libraries); };
   auto state = std::make_shared<Package::State>();
   state->call = call;
   if (framework) {

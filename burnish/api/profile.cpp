@@ -65,7 +65,7 @@ Profile measure(ProfileRun run, const fs::path& file, const Dataset& data, const
   workshop.watch.each("Profiling", 1, [&](size_t) {
     run.profile =
         profile_model(runtime, file, run.settings, {data.feed(call), call.rows, kRunSeconds},
-                      *make_evaluator(workshop.runtimes.front()));
+                      *make_evaluator(workshop.reference));
   });
   workshop.watch.each("Measuring the ceiling", 1, [&](size_t) {
     Ceilings ceilings(workshop.runtimes, run.settings.threads);
@@ -87,7 +87,7 @@ Profile profile_source(Source source, Data data, const ProfileOptions& given, co
   const fs::path file =
       bound ? first_export(*bound, workshop.watch, workshop.scratch) : source.files.front();
   return measure({.source = source.name,
-                  .runtime = workshop.runtimes.front()->name(),
+                  .runtime = workshop.reference->name(),
                   .settings = {this_hardware().cores},
                   .notes = std::move(notes)},
                  file, dataset, typical_call(dataset, options.batch), given, workshop);

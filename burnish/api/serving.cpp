@@ -10,10 +10,7 @@
 namespace burnish {
 namespace {
 
-constexpr const char* kReferenceRuntime = "onnxruntime";
-
-// It refuses the models and calls that its narrower types could get wrong.
-bool narrows(const Variant& variant) { return variant.runtime == "openvino"; }
+bool narrows(const Variant& variant) { return traits_of(variant.runtime).narrows_types; }
 
 // Keeps no cache between calls, so that threads can share it.
 class NextToken final : public Session {
@@ -46,7 +43,8 @@ size_t first_to_take(const Package::State& state, size_t from, const TensorMap& 
            join(shapes), faults.empty() ? "" : "; " + faults));
 }
 
-// `run` is given a place among the sessions. What OpenVINO refuses goes to ONNX Runtime.
+// `run` is given a place among the sessions. What a narrowing runtime refuses goes to the
+// reference.
 template <typename Run>
 TensorMap serve(Package::State& state, size_t index, const Run& run) {
   const ForkDelay delay;
@@ -89,16 +87,15 @@ class RoutedDecoder final : public Session {
 
 }  // namespace
 
-// ONNX Runtime's threads are its sessions' own. OpenVINO's and a GPU's driver belong to the whole
-// process, and a forked child cannot start them again.
+// OpenVINO's threads and a GPU's driver belong to the whole process, and a forked child cannot
+// start them again.
 std::shared_ptr<Runtime> serving_runtime(const std::string& name, const Libraries& libraries) {
   static std::atomic<unsigned> first_user = UINT_MAX;
-  if (name == kReferenceRuntime) return make_runtime(name, libraries);
+  if (traits_of(name).restarts_after_fork) return make_runtime(name, libraries);
   unsigned nobody = UINT_MAX;
   first_user.compare_exchange_strong(nobody, fork_depth());
   if (first_user == fork_depth()) return make_runtime(name, libraries);
-  const auto library = libraries.find(library_of(name));
-  return serving_worker(name, library == libraries.end() ? "" : library->second);
+  return serving_worker(name, traits_of(name), library_for(name, libraries));
 }
 
 LoadedVariant reference_variant(const Package::State& state) {

@@ -34,7 +34,7 @@ void convert_if_refused(Source& source, Workshop& workshop, const Host& host,
   if (!old && opset <= kSafeOpset && model.ir_version <= kSafeIrVersion) return;
   const auto loads = [&](const fs::path& path) {
     try {
-      return workshop.runtimes.front()->prepare(path, {.optimize = false}) != nullptr;
+      return workshop.reference->prepare(path, {.optimize = false}) != nullptr;
     } catch (const DiskFull&) {
       throw;
     } catch (const RuntimeFailure&) {
@@ -79,22 +79,40 @@ void check_goal(const OptimizeOptions& options) {
   }
 }
 
-void check_device(const OptimizeOptions& options) {
+// Null for a name that is neither built in nor the framework's.
+const RuntimeTraits* known_traits(const std::string& name, const FrameworkModel* framework) {
+  if (const Runtime* runner = framework ? framework->runner_named(name) : nullptr)
+    return &runner->traits();
+  return traits_of(name).library.empty() ? nullptr : &traits_of(name);
+}
+
+// A framework's runners are checked once it is there to describe them.
+void check_device(const OptimizeOptions& options, const FrameworkModel* framework) {
   if (!options.device.empty() && options.device != "cpu" && options.device != "cuda")
     throw InputError(strf("there is no device '{}'.\nChoose cpu or cuda.", options.device));
   for (const std::string& name : options.runtimes) {
     const std::string& first = options.runtimes.front();
-    if (runs_on_gpu(name) != runs_on_gpu(first)) {
+    const RuntimeTraits* own = known_traits(name, framework);
+    if (!own) continue;
+    if (const auto* other = known_traits(first, framework); other && own->on_gpu != other->on_gpu) {
       throw InputError(strf(
           "the runtimes '{}' and '{}' are of two devices.\nOptimize once for each.", first, name));
     }
-    if (options.device.empty() || runs_on_gpu(name) == (options.device == "cuda")) continue;
+    if (options.device.empty() || own->on_gpu == (options.device == "cuda")) continue;
     throw InputError(strf("the runtime '{}' is not of the device '{}'.\nLeave out one of them.",
                           name, options.device));
   }
 }
 
-void check_generation(const OptimizeOptions& options, const std::string& name, bool generates) {
+// The options have been checked, so all the runtimes that they name are known and of one device.
+bool asks_for_gpu(const OptimizeOptions& options, const FrameworkModel* framework) {
+  if (options.runtimes.empty()) return options.device == "cuda";
+  return known_traits(options.runtimes.front(), framework)->on_gpu;
+}
+
+void check_generation(const OptimizeOptions& options, const std::string& name,
+                      const FrameworkModel* framework) {
+  const bool generates = framework && framework->generation;
   if (!generates && options.metric == "perplexity") {
     throw InputError(
         strf("perplexity is for a transformers model that generates text, and {} is run as one "
@@ -104,8 +122,14 @@ void check_generation(const OptimizeOptions& options, const std::string& name, b
   if (!generates) return;
   if (options.goal == "throughput")
     throw Unsupported("the goal 'throughput' is not for generating text.\nGive --batch instead.");
-  if (options.device == "cuda" || std::ranges::any_of(options.runtimes, runs_on_gpu))
+  if (asks_for_gpu(options, framework))
     throw Unsupported("text is generated on the processor only.\nGive --device cpu.");
+  for (const std::string& runtime : options.runtimes) {
+    if (known_traits(runtime, framework)->generates_text) continue;
+    throw Unsupported(
+        strf("the runtime '{}' does not generate text.\nLeave out --runtime, or name another.",
+             runtime));
+  }
 }
 
 void require_named_runtimes(const OptimizeOptions& options, const Workshop& workshop,
@@ -125,9 +149,9 @@ void require_named_runtimes(const OptimizeOptions& options, const Workshop& work
 // Whether the search tries the GPU's runtimes in place of the processor's.
 bool searches_gpu(const OptimizeOptions& options, const Workshop& workshop,
                   const FrameworkModel* framework, std::vector<std::string>& notes) {
-  if (!options.runtimes.empty()) return runs_on_gpu(options.runtimes.front());
+  if (!options.runtimes.empty()) return asks_for_gpu(options, framework);
   if (options.device == "cpu" || (framework && framework->generation)) return false;
-  const Availability cuda = workshop.gpu_runtimes.front()->availability();
+  const Availability cuda = find_runtime(workshop.gpu_runtimes, kCuda)->availability();
   if (options.device.empty()) {
     if (cuda.available) {
       notes.emplace_back(
@@ -139,7 +163,7 @@ bool searches_gpu(const OptimizeOptions& options, const Workshop& workshop,
   }
   if (cuda.available) return true;
   const auto works_there = [](const FrameworkRunner& runner) {
-    return runs_on_gpu(runner.runtime->name()) && runner.runtime->availability().available;
+    return runner.runtime->traits().on_gpu && runner.runtime->availability().available;
   };
   if (!framework || std::ranges::none_of(framework->runners, works_there))
     throw Unsupported(cuda.reason);
@@ -150,7 +174,7 @@ bool searches_gpu(const OptimizeOptions& options, const Workshop& workshop,
 
 void check_options(const OptimizeOptions& options, const Data& data) {
   check_goal(options);
-  check_device(options);
+  check_device(options, nullptr);
   check_budget(options.max_drop);
   if (!options.metric.empty()) check_metric_name(options.metric);
   check_data_options(options.data_options);
@@ -242,13 +266,13 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
   if (!batch_given && options.goal == "throughput") options.batch.reset();
   const FrameworkModel* framework = bound ? &*bound : nullptr;
   check_runtimes(options.runtimes, framework);
+  check_device(options, framework);
   if (framework) {
     source.model.graph.outputs = framework->outputs;
     notes.insert(notes.end(), framework->notes.begin(), framework->notes.end());
   }
-  const bool generates = framework && framework->generation;
-  check_generation(options, source.name, generates);
-  if (generates) options.metric = "perplexity";
+  check_generation(options, source.name, framework);
+  if (framework && framework->generation) options.metric = "perplexity";
   if (options.metric.empty()) options.metric = dataset.labelled() ? "top1" : source.metric;
   if (options.metric.empty()) options.metric = "error";
 
@@ -271,6 +295,7 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
        .random_inputs = std::holds_alternative<std::monostate>(data),
        .options = options,
        .temperature = source.temperature,
+       .reference = workshop.reference,
        .runtimes = workshop.runtimes,
        .limits = workshop.limits,
        .convert = [&](const Model& from,

@@ -4,6 +4,7 @@
 
 #include "burnish/api/optimize.h"
 #include "burnish/api/subject.h"
+#include "burnish/backends/backends.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/replace.h"
 #include "burnish/report/report.h"
@@ -43,7 +44,7 @@ OptimizeOptions job_options(const TrialOptions& trial, const Data& data) {
                           .data_options = trial.data_options};
   check_options(options, data);
   check_runtimes(options.runtimes, nullptr);
-  if (runs_on_gpu(trial.runtime)) {
+  if (traits_of(trial.runtime).on_gpu) {
     throw Unsupported(
         strf("one change is measured on the processor, not on {}.\nUse `burnish "
              "bench`, or `burnish optimize --device cuda`.",

@@ -88,7 +88,7 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
   std::vector<std::string> failures;
   for (const LoadedVariant& variant : state.variants) {
     const bool is_reference = &variant == &lossless && state.variants.size() > 1 &&
-                              variant.runtime == workshop.runtimes.front()->name() &&
+                              variant.runtime == workshop.reference->name() &&
                               variant.settings == baseline;
     if (!variant.skipped.empty()) {
       failures.push_back(
@@ -110,6 +110,7 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
                 .data = dataset,
                 .options = options,
                 .temperature = number_or_nothing(stored.at("gate").at("temperature")),
+                .reference = workshop.reference,
                 .runtimes = workshop.runtimes,
                 .limits = workshop.limits,
                 .watch = workshop.watch,

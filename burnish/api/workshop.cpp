@@ -2,7 +2,6 @@
 
 #include <iostream>
 
-#include "burnish/backends/backends.h"
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/measure/contention.h"
@@ -19,13 +18,6 @@ void warn(const Host& host, const std::string& message) {
   }
 }
 
-std::shared_ptr<Runtime> worker_for(const std::string& name, const Host& host,
-                                    std::shared_ptr<const WorkerLimits> limits) {
-  const auto library = host.libraries.find(library_of(name));
-  return worker_runtime(name, library == host.libraries.end() ? "" : library->second,
-                        std::move(limits));
-}
-
 Watch watch_for(const Host& host) {
   Watch::Hooks hooks{.stop_requested = host.stop_requested, .free_share = free_share_of_cores};
   if (host.progress) {
@@ -39,11 +31,12 @@ Watch watch_for(const Host& host) {
 Workshop::Workshop(const Host& host) : watch(watch_for(host)) {
   for (const auto& [name, path] : host.libraries) make_runtime(name);
   for (const std::string& name : runtime_names())
-    runtimes.push_back(worker_for(name, host, limits));
+    runtimes.push_back(make_worker(name, host.libraries, limits));
   for (const std::string& name : gpu_runtime_names())
-    gpu_runtimes.push_back(worker_for(name, host, limits));
-  if (const Availability reference = runtimes.front()->availability(); !reference.available) {
-    throw Unsupported(reference.reason);
+    gpu_runtimes.push_back(make_worker(name, host.libraries, limits));
+  reference = find_runtime(runtimes, kReferenceRuntime);
+  if (const Availability state = reference->availability(); !state.available) {
+    throw Unsupported(state.reason);
   }
   limits->poll = [this] { watch.check(); };
 }

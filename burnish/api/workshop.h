@@ -3,9 +3,9 @@
 #include <string>
 
 #include "burnish/api/host.h"
+#include "burnish/backends/backends.h"
 #include "burnish/base/file.h"
 #include "burnish/measure/watch.h"
-#include "burnish/runtime/proxy.h"
 
 namespace burnish {
 
@@ -18,11 +18,10 @@ struct Workshop {
   std::shared_ptr<WorkerLimits> limits = std::make_shared<WorkerLimits>();
   Runtimes runtimes;
   Runtimes gpu_runtimes;
+  std::shared_ptr<Runtime> reference;  // one of `runtimes`
 };
 
 void warn(const Host& host, const std::string& message);
-std::shared_ptr<Runtime> worker_for(const std::string& name, const Host& host,
-                                    std::shared_ptr<const WorkerLimits> limits = nullptr);
 Watch watch_for(const Host& host);
 
 // Throws InputError unless it is a share between 0 and 1.

@@ -1,5 +1,6 @@
 #include "burnish/backends/backends.h"
 
+#include <algorithm>
 #include <array>
 
 #include "burnish/backends/onnxruntime/gpu.h"
@@ -12,48 +13,89 @@ namespace burnish {
 namespace {
 
 struct Backend {
-  const char* name;
+  std::string_view name;
   std::shared_ptr<Runtime> (*make)(const std::filesystem::path& library);
+  RuntimeTraits traits;
 };
 
-constexpr std::array<Backend, 4> kBackends = {{
-    {"onnxruntime", make_onnxruntime},
-    {"openvino", make_openvino},
-    {kCuda, make_cuda},
-    {kTensorRt, make_tensorrt},
-}};
+// In the order of racing: when time is short, the later ones may not be tried.
+constexpr auto kBackends = std::to_array<Backend>({
+    {kOnnxRuntime,
+     make_onnxruntime,
+     {.library = kOnnxRuntime,
+      .needs_quantized_outputs = true,
+      .has_dynamic_int8 = true,
+      .has_int8_lstm = true,
+      .gains_from_fused_attention = true,
+      .restarts_after_fork = true}},
+    {kOpenVino,
+     make_openvino,
+     {.library = kOpenVino, .narrows_types = true, .triton_backend = TritonBackend::openvino}},
+    {kCuda,
+     make_cuda,
+     {.library = kOnnxRuntime, .on_gpu = true, .generates_text = false, .has_static_int8 = false}},
+    {kTensorRt,
+     make_tensorrt,
+     {.library = kOnnxRuntime,
+      .on_gpu = true,
+      .generates_text = false,
+      .needs_symmetric_int8 = true,
+      .compiles_for_ranges = true}},
+});
+
+std::vector<std::string> backend_names(bool (*wanted)(const Backend&)) {
+  std::vector<std::string> names;
+  for (const Backend& backend : kBackends) {
+    if (wanted(backend)) names.emplace_back(backend.name);
+  }
+  return names;
+}
 
 }  // namespace
 
 std::vector<std::string> all_runtime_names() {
-  std::vector<std::string> names;
-  names.reserve(kBackends.size());
-  for (const Backend& backend : kBackends) names.emplace_back(backend.name);
-  return names;
+  return backend_names([](const Backend&) { return true; });
 }
 
 std::vector<std::string> runtime_names() {
-  std::vector<std::string> names = all_runtime_names();
-  std::erase_if(names, runs_on_gpu);
-  return names;
+  return backend_names([](const Backend& row) { return !row.traits.on_gpu; });
 }
 
 std::vector<std::string> gpu_runtime_names() {
-  std::vector<std::string> names = all_runtime_names();
-  std::erase_if(names, std::not_fn(runs_on_gpu));
-  return names;
+  return backend_names([](const Backend& row) { return row.traits.on_gpu; });
 }
 
-std::string library_of(const std::string& runtime) { return runtime.substr(0, runtime.find('-')); }
+std::vector<std::string> library_names() {
+  return backend_names([](const Backend& row) { return row.traits.library == row.name; });
+}
+
+const RuntimeTraits& traits_of(std::string_view runtime) {
+  static constexpr RuntimeTraits kUnknown;
+  const auto* row = std::ranges::find(kBackends, runtime, &Backend::name);
+  return row == kBackends.end() ? kUnknown : row->traits;
+}
+
+std::string stock_runtime_of(const std::string& runtime) {
+  const RuntimeTraits& traits = traits_of(runtime);
+  return traits.stock ? runtime : std::string(traits.library);
+}
+
+std::filesystem::path library_for(const std::string& runtime, const Libraries& libraries) {
+  const auto found = libraries.find(std::string(traits_of(runtime).library));
+  return found == libraries.end() ? "" : found->second;
+}
 
 std::shared_ptr<Runtime> make_runtime(const std::string& name, const Libraries& libraries) {
   for (const Backend& backend : kBackends) {
-    if (backend.name != name) continue;
-    const auto library = libraries.find(library_of(name));
-    return backend.make(library == libraries.end() ? "" : library->second);
+    if (backend.name == name) return backend.make(library_for(name, libraries));
   }
   throw InputError(
       strf("there is no runtime '{}'.\nChoose from {}.", name, quoted_list(all_runtime_names())));
+}
+
+std::shared_ptr<Runtime> make_worker(const std::string& name, const Libraries& libraries,
+                                     std::shared_ptr<const WorkerLimits> limits) {
+  return worker_runtime(name, traits_of(name), library_for(name, libraries), std::move(limits));
 }
 
 }  // namespace burnish

@@ -68,6 +68,7 @@ std::optional<double> Ceilings::rate(const std::string& arithmetic) {
     const fs::path model = scratch.new_path(".onnx");
     write_onnx(parse_text(chain_text(product, integer)), model);
     for (const auto& runtime : runtimes_) {
+      if (integer && !runtime->traits().has_static_int8) continue;
       const auto precisions = runtime->availability().precisions;
       if (std::ranges::count(precisions, settings.precision) == 0) continue;
       try {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
+#include "burnish/backends/backends.h"
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
@@ -23,7 +24,7 @@ struct Kind {
 Kind kind_of(const Manifest& manifest, size_t machine) {
   const std::vector<Variant> variants = variants_of(manifest, machine);
   return {manifest.machines.at(machine).name, variants.back().hardware,
-          runs_on_gpu(variants.front().runtime)};
+          traits_of(variants.front().runtime).on_gpu};
 }
 
 bool is_same(const Kind& a, const Kind& b) {

@@ -81,7 +81,7 @@ std::string accelerator(std::string_view name, const ort::ProviderOptions& optio
 
 std::string gpu_text(const TritonModel& model) {
   std::string text;
-  if (model.runtime == kTensorRt) {
+  if (model.runtime.compiles_for_ranges) {
     ort::ProviderOptions options = ort::tensorrt_shape_options(model.settings);
     const bool half = model.settings.precision == "f16";
     options["precision_mode"] = half ? "FP16" : "FP32";
@@ -96,12 +96,12 @@ std::string gpu_text(const TritonModel& model) {
 std::string interface_text(const TritonModel& model) {
   const bool batched = model.max_batch > 0;
   std::string text = strf("backend: {}\ndefault_model_filename: \"model.onnx\"\n",
-                          model.runtime == "openvino" ? "\"openvino\"" : "\"onnxruntime\"");
+                          model.on_openvino() ? "\"openvino\"" : "\"onnxruntime\"");
   for (const ValueInfo& input : model.inputs) text += value_text("input", input, batched);
   for (const ValueInfo& output : model.outputs) text += value_text("output", output, batched);
-  if (model.runtime == "openvino" && model.settings.precision == "bf16")
+  if (model.on_openvino() && model.settings.precision == "bf16")
     text += parameter("HINT_BF16", "YES");
-  if (runs_on_gpu(model.runtime)) return text + gpu_text(model);
+  if (model.runtime.on_gpu) return text + gpu_text(model);
   return model.settings.optimize ? text : text + "optimization { graph { level: 2 } }\n";
 }
 
@@ -113,8 +113,8 @@ std::string heading(const TritonModel& model) {
 std::string threads_text(const TritonModel& model) {
   const Settings& settings = model.settings;
   const std::string text = strf("instance_group {{ count: {} kind: {} }}\n", settings.streams,
-                                runs_on_gpu(model.runtime) ? "KIND_GPU" : "KIND_CPU");
-  if (model.runtime != "openvino") {
+                                model.runtime.on_gpu ? "KIND_GPU" : "KIND_CPU");
+  if (!model.on_openvino()) {
     return text +
            parameter("intra_op_thread_count", std::to_string(settings.threads / settings.streams)) +
            parameter("inter_op_thread_count", "1");

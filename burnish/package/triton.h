@@ -11,7 +11,7 @@
 namespace burnish {
 
 struct TritonModel {
-  std::string runtime;
+  RuntimeTraits runtime;
   Settings settings;
   std::vector<ValueInfo> inputs;  // with their first axis
   std::vector<ValueInfo> outputs;
@@ -21,6 +21,8 @@ struct TritonModel {
   bool dynamic_batching = false;
   bool warmup = false;
   bool response_cache = false;
+
+  bool on_openvino() const { return runtime.triton_backend == TritonBackend::openvino; }
 };
 
 inline constexpr std::string_view kTritonConfigName = "config.pbtxt";

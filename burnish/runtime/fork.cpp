@@ -77,6 +77,7 @@ class ServedRuntime final : public Runtime {
   explicit ServedRuntime(std::shared_ptr<Runtime> worker) : worker_(std::move(worker)) {}
 
   std::string name() const override { return worker_->name(); }
+  const RuntimeTraits& traits() const override { return worker_->traits(); }
   Availability availability() override { return worker_->availability(); }
   std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
     Settings alone = settings;
@@ -116,10 +117,11 @@ SharedScratch::~SharedScratch() {
   close(pipe_[0]);
 }
 
-std::shared_ptr<Runtime> serving_worker(const std::string& name, const fs::path& library) {
+std::shared_ptr<Runtime> serving_worker(const std::string& name, const RuntimeTraits& traits,
+                                        const fs::path& library) {
   const WorkerLimits patient{.prepare_seconds = INFINITY, .call_seconds = INFINITY};
   return std::make_shared<ServedRuntime>(
-      worker_runtime(name, library, std::make_shared<WorkerLimits>(patient)));
+      worker_runtime(name, traits, library, std::make_shared<WorkerLimits>(patient)));
 }
 
 }  // namespace burnish

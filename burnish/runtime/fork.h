@@ -70,6 +70,7 @@ class SharedScratch {
 
 // As worker_runtime(), for serving: there are no deadlines, and a session is safe from several
 // threads, which take turns.
-std::shared_ptr<Runtime> serving_worker(const std::string& name, const fs::path& library);
+std::shared_ptr<Runtime> serving_worker(const std::string& name, const RuntimeTraits& traits,
+                                        const fs::path& library);
 
 }  // namespace burnish

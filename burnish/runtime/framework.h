@@ -68,6 +68,14 @@ struct FrameworkModel {
   std::vector<Exporter> exporters;       // in order of preference
   std::vector<std::string> notes;
   std::optional<Generation> generation;
+
+  // Null if no runner has that name.
+  Runtime* runner_named(std::string_view name) const {
+    for (const FrameworkRunner& runner : runners) {
+      if (runner.runtime->name() == name) return runner.runtime.get();
+    }
+    return nullptr;
+  }
 };
 
 struct Framework {

@@ -77,13 +77,9 @@ void from_json(const Json& json, Hardware& hardware) {
 }
 
 void to_json(Json& json, const Availability& availability) {
-  json = {{"available", availability.available},
-          {"version", availability.version},
-          {"library", availability.library},
-          {"precisions", availability.precisions},
-          {"reason", availability.reason},
-          {"needs_quantized_outputs", availability.needs_quantized_outputs},
-          {"has_dynamic_int8", availability.has_dynamic_int8}};
+  json = {{"available", availability.available}, {"version", availability.version},
+          {"library", availability.library},     {"precisions", availability.precisions},
+          {"reason", availability.reason},       {"int8_sum_span", availability.int8_sum_span}};
 }
 
 void from_json(const Json& json, Availability& availability) {
@@ -92,8 +88,7 @@ void from_json(const Json& json, Availability& availability) {
   json.at("library").get_to(availability.library);
   json.at("precisions").get_to(availability.precisions);
   json.at("reason").get_to(availability.reason);
-  json.at("needs_quantized_outputs").get_to(availability.needs_quantized_outputs);
-  json.at("has_dynamic_int8").get_to(availability.has_dynamic_int8);
+  json.at("int8_sum_span").get_to(availability.int8_sum_span);
 }
 
 void to_json(Json& json, const Kernel& kernel) {

@@ -113,9 +113,11 @@ class WorkerSession final : public Session {
 
 class WorkerRuntime final : public Runtime {
  public:
-  explicit WorkerRuntime(WorkerPlan plan) : plan_(std::move(plan)) {}
+  WorkerRuntime(WorkerPlan plan, const RuntimeTraits& traits)
+      : plan_(std::move(plan)), traits_(traits) {}
 
   std::string name() const override { return plan_.runtime; }
+  const RuntimeTraits& traits() const override { return traits_; }
 
   Availability availability() override {
     if (availability_) return *availability_;
@@ -162,15 +164,17 @@ class WorkerRuntime final : public Runtime {
   }
 
   WorkerPlan plan_;
+  RuntimeTraits traits_;
   std::optional<Availability> availability_;
 };
 
 }  // namespace
 
-std::shared_ptr<Runtime> worker_runtime(const std::string& name, const fs::path& library,
+std::shared_ptr<Runtime> worker_runtime(const std::string& name, const RuntimeTraits& traits,
+                                        const fs::path& library,
                                         std::shared_ptr<const WorkerLimits> limits) {
   if (!limits) limits = std::make_shared<WorkerLimits>();
-  return std::make_shared<WorkerRuntime>(WorkerPlan{name, library, std::move(limits)});
+  return std::make_shared<WorkerRuntime>(WorkerPlan{name, library, std::move(limits)}, traits);
 }
 
 }  // namespace burnish

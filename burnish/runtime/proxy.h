@@ -18,8 +18,8 @@ struct WorkerLimits {
 
 // A built-in runtime whose every session lives in a worker process of its own. A crash or a missed
 // deadline is a RuntimeFailure. An empty `library` is looked for in the usual places.
-std::shared_ptr<Runtime> worker_runtime(const std::string& name,
-                                        const std::filesystem::path& library = {},
-                                        std::shared_ptr<const WorkerLimits> limits = nullptr);
+std::shared_ptr<Runtime> worker_runtime(const std::string& name, const RuntimeTraits& traits,
+                                        const std::filesystem::path& library,
+                                        std::shared_ptr<const WorkerLimits> limits);
 
 }  // namespace burnish

@@ -11,8 +11,9 @@
 
 namespace burnish {
 
-bool runs_on_gpu(std::string_view runtime) {
-  return runtime == kTensorRt || runtime.find("-cuda") != std::string_view::npos;
+std::shared_ptr<Runtime> find_runtime(const Runtimes& runtimes, std::string_view name) {
+  const auto found = std::ranges::find(runtimes, name, &Runtime::name);
+  return found == runtimes.end() ? nullptr : *found;
 }
 
 bool within_ranges(const Settings& settings, const std::map<std::string, Shape>& shapes) {

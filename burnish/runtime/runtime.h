@@ -9,14 +9,9 @@
 
 #include "burnish/ir/tensor.h"
 #include "burnish/ir/value_info.h"
+#include "burnish/runtime/traits.h"
 
 namespace burnish {
-
-inline constexpr const char* kCuda = "onnxruntime-cuda";
-inline constexpr const char* kTensorRt = "onnxruntime-tensorrt";
-
-// A runtime's name says so, as these two and "torch-cuda-fp16" do.
-bool runs_on_gpu(std::string_view runtime);
 
 struct ShapeRange {
   Shape least;
@@ -33,7 +28,7 @@ struct Settings {
   bool optimize = true;                       // the runtime's own rewrites of the graph
   int streams = 1;  // calls that run at once, each on its share of the threads
   int batch = 0;    // the samples in a call that it is timed and gated at; zero for the job's
-  // By dynamic input: the shapes that were verified. Only TensorRT's sessions heed them.
+  // By dynamic input: the shapes that were verified. See compiles_for_ranges.
   std::map<std::string, ShapeRange> shape_ranges;
   bool spins = true;  // whether its threads may wait busily for the next call; not stored
 
@@ -98,6 +93,7 @@ class Session {
   std::vector<TensorMap> staged_;
 };
 
+// What depends on the machine.
 struct Availability {
   bool available = false;
   std::string
@@ -105,10 +101,8 @@ struct Availability {
   std::string library;                  // the file that was loaded
   std::vector<std::string> precisions;  // that this processor really has
   std::string reason;                   // why it is unavailable, and the next step
-  // Whether a convolution runs in integers only when its output is quantized too.
-  bool needs_quantized_outputs = false;
-  // Whether it has integer kernels for products and LSTMs whose ranges are found in each call.
-  bool has_dynamic_int8 = false;
+  // It is fastest if so many int8 weights can share a 16-bit sum; 0 if that gains nothing.
+  int int8_sum_span = 0;
 };
 
 // A runtime that fails throws RuntimeFailure.
@@ -117,6 +111,7 @@ class Runtime {
   virtual ~Runtime() = default;
 
   virtual std::string name() const = 0;
+  virtual const RuntimeTraits& traits() const = 0;
   virtual Availability availability() = 0;
   virtual std::unique_ptr<Session> prepare(const std::filesystem::path& model,
                                            const Settings& settings) = 0;
@@ -133,5 +128,8 @@ class Runtime {
 };
 
 using Runtimes = std::vector<std::shared_ptr<Runtime>>;
+
+// Null if none has that name.
+std::shared_ptr<Runtime> find_runtime(const Runtimes& runtimes, std::string_view name);
 
 }  // namespace burnish

@@ -81,11 +81,12 @@ Result result_for(const Job& job) {
 bool may_win(const Job& job, const std::string& runtime) {
   const auto& allowed = job.options.runtimes;
   if (!allowed.empty()) return std::ranges::count(allowed, runtime) > 0;
-  return job.options.device.empty() || (job.options.device == "cuda") == runs_on_gpu(runtime);
+  return job.options.device.empty() || (job.options.device == "cuda") == job.traits(runtime).on_gpu;
 }
 
 void allow_engine_builds(const Job& job) {
-  if (job.gpu_runtimes.empty() || !job.gpu_runtimes.front()->availability().available) return;
+  const auto works = [](const auto& runtime) { return runtime->availability().available; };
+  if (std::ranges::none_of(job.gpu_runtimes, works)) return;
   job.limits->prepare_seconds = std::max(job.limits->prepare_seconds, kEngineSeconds);
   job.limits->call_seconds = std::max(job.limits->call_seconds, kEngineSeconds);
 }
@@ -104,9 +105,9 @@ Arena::Arena(const Job& job, Course& course, Result& result)
     result.runtime_versions[row(kBaseline).runtime] = job.source_runtime().availability().version;
   }
   if (job.on_gpu)
-    result.runtime_versions[job.runtimes.front()->name()] =
-        job.runtimes.front()->availability().version;
+    result.runtime_versions[job.reference->name()] = job.reference->availability().version;
   for (const auto& runtime : job.on_gpu ? job.gpu_runtimes : job.runtimes) {
+    if (job.generation() && !runtime->traits().generates_text) continue;
     const Availability availability = runtime->availability();
     if (availability.available) result.runtime_versions[runtime->name()] = availability.version;
     if (!may_win(job, runtime->name())) continue;
@@ -119,17 +120,22 @@ Arena::Arena(const Job& job, Course& course, Result& result)
 }
 
 Runtime& Arena::runtime(const std::string& name) const {
-  for (const Runtimes* runtimes : {&job_.runtimes, &job_.gpu_runtimes}) {
-    for (const auto& runtime : *runtimes) {
-      if (runtime->name() == name) return *runtime;
-    }
-  }
-  if (job_.framework) {
-    for (const FrameworkRunner& runner : job_.framework->runners) {
-      if (runner.runtime->name() == name) return *runner.runtime;
-    }
-  }
+  if (Runtime* found = job_.runtime_named(name)) return *found;
   throw RuntimeFailure(strf("this version of Burnish has no runtime '{}'.", name));
+}
+
+const Runtime& Arena::trusted_runtime() const {
+  return **std::ranges::max_element(runtimes_, {}, [&](const auto& runtime) {
+    return std::pair(runtime == job_.reference, runtime->traits().stock);
+  });
+}
+
+void Arena::keep_runtimes_for(const Model& model) {
+  if (!job_.options.runtimes.empty()) return;
+  std::erase_if(runtimes_, [&](const auto& runtime) {
+    const auto suits = runtime->traits().suits;
+    return suits && !suits(model);
+  });
 }
 
 Id Arena::add(Candidate candidate) {
@@ -138,7 +144,7 @@ Id Arena::add(Candidate candidate) {
   result_.candidates.push_back(std::move(candidate));
   entries_.emplace_back();
   const Id id = entries_.size() - 1;
-  if (row(id).runtime == kTensorRt && row(id).settings.shape_ranges.empty())
+  if (traits(id).compiles_for_ranges && row(id).settings.shape_ranges.empty())
     row(id).settings.shape_ranges =
         shape_ranges(job_.data, median_call(job_.data, timed_calls(id)));
   return id;

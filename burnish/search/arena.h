@@ -34,8 +34,13 @@ class Arena {
   HeldOutGate& held_out() { return course_.held_out; }
   Result& result() { return result_; }
   Runtime& runtime(const std::string& name) const;
-  // The ONNX runtimes of the job's device that work here and may win.
+  // The ONNX runtimes of the job's device that work here and may win, in the order of racing.
   const Runtimes& runtimes() const { return runtimes_; }
+  // The one of them that is trusted most: the reference, or else a stock runtime if there is one.
+  const Runtime& trusted_runtime() const;
+  // Leaves out those that do not suit the model, unless the user named them.
+  void keep_runtimes_for(const Model& model);
+  RuntimeTraits traits(Id id) const { return job_.traits(result_.candidates[id].runtime); }
 
   Id add(Candidate candidate);
   void set_files(Id id, std::vector<fs::path> files);

@@ -52,7 +52,7 @@ class Lineup {
         const bool half = runner.precision == "f16" && options_.use_fp16;
         const bool wanted =
             runner.save ? options_.use_jit : runner.usual && (runner.precision == "f32" || half);
-        if (runs_on_gpu(runner.runtime->name()) != (device == "cuda")) continue;
+        if (runner.runtime->traits().on_gpu != (device == "cuda")) continue;
         if (!is_source && !(asked && wanted)) continue;
         has_jit |= static_cast<bool>(runner.save);
         has_half |= half;
@@ -75,7 +75,7 @@ class Lineup {
     const std::vector<std::shared_ptr<Runtime>> none;
     if (asks_for(options_, "cpu")) each("cpu", job_.runtimes, &Lineup::add_floats);
     for (const auto& runtime : job_.gpu_runtimes) {
-      const char* type = runtime->name() == kTensorRt ? "tensorrt" : "cuda";
+      const char* type = runtime->traits().compiles_for_ranges ? "tensorrt" : "cuda";
       if (asks_for(options_, type)) each(type, {runtime}, &Lineup::add_floats);
     }
     if (asks_for(options_, "quantization")) {
@@ -83,7 +83,7 @@ class Lineup {
       for (const auto& runtime : options_.device == "cpu" ? none : job_.gpu_runtimes) {
         const bool expected = options_.device == "cuda" || asks_for(options_, "tensorrt") ||
                               asks_for(options_, "cuda");
-        if (runtime->name() == kTensorRt && expected) runtimes.push_back(runtime);
+        if (runtime->traits().has_static_int8 && expected) runtimes.push_back(runtime);
       }
       each("quantization", runtimes, &Lineup::add_changed);
     }
@@ -141,7 +141,7 @@ class Lineup {
     evaluator_.emplace(*plain_);
     cleaned_ = cleaned_recipe(arena_, *original, true, *evaluator_);
     // A wrong rewrite must not pass for a technique's loss.
-    const Id id = arena_.add(like(job_.runtimes.front()->name()));
+    const Id id = arena_.add(like(job_.reference->name()));
     if (arena_.held_out().submit(arena_, id)) {
       arena_.retire(id, Outcome::lost, "");
     } else {
@@ -161,7 +161,7 @@ class Lineup {
         const Availability state = runtime->availability();
         if (!state.available) throw Unsupported(state.reason);
         arena_.result().runtime_versions[runtime->name()] = state.version;
-        if (job_.generation() && runs_on_gpu(runtime->name()))
+        if (job_.generation() && !runtime->traits().generates_text)
           throw Unsupported("Burnish's graphs generate text on the processor only");
         if (!text_ && !cleaned_)
           throw Unsupported("there is no ONNX version: " + arena_.result().export_failure);
@@ -180,7 +180,7 @@ class Lineup {
     if (name != job_.source_runtime().name() || arena_.row(id).files != job_.files)
       keep(type, name, id);
     if (!options_.use_fp16) return;
-    if (runs_on_gpu(name))
+    if (runtime.traits().on_gpu)
       return keep(type, name, add_halved(arena_, cleaned_->model, {name}, *evaluator_).front());
     if (std::ranges::count(runtime.availability().precisions, "f16") == 0)
       return skip(type, "fp16", name, "it has no fp16 arithmetic on this processor");
@@ -195,13 +195,13 @@ class Lineup {
                       : type == "dynamic_quantization" ? Kind::int8_dynamic
                       : options_.structural_pruning    ? Kind::prune_structured
                                                        : Kind::prune_unstructured;
-    if (kind == Kind::int8_dynamic && !runtime.availability().has_dynamic_int8)
+    if (kind == Kind::int8_dynamic && !runtime.traits().has_dynamic_int8)
       throw Unsupported("it has no integer kernels for dynamic ranges");
     if (kind != Kind::prune_unstructured && !calibrates_)
       throw Unsupported("one sample cannot both calibrate and be scored");
     if (text_) return keep(type, name, changed_text(name, kind));
     Candidate model = like(name);
-    if (runs_on_gpu(name) && options_.use_fp16) model.settings.precision = "f16";
+    if (runtime.traits().on_gpu && options_.use_fp16) model.settings.precision = "f16";
     const Contender changed = changes_->add(model, {kind, options_.pruning_ratio});
     if (changed.inspect && arena_.in_running(changed.id)) changed.inspect(changed.id);
     keep(type, name, changed.id);

@@ -44,7 +44,7 @@ std::unique_ptr<Session> open_row(const Trial& trial, BenchRow& row, const Calls
   Runtime& runtime = trial.arena.runtime(version.runtime);
   const TensorMap inputs = job.data.feed(calls.front());
   const bool is_ours = !version.files.empty() && version.runtime != job.source_runtime().name();
-  if (version.runtime == kTensorRt) {
+  if (runtime.traits().compiles_for_ranges) {
     version.settings.shape_ranges = shape_ranges(job.data, calls.front());
   } else if (is_ours && !job.data.shapes_vary() && !job.generation()) {
     version.settings.fixed_shapes = job.data.shapes(calls.front());
@@ -53,7 +53,7 @@ std::unique_ptr<Session> open_row(const Trial& trial, BenchRow& row, const Calls
   // The first call builds kernels and fills caches.
   session->run(inputs);
   session->pause();
-  if (is_ours && runs_on_gpu(version.runtime)) require_placement(runtime, version, inputs);
+  if (is_ours && runtime.traits().on_gpu) require_placement(runtime, version, inputs);
   return session;
 }
 

@@ -58,9 +58,8 @@ Calibration observe_ranges(Arena& arena, const Model& model, const std::vector<L
   const size_t calls = std::min(evaluator.call_count(), static_cast<size_t>(affordable));
   std::string key;
   if (job.cache->keeps_outputs()) {
-    std::vector<std::string> parts = {
-        "calibration", hash_of(model),
-        platform_of(*job.runtimes.front(), arena.course().settings.threads)};
+    std::vector<std::string> parts = {"calibration", hash_of(model),
+                                      platform_of(*job.reference, arena.course().settings.threads)};
     for (size_t i = 0; i < calls; ++i) parts.push_back(hash_of(evaluator.call(i)));
     key = Cache::key_of(std::move(parts));
     if (const auto kept = job.cache->find(key)) return unpacked(*kept, layers.size());

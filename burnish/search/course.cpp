@@ -99,7 +99,7 @@ bool check_baseline(const Job& job, Course& course, const Call& call, Result& re
   plain.optimize = false;
   std::string fault;
   try {
-    const auto session = job.runtimes.front()->prepare(job.files.front(), plain);
+    const auto session = job.reference->prepare(job.files.front(), plain);
     const TensorMap expected = session->run(inputs);
     fault = has_own_rounding(job.model) ? gross_difference(outputs, expected)
                                         : compare(outputs, expected, tolerance).fault;
@@ -112,7 +112,7 @@ bool check_baseline(const Job& job, Course& course, const Call& call, Result& re
   if (fault.empty()) return false;
   result.notes.push_back(strf(
       "{}'s own rewrites change the original's answers ({}), so the baseline runs without them.",
-      job.runtimes.front()->name(), fault));
+      job.reference->name(), fault));
   result.candidates.front().settings = plain;
   course.baseline = open_source(job, plain);
   return true;

@@ -44,10 +44,12 @@ Id tune_form(Arena& arena, Id id, const Model& model, Form& form, const AddForm&
     const auto attention = as_attention(node);
     return attention && !attention->zeroes_nan;
   };
-  if (arena.row(id).runtime == "onnxruntime" && std::ranges::any_of(model.graph.nodes, fusable)) {
+  const RuntimeTraits traits = arena.traits(id);
+  if (traits.gains_from_fused_attention && std::ranges::any_of(model.graph.nodes, fusable)) {
     attempt({AttentionForm::fused, form.joined});
   }
-  if (has_parallel_products(model.graph)) attempt({form.attention, true});
+  if (traits.gains_from_joined_products && has_parallel_products(model.graph))
+    attempt({form.attention, true});
   return id;
 }
 

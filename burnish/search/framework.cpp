@@ -61,8 +61,8 @@ Calls calls_at(Arena& arena, const std::vector<Shapes>& shapes) {
 }
 
 bool crown_export(Arena& arena, const Recipe& recipe, Id& id) {
-  id = arena.add({recipe.name, arena.job().runtimes.front()->name(), arena.course().settings, true,
-                  recipe.files});
+  id = arena.add(
+      {recipe.name, arena.job().reference->name(), arena.course().settings, true, recipe.files});
   if (arena.judge(id, arena.course().quick, "")) arena.time_roughly(id);
   if (!arena.in_running(id) || !crown(arena, id)) return false;
   arena.result().outputs = recipe.model.graph.outputs;

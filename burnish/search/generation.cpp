@@ -65,7 +65,7 @@ void find_lossy(Arena& arena, TextModel& model, const Runtimes& runtimes, LongTe
   for (const TextChange change :
        {TextChange::int8_dynamic, TextChange::int8_weights, TextChange::int4_weights}) {
     for (const auto& runtime : runtimes) {
-      if (change == TextChange::int8_dynamic && !runtime->availability().has_dynamic_int8) continue;
+      if (change == TextChange::int8_dynamic && !runtime->traits().has_dynamic_int8) continue;
       const Id id = ids.emplace_back(model.add_changed(runtime->name(), change));
       if (arena.in_running(id)) arena.judge(id, arena.course().quick, "Trying");
     }

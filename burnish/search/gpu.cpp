@@ -37,8 +37,9 @@ void find_lossy(Arena& arena, const Recipe& cleaned, Evaluator& evaluator) {
   std::vector<std::string> runtimes;
   for (const auto& runtime : arena.runtimes()) runtimes.push_back(runtime->name());
   std::vector<Id> ids = add_halved(arena, cleaned.model, runtimes, evaluator);
-  if (std::ranges::count(runtimes, kTensorRt) > 0) {
-    Candidate like{.runtime = kTensorRt, .settings = arena.course().settings};
+  for (const auto& runtime : arena.runtimes()) {
+    if (!runtime->traits().has_static_int8) continue;
+    Candidate like{.runtime = runtime->name(), .settings = arena.course().settings};
     like.settings.precision = "f16";
     try {
       ids.push_back(
@@ -86,8 +87,7 @@ std::vector<Id> add_halved(Arena& arena, const Model& model,
   std::vector<Id> ids;
   for (const std::string& runtime : runtimes) {
     row.runtime = runtime;
-    // TensorRT picks float16 kernels only if it is allowed to.
-    row.settings.precision = runtime == kTensorRt ? "f16" : "f32";
+    row.settings.precision = arena.job().traits(runtime).compiles_for_ranges ? "f16" : "f32";
     ids.push_back(arena.add(row));
   }
   return ids;
@@ -99,10 +99,11 @@ void search_gpu(Arena& arena, const Recipe& original, const Recipe& cleaned, Eva
   Id plain = kBaseline;
   Id every_shape = kBaseline;
   for (const auto& runtime : arena.runtimes()) {
-    const bool is_cuda = runtime->name() == kCuda;
-    if (is_cuda) plain = try_lossless(arena, original, kCuda);
-    if (!is_cuda || cleaned.files != original.files) try_lossless(arena, cleaned, runtime->name());
-    if (is_cuda && runs_on_gpu(arena.row(result.winner).runtime)) every_shape = result.winner;
+    const bool any_shape = !runtime->traits().compiles_for_ranges;
+    if (any_shape) plain = try_lossless(arena, original, runtime->name());
+    if (!any_shape || cleaned.files != original.files)
+      try_lossless(arena, cleaned, runtime->name());
+    if (any_shape && arena.traits(result.winner).on_gpu) every_shape = result.winner;
   }
   if (allows_lossy(arena)) find_lossy(arena, cleaned, evaluator);
   ship_for_other_shapes(arena, every_shape);
@@ -112,7 +113,8 @@ void search_gpu(Arena& arena, const Recipe& original, const Recipe& cleaned, Eva
   if (plain != kBaseline && plain != result.winner && arena.speedup(plain) > 0) {
     result.notes.push_back(
         strf("The baseline runs on the processor. The winner is {:.2f}x as fast as '{}' on {}.",
-             arena.speedup(result.winner) / arena.speedup(plain), original.name, kCuda));
+             arena.speedup(result.winner) / arena.speedup(plain), original.name,
+             arena.row(plain).runtime));
   }
   if (arena.speedup(result.winner) < kProcessorGain)
     result.notes.emplace_back("The processor may be as fast for this model: try --device cpu.");

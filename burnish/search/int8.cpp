@@ -99,11 +99,11 @@ class Int8Search {
     return schemes;
   }
 
-  QuantizePlan plan_for(const Scheme& scheme, const Availability& runtime) const {
+  QuantizePlan plan_for(const Scheme& scheme, const RuntimeTraits& runtime) const {
     QuantizePlan plan{.quantize_outputs = runtime.needs_quantized_outputs,
                       .as_convolutions = scheme.as_convolutions,
                       .tables = arena_.job().options.goal == "size"};
-    const bool has_lstm = runtime.has_dynamic_int8 && scheme.products == Precision::dynamic_int8;
+    const bool has_lstm = runtime.has_int8_lstm && scheme.products == Precision::dynamic_int8;
     for (size_t i = 0; i < quantizer_.layers().size(); ++i) {
       const Layer& layer = quantizer_.layers()[i];
       const bool possible = quantizer_.is_calibrated(i) && (!layer.is_recurrent || has_lstm);
@@ -114,11 +114,12 @@ class Int8Search {
   }
 
   void screen(const Scheme& scheme, Runtime& runtime, std::vector<Family>& screened) {
-    const Availability availability = runtime.availability();
+    const RuntimeTraits& traits = runtime.traits();
+    if (scheme.convolutions == Precision::static_int8 && !traits.has_static_int8) return;
     // Rounding a product's output too would cost more than any kernel gains.
-    if (scheme.as_convolutions && availability.needs_quantized_outputs) return;
-    const QuantizePlan plan = plan_for(scheme, availability);
-    for (const std::string& precision : availability.precisions) {
+    if (scheme.as_convolutions && traits.needs_quantized_outputs) return;
+    const QuantizePlan plan = plan_for(scheme, traits);
+    for (const std::string& precision : runtime.availability().precisions) {
       Candidate like{.runtime = runtime.name(), .settings = arena_.course().settings};
       like.settings.precision = precision;
       const Id winner = arena_.result().winner;

@@ -28,8 +28,9 @@ struct Job {
   OptimizeOptions options;            // with the metric named
   std::optional<double> temperature;  // for top1, if there are no labels to fit it to
 
-  // The first evaluates graphs for the passes, and runs a source that is an ONNX file.
-  Runtimes runtimes;
+  // It evaluates graphs for the passes, and runs a source that is an ONNX file.
+  std::shared_ptr<Runtime> reference;
+  Runtimes runtimes;  // of the processor, in the order of racing; the reference is among them
   // The workers' deadlines, which the search tightens once it knows how long the source takes.
   std::shared_ptr<WorkerLimits> limits = std::make_shared<WorkerLimits>();
   // The model at that opset, with its functions inlined. Throws Unsupported if it cannot be had.
@@ -49,7 +50,20 @@ struct Job {
 
   // It gives the reference outputs and the baseline.
   Runtime& source_runtime() const {
-    return framework ? *framework->runners.front().runtime : *runtimes.front();
+    return framework ? *framework->runners.front().runtime : *reference;
+  }
+
+  // Of either device, or the framework's. Null if there is none of that name.
+  Runtime* runtime_named(std::string_view runtime) const {
+    if (const auto found = find_runtime(runtimes, runtime)) return found.get();
+    if (const auto found = find_runtime(gpu_runtimes, runtime)) return found.get();
+    return framework ? framework->runner_named(runtime) : nullptr;
+  }
+
+  // The defaults, if there is no runtime of that name.
+  RuntimeTraits traits(std::string_view runtime) const {
+    const Runtime* found = runtime_named(runtime);
+    return found ? found->traits() : RuntimeTraits{};
   }
 };
 

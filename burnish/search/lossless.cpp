@@ -32,7 +32,7 @@ LosslessField screen_lossless(Arena& arena, const Recipe& original, Id original_
                               const Recipe& cleaned) {
   const Job& job = arena.job();
   const auto enter = [&](const Recipe& recipe, const Runtime& runtime) {
-    if (recipe.files == original.files && &runtime == job.runtimes.front().get()) {
+    if (recipe.files == original.files && &runtime == job.reference.get()) {
       return original_id;
     }
     return screen(arena, recipe, runtime);
@@ -40,12 +40,14 @@ LosslessField screen_lossless(Arena& arena, const Recipe& original, Id original_
 
   LosslessField field{cleaned};
   for (const auto& runtime : arena.runtimes()) {
+    const bool trusted = runtime.get() == &arena.trusted_runtime();
     Id id = enter(field.recipe, *runtime);
     if (!arena.in_running(id) && field.recipe.files != original.files) {
       id = enter(original, *runtime);
-      if (arena.in_running(id) && runtime == arena.runtimes().front()) field.recipe = original;
+      if (arena.in_running(id) && trusted) field.recipe = original;
     }
-    field.ids.push_back(id);
+    // A tie goes to the earlier one.
+    field.ids.insert(trusted ? field.ids.begin() : field.ids.end(), id);
   }
   return field;
 }

@@ -16,7 +16,7 @@ struct LosslessField {
 };
 
 // Checks and roughly times the float32 model in each runtime. `original_id` is `original` in
-// the first of them.
+// the reference runtime.
 LosslessField screen_lossless(Arena& arena, const Recipe& original, Id original_id,
                               const Recipe& cleaned);
 

@@ -37,7 +37,8 @@ Recheck recheck(const Job& job, const std::vector<Candidate>& candidates,
   Course course = lay_course(job, Split::hold_out_all, result);
   if (!std::ranges::all_of(candidates, &Candidate::lossless)) require_enough_samples(course);
   Arena arena(job, course, result);
-  if (std::ranges::any_of(candidates, runs_on_gpu, &Candidate::runtime)) allow_engine_builds(job);
+  const auto on_gpu = [&](const Candidate& row) { return job.traits(row.runtime).on_gpu; };
+  if (std::ranges::any_of(candidates, on_gpu)) allow_engine_builds(job);
 
   std::optional<Id> served;  // the variant that the package would run on these samples
   for (const Candidate& candidate : candidates) {

@@ -47,7 +47,7 @@ Id add_unbuilt(Arena& arena, const std::string& name, bool lossless, const std::
 std::unique_ptr<Evaluator> steering_evaluator(Arena& arena) {
   const Job& job = arena.job();
   const Calls& calls = arena.course().steering.calls;
-  return make_evaluator(job.runtimes.front(), arena.course().settings.threads,
+  return make_evaluator(job.reference, arena.course().settings.threads,
                         {calls.size(), [&](size_t i) { return job.data.feed(calls[i]); }},
                         job.cache);
 }

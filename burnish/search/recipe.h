@@ -21,7 +21,7 @@ Recipe store_recipe(const Job& job, std::string name, Model model);
 // A row for a recipe that could not be built.
 Id add_unbuilt(Arena& arena, const std::string& name, bool lossless, const std::string& reason);
 
-// Runs models on the steering calls, in the first runtime. It does not lower them.
+// Runs models on the steering calls, in the reference runtime. It does not lower them.
 std::unique_ptr<Evaluator> steering_evaluator(Arena& arena);
 
 // The source after the exact rewrites. With `for_int8`, it has an opset that int8 can use, if the

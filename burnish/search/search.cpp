@@ -176,11 +176,12 @@ void run_search(const Job& job, Result& result) {
   const auto original =
       job.framework ? verified_export(arena) : Recipe{"original", job.model, job.files};
   const Id first = result.winner;
+  if (original) arena.keep_runtimes_for(original->model);
   if (original && !arena.runtimes().empty()) search_onnx(arena, *original);
   if (job.framework) race_runners(arena);
   arena.race_again_if_noisy();
   confirm_winner(job, result);
-  complete_shipment(result);
+  complete_shipment(job, result);
   survey(arena, first);
 }
 
@@ -199,7 +200,7 @@ Result search_samples(const Job& job) {
     result.notes.push_back("The search could not go on: " + result.failure);
   }
   confirm_winner(job, result);
-  complete_shipment(result);
+  complete_shipment(job, result);
   if (result.ended_early.empty() && !may_win(job, result.candidates[result.winner].runtime)) {
     const auto& asked = job.options.runtimes;
     result.notes.push_back(strf("No candidate on {} passed the gate.",

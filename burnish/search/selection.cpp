@@ -118,7 +118,7 @@ Id tune_shapes(Arena& arena, Id id) {
   const auto& inputs = arena.result().inputs;
   const bool dynamic = std::ranges::any_of(inputs, [](const auto& in) { return !fixed_shape(in); });
   if (!dynamic || arena.job().data.shapes_vary() || !arena.in_running(id)) return id;
-  if (arena.result().goal == "size") return id;
+  if (arena.result().goal == "size" || !arena.traits(id).gains_from_fixed_shapes) return id;
   Settings settings = arena.row(id).settings;
   settings.fixed_shapes = arena.job().data.shapes(arena.timed_calls(id).front());
   if (!arena.held_out().takes_verified_calls(settings, arena.job().data)) return id;
@@ -176,7 +176,7 @@ bool crown(Arena& arena, Id id) {
   if (!verify(arena, id)) return false;
   arena.result().winner = id;
   arena.result().noisy = arena.is_noisy();
-  ship_first(arena.result(), id);
+  ship_first(arena.job(), arena.result(), id);
   return true;
 }
 
@@ -191,7 +191,7 @@ void confirm_winner(const Job& job, Result& result) {
   winner.outcome = Outcome::lost;
   winner.reason = may_win(job, winner.runtime) ? why_it_lost(winner, 1) : kNotAskedFor;
   result.winner = kBaseline;
-  ship_first(result, kBaseline);
+  ship_first(job, result, kBaseline);
 }
 
 }  // namespace burnish

@@ -34,7 +34,7 @@ double Sensitivity::distance(Quantizer& quantizer, QuantizePlan plan, const Call
   const Exam exam{calls};
   plan.as_convolutions = false;
   try {
-    const auto session = arena_.job().runtimes.front()->prepare(
+    const auto session = arena_.job().reference->prepare(
         writer_.write(lowered(quantizer.quantize(plan))), course.settings);
     const Judgement judgement = course.gate->judge(*session, exam, false, "");
     return judgement.broken ? kBroken : std::min(judgement.distance, kBroken);

@@ -23,9 +23,10 @@ Shipped shipped_as(const Result& result, Id id) {
   return shipped;
 }
 
-bool may_be_last(const Candidate& row) {
+bool may_be_last(const Job& job, const Candidate& row) {
+  const RuntimeTraits traits = job.traits(row.runtime);
   return row.lossless && row.settings.fixed_shapes.empty() && row.verified_sizes.empty() &&
-         !runs_on_gpu(row.runtime);
+         traits.stock && !traits.on_gpu;
 }
 
 bool may_serve_other_shapes(const Candidate& row) {
@@ -80,12 +81,12 @@ std::optional<Id> best_verified(const Result& result, const Test& suits) {
   return best;
 }
 
-void ship_before_last(Result& result, Id id, const std::string& reason) {
+void ship_before_last(const Job& job, Result& result, Id id, const std::string& reason) {
   if (std::ranges::count(result.shipped, id, &Shipped::candidate) > 0) return;
   Candidate& row = result.candidates[id];
   row.outcome = Outcome::lost;
   row.reason = reason;
-  if (may_be_last(row)) {
+  if (may_be_last(job, row)) {
     result.shipped.back() = shipped_as(result, id);
   } else {
     result.shipped.insert(result.shipped.end() - 1, shipped_as(result, id));
@@ -94,11 +95,11 @@ void ship_before_last(Result& result, Id id, const std::string& reason) {
 
 }  // namespace
 
-void ship_first(Result& result, Id id) {
+void ship_first(const Job& job, Result& result, Id id) {
   const Candidate& row = result.candidates[id];
   if (row.files.empty()) return;
   std::vector<Shipped> shipped = {shipped_as(result, id)};
-  if (!may_be_last(row)) shipped.push_back(result.shipped.at(result.shipped.size() - 1));
+  if (!may_be_last(job, row)) shipped.push_back(result.shipped.at(result.shipped.size() - 1));
   result.shipped = std::move(shipped);
 }
 
@@ -133,7 +134,7 @@ void gate_alternates(Arena& arena, double least_margin) {
   }
 }
 
-void complete_shipment(Result& result) {
+void complete_shipment(const Job& job, Result& result) {
   if (result.shipped.empty()) return;
   const Candidate first = result.candidates[result.shipped.front().candidate];
   std::set<std::string> runtimes;
@@ -144,13 +145,13 @@ void complete_shipment(Result& result) {
   if (!first.settings.fixed_shapes.empty()) {
     const auto twin =
         best_verified(result, [&](auto& row) { return row.runtime == first.runtime; });
-    if (twin) ship_before_last(result, *twin, "slower; serves the other shapes");
+    if (twin) ship_before_last(job, result, *twin, "slower; serves the other shapes");
   }
   runtimes.erase(first.runtime);
   for (const std::string& runtime : runtimes) {
     const auto best =
         best_verified(result, [&](auto& row) { return row.runtime == runtime && !row.lossless; });
-    if (best) ship_before_last(result, *best, "slower; kept as the best on its runtime");
+    if (best) ship_before_last(job, result, *best, "slower; kept as the best on its runtime");
   }
   for (const Shipped& shipped : result.shipped) {
     Candidate& row = result.candidates[shipped.candidate];

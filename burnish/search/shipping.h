@@ -7,7 +7,7 @@
 namespace burnish {
 
 // Makes a candidate that has just passed the gate the package's first variant.
-void ship_first(Result& result, Id id);
+void ship_first(const Job& job, Result& result, Id id);
 
 // A winner with fixed shapes gets its dynamic twin, so that other shapes are fast too.
 void gate_dynamic_twin(Arena& arena);
@@ -17,6 +17,6 @@ void gate_dynamic_twin(Arena& arena);
 void gate_alternates(Arena& arena, double least_margin);
 
 // Adds those that passed, and limits each variant to the sizes that it was verified for.
-void complete_shipment(Result& result);
+void complete_shipment(const Job& job, Result& result);
 
 }  // namespace burnish

@@ -49,7 +49,7 @@ void profile_layers(Arena& arena, Id first) {
         kMostProfiledNodes));
     return;
   }
-  const auto evaluator = make_evaluator(job.runtimes.front(), 1, {});
+  const auto evaluator = make_evaluator(job.reference, 1, {});
   result.before = profile_of(arena, first, *evaluator);
   if (const Id shipped = result.shipped.front().candidate; shipped != first) {
     result.after = profile_of(arena, shipped, *evaluator);
@@ -89,7 +89,7 @@ std::optional<Id> batching_twin(Arena& arena, Id id) {
   for (const Shipped& shipped : arena.result().shipped) {
     const Candidate& row = arena.row(shipped.candidate);
     if (row.files == arena.row(id).files && row.settings.fixed_shapes.empty() &&
-        row.runtime != kTensorRt)
+        !arena.traits(shipped.candidate).compiles_for_ranges)
       return shipped.candidate;
   }
   return std::nullopt;

@@ -85,20 +85,25 @@ Contender Changes::add_quantized(const Candidate& like, Kind kind) {
     throw Unsupported(strf("int8 needs opset {}, and the model has {}.\nExport it at a newer one.",
                            kStaticOpset, model_.opset()));
   }
+  const RuntimeTraits& runtime = arena_.runtime(like.runtime).traits();
+  if (kind == Kind::int8_static && !runtime.has_static_int8) {
+    throw Unsupported(
+        strf("the runtime '{}' has no static int8.\nChoose dynamic ranges, or another runtime.",
+             like.runtime));
+  }
   if (!std::exchange(tried_calibrating_, true))
     calibrated_ = calibrate_model(arena_, model_, evaluator_);
-  const Availability runtime = arena_.runtime(like.runtime).availability();
   QuantizePlan plan{.quantize_outputs = runtime.needs_quantized_outputs,
-                    .symmetric = runs_on_gpu(like.runtime)};
-  const bool has_dynamic = runtime.has_dynamic_int8;
+                    .symmetric = runtime.needs_symmetric_int8};
   std::string name = "int8 static";
   for (size_t i = 0; calibrated_ && i < calibrated_->quantizer.layers().size(); ++i) {
     const Layer& layer = calibrated_->quantizer.layers()[i];
-    const bool dynamic =
-        kind == Kind::int8_dynamic || (kind == Kind::int8 && has_dynamic && !layer.is_conv);
-    const bool possible =
-        calibrated_->quantizer.is_calibrated(i) &&
-        (layer.is_recurrent ? dynamic && has_dynamic : !(dynamic && layer.is_conv));
+    const bool dynamic = kind == Kind::int8_dynamic ||
+                         (kind == Kind::int8 && runtime.has_dynamic_int8 && !layer.is_conv);
+    const bool possible = calibrated_->quantizer.is_calibrated(i) &&
+                          (layer.is_recurrent ? dynamic && runtime.has_int8_lstm
+                           : dynamic          ? !layer.is_conv
+                                              : runtime.has_static_int8);
     plan.layers.push_back(!possible ? Precision::f32
                           : dynamic ? Precision::dynamic_int8
                                     : Precision::static_int8);
@@ -117,8 +122,7 @@ Contender Changes::add_quantized(const Candidate& like, Kind kind) {
     name = has(Precision::static_int8) ? "int8 mixed" : "int8 dynamic";
   Contender added =
       add_int8_version(arena_, like, name, calibrated_->quantizer, plan, {}, evaluator_);
-  // An engine does not tell its kernels.
-  if (plan.symmetric) added.inspect = nullptr;
+  if (runtime.compiles_for_ranges) added.inspect = nullptr;
   return added;
 }
 
@@ -146,7 +150,7 @@ Applied apply_technique(const Job& job, const Technique& technique) {
   const auto plain = steering_evaluator(arena);
   LoweringEvaluator evaluator(*plain);
   const Recipe cleaned = cleaned_recipe(arena, *original, technique.ratio == 0, evaluator);
-  const Candidate like{cleaned.name, arena.runtimes().at(0)->name(), course.settings, true,
+  const Candidate like{cleaned.name, job.options.runtimes.at(0), course.settings, true,
                        cleaned.files};
   const Id unchanged = arena.add(like);
   if (!arena.judge(unchanged, course.quick, "")) {

@@ -70,6 +70,7 @@ void with_continuations(const Job& job, const std::vector<size_t>& prompts,
         .data = data,
         .random_inputs = job.random_inputs,
         .options = job.options,
+        .reference = job.reference,
         .runtimes = job.runtimes,
         .limits = job.limits,
         .watch = job.watch,
@@ -88,7 +89,7 @@ TextModel::TextModel(Arena& arena, const Export& exported) : arena_(&arena) {
   }
   DecoderGraphs graphs{.step_inputs = parts_.front().model.graph.inputs};
   if (parts_.size() > 1)
-    graphs.encoder = job.runtimes.front()->prepare(exported.encoder, {.threads = threads});
+    graphs.encoder = job.reference->prepare(exported.encoder, {.threads = threads});
 
   const std::vector<size_t> samples = arena.result().steering;
   const auto prompt = [&job, samples](size_t i) {
@@ -103,10 +104,9 @@ TextModel::TextModel(Arena& arena, const Export& exported) : arena_(&arena) {
     const TensorMap call = prompt(i);
     return TensorMap{{kTokens, call.at(kTokens)}, {kMask, call.at(kMask)}};
   };
-  parts_.front().evaluator = make_evaluator(job.runtimes.front(), threads, {kCentringCalls, step});
+  parts_.front().evaluator = make_evaluator(job.reference, threads, {kCentringCalls, step});
   if (parts_.size() == 1) return;
-  parts_.back().evaluator =
-      make_evaluator(job.runtimes.front(), threads, {samples.size(), encoding});
+  parts_.back().evaluator = make_evaluator(job.reference, threads, {samples.size(), encoding});
 }
 
 // Attention is left alone: its lifted form would transpose the whole cache in each step.
@@ -120,8 +120,8 @@ void TextModel::clean() {
 }
 
 bool TextModel::crown_as(const std::string& name) {
-  lossless_ = add(name, arena_->job().runtimes.front()->name(), true,
-                  [](const Part& part) { return part.model; });
+  lossless_ =
+      add(name, arena_->job().reference->name(), true, [](const Part& part) { return part.model; });
   return arena_->in_running(lossless_) && crown(*arena_, lossless_);
 }
 

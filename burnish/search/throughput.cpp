@@ -68,7 +68,7 @@ using Step = Settings (*)(Arena&, Id);
 // Streams divide the threads evenly, and each needs a core.
 Settings more_streams(Arena& arena, Id id) {
   Settings settings = arena.row(id).settings;
-  if (runs_on_gpu(arena.row(id).runtime)) return settings;
+  if (arena.traits(id).on_gpu) return settings;
   const int most = std::min(settings.threads, arena.result().hardware.cores);
   for (int streams = 2 * settings.streams; streams <= most; ++streams) {
     if (settings.threads % streams != 0) continue;
@@ -234,8 +234,8 @@ std::optional<Id> choose_load(Arena& arena) {
   const Id winner = arena.result().winner;
   Id id = winner;
   if (const Candidate source = arena.row(winner); !may_win(job, source.runtime)) {
-    id = arena.add({source.name, arena.runtimes().front()->name(), arena.course().settings, true,
-                    source.files});
+    id = arena.add(
+        {source.name, arena.trusted_runtime().name(), arena.course().settings, true, source.files});
     if (arena.judge(id, arena.course().quick, "")) arena.time_roughly(id);
   }
   id = tune_load(arena, id);

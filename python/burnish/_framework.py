@@ -33,9 +33,10 @@ def call_seconds(call: Callable[[], object]) -> float:
 
 @dataclass(frozen=True)
 class Traits:
-    """The rest of the engine's FrameworkRunner. A runner on a GPU has "-cuda" in its name."""
+    """The rest of the engine's FrameworkRunner."""
 
     precision: str = "f32"
+    on_gpu: bool = False
     usual: bool = False
     raced: bool = True
     obstacle: str = ""

@@ -50,7 +50,7 @@ def profile(
         model: A package, its folder, or what `optimize` takes.
         data: As for `optimize`. One call of median size is timed.
         params: As for `optimize`.
-        runtime: "onnxruntime" or "openvino", in place of the package's or the first.
+        runtime: One of the processor's runtimes, in place of the package's or "onnxruntime".
         precision: Of float arithmetic: "f32", "bf16" or "f16".
         batch: Samples per call.
         threads: Threads per call.

@@ -95,9 +95,11 @@ class RunnerRuntime final : public Runtime {
       : runner_(hold(nb::borrow(runner))),
         name_(field<std::string>(runner, "name")),
         version_(field<std::string>(runner, "version")),
-        obstacle_(field<std::string>(runner.attr("traits"), "obstacle")) {}
+        obstacle_(field<std::string>(runner.attr("traits"), "obstacle")),
+        traits_{.on_gpu = field<bool>(runner.attr("traits"), "on_gpu")} {}
 
   std::string name() const override { return name_; }
+  const RuntimeTraits& traits() const override { return traits_; }
   Availability availability() override {
     return {.available = obstacle_.empty(), .version = version_, .reason = obstacle_};
   }
@@ -118,6 +120,7 @@ class RunnerRuntime final : public Runtime {
   std::string name_;
   std::string version_;
   std::string obstacle_;
+  RuntimeTraits traits_;
 };
 
 FrameworkRunner to_runner(nb::handle runner) {

@@ -8,6 +8,7 @@
 
 #include "burnish/api/save.h"
 #include "burnish/api/source.h"
+#include "burnish/backends/backends.h"
 #include "burnish/base/atomic.h"
 #include "burnish/formats/arrays.h"
 #include "burnish/formats/arrays/zip.h"
@@ -63,6 +64,12 @@ void bind_module(nb::module_& module) {
   module.def("read_arrays",
              [](const fs::path& file) { return to_arrays(read_arrays(file), true); });
   module.def("hardware", [] { return to_str(Json(this_hardware()).dump()); });
+  module.def("runtime_libraries", [] {
+    nb::dict libraries;
+    for (const std::string& name : runtime_names())
+      libraries[name.c_str()] = to_str(std::string(traits_of(name).library));
+    return libraries;
+  });
   module.def("side_files_near", side_files_near);
   module.def("print_warning", cli::print_warning);
 }

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
+#include "burnish/backends/backends.h"
 #include "burnish/backends/onnxruntime/cuda.h"
 #include "burnish/backends/onnxruntime/providers.h"
 #include "burnish/backends/onnxruntime/session.h"
@@ -135,6 +136,7 @@ class GpuRuntime final : public Runtime {
   GpuRuntime(fs::path library, bool tensorrt) : library_(std::move(library)), tensorrt_(tensorrt) {}
 
   std::string name() const override { return tensorrt_ ? kTensorRt : kCuda; }
+  const RuntimeTraits& traits() const override { return traits_of(name()); }
 
   Availability availability() override {
     try {

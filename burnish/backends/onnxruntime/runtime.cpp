@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "burnish/backends/backends.h"
 #include "burnish/backends/onnxruntime/kernels.h"
 #include "burnish/backends/onnxruntime/session.h"
 #include "burnish/backends/onnxruntime/streams.h"
@@ -14,16 +15,15 @@ class OnnxRuntime final : public Runtime {
  public:
   explicit OnnxRuntime(fs::path library) : library_(std::move(library)) {}
 
-  std::string name() const override { return "onnxruntime"; }
+  std::string name() const override { return kOnnxRuntime; }
+  const RuntimeTraits& traits() const override { return traits_of(name()); }
 
   Availability availability() override {
     try {
       return {.available = true,
               .version = api()->version(),
               .library = api()->path().string(),
-              .precisions = {"f32"},
-              .needs_quantized_outputs = true,
-              .has_dynamic_int8 = true};
+              .precisions = {"f32"}};
     } catch (const RuntimeFailure& failure) {
       return {.reason = failure.what()};
     }

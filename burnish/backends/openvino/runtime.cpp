@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "burnish/backends/backends.h"
 #include "burnish/backends/openvino/session.h"
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
@@ -29,7 +30,8 @@ class OpenVino final : public Runtime {
  public:
   explicit OpenVino(fs::path library) : library_(std::move(library)) {}
 
-  std::string name() const override { return "openvino"; }
+  std::string name() const override { return kOpenVino; }
+  const RuntimeTraits& traits() const override { return traits_of(name()); }
 
   Availability availability() override {
     try {

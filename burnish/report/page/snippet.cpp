@@ -6,6 +6,7 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 
+#include "burnish/backends/backends.h"
 #include "burnish/base/format.h"
 #include "burnish/report/fields.h"
 #include "burnish/report/page/blocks.h"
@@ -156,11 +157,10 @@ struct Loader {
 };
 
 constexpr std::array<Loader, 3> kLoaders = {{
-    {"onnxruntime", onnxruntime_lines, "outputs = session.run(None, inputs)",
+    {kOnnxRuntime, onnxruntime_lines, "outputs = session.run(None, inputs)",
      "a session of its own"},
     {kCuda, cuda_lines, "outputs = session.run(None, inputs)", ""},
-    {"openvino", openvino_lines, "outputs = run(inputs)",
-     "its own compiled.create_infer_request()"},
+    {kOpenVino, openvino_lines, "outputs = run(inputs)", "its own compiled.create_infer_request()"},
 }};
 
 Lines snippet(const Loader& loader, const Deployment& model) {
@@ -189,16 +189,16 @@ Json snippet_section(const Report& report) {
   }
   const auto index = shipped.front().get<size_t>();
   const Json& candidate = report.candidate(index);
-  const std::string runtime = read_text(candidate.at("runtime"));
+  const std::string verified_in = read_text(candidate.at("runtime"));
+  const std::string runtime = stock_runtime_of(verified_in);
   const auto* loader = std::ranges::find(kLoaders, runtime, &Loader::runtime);
   if (loader == kLoaders.end()) {
     return section("snippet", title,
                    {paragraph(strf("Load {} in {}.", printable(report.model_file), runtime))});
   }
-  const Deployment model{
-      report.model_file, candidate.at("settings").get<Settings>(),
-      report.json.at("inputs").get<std::vector<ValueInfo>>(),
-      report.json.at("samples").at("shapes").get<std::map<std::string, Shape>>()};
+  Deployment model{report.model_file, candidate.at("settings").get<Settings>(),
+                   report.json.at("inputs").get<std::vector<ValueInfo>>(),
+                   report.json.at("samples").at("shapes").get<std::map<std::string, Shape>>()};
   if (model.settings.streams < 1) refuse_report("a candidate has no streams");
   std::string text = index == report.winner()
                          ? ""
@@ -207,10 +207,17 @@ Json snippet_section(const Report& report) {
       "Run from the package's folder, these lines load {} with the settings that were "
       "verified.",
       report.mention(index));
+  if (runtime != verified_in) {
+    model.settings.precision = "f32";
+    text += strf(
+        " They run it in {}, where it was neither timed nor checked: burnish export does both.",
+        runtime);
+  }
   if (!model.settings.fixed_shapes.empty()) text += " It takes only the shapes shown.";
   if (const auto limits = limits_text(model.settings.shape_ranges, model.inputs); !limits.empty())
     text += strf(" It was verified only with {}.", printable(limits));
-  if (runtime == "openvino" && std::ranges::any_of(model.inputs, is_integer, &ValueInfo::dtype)) {
+  if (traits_of(runtime).narrows_types &&
+      std::ranges::any_of(model.inputs, is_integer, &ValueInfo::dtype)) {
     text +=
         " OpenVINO gets large integers and indices that are out of range wrong without an error. "
         "The files of burnish export check for both.";

@@ -30,7 +30,9 @@ class OnDevice(Jitted):
         obstacle = (
             "" if device else "JAX finds no GPU.\nInstall 'jax[cuda]', and check `nvidia-smi`."
         )
-        self.traits = Traits(precision, usual=True, obstacle=obstacle, weight_bytes=size)
+        self.traits = Traits(
+            precision, on_gpu=True, usual=True, obstacle=obstacle, weight_bytes=size
+        )
         self._device = device
         self._is_built = False
 

@@ -37,7 +37,7 @@ class Place:
             for t in itertools.chain(module.parameters(), module.buffers())
         )
         obstacle = "" if not self.on_gpu or torch.cuda.is_available() else _why_no_gpu()
-        return Traits(self.precision, obstacle=obstacle, weight_bytes=size, **others)
+        return Traits(self.precision, self.on_gpu, obstacle=obstacle, weight_bytes=size, **others)
 
     def copy_of(self, module: torch.nn.Module) -> torch.nn.Module:
         return weights.copy_of(module).to(self.device, _TYPES.get(self.precision))

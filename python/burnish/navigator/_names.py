@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from enum import Enum
 from typing import Any, TypeAlias, TypeVar
 
+from burnish import _core
 from burnish._errors import InputError, warn
 from burnish.navigator.configuration import Format
 
@@ -11,6 +12,9 @@ Formats: TypeAlias = Format | str | Iterable[Format | str] | None
 Runners: TypeAlias = Iterable[Any] | None
 _Member = TypeVar("_Member", bound=Enum)
 
+# The library of each built-in runtime on the processor, which also names its back end in Triton.
+LIBRARIES = _core.runtime_libraries()
+ONNX_RUNTIMES = tuple(LIBRARIES)
 RUNNERS = {
     "torch": (Format.TORCH, "TorchCPU"),
     "torch.compile": (Format.TORCH, "TorchCompileCPU"),
@@ -18,10 +22,10 @@ RUNNERS = {
     "torch.export": (Format.TORCH_EXPORTEDPROGRAM, "TorchExportedProgramCPU"),
     "jax": (Format.JAX, "Jax"),
     "tensorflow": (Format.TENSORFLOW, "TensorFlowCPU"),
+    **{runtime: (Format.ONNX, f"{runtime.capitalize()}CPU") for runtime in ONNX_RUNTIMES},
     "onnxruntime": (Format.ONNX, "OnnxCPU"),
     "openvino": (Format.ONNX, "OpenVINOCPU"),
 }
-ONNX_RUNTIMES = ("onnxruntime", "openvino")
 TORCH_RUNTIMES = ("torch", "torch.compile", "torchscript", "torch.export", *ONNX_RUNTIMES)
 JAX_RUNTIMES = ("jax", *ONNX_RUNTIMES)
 TENSORFLOW_RUNTIMES = ("tensorflow", *ONNX_RUNTIMES)

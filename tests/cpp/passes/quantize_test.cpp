@@ -37,7 +37,7 @@ class Int8 : public testing::TestWithParam<std::string> {
     Quantizer quantizer(model, layers, calibrate(model, layers, shapes, *evaluator, 1));
 
     Outcome outcome{quantizer.quantize({std::vector(layers.size(), precision), RangeRule::extremes,
-                                        runtime->availability().needs_quantized_outputs})};
+                                        runtime->traits().needs_quantized_outputs})};
     const fs::path path = write_onnx(outcome.model, scratch.new_path(".onnx")).front();
     outcome.error =
         relative_error(runtime->prepare(path, {})->run(inputs).at("y"),

@@ -108,7 +108,7 @@ TEST_P(Decoding, TeacherForcingInAWorkerScoresEachTokenUntilTheEnd) {
   call[kContinuation] = Tensor::of<int64_t>({1, 3}, {4, 0, -1});
   call[kChoices] = Tensor::of<int64_t>({1, 3}, {5, 5, -1});
   const TensorMap scores =
-      teacher_force(*worker_runtime(GetParam())->prepare_decoder(file, "", {}), call);
+      teacher_force(*make_worker(GetParam())->prepare_decoder(file, "", {}), call);
 
   const auto logits = decoder->run(call_of({{1, 2, 4}})).at(kLogits).to_doubles();
   double sum = 0;

@@ -40,7 +40,7 @@ class EveryRuntime : public testing::TestWithParam<std::tuple<std::string, bool>
 
   ScratchFolder scratch;
   std::shared_ptr<Runtime> runtime = std::get<1>(GetParam())
-                                         ? worker_runtime(std::get<0>(GetParam()))
+                                         ? make_worker(std::get<0>(GetParam()))
                                          : make_runtime(std::get<0>(GetParam()));
 };
 
@@ -127,7 +127,8 @@ TEST(Runtimes, ServeSeveralThreadsAtOnce) {
 }
 
 TEST(Runtimes, AMissingLibraryGivesTheNextStep) {
-  const Availability availability = worker_runtime("openvino", "/no/such.so")->availability();
+  const Availability availability =
+      make_worker("openvino", {{"openvino", "/no/such.so"}})->availability();
   EXPECT_FALSE(availability.available);
   EXPECT_THAT(availability.reason, testing::HasSubstr("pip install openvino"));
 }

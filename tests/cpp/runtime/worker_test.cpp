@@ -3,6 +3,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "burnish/backends/backends.h"
 #include "burnish/base/error.h"
 #include "burnish/runtime/proxy.h"
 #include "tests/cpp/support/errors.h"
@@ -43,14 +44,14 @@ TEST(Worker, AHangIsAnErrorAndLeavesNoProcess) {
   ScratchFolder scratch;
   const auto limits = std::make_shared<WorkerLimits>(WorkerLimits{.call_seconds = 0.3});
   const auto session =
-      worker_runtime("onnxruntime", {}, limits)->prepare(write_model(scratch, kEndless), {});
+      make_worker("onnxruntime", {}, limits)->prepare(write_model(scratch, kEndless), {});
   EXPECT_THAT([&] { session->run(one()); }, throws<RuntimeFailure>("onnxruntime hung"));
   EXPECT_THAT(children(), testing::IsEmpty());
 }
 
 TEST(Worker, ACrashIsAnErrorThatNamesTheSignal) {
   ScratchFolder scratch;
-  const auto session = worker_runtime("onnxruntime")->prepare(write_model(scratch, kNegate), {});
+  const auto session = make_worker("onnxruntime")->prepare(write_model(scratch, kNegate), {});
   ASSERT_EQ(children().size(), 1);
   kill(children().begin()->first, SIGILL);
   EXPECT_THAT([&] { session->run(one()); }, throws<RuntimeFailure>("crashed", "Illegal"));
@@ -58,7 +59,7 @@ TEST(Worker, ACrashIsAnErrorThatNamesTheSignal) {
 
 TEST(Worker, IsStoppedWhilePausedAndGoesWithItsSession) {
   ScratchFolder scratch;
-  auto session = worker_runtime("openvino")->prepare(write_model(scratch, kNegate), {});
+  auto session = make_worker("openvino")->prepare(write_model(scratch, kNegate), {});
   session->pause();
   EXPECT_THAT(children(), testing::ElementsAre(testing::Pair(testing::_, 'T')));
   session.reset();

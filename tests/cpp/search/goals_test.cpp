@@ -25,6 +25,7 @@ using testing::HasSubstr;
 class Modelled final : public Runtime {
  public:
   std::string name() const override { return "modelled"; }
+  const RuntimeTraits& traits() const override { return real_->traits(); }
   Availability availability() override { return real_->availability(); }
   std::vector<ValueInfo> infer_outputs(const fs::path& model) override {
     return real_->infer_outputs(model);
@@ -98,6 +99,7 @@ class Goals : public testing::Test {
                      .model = model,
                      .data = data,
                      .options = options,
+                     .reference = runtime,
                      .runtimes = {runtime},
                      .watch = watch,
                      .scratch = scratch});

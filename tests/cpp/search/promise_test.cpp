@@ -54,8 +54,8 @@ TEST_F(Promise, NoAlternateIsGatedAfterAFailure) {
   const auto fault = [&](TensorMap& outputs) {
     if (spoiling) spoil(outputs);
   };
-  runtimes = {std::make_shared<Staged>("base", 0.01, fault),
-              std::make_shared<Staged>("second", 0.006, fault),
+  reference = std::make_shared<Staged>("base", 0.01, fault);
+  runtimes = {reference, std::make_shared<Staged>("second", 0.006, fault),
               std::make_shared<Staged>("third", 0.004, fault)};
   const Result result = run();
   EXPECT_FALSE(winner_of(result).lossless);

@@ -221,6 +221,7 @@ class Ladder : public Search {
   // The hidden channels are mixtures of 16 inputs, so few of them say as much as all.
   Result run_wide() {
     samples = samples_of({{"x", normal_tensor({160, 64, 16}, 1)}});
+    reference = runtime;
     runtimes = {runtime};
     options.max_drop = 0.05;
     return run(R"(
@@ -281,6 +282,55 @@ TEST_F(Search, AnEngineShipsWithCudaForOtherShapesAndTheProcessorLast) {
   EXPECT_EQ(engine.shape_ranges.at("x"), (ShapeRange{{1, 32}, {1, 32}, {4, 32}}));
   EXPECT_FALSE(within_ranges(engine, {{"x", {5, 32}}}));
   EXPECT_EQ(std::ranges::count(result.candidates, "fp16", &Candidate::name), 2);
+}
+
+class OwnRuntimeFirst : public Search {
+ protected:
+  OwnRuntimeFirst() {
+    own->own_traits = {.stock = false,
+                       .has_static_int8 = false,
+                       .has_dynamic_int8 = true,
+                       .gains_from_fixed_shapes = false};
+    own->fixed_ratio = 0.5;
+    runtimes = {own, base};
+  }
+
+  std::shared_ptr<Staged> own = std::make_shared<Staged>("own", 0.002);
+};
+
+TEST_F(OwnRuntimeFirst, IsNeitherTheReferenceNorTheLastVariant) {
+  const Result result = run();
+  EXPECT_EQ(result.candidates.front().runtime, "base");
+  EXPECT_EQ(result.candidates[result.winner].runtime, "own");
+  ASSERT_EQ(result.shipped.size(), 2);
+  EXPECT_EQ(result.candidates[result.shipped.back().candidate].runtime, "base");
+}
+
+TEST_F(OwnRuntimeFirst, LosesATie) {
+  runtimes = {std::make_shared<Staged>("as fast", 0.00995), base};
+  const Result result = run();
+  EXPECT_EQ(result.winner, 0);
+  EXPECT_EQ(first_on(result, "as fast").outcome, Outcome::lost);
+}
+
+TEST_F(OwnRuntimeFirst, GetsOnlyTheVersionsThatItsTraitsAllow) {
+  options.max_drop = 0.1;
+  const Result result = run();
+  EXPECT_EQ(result.candidates[result.winner].runtime, "own");
+  EXPECT_THAT(result.candidates[result.winner].name, HasSubstr("int8 dynamic"));
+  for (const Candidate& row : result.candidates) {
+    if (row.runtime != "own") continue;
+    EXPECT_THAT(row.name, testing::Not(HasSubstr("static")));
+    EXPECT_TRUE(row.settings.fixed_shapes.empty());
+  }
+}
+
+TEST_F(OwnRuntimeFirst, IsLeftOutOfAModelThatItDoesNotSuitUnlessItIsNamed) {
+  own->own_traits.suits = [](const Model&) { return false; };
+  EXPECT_EQ(std::ranges::count(run().candidates, "own", &Candidate::runtime), 0);
+  options.runtimes = {"own"};
+  const Result result = run();
+  EXPECT_EQ(result.candidates[result.winner].runtime, "own");
 }
 
 TEST_F(Search, AProviderThatTakesNoNodeDoesNotWin) {

@@ -21,14 +21,13 @@ using Fault = std::function<void(TensorMap& outputs)>;
 class Staged final : public Runtime {
  public:
   Staged(std::string name, double seconds, Fault fault = {})
-      : name_(std::move(name)), seconds_(seconds), fault_(std::move(fault)) {}
+      : name_(std::move(name)), seconds_(seconds), fault_(std::move(fault)) {
+    own_traits = traits_of(traits_of(name_).on_gpu ? name_ : kReferenceRuntime);
+  }
 
   std::string name() const override { return name_; }
-  Availability availability() override {
-    Availability state = real_->availability();
-    state.needs_quantized_outputs &= !runs_on_gpu(name_);
-    return state;
-  }
+  const RuntimeTraits& traits() const override { return own_traits; }
+  Availability availability() override { return real_->availability(); }
   std::vector<ValueInfo> infer_outputs(const fs::path& model) override {
     return real_->infer_outputs(model);
   }
@@ -43,12 +42,13 @@ class Staged final : public Runtime {
       if (node.name.find("/int8.") != std::string::npos) seconds *= 0.7;
     }
     Settings own = settings;
-    if (runs_on_gpu(name_)) own.precision = "f32";
+    if (own_traits.on_gpu) own.precision = "f32";
     auto session = std::make_unique<Timed>(real_->prepare(model, own), seconds, fault_);
     session->slowdown = slowdown;
     return session;
   }
 
+  RuntimeTraits own_traits;
   double fixed_ratio = 1;
   bool takes_nodes = true;
   std::function<double()> slowdown;
@@ -101,6 +101,7 @@ class Search : public testing::Test {
                    .model = model,
                    .data = data,
                    .options = options,
+                   .reference = reference,
                    .runtimes = runtimes,
                    .watch = watch,
                    .scratch = scratch,
@@ -118,6 +119,7 @@ class Search : public testing::Test {
   std::shared_ptr<const Samples> samples = samples_of({{"x", normal_tensor({120, 32}, 1)}});
   OptimizeOptions options{.metric = "error", .threads = 1};
   std::shared_ptr<Staged> base = std::make_shared<Staged>("base", 0.01);
+  std::shared_ptr<Runtime> reference = base;
   Runtimes runtimes = {base};
   Runtimes gpu_runtimes;
   double now = 0;
@@ -129,6 +131,7 @@ class Search : public testing::Test {
 class ByWork final : public Runtime {
  public:
   std::string name() const override { return "by work"; }
+  const RuntimeTraits& traits() const override { return real_->traits(); }
   Availability availability() override { return real_->availability(); }
   std::vector<ValueInfo> infer_outputs(const fs::path& model) override {
     return real_->infer_outputs(model);

@@ -7,6 +7,7 @@ from pathlib import Path
 import burnish
 from burnish._data import StrPath
 from burnish._errors import InputError
+from burnish.navigator._names import LIBRARIES
 from burnish.navigator._package import Package
 from burnish.navigator.configuration import RuntimeSearchStrategy
 
@@ -33,9 +34,7 @@ def add_model_from_package(
         to="triton",
         name=model_name,
         model_version=model_version,
-        backend=choice.row["runtime"]
-        if strategies and choice.row["runtime"] == "openvino"
-        else None,
+        backend=LIBRARIES[choice.row["runtime"]] if strategies else None,
         warmup=warmup,
         response_cache=response_cache,
     )
