@@ -36,6 +36,7 @@ endif()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 include(cmake/Dependencies.cmake)
 include(cmake/CompileTime.cmake)
+include(cmake/Engine.cmake)
 
 if(BURNISH_FUZZ)
   add_subdirectory(tests/fuzz)
@@ -44,6 +45,7 @@ endif()
 
 # Only the folders that loop over weights or samples are worth the optimizer's full time.
 file(GLOB_RECURSE hot_sources CONFIGURE_DEPENDS burnish/*.cpp)
+list(FILTER hot_sources EXCLUDE REGEX "/burnish/(engine|backends/engine/library)/")
 set(cold_sources ${hot_sources})
 set(hot "/burnish/(base|ir|formats/arrays|measure|passes/(fit|prune|quantize))/[^/]+$")
 list(FILTER hot_sources INCLUDE REGEX "${hot}")
@@ -58,11 +60,21 @@ burnish_optimize(burnish_cold 1)
 # fmt's formatters must be declared before any is used.
 set_source_files_properties(burnish/base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_library(burnish SHARED $<TARGET_OBJECTS:burnish_hot> $<TARGET_OBJECTS:burnish_cold>)
+set(objects $<TARGET_OBJECTS:burnish_hot> $<TARGET_OBJECTS:burnish_cold>
+            $<TARGET_OBJECTS:burnish_engine_objects> $<TARGET_OBJECTS:burnish_kernels>)
+add_library(burnish SHARED ${objects})
 target_compile_features(burnish PUBLIC cxx_std_20)
 target_include_directories(burnish PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
                                           $<INSTALL_INTERFACE:include>)
 target_link_libraries(burnish PRIVATE $<BUILD_INTERFACE:burnish_dependencies>)
+
+# The engine as an operator of stock ONNX Runtime. It takes only the code that it uses.
+add_library(burnish_archive STATIC ${objects})
+add_library(burnish_engine MODULE burnish/backends/engine/library/register.cpp)
+target_include_directories(burnish_engine PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(burnish_engine PRIVATE burnish_archive burnish_dependencies)
+target_link_options(burnish_engine PRIVATE LINKER:--gc-sections LINKER:--as-needed
+  "LINKER:--version-script=${PROJECT_SOURCE_DIR}/burnish/backends/engine/library/exports.map")
 
 add_executable(burnish_worker worker/main.cpp)
 set_target_properties(burnish_worker PROPERTIES OUTPUT_NAME burnish-worker)

@@ -4,6 +4,7 @@ include(CMakePackageConfigHelpers)
 
 # Not GNUInstallDirs: the library finds its worker in ../bin, so it must be one level deep.
 install(TARGETS burnish EXPORT burnish LIBRARY DESTINATION lib)
+install(TARGETS burnish_engine LIBRARY DESTINATION lib)
 install(TARGETS burnish_command burnish_worker RUNTIME DESTINATION bin)
 
 # burnish.h, and all that it includes.

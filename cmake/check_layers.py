@@ -8,7 +8,7 @@ from pathlib import Path
 ROWS = [
     ["burnish/base"],
     ["burnish/ir"],
-    ["burnish/formats", "burnish/passes", "burnish/cost"],
+    ["burnish/formats", "burnish/passes", "burnish/cost", "burnish/engine"],
     ["burnish/runtime"],
     ["burnish/backends", "burnish/measure"],
     ["burnish/search"],

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "burnish/backends/engine/runtime.h"
 #include "burnish/backends/onnxruntime/gpu.h"
 #include "burnish/backends/onnxruntime/runtime.h"
 #include "burnish/backends/openvino/runtime.h"
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/engine/partition.h"
 
 namespace burnish {
 namespace {
@@ -20,6 +22,18 @@ struct Backend {
 
 // In the order of racing: when time is short, the later ones may not be tried.
 constexpr auto kBackends = std::to_array<Backend>({
+    {kEngine,
+     make_engine,
+     {.library = kOnnxRuntime,
+      .stock = false,
+      .suits = engine::suits_engine,
+      .generates_text = false,
+      .has_static_int8 = false,
+      .has_dynamic_int8 = true,
+      .gains_from_joined_products = false,
+      .gains_from_fixed_shapes = false,
+      .gains_from_int8_tables = true,
+      .restarts_after_fork = true}},
     {kOnnxRuntime,
      make_onnxruntime,
      {.library = kOnnxRuntime,

@@ -11,6 +11,7 @@
 
 namespace burnish {
 
+inline constexpr const char* kEngine = "burnish";
 inline constexpr const char* kOnnxRuntime = "onnxruntime";
 inline constexpr const char* kOpenVino = "openvino";
 inline constexpr const char* kCuda = "onnxruntime-cuda";

@@ -31,6 +31,7 @@ struct RuntimeTraits {
   bool gains_from_fused_attention = false;
   bool gains_from_joined_products = true;
   bool gains_from_fixed_shapes = true;
+  bool gains_from_int8_tables = false;  // it looks them up as fast, and loads them sooner
   // It compiles a model for Settings::shape_ranges and refuses other shapes. Its compiler picks the
   // kernels: it does not tell which, and takes float16 ones only at the precision "f16".
   bool compiles_for_ranges = false;

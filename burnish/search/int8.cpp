@@ -25,6 +25,7 @@ struct Scheme {
   Precision convolutions;
   Precision products;
   bool as_convolutions = false;
+  bool coarse = false;  // its weights have the span that is fastest on this processor
 };
 
 class Int8Search {
@@ -88,6 +89,9 @@ class Int8Search {
     };
     constexpr Precision kStatic = Precision::static_int8;
     // Dynamic ranges hold a budget more often, so they go first in case time is short.
+    if (products >= least && opset >= kDynamicOpset)
+      schemes.push_back(
+          {"int8 dynamic, coarse", Precision::f32, Precision::dynamic_int8, false, true});
     if (products + recurrent >= least)
       offer({"int8 dynamic", Precision::f32, Precision::dynamic_int8}, kDynamicOpset);
     if (arena_.course().class_gap) return schemes;
@@ -100,9 +104,10 @@ class Int8Search {
   }
 
   QuantizePlan plan_for(const Scheme& scheme, const RuntimeTraits& runtime) const {
-    QuantizePlan plan{.quantize_outputs = runtime.needs_quantized_outputs,
-                      .as_convolutions = scheme.as_convolutions,
-                      .tables = arena_.job().options.goal == "size"};
+    QuantizePlan plan{
+        .quantize_outputs = runtime.needs_quantized_outputs,
+        .as_convolutions = scheme.as_convolutions,
+        .tables = runtime.gains_from_int8_tables || arena_.job().options.goal == "size"};
     const bool has_lstm = runtime.has_int8_lstm && scheme.products == Precision::dynamic_int8;
     for (size_t i = 0; i < quantizer_.layers().size(); ++i) {
       const Layer& layer = quantizer_.layers()[i];
@@ -118,8 +123,15 @@ class Int8Search {
     if (scheme.convolutions == Precision::static_int8 && !traits.has_static_int8) return;
     // Rounding a product's output too would cost more than any kernel gains.
     if (scheme.as_convolutions && traits.needs_quantized_outputs) return;
+    const Availability availability = runtime.availability();
+    std::optional<Quantizer> coarse;
+    if (scheme.coarse) {
+      if (availability.int8_sum_span == 0) return;
+      coarse = quantizer_.with_span(availability.int8_sum_span);
+    }
+    Quantizer& quantizer = coarse ? *coarse : quantizer_;
     const QuantizePlan plan = plan_for(scheme, traits);
-    for (const std::string& precision : runtime.availability().precisions) {
+    for (const std::string& precision : availability.precisions) {
       Candidate like{.runtime = runtime.name(), .settings = arena_.course().settings};
       like.settings.precision = precision;
       const Id winner = arena_.result().winner;
@@ -127,13 +139,12 @@ class Int8Search {
           screened, [&](const Family& family) { return is_worthwhile(family.whole.id); });
       if (has_hope && !has_time(2 * steering_seconds(winner)))
         return note_lack_of_time(arena_, "try more int8 versions");
-      const Id id =
-          add_int8_version(arena_, like, scheme.name, quantizer_, plan, {}, evaluator_).id;
+      const Id id = add_int8_version(arena_, like, scheme.name, quantizer, plan, {}, evaluator_).id;
       if (arena_.in_running(id)) inspect_(id);
       if (!arena_.in_running(id)) continue;
       if (scheme.products == Precision::dynamic_int8) runs_dynamic_.insert(runtime.name());
       arena_.time_roughly(id);
-      screened.push_back({scheme.name, {.id = id, .inspect = inspect_}, quantizer_, plan});
+      screened.push_back({scheme.name, {.id = id, .inspect = inspect_}, quantizer, plan});
     }
   }
 
@@ -180,8 +191,8 @@ class Int8Search {
     std::map<Id, std::function<void(Id)>> checks = {{whole.id, whole.inspect}};
     const Candidate like = arena_.row(whole.id);
     whole.id = tune_form(arena_, whole.id, quantizer_.model(), family.form, [&](const Form& form) {
-      const Contender twin =
-          add_int8_version(arena_, like, family.name, quantizer_, family.plan, form, evaluator_);
+      const Contender twin = add_int8_version(arena_, like, family.name, *family.quantizer,
+                                              family.plan, form, evaluator_);
       checks[twin.id] = twin.inspect;
       return twin.id;
     });

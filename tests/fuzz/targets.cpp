@@ -26,7 +26,7 @@ fs::path file_with(std::string_view bytes) {
 }
 
 // What was read must be read again once it is written.
-void parse_onnx(std::string_view bytes) {
+void parse_onnx_file(std::string_view bytes) {
   const Model model = read_onnx(file_with(bytes));
   find_defect(model);
   const std::string text = to_text(model, {.max_elements = 64});
@@ -78,7 +78,7 @@ void parse_text_form(std::string_view text) {
 
 std::span<const FuzzTarget> fuzz_targets() {
   static constexpr auto kTargets = std::to_array<FuzzTarget>({
-      {"onnx", parse_onnx},
+      {"onnx", parse_onnx_file},
       {"hlo", parse_hlo},
       {"stablehlo", parse_stablehlo},
       {"npy", parse_arrays},

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "burnish/backends/onnxruntime/session.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 
@@ -17,10 +16,10 @@ bool multiplies_integers(const std::string& op) {
 
 // The graph that ONNX Runtime saves after its rewrites has a node for each kernel.
 Model rewritten(const std::shared_ptr<const Api>& shared, const fs::path& model,
-                const Settings& settings, ScratchFolder& scratch) {
+                const Settings& settings, const Customize& customize, ScratchFolder& scratch) {
   const Api& api = *shared;
   const fs::path saved = scratch.new_path(".onnx");
-  const auto options = session_options(api, model, settings);
+  const auto options = session_options(api, model, settings, customize);
   api.check(api->SetOptimizedModelFilePath(options.get(), saved.c_str()));
   api.check(api->AddSessionConfigEntry(
       options.get(), "session.optimized_model_external_initializers_file_name", "weights"));
@@ -42,7 +41,7 @@ void append_kernels(const Graph& graph, std::vector<Kernel>& kernels) {
 // The median seconds of each node of the top graph. The profile knows nodes only by name.
 std::vector<double> time_nodes(const std::shared_ptr<const Api>& shared, Model model,
                                Settings settings, const TensorMap& inputs, size_t calls,
-                               ScratchFolder& scratch) {
+                               const Customize& customize, ScratchFolder& scratch) {
   const Api& api = *shared;
   std::map<std::string, size_t> places;
   for (Node& node : model.graph.nodes) {
@@ -51,7 +50,7 @@ std::vector<double> time_nodes(const std::shared_ptr<const Api>& shared, Model m
   }
   const fs::path path = write_onnx(model, scratch.new_path(".onnx")).front();
   settings.optimize = false;
-  const auto options = session_options(api, path, settings);
+  const auto options = session_options(api, path, settings, customize);
   api.check(api->EnableProfiling(options.get(), scratch.new_path("").c_str()));
   Session session(shared, path, *options);
   for (size_t i = 0; i <= calls; ++i) session.run(inputs);
@@ -72,16 +71,17 @@ std::vector<double> time_nodes(const std::shared_ptr<const Api>& shared, Model m
 }  // namespace
 
 std::vector<Kernel> kernels(const std::shared_ptr<const Api>& api, const fs::path& model,
-                            const Settings& settings, const TensorMap& inputs, size_t timed_calls) {
+                            const Settings& settings, const TensorMap& inputs, size_t timed_calls,
+                            const Customize& customize) {
   ScratchFolder scratch;
-  const Model steps = rewritten(api, model, settings, scratch);
+  const Model steps = rewritten(api, model, settings, customize, scratch);
   std::vector<Kernel> kernels;
   if (timed_calls == 0) {
     for_each_graph(steps.graph, [&](const Graph& graph) { append_kernels(graph, kernels); });
     return kernels;
   }
   append_kernels(steps.graph, kernels);
-  const auto seconds = time_nodes(api, steps, settings, inputs, timed_calls, scratch);
+  const auto seconds = time_nodes(api, steps, settings, inputs, timed_calls, customize, scratch);
   for (size_t i = 0; i < kernels.size(); ++i) kernels[i].seconds = seconds[i];
   return kernels;
 }

@@ -30,9 +30,7 @@ class OnnxRuntime final : public Runtime {
   }
 
   std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
-    if (settings.streams > 1) return ort::open_streams(api(), model, settings);
-    return std::make_unique<ort::Session>(api(), model,
-                                          *ort::session_options(*api(), model, settings));
+    return ort::open_session(api(), model, settings);
   }
 
   std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,

@@ -42,7 +42,7 @@ DType element_type(const Api& api, const OrtTensorTypeAndShapeInfo* info) {
 }  // namespace
 
 Owned<OrtSessionOptions> session_options(const Api& api, const fs::path& model,
-                                         const Settings& settings) {
+                                         const Settings& settings, const Customize& customize) {
   if (settings.precision != "f32") {
     throw RuntimeFailure(strf("onnxruntime has no {} on a processor.", settings.precision));
   }
@@ -56,6 +56,7 @@ Owned<OrtSessionOptions> session_options(const Api& api, const fs::path& model,
     api.check(api->AddSessionConfigEntry(options.get(), "session.force_spinning_stop", "1"));
   }
   if (!settings.fixed_shapes.empty()) fix_shapes(api, options.get(), model, settings.fixed_shapes);
+  if (customize) customize(options.get());
   return options;
 }
 

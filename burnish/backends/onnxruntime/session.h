@@ -5,8 +5,11 @@
 
 namespace burnish::ort {
 
+// Changes the options that the settings give.
+using Customize = std::function<void(OrtSessionOptions*)>;
+
 Owned<OrtSessionOptions> session_options(const Api& api, const fs::path& model,
-                                         const Settings& settings);
+                                         const Settings& settings, const Customize& customize = {});
 
 class Session : public burnish::Session {
  public:

@@ -7,17 +7,16 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "burnish/backends/onnxruntime/session.h"
-
 namespace burnish::ort {
 namespace {
 
 class Streams final : public burnish::Session {
  public:
-  Streams(const std::shared_ptr<const Api>& api, const fs::path& model, Settings settings)
+  Streams(const std::shared_ptr<const Api>& api, const fs::path& model, Settings settings,
+          const Customize& customize)
       : Session(settings.streams) {
     settings.threads /= settings.streams;
-    const auto options = session_options(*api, model, settings);
+    const auto options = session_options(*api, model, settings, customize);
     while (idle_.size() < streams()) {
       if (sessions_.empty() || settings.threads > 1) {
         sessions_.push_back(std::make_unique<ort::Session>(api, model, *options));
@@ -52,9 +51,11 @@ class Streams final : public burnish::Session {
 
 }  // namespace
 
-std::unique_ptr<burnish::Session> open_streams(const std::shared_ptr<const Api>& api,
-                                               const fs::path& model, const Settings& settings) {
-  return std::make_unique<Streams>(api, model, settings);
+std::unique_ptr<burnish::Session> open_session(const std::shared_ptr<const Api>& api,
+                                               const fs::path& model, const Settings& settings,
+                                               const Customize& customize) {
+  if (settings.streams > 1) return std::make_unique<Streams>(api, model, settings, customize);
+  return std::make_unique<Session>(api, model, *session_options(*api, model, settings, customize));
 }
 
 }  // namespace burnish::ort

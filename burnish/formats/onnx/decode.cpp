@@ -250,11 +250,12 @@ void require_opsets(Model& model) {
 
 }  // namespace
 
-Model decode_model(const std::shared_ptr<const MappedFile>& file, DataFiles& data_files) {
+Model decode_model(std::string_view bytes, const std::shared_ptr<const void>& owner,
+                   DataFiles& data_files) {
   Model model;
   model.ir_version = 0;
   std::optional<std::string_view> graph;
-  for (wire::Reader reader(file->bytes()); const auto field = reader.next();) {
+  for (wire::Reader reader(bytes); const auto field = reader.next();) {
     switch (field->number) {
       case ModelField::ir_version:
         model.ir_version = field->integer();
@@ -281,7 +282,7 @@ Model decode_model(const std::shared_ptr<const MappedFile>& file, DataFiles& dat
   if (!graph) refuse_incomplete("graph");
   if (model.ir_version <= 0) refuse_incomplete("IR version");
 
-  Source source{file, data_files};
+  Source source{owner, data_files};
   model.graph = decode_graph(*graph, source, 0);
   require_opsets(model);
   require_definitions(model.graph, std::move(source.sparse_names));

@@ -48,7 +48,7 @@ std::vector<fs::path> permitted_folders(const fs::path& model) {
 
 std::shared_ptr<const MappedFile> DataFiles::map(const std::string& name,
                                                  const std::string& location) {
-  if (location.empty() || location.find('\0') != std::string::npos) {
+  if (model_.empty() || location.empty() || location.find('\0') != std::string::npos) {
     throw InputError(
         strf("tensor '{}' is external, but names no file.\nExport the model again.", name));
   }

@@ -17,7 +17,8 @@ struct ExternalData {
 };
 
 // The data files of one model, each mapped once. None may lie outside the model's folder, or,
-// if the model is a link, outside both that folder and the one that the link leads to.
+// if the model is a link, outside both that folder and the one that the link leads to. A model
+// without a path has none.
 class DataFiles {
  public:
   explicit DataFiles(fs::path model) : model_(std::move(model)) {}

@@ -15,6 +15,10 @@ namespace burnish {
 // `files`, if given, receives the model's path and then those of its data files.
 Model read_onnx(const fs::path& path, std::vector<fs::path>* files = nullptr);
 
+// A model that holds all of its weights, which then point into `bytes`.
+Model parse_onnx(std::string_view bytes);
+std::string onnx_bytes(const Model& model);
+
 struct OnnxWriteOptions {
   // A model with more bytes of weights than this keeps them in a file beside it.
   uint64_t inline_limit = uint64_t{1800} << 20;

@@ -29,7 +29,7 @@ Model read_onnx(const fs::path& path, std::vector<fs::path>* files) {
 
   onnx::DataFiles data_files(path);
   try {
-    Model model = onnx::decode_model(file, data_files);
+    Model model = onnx::decode_model(file->bytes(), file, data_files);
     if (files) {
       *files = {path};
       files->insert(files->end(), data_files.paths().begin(), data_files.paths().end());
@@ -46,6 +46,11 @@ Model read_onnx(const fs::path& path, std::vector<fs::path>* files) {
   } catch (const Unsupported& error) {
     throw Unsupported(strf("{}: {}", name, error.what()));
   }
+}
+
+Model parse_onnx(std::string_view bytes) {
+  onnx::DataFiles none({});
+  return onnx::decode_model(bytes, nullptr, none);
 }
 
 }  // namespace burnish

@@ -36,6 +36,8 @@ class Replacement {
 
 }  // namespace
 
+std::string onnx_bytes(const Model& model) { return onnx::encode_model(model, {}).str(); }
+
 std::vector<fs::path> write_onnx(const Model& model, const fs::path& path,
                                  const OnnxWriteOptions& options) {
   const std::string data_name =

@@ -12,13 +12,34 @@ constexpr int kDeepest = 6;
 
 }  // namespace
 
-// Adding to the scores broadcasts anyway, so an Expand on the way is needless.
+// As a test that positions are not negative, with which exports spread a mask over the queries.
+bool MaskWriter::is_always_true(const std::string& value, int depth) const {
+  const auto is_all = [&](const std::string& name, double number) {
+    const Tensor* tensor = index_.constant(name);
+    return tensor && is_filled_with(*tensor, number);
+  };
+  const Node* node = index_.producer(value);
+  if (!node || depth == kDeepest) return is_all(value, 1);
+  if (node->is("And"))
+    return is_always_true(node->inputs[0], depth + 1) && is_always_true(node->inputs[1], depth + 1);
+  if (!node->is("GreaterOrEqual") || !is_all(node->inputs[1], 0)) return false;
+  const Node* source = index_.producer(node->inputs[0]);
+  while (source && is_reshaping(*source)) source = index_.producer(source->inputs[0]);
+  return source && source->is("Range") && is_all(source->inputs[0], 0) &&
+         is_all(source->inputs[2], 1);
+}
+
+// Adding to the scores broadcasts anyway, so an Expand on the way is needless, and so is an And
+// with what is true everywhere.
 MaskWriter::Operand MaskWriter::unexpanded(const std::string& value, int depth) {
   const Node* node = index_.producer(value);
   const auto known = [&](const std::string& input) { return shapes_.contains(input); };
   Operand same{value, shapes_.at(value).size()};
   if (!node || depth == kDeepest || !std::ranges::all_of(node->inputs, known)) return same;
   if (node->is("Expand")) return unexpanded(node->inputs[0], depth + 1);
+  for (size_t i = 0; node->is("And") && i < 2; ++i) {
+    if (is_always_true(node->inputs[i], depth)) return unexpanded(node->inputs[1 - i], depth + 1);
+  }
   if (!is_elementwise(*node)) return same;
   std::vector<std::string> inputs;
   size_t rank = 0;

@@ -40,6 +40,7 @@ class MaskWriter {
   };
 
   Operand unexpanded(const std::string& value, int depth);
+  bool is_always_true(const std::string& value, int depth) const;
   bool is_zero(const std::string& value) const;
   bool is_finite(const std::string& value) const;
   std::string write_term(const MaskTerm& term);

@@ -43,6 +43,8 @@ class Quantizer {
   bool is_calibrated(size_t layer) const;
 
   Model quantize(const QuantizePlan& plan);
+  // With weights of that span, as quantize_weights() takes it, and none of the refinements.
+  Quantizer with_span(int span) const;
 
   // Rounds these layers' weights again, each with the errors of those before it made up for, by the
   // covariance of the layer's inputs on so many calls (after arXiv 2210.17323).
@@ -67,6 +69,7 @@ class Quantizer {
   Model model_;
   std::vector<Layer> layers_;
   Calibration calibration_;
+  int span_ = 2;
   std::vector<std::optional<Int8Weights>> weights_;  // by layer, made on first use
   std::vector<std::vector<double>> shifts_;          // by layer, of its bias; may be empty
 };

@@ -32,9 +32,15 @@ const Int8Weights& Quantizer::weights_of(size_t layer) {
   auto& weights = weights_[layer];
   if (!weights) {
     weights = quantize_weights(layers_[layer], model_.graph.constants.at(layers_[layer].weight),
-                               calibration_.input_means[layer]);
+                               calibration_.input_means[layer], {}, span_);
   }
   return *weights;
+}
+
+Quantizer Quantizer::with_span(int span) const {
+  Quantizer other(model_, layers_, calibration_);
+  other.span_ = span;
+  return other;
 }
 
 size_t Quantizer::place_of(const std::string& name) const {
@@ -48,6 +54,7 @@ Quantizer Quantizer::for_model(Model model, std::optional<Calibration> calibrati
   const bool recalibrated = calibration.has_value();
   Quantizer other(std::move(model), std::move(layers),
                   std::move(calibration).value_or(Calibration()));
+  other.span_ = span_;
   for (size_t i = 0; i < other.layers_.size(); ++i) {
     Layer& layer = other.layers_[i];
     const size_t before = place_of(layer.name);

@@ -1,7 +1,9 @@
 #include "burnish/passes/quantize/weights.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <tuple>
 
 #include "burnish/passes/operands.h"
 
@@ -18,15 +20,68 @@ struct Layout {
   size_t taps;
   bool paired;  // channels 2i and 2i + 1 are summed in 16 bits
   int limit;    // of one weight
+  size_t span;  // so many weights share a 16-bit sum, if that is more than a pair
 };
 
-Layout layout_of(const Layer& layer, const Tensor& weight) {
+Layout layout_of(const Layer& layer, const Tensor& weight, int span) {
   const Shape& shape = weight.shape();
   const auto channels = static_cast<size_t>(shape[layer.outputs_first ? 1 : 0]);
   const size_t length = weight.size() / static_cast<size_t>(shape[layer.outputs_first ? 0 : 1]);
   // Depthwise kernels widen before they add.
   const bool paired = channels % 4 == 0;
-  return {channels, length / channels, paired, paired || layer.is_depthwise ? 127 : 64};
+  return {channels, length / channels, paired, paired || layer.is_depthwise ? 127 : 64,
+          layer.is_conv || span <= 2 ? 0 : static_cast<size_t>(span)};
+}
+
+// Calls `visit` with each channel that shares its sum with this one, itself included.
+template <typename Visit>
+void each_in_span(size_t channel, const Layout& layout, const Visit& visit) {
+  const size_t run = 2 * layout.span;
+  const size_t first = channel / run * run + (channel & 2);
+  for (size_t k = 0; k < layout.span; ++k) {
+    if (const size_t i = first + k / 2 * 4 + k % 2; i < layout.channels) visit(i);
+  }
+}
+
+// Calls `visit` with the first channel of each span.
+template <typename Visit>
+void each_span(const Layout& layout, const Visit& visit) {
+  for (size_t run = 0; layout.span > 0 && run < layout.channels; run += 2 * layout.span) {
+    visit(run);
+    visit(run + 2);
+  }
+}
+
+// The sums of a span's positive weights, and of its negative ones' sizes.
+template <typename WeightOf>
+std::array<float, 2> reach_of(size_t channel, const Layout& layout, const WeightOf& weight_of) {
+  float sum = 0;
+  float sizes = 0;
+  each_in_span(channel, layout, [&](size_t i) {
+    sum += weight_of(i);
+    sizes += std::abs(weight_of(i));
+  });
+  return {(sizes + sum) / 2, (sizes - sum) / 2};
+}
+
+// Where rounding took a span past the limit, the closest calls are rounded the other way.
+void keep_spans(std::span<const float> exact, std::span<int8_t> rounded, const Layout& layout) {
+  each_span(layout, [&](size_t first) {
+    const auto reach =
+        reach_of(first, layout, [&](size_t i) { return static_cast<float>(rounded[i]); });
+    for (const int sign : {1, -1}) {
+      for (auto over = static_cast<int>(reach[sign > 0 ? 0 : 1]) - kPairLimit; over > 0; --over) {
+        size_t best = first;
+        float most = -INFINITY;
+        each_in_span(first, layout, [&](size_t i) {
+          const float error =
+              static_cast<float>(sign) * (static_cast<float>(rounded[i]) - exact[i]);
+          if (rounded[i] * sign > 0 && error > most) std::tie(best, most) = std::pair(i, error);
+        });
+        rounded[best] = static_cast<int8_t>(rounded[best] - sign);
+      }
+    }
+  });
 }
 
 size_t partner(size_t i, const Layout& layout) {
@@ -41,7 +96,12 @@ float scale_of(std::span<const float> row, const Layout& layout) {
       peak = std::max(peak, std::abs(row[i] + row[i + layout.taps]));
     }
   }
-  return peak / static_cast<float>(layout.limit);
+  float scale = peak / static_cast<float>(layout.limit);
+  each_span(layout, [&](size_t first) {
+    const auto reach = reach_of(first, layout, [&](size_t i) { return row[i]; });
+    scale = std::max(scale, std::max(reach[0], reach[1]) / kPairLimit);
+  });
+  return scale;
 }
 
 // Neighbouring pixels are alike, so errors that cancel within a channel's taps cancel in the
@@ -74,17 +134,17 @@ void balance_taps(std::span<const float> exact, std::span<int8_t> rounded, const
 
 Int8Weights quantize_weights(const Layer& layer, const Tensor& weight,
                              std::span<const double> input_means,
-                             std::span<const float> least_scales) {
+                             std::span<const float> least_scales, int span) {
   const Shape& shape = weight.shape();
   const auto outputs = static_cast<size_t>(shape[layer.outputs_first ? 0 : 1]);
   const size_t length = weight.size() / outputs;
-  const Layout layout = layout_of(layer, weight);
+  const Layout layout = layout_of(layer, weight, span);
   const size_t channels = layout.channels;
   const size_t outputs_per_group = outputs / (input_means.size() / channels);
 
   const Tensor aligned = weight.aligned();
   const auto floats = aligned.values<float>();
-  Int8Weights result{Tensor::uninitialized(DType::i8, shape)};
+  Int8Weights result{.values = Tensor::uninitialized(DType::i8, shape), .span = span};
   auto* values = static_cast<int8_t*>(result.values.mutable_data());
   std::vector<float> row(length);
   std::vector<int8_t> rounded(length);
@@ -102,6 +162,7 @@ Int8Weights quantize_weights(const Layer& layer, const Tensor& weight,
       rounded[i] = static_cast<int8_t>(std::rint(row[i]));
     }
     if (layout.taps > 1) balance_taps(row, rounded, layout);
+    keep_spans(row, rounded, layout);
 
     const auto means = input_means.subspan(output / outputs_per_group * channels, channels);
     double shift = 0;
@@ -121,7 +182,7 @@ Int8Weights quantize_weights(const Layer& layer, const Tensor& weight,
 // j > i. So the inputs are rounded from the last to the first, each towards making its term zero.
 Int8Weights compensated(const Layer& layer, const Tensor& weight, Int8Weights rounded,
                         const Matrix& factor, std::span<const double> input_means) {
-  const Layout layout = layout_of(layer, weight);
+  const Layout layout = layout_of(layer, weight, rounded.span);
   Matrix exact = layer.outputs_first ? transposed(Matrix(weight)) : Matrix(weight);
   const auto limit = static_cast<float>(layout.limit);
   const auto pair_limit = static_cast<float>(kPairLimit);
@@ -137,9 +198,12 @@ Int8Weights compensated(const Layer& layer, const Tensor& weight, Int8Weights ro
       for (size_t k = 0; k < own.size(); ++k) {
         const float value = std::isfinite(exact(i, k)) ? exact(i, k) / rounded.scales[k] : 0;
         const float beside = steps(other, k);
+        const std::array<float, 2> used =
+            layout.span > 0 ? reach_of(i, layout, [&](size_t j) { return steps(j, k); })
+                            : std::array{beside, -beside};
         steps(i, k) = std::clamp(std::rint(value + owed(i, k) / factor(i, i)),
-                                 std::max(-limit, -pair_limit - beside),
-                                 std::min(limit, pair_limit - beside));
+                                 -std::min(limit, pair_limit - used[1]),
+                                 std::min(limit, pair_limit - used[0]));
         own[k] = value - steps(i, k);
         rounded.correction[k] += own[k] * rounded.scales[k] * input_means[i / layout.taps];
       }

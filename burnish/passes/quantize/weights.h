@@ -14,15 +14,19 @@ struct Int8Weights {
   std::vector<float> scales;
   // What to add to each output's bias, so that its mean is what it was in float.
   std::vector<double> correction;
+  int span = 2;  // so many of them can share a 16-bit sum
 };
 
 // An x86 processor without VNNI adds the products of neighbouring input channels in pairs, in 16
 // bits. Keeping each pair of weights of one sign within 128 makes that safe for every input
 // (255 * 128 < 2^15), and costs less than a bit. Where the pairing is not certain, every weight
 // stays within 64. No scale is below its entry in `least_scales`, if that is given.
+//
+// With a `span` of 4 or 8, a matrix product's weights are coarser still, so that the pairs at one
+// place in 2 or 4 neighbouring runs of four channels are within 128 together.
 Int8Weights quantize_weights(const Layer& layer, const Tensor& weight,
                              std::span<const double> input_means,
-                             std::span<const float> least_scales = {});
+                             std::span<const float> least_scales = {}, int span = 2);
 
 // Rounds again with the same scales and limits, so that the error of the layer's outputs is small
 // instead of each weight's. `factor` is the lower Cholesky factor of the covariance of its inputs,

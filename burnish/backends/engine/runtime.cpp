@@ -1,0 +1,96 @@
+#include "burnish/backends/engine/runtime.h"
+
+#include <mutex>
+
+#include "burnish/backends/backends.h"
+#include "burnish/backends/engine/regions.h"
+#include "burnish/backends/engine/sessions.h"
+#include "burnish/backends/onnxruntime/runtime.h"
+#include "burnish/base/version.h"
+#include "burnish/formats/onnx/onnx.h"
+
+namespace burnish {
+namespace {
+
+// To those who race and serve, a model that cannot be loaded is this runtime's failure.
+template <typename Load>
+auto loaded(const Load& load) {
+  try {
+    return load();
+  } catch (const InputError& error) {
+    throw RuntimeFailure(error.what());
+  } catch (const Unsupported& error) {
+    throw RuntimeFailure(error.what());
+  }
+}
+
+class EngineRuntime final : public Runtime {
+ public:
+  explicit EngineRuntime(const fs::path& library)
+      : library_(library), around_(make_onnxruntime(library)) {}
+
+  std::string name() const override { return kEngine; }
+  const RuntimeTraits& traits() const override { return traits_of(kEngine); }
+
+  Availability availability() override {
+    try {
+      const engine::KernelSet& kernels = engine::best_kernel_set();
+      return {.available = true,
+              .version = std::string(kVersion),
+              .library = strf("built in, with {} kernels", kernels.name),
+              .precisions = {"f32"},
+              .int8_sum_span = kernels.int8->best_span};
+    } catch (const RuntimeFailure& failure) {
+      return {.reason = failure.what()};
+    }
+  }
+
+  std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
+    return loaded([&]() -> std::unique_ptr<Session> {
+      engine::Partition parts = partition(model, settings);
+      if (parts.rest) return std::make_unique<engine::MixedSession>(api(), parts, settings);
+      return std::make_unique<engine::WholeSession>(std::move(parts.regions.front()), settings);
+    });
+  }
+
+  std::vector<Kernel> kernels(const fs::path& model, const Settings& given, const TensorMap& inputs,
+                              size_t timed_calls) override {
+    const Settings settings = for_one_call(given, inputs);
+    return loaded([&] {
+      engine::Partition parts = partition(model, settings);
+      if (parts.rest) return engine::mixed_kernels(api(), parts, settings, inputs, timed_calls);
+      return engine::WholeSession(std::move(parts.regions.front()), settings)
+          .kernels(inputs, timed_calls);
+    });
+  }
+
+  std::vector<ValueInfo> infer_outputs(const fs::path& model) override {
+    return around_->infer_outputs(model);
+  }
+
+ private:
+  engine::Partition partition(const fs::path& model, const Settings& settings) {
+    if (settings.precision != "f32")
+      throw RuntimeFailure(strf("the engine has no {}.", settings.precision));
+    return engine::partition_with(read_onnx(model), *around_);
+  }
+
+  std::shared_ptr<const ort::Api> api() {
+    const std::scoped_lock lock(mutex_);
+    if (!api_) api_ = std::make_shared<ort::Api>(library_);
+    return api_;
+  }
+
+  fs::path library_;
+  std::shared_ptr<Runtime> around_;
+  std::mutex mutex_;
+  std::shared_ptr<const ort::Api> api_;
+};
+
+}  // namespace
+
+std::shared_ptr<Runtime> make_engine(const fs::path& library) {
+  return std::make_shared<EngineRuntime>(library);
+}
+
+}  // namespace burnish

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "burnish/engine/stage.h"
+
+namespace burnish::engine {
+
+// What operators work with during a call. It serves one call at a time, and keeps its memory.
+class Call {
+ public:
+  Call(const KernelSet& kernels, size_t most_bytes)
+      : kernels_(kernels), buffers_(most_bytes), stage_(buffers_, kernels) {}
+
+  void begin(Team& team, std::span<StepTime> times) {
+    team_ = &team;
+    stage_.begin_call(team, times);
+  }
+
+  const FloatKernels& floats() const { return *kernels_.floats; }
+  Team& team() { return *team_; }
+  Stage& stage() { return stage_; }
+  Arena& arena() { return buffers_.arena(); }
+
+  // Its elements are yet to be written.
+  Value make(DType dtype, const Dims& dims) {
+    Value value = without_memory(dtype, dims);
+    buffers_.give_memory(*value.buffer());
+    return value;
+  }
+  Value scratch(size_t bytes) { return make(DType::u8, {static_cast<int64_t>(bytes)}); }
+  // Of aligned elements that outlast it.
+  Value view(DType dtype, const Dims& dims, const void* data) {
+    Value value = without_memory(dtype, dims);
+    value.buffer()->block.data = static_cast<std::byte*>(const_cast<void*>(data));
+    return value;
+  }
+
+  // The elements, which are computed now if they were waiting in the stage.
+  template <typename T = std::byte>
+  T* data(const Value& value) {
+    if (value.is_pending()) stage_.flush();
+    return reinterpret_cast<T*>(value.buffer()->block.data);
+  }
+  // Of an i32 or i64 tensor.
+  int64_t integer(const Value& value, size_t index) {
+    return value.dtype() == DType::i64 ? data<int64_t>(value)[index] : data<int32_t>(value)[index];
+  }
+  Dims integers(const Value& value) {
+    Dims all;
+    for (size_t i = 0; i < value.count(); ++i) all.push_back(integer(value, i));
+    return all;
+  }
+
+  // Calls `work(first, end)` for stretches of the items, on several threads if that pays.
+  template <typename Work>
+  void spread(size_t items, size_t bytes, const Work& work) {
+    constexpr size_t kLeastTaskBytes = size_t{32} << 10;
+    const size_t seats = team_->seats();
+    const size_t tasks = std::min({items, 4 * seats, bytes / kLeastTaskBytes + 1});
+    team_->run(tasks, seats, [&](size_t index, size_t) {
+      work(items * index / tasks, items * (index + 1) / tasks);
+    });
+  }
+
+ private:
+  Value without_memory(DType dtype, const Dims& dims) {
+    return {dtype, dims, buffers_.make(checked_count(dims) * element_bytes(dtype))};
+  }
+
+  const KernelSet& kernels_;
+  Buffers buffers_;
+  Stage stage_;
+  Team* team_ = nullptr;
+};
+
+}  // namespace burnish::engine

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// Kernels neither allocate nor start threads. Each does the same operations in the same order on
+// every instruction set, and on a row wherever it stands, so results agree bit for bit.
+
+namespace burnish::engine {
+
+enum class Activation { relu, gelu, gelu_tanh, silu, quick_gelu, sigmoid, tanh, exp };
+
+// out[i] = a[i * a_step] op b[i * b_step], with steps of 0 or 1.
+using BinaryLoop = void (*)(const void* a, size_t a_step, const void* b, size_t b_step, void* out,
+                            size_t count);
+
+// A quantized row is `depth` bytes, then its step as a float. The depth is a multiple of this, and
+// rows are that much further apart.
+inline constexpr size_t kDepthUnit = 64;
+
+// out[r][c] = sum over k of a[r * row_stride + k * depth_stride] * b[k * b_stride + c]. It reads
+// whole vectors of `b`, and has no more columns than a panel.
+struct FloatProduct {
+  const float* a;
+  size_t row_stride;
+  size_t depth_stride;
+  size_t rows;
+  size_t depth;
+  const float* b;
+  size_t b_stride;
+  size_t columns;
+  float* out;
+  size_t out_stride;
+};
+
+// Scores with a row for each key and a panel's width, of which `queries` columns count. They become
+// exp(score * scale + mask - the column's greatest), and `sums` gets each column's sum.
+struct KeySoftmax {
+  float* scores;
+  size_t keys;
+  size_t queries;
+  float scale;
+  const float* key_mask;   // a value for each key, or null
+  const float* full_mask;  // laid out as the scores, or null
+  float* sums;
+};
+
+struct FloatKernels {
+  size_t panel;  // the columns of a float product
+  BinaryLoop add;
+  BinaryLoop subtract;
+  BinaryLoop multiply;
+  BinaryLoop divide;
+  void (*activate)(Activation, const float* x, float* out, size_t count);
+  float (*sum)(const float* x, size_t count);
+  // `scale` and `shift` may be null.
+  void (*normalize)(const float* x, const float* scale, const float* shift, float epsilon,
+                    float* out, size_t count);
+  // As burnish/passes/quantize/dynamic.h defines it, with a zero of 128 or 0.
+  void (*quantize)(const float* x, size_t count, int zero, float least_step, uint8_t* row);
+  void (*product)(const FloatProduct&);
+  void (*softmax)(const KeySoftmax&);
+};
+
+// Weights are in panels, one after another, each as [depth / 4][panel][4]. For each panel, `terms`
+// has its columns' offsets as int32, then their scales and their biases:
+//   out[r][c] = (offset[c] + sum of bytes[r][k] * weight[k][c]) * (step[r] * scale[c]) + bias[c]
+struct Int8Product {
+  const uint8_t* bytes;
+  size_t rows;
+  size_t depth;
+  const int8_t* weights;
+  const float* terms;
+  size_t columns;
+  int span;  // so many weights can share a 16-bit sum, as sum_span() finds
+  float* out;
+  size_t out_stride;
+};
+
+struct Int8Kernel {
+  size_t panel;
+  size_t tile_rows;   // it is fastest on a multiple of these
+  size_t block_rows;  // that pay for reading the weights once more
+  int shift;          // that it takes off each byte
+  int best_span;      // beyond which it gains nothing; 0 if it has no 16-bit sums
+  void (*product)(const Int8Product&);
+};
+
+extern const FloatKernels kPlainFloats, kAvx2Floats, kAvx512Floats, kNeonFloats;
+extern const Int8Kernel kPlainInt8, kAvx2Int8, kAvxVnniInt8, kAvx512VnniInt8, kAmxInt8, kNeonInt8;
+
+}  // namespace burnish::engine

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "burnish/engine/kernels/table.h"
+#include "burnish/engine/memory.h"
+#include "burnish/ir/tensor.h"
+
+namespace burnish::engine {
+
+// A product's int8 sums could overflow beyond this depth.
+inline constexpr size_t kMostDepth = size_t{1} << 16;
+
+// A product's constant matrix, in panels of columns, as its kernel reads it.
+struct PackedMatrix {
+  size_t depth = 0;  // for int8, with its padding
+  size_t columns = 0;
+  size_t panel = 0;
+  const std::byte* panels = nullptr;
+  const float* terms = nullptr;  // null for floats
+  int span = 0;
+
+  bool is_int8() const { return terms != nullptr; }
+};
+
+// Computes those columns for so many rows, which are floats or quantized. The first column begins a
+// panel, and `out` is the first row's start.
+void multiply(const KernelSet& kernels, const PackedMatrix& matrix, const std::byte* rows,
+              size_t count, size_t first_column, size_t end_column, float* out);
+
+// What an int8 product has beside its weights. Both tensors hold a float for each column.
+struct Int8Terms {
+  Tensor scales;
+  Tensor bias;
+  int zero = 0;  // of its rows' bytes
+};
+
+// A model's constants, copied out of its file. Those that several nodes share are kept once.
+class Weights {
+ public:
+  explicit Weights(const KernelSet& kernels) : kernels_(kernels) {}
+
+  // A matrix is [depth, columns], or the other way round if it is `transposed`.
+  PackedMatrix pack_floats(const Tensor& matrix, bool transposed);
+  PackedMatrix pack_int8(const Tensor& matrix, bool transposed, const Int8Terms& terms);
+  const std::byte* keep(const Tensor& tensor);
+
+  // Lets go of the tensors that it was given.
+  void finish() { packed_.clear(); }
+
+ private:
+  struct Packed {
+    Tensor source;  // so that no other can get its address
+    PackedMatrix matrix;
+    std::vector<int32_t> sums;  // of each int8 column
+  };
+  Packed& entry_for(const Tensor& matrix, bool transposed);
+
+  const KernelSet& kernels_;
+  WeightStore store_;
+  std::map<std::tuple<const void*, DType, Shape, bool>, Packed> packed_;
+};
+
+}  // namespace burnish::engine
