@@ -23,7 +23,7 @@ export BURNISH_SHARED ?= $(abspath ../shared)
 GPU_WHEEL := build/gpu-wheel/.installed
 TRITON := build/triton-venv/.installed
 
-.PHONY: build wheel demo test test-cpp test-python test-sanitized test-tools fuzz browser lint tidy format bench clean
+.PHONY: build wheel demo test test-cpp test-arm test-python test-sanitized test-tools fuzz browser lint tidy format bench clean
 .NOTPARALLEL:
 
 # An editable installation. Its build folder stays, and the C++ tests link the same library.
@@ -41,7 +41,7 @@ wheel: build
 demo: build
 	$(BIN)/burnish optimize hf:Xenova/all-MiniLM-L6-v2 --data examples/sentences.txt --max-drop 1%
 
-test: browser wheel test-cpp test-python
+test: browser wheel test-cpp test-arm test-python
 
 test-tools: build
 	$(BIN)/cmake -S . -B $(BUILD) -DBURNISH_TESTS=ON --log-level=WARNING
@@ -78,18 +78,35 @@ fuzz: build $(VENV)/.group-test $(VENV)/.frameworks
 	$(BIN)/cmake --build build/fuzz
 	$(BIN)/python benchmarks/fuzz.py $(FUZZ_ARGS)
 
-# The report's page is tested in the system's Chromium. Only root can install it.
-browser:
-	@if command -v chromium > /dev/null || command -v chromium-browser > /dev/null; then :; \
+# $(call need,TEST,PACKAGES,PURPOSE) installs Debian's packages unless the test holds. Only root can.
+define need
+	@if { $(1); } > /dev/null; then :; \
 	elif [ "$$(id -u)" = 0 ] && command -v apt-get > /dev/null; then \
-	  echo "Installing Chromium."; \
+	  echo "Installing $(2)."; \
 	  apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
-	    apt-get install -qq --no-install-recommends chromium fonts-dejavu-core > /dev/null; \
+	    apt-get install -qq --no-install-recommends $(2) > /dev/null; \
 	else \
-	  echo "Chromium is missing, and the tests of the report's page need it." >&2; \
-	  echo "Install it; on Debian: sudo apt-get install chromium" >&2; \
+	  echo "The tests of $(3) need programs that are missing." >&2; \
+	  echo "On Debian: sudo apt-get install $(2)" >&2; \
 	  test -z "$$CI"; \
 	fi
+endef
+
+browser:
+	$(call need,command -v chromium || command -v chromium-browser,chromium fonts-dejavu-core,the report's page)
+
+# Arm's kernels, in an emulator. On Arm itself they are among the C++ tests.
+HAS_ARM := command -v qemu-aarch64 && command -v aarch64-linux-gnu-g++
+test-arm:
+ifneq ($(shell uname -m),aarch64)
+	$(call need,$(HAS_ARM),qemu-user g++-aarch64-linux-gnu,Arm's kernels)
+	@mkdir -p build/arm
+	! { $(HAS_ARM); } > /dev/null || { aarch64-linux-gnu-g++ -std=c++20 -O2 -static -I. \
+	  -march=armv8.2-a+dotprod -ffp-contract=off -fno-math-errno -o build/arm/check \
+	  tests/arm/main.cpp tests/cpp/engine/kernel_checks.cpp \
+	  burnish/engine/kernels/sets/plain.cpp burnish/engine/kernels/sets/neon.cpp && \
+	  qemu-aarch64 -cpu max build/arm/check; }
+endif
 
 lint: $(VENV)/.group-lint $(VENV)/.group-test $(VENV)/.frameworks
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
@@ -99,9 +116,10 @@ lint: $(VENV)/.group-lint $(VENV)/.group-test $(VENV)/.frameworks
 	$(BIN)/python cmake/check_layers.py
 	@$(MAKE) --no-print-directory tidy
 
-# Each folder's files are checked as one, as they are compiled. The last two have no build here.
+# Each folder's files are checked as one, as they are compiled. The last three have no build here.
 TIDY_FILES = $$(find build/tidy -name 'unity_*.cxx') burnish/base/format.cpp \
-  examples/cpp/main.cpp tests/fuzz/main.cpp
+  $$(grep -o 'burnish/engine/kernels/sets/[a-z0-9_]*.cpp' build/tidy/compile_commands.json | sort -u) \
+  examples/cpp/main.cpp tests/fuzz/main.cpp tests/arm/main.cpp
 tidy: $(VENV)/.group-lint
 	@rm -rf build/tidy
 	$(CONFIGURE) -B build/tidy -DBURNISH_TESTS=ON -DBURNISH_PYTHON=ON

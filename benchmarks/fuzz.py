@@ -22,7 +22,7 @@ import numpy as np
 from places import REPOSITORY
 
 sys.path.insert(0, str(REPOSITORY / "tests" / "python"))
-PARSERS = ["onnx", "hlo", "stablehlo", "npy", "npz", "safetensors", "manifest", "text"]
+PARSERS = ["onnx", "hlo", "stablehlo", "npy", "npz", "safetensors", "manifest", "text", "engine"]
 LONGEST = 30_000
 ARRAYS = [
     np.arange(24, dtype=np.float32).reshape(2, 3, 4),
@@ -71,7 +71,7 @@ def saved_by(save: Any, *arrays: Any, **named: Any) -> bytes:
 
 def seeds_of(parser: str) -> Iterator[bytes]:
     pairs = list(itertools.permutations(ARRAYS, 2))
-    if parser == "onnx":
+    if parser in ("onnx", "engine"):
         yield from (model.SerializeToString() for model in onnx_models())
     elif parser in ("hlo", "stablehlo"):
         yield from jax_programs(parser == "stablehlo")

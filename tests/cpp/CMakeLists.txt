@@ -13,6 +13,8 @@ add_executable(burnish_tests ${test_sources} ../fuzz/targets.cpp)
 burnish_group_by_folder(burnish_tests)
 # The tests' own code is not worth the optimizer's time.
 burnish_optimize(burnish_tests 0)
+# The stand-ins for wide vectors pass them between functions of one file.
+target_compile_options(burnish_tests PRIVATE -ffp-contract=off -Wno-psabi)
 target_compile_definitions(burnish_tests PRIVATE BURNISH_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(burnish_tests PRIVATE burnish burnish_dependencies GTest::gmock_main)
 add_dependencies(burnish_tests burnish_worker)

@@ -3,6 +3,8 @@
 #include <array>
 
 #include "burnish/base/error.h"
+#include "burnish/engine/partition.h"
+#include "burnish/engine/program.h"
 #include "burnish/formats/arrays.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/formats/xla/outline.h"
@@ -74,7 +76,37 @@ void parse_text_form(std::string_view text) {
   to_text(model, {.max_elements = 64});
 }
 
+Tensor small_input(const ValueInfo& input) {
+  Shape shape;
+  for (const Dim& dim : input.shape.value_or(std::vector<Dim>()))
+    shape.push_back(dim.is_fixed() ? dim.size : 3);
+  if (element_count(shape) > 10'000) throw Unsupported("an input is large.");
+  std::vector<float> values(element_count(shape));
+  for (size_t i = 0; i < values.size(); ++i) values[i] = i % 3 == 1 ? 0 : 1;
+  return Tensor::of(shape, values).cast(input.dtype);
+}
+
 }  // namespace
+
+bool runs_in_engine(const Model& model) {
+  constexpr size_t kMostBytes = size_t{8} << 20;
+  const auto no_types = [](const std::vector<std::string>&) { return engine::ValueTypes(); };
+  try {
+    const engine::Partition parts = engine::partition(model, no_types);
+    for (const Model& region : parts.regions) {
+      const engine::Program program(region, engine::best_kernel_set(), kMostBytes);
+      std::vector<Tensor> inputs;
+      for (const ValueInfo& input : program.inputs()) inputs.push_back(small_input(input));
+      engine::Team alone;
+      program.run(inputs, alone);
+    }
+    return !parts.rest;
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error&) {
+    return false;
+  }
+}
 
 std::span<const FuzzTarget> fuzz_targets() {
   static constexpr auto kTargets = std::to_array<FuzzTarget>({
@@ -86,6 +118,7 @@ std::span<const FuzzTarget> fuzz_targets() {
       {"safetensors", parse_arrays},
       {"manifest", parse_manifest_text},
       {"text", parse_text_form},
+      {"engine", [](std::string_view bytes) { runs_in_engine(parse_onnx(bytes)); }},
   });
   return kTargets;
 }

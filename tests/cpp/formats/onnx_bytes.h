@@ -8,7 +8,7 @@
 #include "burnish/formats/onnx/onnx.h"
 
 // ONNX files built byte by byte from the numbers in onnx.proto, without the code under test.
-namespace burnish::onnx_bytes {
+namespace burnish::onnx_fields {
 
 inline std::string varint(uint64_t value) {
   std::string bytes;
@@ -92,4 +92,4 @@ class OnnxFiles : public testing::Test {
   ScratchFolder folder_;
 };
 
-}  // namespace burnish::onnx_bytes
+}  // namespace burnish::onnx_fields

@@ -4,7 +4,7 @@
 #include "tests/cpp/formats/onnx_bytes.h"
 #include "tests/cpp/support/errors.h"
 
-namespace burnish::onnx_bytes {
+namespace burnish::onnx_fields {
 namespace {
 
 using namespace std::string_literals;
@@ -166,4 +166,4 @@ TEST_F(OnnxErrors, GraphMustBeWellFormed) {
 }
 
 }  // namespace
-}  // namespace burnish::onnx_bytes
+}  // namespace burnish::onnx_fields

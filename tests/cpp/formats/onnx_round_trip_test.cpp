@@ -5,7 +5,7 @@
 #include "burnish/ir/text.h"
 #include "tests/cpp/formats/onnx_bytes.h"
 
-namespace burnish::onnx_bytes {
+namespace burnish::onnx_fields {
 namespace {
 
 using namespace std::string_literals;
@@ -218,4 +218,4 @@ TEST_F(OnnxRoundTrip, ReadsPastTwoGigabytes) {
 }
 
 }  // namespace
-}  // namespace burnish::onnx_bytes
+}  // namespace burnish::onnx_fields

@@ -1,0 +1,184 @@
+#include "tests/cpp/engine/kernel_checks.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <functional>
+#include <limits>
+#include <random>
+#include <vector>
+
+namespace burnish::engine {
+namespace {
+
+// Each vector is exactly as long as a kernel may touch, so the sanitizers see any more.
+using Numbers = std::vector<float>;
+
+Numbers normal_numbers(size_t count, std::mt19937& random) {
+  Numbers numbers(count);
+  for (float& number : numbers) number = std::normal_distribution<float>(0, 3)(random);
+  return numbers;
+}
+
+bool are_same(const Numbers& a, const Numbers& b) {
+  return std::ranges::equal(a, b, [](float x, float y) {
+    return std::bit_cast<uint32_t>(x) == std::bit_cast<uint32_t>(y) ||
+           (std::isnan(x) && std::isnan(y));
+  });
+}
+
+Numbers all_row_results(const FloatKernels& kernels, const Numbers& x, const Numbers& y) {
+  const size_t count = x.size();
+  Numbers all = {kernels.sum(x.data(), count)};
+  const auto add = [&](const std::function<void(float*)>& write) {
+    Numbers out(count);
+    write(out.data());
+    all.insert(all.end(), out.begin(), out.end());
+  };
+  for (const BinaryLoop loop : {kernels.add, kernels.subtract, kernels.multiply, kernels.divide}) {
+    for (const size_t steps : {1, 2, 3})
+      add([&](float* out) { loop(x.data(), steps & 1, y.data(), steps >> 1, out, count); });
+  }
+  for (int kind = 0; kind <= static_cast<int>(Activation::tanh); ++kind)
+    add([&](float* out) { kernels.activate(static_cast<Activation>(kind), x.data(), out, count); });
+  Numbers negative = x;
+  for (float& number : negative) number = -std::abs(number);
+  add([&](float* out) { kernels.activate(Activation::exp, negative.data(), out, count); });
+  add([&](float* out) { kernels.normalize(x.data(), y.data(), y.data(), 1e-5F, out, count); });
+  add([&](float* out) { kernels.normalize(x.data(), nullptr, nullptr, 1e-12F, out, count); });
+  for (const int zero : {0, 128}) {
+    const size_t depth = (count + kDepthUnit - 1) / kDepthUnit * kDepthUnit;
+    std::vector<uint8_t> row(depth + sizeof(float));
+    kernels.quantize(x.data(), count, zero, 1e-25F, row.data());
+    std::memcpy(&all.emplace_back(), &row[depth], sizeof(float));
+    if (!std::isnan(all.back())) all.insert(all.end(), row.begin(), row.end());
+  }
+  return all;
+}
+
+// Of `columns` columns, whatever the kernels' panel.
+Numbers product_then_softmax(const FloatKernels& kernels, size_t rows, size_t depth,
+                             size_t columns) {
+  std::mt19937 random(rows + depth);
+  const Numbers a = normal_numbers(rows * depth, random);
+  const Numbers b = normal_numbers(depth * columns, random);
+  Numbers mask = normal_numbers(rows * columns, random);
+  mask.back() = -std::numeric_limits<float>::infinity();
+  Numbers all((4 * rows + 3) * columns);
+  const size_t panel = kernels.panel;
+  for (size_t first = 0; first < columns; first += panel) {
+    const size_t width = std::min(panel, columns - first);
+    const auto panel_of = [&](const Numbers& matrix, size_t height) {
+      Numbers part(height * panel);
+      for (size_t r = 0; r < height; ++r)
+        std::copy_n(&matrix[r * columns + first], width, &part[r * panel]);
+      return part;
+    };
+    const bool turned = rows % 2 == 0;
+    kernels.product({a.data(), turned ? 1 : depth, turned ? rows : 1, rows, depth,
+                     panel_of(b, depth).data(), panel, width, &all[first], columns});
+    for (size_t kind = 0; kind < 3; ++kind) {
+      Numbers scores = panel_of(all, rows);
+      scores.resize((rows + 1) * panel);
+      kernels.softmax({scores.data(), rows, width, 0.25F, kind == 1 ? mask.data() : nullptr,
+                       kind == 2 ? panel_of(mask, rows).data() : nullptr, &scores[rows * panel]});
+      for (size_t r = 0; r <= rows; ++r)
+        std::copy_n(&scores[r * panel], width,
+                    &all[(rows + kind * (rows + 1) + r) * columns + first]);
+    }
+  }
+  return all;
+}
+
+struct Int8Case {
+  size_t rows;
+  size_t depth;
+  size_t columns;
+  int span;
+  bool extreme;
+};
+
+bool multiplies_exactly(const Int8Kernel& kernel, const Int8Case& given, std::mt19937& random) {
+  const auto [rows, depth, columns, span, extreme] = given;
+  const size_t stride = depth + kDepthUnit;
+  const size_t panel = kernel.panel;
+  const size_t padded = (columns + panel - 1) / panel * panel;
+  const Numbers steps = normal_numbers(rows, random);
+  std::vector<uint8_t> bytes((rows - 1) * stride + depth + sizeof(float));
+  for (uint8_t& byte : bytes) byte = extreme ? 255 : static_cast<uint8_t>(random());
+  for (size_t r = 0; r < rows; ++r)
+    std::memcpy(&bytes[r * stride + depth], &steps[r], sizeof(float));
+
+  const int most = 128 / span;
+  std::vector<int8_t> weights(padded * depth);
+  Numbers terms = normal_numbers(3 * padded, random);
+  Numbers wanted(rows * columns);
+  for (size_t c = 0; c < columns; ++c) {
+    std::vector<int64_t> sums(rows);
+    int32_t offset = 0;
+    for (size_t k = 0; k < depth; ++k) {
+      const int drawn = extreme ? (c % 2 == 0 ? most : -most)
+                                : static_cast<int>(random() % (2 * most + 1)) - most;
+      const int weight = std::min(drawn, 127);
+      weights[c / panel * panel * depth + (k / 4 * panel + c % panel) * 4 + k % 4] =
+          static_cast<int8_t>(weight);
+      offset += (kernel.shift - 128) * weight;
+      for (size_t r = 0; r < rows; ++r) sums[r] += (bytes[r * stride + k] - 128) * weight;
+    }
+    float* own = &terms[c / panel * 3 * panel + c % panel];
+    std::memcpy(own, &offset, sizeof offset);
+    for (size_t r = 0; r < rows; ++r)
+      wanted[r * columns + c] =
+          std::fma(static_cast<float>(sums[r]), own[panel] * steps[r], own[2 * panel]);
+  }
+  Numbers got(rows * columns);
+  kernel.product({bytes.data(), rows, depth, weights.data(), terms.data(), columns, span,
+                  got.data(), columns});
+  return are_same(got, wanted);
+}
+
+}  // namespace
+
+std::string float_kernels_fault(const FloatKernels& kernels) {
+  using Limits = std::numeric_limits<float>;
+  std::mt19937 random(1);
+  for (const size_t count : {1, 3, 8, 17, 31, 32, 33, 64, 65, 200}) {
+    for (const float extreme :
+         {1.0F, 0.0F, -0.0F, 1e-40F, 90.0F, -90.0F, Limits::max(), Limits::lowest(),
+          Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN()}) {
+      Numbers x = normal_numbers(count, random);
+      const Numbers y = normal_numbers(count, random);
+      x[random() % count] = extreme;
+      if (!are_same(all_row_results(kernels, x, y), all_row_results(kPlainFloats, x, y)))
+        return "a row of " + std::to_string(count) + " with " + std::to_string(extreme);
+    }
+  }
+  for (const size_t rows : {1, 2, 3, 5, 8, 15}) {
+    for (const size_t columns : {1, 7, 16, 21, 35, 53}) {
+      if (!are_same(product_then_softmax(kernels, rows, rows + 4, columns),
+                    product_then_softmax(kPlainFloats, rows, rows + 4, columns))) {
+        return "a product of " + std::to_string(rows) + " by " + std::to_string(columns);
+      }
+    }
+  }
+  return "";
+}
+
+std::string int8_kernel_fault(const Int8Kernel& kernel) {
+  std::mt19937 random(2);
+  for (const size_t rows : {1, 2, 3, 7, 16, 17, 33, 50}) {
+    for (const int span : {1, 2, 4, 8}) {
+      for (const bool extreme : {false, true}) {
+        const Int8Case own{rows, kDepthUnit * (1 + random() % 2), 1 + random() % (2 * kernel.panel),
+                           span, extreme};
+        if (multiplies_exactly(kernel, own, random)) continue;
+        return "a product of " + std::to_string(rows) + " by " + std::to_string(own.columns) +
+               " with the span " + std::to_string(span);
+      }
+    }
+  }
+  return "";
+}
+
+}  // namespace burnish::engine
