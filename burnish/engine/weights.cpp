@@ -78,7 +78,7 @@ void multiply(const KernelSet& kernels, const PackedMatrix& matrix, const std::b
     kernels.floats->product({reinterpret_cast<const float*>(rows), depth, 1, count, depth,
                              reinterpret_cast<const float*>(matrix.panels) + column * depth,
                              matrix.panel, std::min(matrix.panel, end_column - column),
-                             out + column, matrix.columns});
+                             out + column, matrix.columns, true});
   }
 }
 

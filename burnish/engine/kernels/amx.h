@@ -48,8 +48,7 @@ void amx_product(const Int8Product& product) {
       X::template load<2>(terms, 0);
       X::template load<3>(terms + kSide, 0);
       for (size_t k = 0; k < depth; k += kLine) {
-        for (size_t line = 0; line < lines; ++line, ahead += kLine)
-          __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(performance-*)
+        for (size_t line = 0; line < lines; ++line, ahead += kLine) fetch<S>(ahead);
         X::template load<4>(product.bytes + starts[0] * stride + k, stride);
         X::template load<6>(panel + k * kPanel, 2 * kLine);
         X::template dot<0, 4, 6>();

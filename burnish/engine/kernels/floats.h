@@ -16,13 +16,14 @@ BURNISH_INLINE void with_vectors(size_t columns, const Body& body) {
   body.template operator()<1>();
 }
 
-template <typename S, int R, int C>
-BURNISH_INLINE void float_tile(const FloatProduct& product, size_t row) {
+template <typename S, int R, int C, typename Step>
+BURNISH_INLINE void float_tile(const FloatProduct& product, size_t row, const Step& step) {
   const size_t stride = product.row_stride;
   const float* a = product.a + row * stride;
   const float* b = product.b;
   Floats<S> sums[R][C] = {};
   for (size_t k = product.depth; k > 0; --k, a += product.depth_stride, b += product.b_stride) {
+    step();
     Floats<S> right[C];
     BURNISH_UNROLL for (int c = 0; c < C; ++c) right[c] = load<S>(b + c * S::kLanes);
     BURNISH_UNROLL for (int r = 0; r < R; ++r) {
@@ -48,9 +49,17 @@ BURNISH_INLINE void float_tile(const FloatProduct& product, size_t row) {
 
 template <typename S>
 void float_product(const FloatProduct& product) {
+  if (product.fetches_next && product.columns > 2 * S::kLanes) {
+    const size_t step_bytes = product.b_stride * sizeof(float);
+    Lookahead<S> ahead(product.b, product.depth * step_bytes, step_bytes,
+                       (product.rows + S::kFloatRows - 1) / S::kFloatRows);
+    return each_tile<S, S::kFloatRows>(0, product.rows, [&]<int R>(size_t row) {
+      float_tile<S, R, kPanelVectors>(product, row, [&] { ahead.step(); });
+    });
+  }
   with_vectors<S>(product.columns, [&]<int C>() {
     each_tile<S, C == 1 ? 8 : S::kFloatRows>(
-        0, product.rows, [&]<int R>(size_t row) { float_tile<S, R, C>(product, row); });
+        0, product.rows, [&]<int R>(size_t row) { float_tile<S, R, C>(product, row, [] {}); });
   });
 }
 

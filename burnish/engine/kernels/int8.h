@@ -30,19 +30,14 @@ void int8_product(const Int8Product& given) {
   const Int8Product product = given;
   const size_t depth = product.depth;
   const size_t stride = depth + kDepthUnit;
-  // While the tiles go down one panel, they fetch the next between them.
   const size_t tiles = (product.rows + T::kRows - 1) / T::kRows;
-  const size_t advance = (T::kDepth * kPanel + tiles - 1) / tiles;
   for (size_t column = 0; column < product.columns; column += kPanel) {
     const int8_t* panel = product.weights + column * depth;
     const float* terms = product.terms + 3 * column;
     const size_t width = product.columns - column;
-    auto ahead = reinterpret_cast<uintptr_t>(panel) + kPanel * depth;
-    const auto fetch = [](uintptr_t address) {
-      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-*)
-    };
+    Lookahead<S> ahead(panel, kPanel * depth, kPanel * T::kDepth, tiles);
     for (size_t at = 0; at < 3 * kPanel * sizeof(float); at += kLine)
-      fetch(reinterpret_cast<uintptr_t>(terms + 3 * kPanel) + at);
+      fetch<S>(reinterpret_cast<uintptr_t>(terms + 3 * kPanel) + at);
 
     each_tile<S, T::kRows>(0, product.rows, [&]<int R>(size_t row) {
       Ints<S> sums[R][C];
@@ -54,8 +49,8 @@ void int8_product(const Int8Product& given) {
       const uint8_t* bytes = product.bytes + row * stride;
       const int8_t* weights = panel;
       for (const uint8_t* end = bytes + depth; bytes < end;
-           bytes += T::kDepth, weights += T::kDepth * kPanel, ahead += advance) {
-        fetch(ahead);
+           bytes += T::kDepth, weights += T::kDepth * kPanel) {
+        ahead.step();
         T::template add<R>(sums, bytes, stride, weights);
       }
       float edge[R][kPanel];

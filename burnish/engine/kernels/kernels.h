@@ -31,6 +31,7 @@ struct FloatProduct {
   size_t columns;
   float* out;
   size_t out_stride;
+  bool fetches_next;  // the panel that follows `b`
 };
 
 // Scores with a row for each key and a panel's width, of which `queries` columns count. They become

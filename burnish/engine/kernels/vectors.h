@@ -78,6 +78,33 @@ BURNISH_INLINE Floats<S> magnitude(Floats<S> vector) {
   return from_bits<S>(bits_of<S>(vector) & INT32_MAX);
 }
 
+// Into the second cache. The address need not be valid.
+template <typename S>
+BURNISH_INLINE void fetch(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-*)
+}
+
+// While the tiles go down one panel, they fetch the next between them.
+template <typename S>
+struct Lookahead {
+  static constexpr size_t kLine = 64;
+  uintptr_t next;
+  size_t advance;
+
+  // Each tile takes steps of so many bytes, which are at most four lines.
+  Lookahead(const void* panel, size_t panel_bytes, size_t step_bytes, size_t tiles)
+      : next(reinterpret_cast<uintptr_t>(panel) + panel_bytes),
+        advance((step_bytes + tiles - 1) / tiles) {}
+
+  BURNISH_INLINE void step() {
+    fetch<S>(next);
+    if (__builtin_expect(advance > kLine, 0)) {
+      BURNISH_UNROLL for (size_t line = 1; line < 4; ++line) fetch<S>(next + line * kLine);
+    }
+    next += advance;
+  }
+};
+
 // c0 + c1 * x + ...
 template <typename S, typename... Rest>
 BURNISH_INLINE Floats<S> polynomial(Floats<S> x, float first, Rest... rest) {

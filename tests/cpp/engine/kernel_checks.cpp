@@ -77,7 +77,7 @@ Numbers product_then_softmax(const FloatKernels& kernels, size_t rows, size_t de
     };
     const bool turned = rows % 2 == 0;
     kernels.product({a.data(), turned ? 1 : depth, turned ? rows : 1, rows, depth,
-                     panel_of(b, depth).data(), panel, width, &all[first], columns});
+                     panel_of(b, depth).data(), panel, width, &all[first], columns, rows % 3 > 0});
     for (size_t kind = 0; kind < 3; ++kind) {
       Numbers scores = panel_of(all, rows);
       scores.resize((rows + 1) * panel);

@@ -69,13 +69,13 @@ struct NarrowTile {
 void multiply_narrow(const Int8Product& product) {
   if (product.span >= 8) return int8_product<Set, NarrowTile<8, 3>>(product);
   if (product.span >= 4) return int8_product<Set, NarrowTile<4, 3>>(product);
-  if (product.span >= 2) return int8_product<Set, NarrowTile<2, 4>>(product);
+  if (product.span >= 2) return int8_product<Set, NarrowTile<2, 6>>(product);
   int8_product<Set, NarrowTile<1, 2>>(product);
 }
 
 }  // namespace
 
 constinit const FloatKernels kAvx2Floats = float_kernels<Set>();
-constinit const Int8Kernel kAvx2Int8 = {16, 12, 60, 0, 8, multiply_narrow};
+constinit const Int8Kernel kAvx2Int8 = {16, 6, 60, 0, 8, multiply_narrow};
 
 }  // namespace burnish::engine
