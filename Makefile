@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 UV := $(BIN)/uv
 BUILD := build/release
 HEADERS := $(CURDIR)/build/headers
-CPP_FILES = $(shell find burnish cli examples python tests worker -name '*.cpp' -o -name '*.h')
+CPP_FILES = $(shell find benchmarks burnish cli examples python tests worker -name '*.cpp' -o -name '*.h')
 
 export VIRTUAL_ENV := $(VENV)
 export PATH := $(BIN):$(PATH)
@@ -23,7 +23,7 @@ export BURNISH_SHARED ?= $(abspath ../shared)
 GPU_WHEEL := build/gpu-wheel/.installed
 TRITON := build/triton-venv/.installed
 
-.PHONY: build wheel demo test test-cpp test-arm test-python test-sanitized test-tools fuzz browser lint tidy format bench clean
+.PHONY: build wheel demo test test-cpp test-arm test-python test-sanitized test-tools fuzz browser lint tidy format bench bench-kernels clean
 .NOTPARALLEL:
 
 # An editable installation. Its build folder stays, and the C++ tests link the same library.
@@ -140,6 +140,10 @@ bench: wheel $(TRITON)
 	  -r benchmarks/requirements.txt build/wheel/*.whl
 	$(UV) pip uninstall --quiet --python $(BENCH_PYTHON) openvino-telemetry
 	$(BENCH_PYTHON) benchmarks/$(BENCH).py $(BENCH_ARGS)
+
+bench-kernels: test-tools
+	$(BIN)/cmake --build $(BUILD) --target burnish_kernels_benchmark
+	$(BUILD)/bin/burnish-kernels
 
 clean:
 	rm -rf build $(VENV)

@@ -7,6 +7,7 @@
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/ir/text.h"
+#include "burnish/passes/quantize/dynamic.h"
 
 namespace burnish {
 namespace {
@@ -40,6 +41,22 @@ std::string chain_text(const Product& product, bool integer) {
   return text + rounded(kLinks) + strf("output y{} f32\n", kLinks);
 }
 
+// Likewise with a range for each row. Weights of 1 allow the fastest kernel.
+Model dynamic_chain(const Product& product) {
+  Model model = parse_text(strf("x0 = input f32{}\nbytes = const i8{} 1\noutput x0",
+                                to_string(product.input), to_string(product.weight)));
+  const Graph start = model.graph;
+  const Tensor terms = Tensor::of<float>({product.inner}, std::vector(product.inner, 0.002F));
+  Builder build(model);
+  for (int i = 0; i < kLinks; ++i) {
+    const QuantizedRows rows = quantize_rows(build, strf("x{}", i), GraphIndex(start));
+    build.append(write_dynamic_product(build, rows,
+                                       {"", "link", "bytes", terms, terms, strf("x{}", i + 1)}));
+  }
+  model.graph.outputs = {{strf("x{}", kLinks), DType::f32}};
+  return model;
+}
+
 double best_rate(Runtime& runtime, const fs::path& model, const Settings& settings,
                  const Product& product) {
   const auto session = runtime.prepare(model, settings);
@@ -62,12 +79,10 @@ std::optional<double> Ceilings::rate(const std::string& arithmetic) {
   // More cores need more work each.
   const int64_t rows = std::max(1, threads_ / 2);
   ScratchFolder scratch;
-  for (const Product& product :
-       {Product{"Conv", "pads=[1,1,1,1]", {rows, 128, 32, 32}, {128, 128, 3, 3}, 1152},
-        Product{"MatMul", "", {1, rows * 512, 512}, {512, 512}, 512}}) {
-    const fs::path model = scratch.new_path(".onnx");
-    write_onnx(parse_text(chain_text(product, integer)), model);
+  const auto measure = [&](const Product& product, const Model& chain, const auto& can_run) {
+    const fs::path model = write_onnx(chain, scratch.new_path(".onnx")).front();
     for (const auto& runtime : runtimes_) {
+      if (!can_run(runtime->traits())) continue;
       if (integer && !runtime->traits().has_static_int8) continue;
       const auto precisions = runtime->availability().precisions;
       if (std::ranges::count(precisions, settings.precision) == 0) continue;
@@ -81,7 +96,17 @@ std::optional<double> Ceilings::rate(const std::string& arithmetic) {
         continue;
       }
     }
+  };
+  const Product convolution{"Conv", "pads=[1,1,1,1]", {rows, 128, 32, 32}, {128, 128, 3, 3}, 1152};
+  const Product matrices{"MatMul", "", {1, rows * 512, 512}, {512, 512}, 512};
+  for (const Product& product : {convolution, matrices}) {
+    const Model chain = parse_text(chain_text(product, integer));
+    measure(product, chain, [&](const RuntimeTraits& traits) {
+      return integer ? traits.has_static_int8 : !traits.suits || traits.suits(chain);
+    });
   }
+  if (integer)
+    measure(matrices, dynamic_chain(matrices), std::mem_fn(&RuntimeTraits::has_dynamic_int8));
   return entry->second;
 }
 

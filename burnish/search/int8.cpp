@@ -19,6 +19,8 @@ constexpr double kLeastShare = 0.1;
 // A family is worked on if it is this much faster than what is already likely to pass.
 constexpr double kWorthwhileLead = 1.08;
 constexpr double kLikelyMargin = 0.5;
+// With this lead, it need not wait to see whether a lossless candidate ties with it.
+constexpr double kEarlyLead = 2;
 
 struct Scheme {
   std::string name;
@@ -37,11 +39,17 @@ class Int8Search {
         quantizer_(std::move(calibrated.quantizer)),
         inspect_(integer_share_check(arena, quantizer_.layers(), calibrated.multiplications)) {}
 
-  Int8Field run() {
+  Int8Field run(bool gates_early) {
     const auto speed_of = [&](const Family& family) { return arena_.speed(family.whole.id); };
     std::vector<Family> screened;
     for (const Scheme& scheme : schemes()) {
-      for (const auto& runtime : arena_.runtimes()) screen(scheme, *runtime, screened);
+      for (const auto& runtime : arena_.runtimes()) {
+        const size_t before = screened.size();
+        screen(scheme, *runtime, screened);
+        if (!gates_early || runtime->traits().stock || screened.size() == before) continue;
+        gates_early = !gate_if_safe(std::move(screened.back()));
+        screened.pop_back();
+      }
     }
     std::ranges::stable_sort(screened, std::greater(), speed_of);
     for (Family& family : screened) judge(std::move(family));
@@ -135,8 +143,11 @@ class Int8Search {
       Candidate like{.runtime = runtime.name(), .settings = arena_.course().settings};
       like.settings.precision = precision;
       const Id winner = arena_.result().winner;
-      const bool has_hope = std::ranges::any_of(
-          screened, [&](const Family& family) { return is_worthwhile(family.whole.id); });
+      const auto gives_hope = [&](const Family& family) {
+        return family.whole.id == winner || is_worthwhile(family.whole.id);
+      };
+      const bool has_hope =
+          std::ranges::any_of(screened, gives_hope) || std::ranges::any_of(families_, gives_hope);
       if (has_hope && !has_time(2 * steering_seconds(winner)))
         return note_lack_of_time(arena_, "try more int8 versions");
       const Id id = add_int8_version(arena_, like, scheme.name, quantizer, plan, {}, evaluator_).id;
@@ -179,6 +190,20 @@ class Int8Search {
     if (!contender) return;
     family.whole = *contender;
     families_.push_back(std::move(family));
+  }
+
+  // Returns whether it was.
+  bool gate_if_safe(Family family) {
+    const size_t before = families_.size();
+    judge(std::move(family));
+    if (families_.size() == before) return false;
+    Family& judged = families_.back();
+    if (judged.whole.margin < kSafeMargin ||
+        arena_.speed(judged.whole.id) < kEarlyLead * arena_.speed(arena_.result().winner))
+      return false;
+    tune(judged);
+    hold_final(arena_, {judged.whole});
+    return true;
   }
 
   double steering_seconds(Id id) const {
@@ -241,10 +266,10 @@ class Int8Search {
 
 }  // namespace
 
-Int8Field try_int8(Arena& arena, const Recipe& recipe, Evaluator& evaluator) {
+Int8Field try_int8(Arena& arena, const Recipe& recipe, Evaluator& evaluator, bool gates_early) {
   auto calibrated = calibrate_model(arena, recipe.model, evaluator);
   if (!calibrated) return {};
-  return Int8Search(arena, recipe, std::move(*calibrated), evaluator).run();
+  return Int8Search(arena, recipe, std::move(*calibrated), evaluator).run(gates_early);
 }
 
 }  // namespace burnish

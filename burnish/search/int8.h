@@ -13,7 +13,8 @@ struct Int8Field {
 };
 
 // Tries each kind of int8 in each runtime. Where the fastest is unlikely to hold the budget, it
-// adds safer versions.
-Int8Field try_int8(Arena& arena, const Recipe& recipe, Evaluator& evaluator);
+// adds safer versions. With `gates_early`, a safe version on the engine is gated before any other
+// is tried.
+Int8Field try_int8(Arena& arena, const Recipe& recipe, Evaluator& evaluator, bool gates_early);
 
 }  // namespace burnish

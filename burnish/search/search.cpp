@@ -31,12 +31,17 @@ constexpr int kPlentyRaces = 20;
 // An alternate with this margin is gated before pruning, whose last step usually ends the sequence.
 constexpr double kAlternateMargin = 1.5;
 
-// Whether screening the lossless candidates could leave int8 too little time. It needs about so
-// many finals, for its calibration, its trials and its own.
-bool is_hurried(Arena& arena) {
+// Whether int8 goes before the lossless candidates. It does if screening them could leave it too
+// little time: it needs about so many finals, for its calibration, its trials and its own. It also
+// does on a slow model that the engine takes, where no lossless candidate comes near it.
+bool starts_with_int8(Arena& arena) {
   constexpr double kFinalsForInt8 = 5;
+  constexpr double kSlowFinalSeconds = 2;
   const Id winner = arena.result().winner;
-  return spare_seconds(arena, winner) < kFinalsForInt8 * final_seconds(arena, winner);
+  const double seconds = final_seconds(arena, winner);
+  const auto is_engine = [](const auto& runtime) { return !runtime->traits().stock; };
+  return spare_seconds(arena, winner) < kFinalsForInt8 * seconds ||
+         (seconds > kSlowFinalSeconds && std::ranges::any_of(arena.runtimes(), is_engine));
 }
 
 bool has_plenty_of_time(Arena& arena) {
@@ -77,8 +82,8 @@ Family base_family(Arena& arena, std::optional<Family> int8, const std::vector<C
   return {recipe.name, own == narrow.end() ? Contender{winner} : *own};
 }
 
-// The lossless candidates are tuned and gated first only where they might matter. In a hurry,
-// `screen_rest` screens them once int8 has had its turn.
+// The lossless candidates are tuned and gated first only where they might matter. If int8 goes
+// first, `screen_rest` screens them once it has had its turn.
 void find_lossy(Arena& arena, LosslessField& lossless, const std::function<void()>& screen_rest,
                 Evaluator& evaluator) {
   if (const auto& gap = arena.course().class_gap) {
@@ -89,7 +94,7 @@ void find_lossy(Arena& arena, LosslessField& lossless, const std::function<void(
   }
   if (best_speed(arena, lossless) >= kEarlyGain && has_plenty_of_time(arena))
     settle_lossless(arena, lossless);
-  Int8Field int8 = try_int8(arena, lossless.recipe, evaluator);
+  Int8Field int8 = try_int8(arena, lossless.recipe, evaluator, lossless.ids.empty());
   const std::vector<Contender> narrow =
       narrow_float_contenders(arena, lossless.recipe, !int8.contenders.empty());
   int8.contenders.insert(int8.contenders.begin(), narrow.begin(), narrow.end());
@@ -153,7 +158,7 @@ void search_onnx(Arena& arena, const Recipe& original) {
     return field;
   };
   LosslessField lossless =
-      lossy && is_hurried(arena) ? LosslessField{unpadded.value_or(cleaned)} : screened();
+      lossy && starts_with_int8(arena) ? LosslessField{unpadded.value_or(cleaned)} : screened();
   const auto screen_rest = [&] {
     if (!lossless.ids.empty()) return;
     const Id winner = arena.result().winner;
@@ -166,6 +171,7 @@ void search_onnx(Arena& arena, const Recipe& original) {
   if (arena.row(arena.result().winner).lossless) settle_lossless(arena, lossless);
   confirm_winner(job, arena.result());
   gate_dynamic_twin(arena);
+  gate_stock_twin(arena);
   gate_alternates(arena, 0);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "burnish/backends/backends.h"
 #include "burnish/search/finalists.h"
 #include "burnish/search/pace.h"
 #include "burnish/search/selection.h"
@@ -123,6 +124,25 @@ void gate_dynamic_twin(Arena& arena) {
   }
   if (!may_serve_other_shapes(arena.row(twin)) || arena.row(twin).verified) return;
   if (arena.speed(twin) > arena.speed(result.shipped.back().candidate)) verify(arena, twin);
+}
+
+void gate_stock_twin(Arena& arena) {
+  Result& result = arena.result();
+  const Candidate first = arena.row(result.shipped.front().candidate);
+  if (!first.lossless || arena.job().traits(first.runtime).stock ||
+      first.files == arena.row(result.shipped.back().candidate).files) {
+    return;
+  }
+  const auto found = std::ranges::find_if(result.candidates, [&](const Candidate& row) {
+    return row.files == first.files && may_serve_other_shapes(row) &&
+           may_be_last(arena.job(), row) && row.runtime == stock_runtime_of(first.runtime);
+  });
+  const auto twin = static_cast<Id>(found - result.candidates.begin());
+  if (found == result.candidates.end() ||
+      arena.job().watch.remaining() < 1.5 * final_seconds(arena, twin))
+    return;
+  if ((found->verified || verify(arena, twin)) && may_be_last(arena.job(), arena.row(twin)))
+    ship_before_last(arena.job(), result, twin, "slower; serves where the engine cannot");
 }
 
 void gate_alternates(Arena& arena, double least_margin) {

@@ -12,6 +12,10 @@ void ship_first(const Job& job, Result& result, Id id);
 // A winner with fixed shapes gets its dynamic twin, so that other shapes are fast too.
 void gate_dynamic_twin(Arena& arena);
 
+// Behind a lossless winner on the engine stands the same file on a stock runtime, if that passes,
+// so that the package holds the weights once.
+void gate_stock_twin(Arena& arena);
+
 // For each runtime but the winner's, gates the fastest lossy version whose margin is at least this.
 // It serves an export to that runtime, and a machine that has no other.
 void gate_alternates(Arena& arena, double least_margin);
