@@ -18,6 +18,8 @@
 namespace burnish::engine {
 namespace {
 
+// A multiple of the page size of every system.
+constexpr size_t kSmallPage = size_t{64} << 10;
 constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kLargestArena = size_t{256} << 20;
 constexpr size_t kWeightChunk = size_t{64} << 20;
@@ -29,17 +31,18 @@ size_t with_gap(size_t bytes) { return round_up(bytes, kCacheLine) + kCacheLine;
 }  // namespace
 
 Pages::Pages(size_t bytes) {
-  bytes = round_up(bytes, kHugePage);
-  size_t space = bytes + kHugePage;
+  const size_t unit = bytes < kHugePage ? kSmallPage : kHugePage;
+  bytes = round_up(bytes, unit);
+  size_t space = bytes + unit;
   void* mapped = mmap(nullptr, space, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) {
     throw RuntimeFailure(strf("the system has no {} MB of memory to give.", bytes >> 20));
   }
   void* aligned = mapped;
-  auto* data = static_cast<std::byte*>(std::align(kHugePage, bytes, aligned, space));
+  auto* data = static_cast<std::byte*>(std::align(unit, bytes, aligned, space));
   if (data != mapped) munmap(mapped, static_cast<size_t>(data - static_cast<std::byte*>(mapped)));
   munmap(data + bytes, space - bytes);
-  madvise(data, bytes, MADV_HUGEPAGE);
+  if (unit == kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
   ASAN_POISON_MEMORY_REGION(data, bytes);
   data_ = {data, {bytes}};
 }

@@ -12,7 +12,8 @@ inline constexpr size_t kCacheLine = 64;
 constexpr size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
 constexpr size_t parts_of(size_t value, size_t unit) { return (value + unit - 1) / unit; }
 
-// Zeroed memory from the system, in huge pages where it allows. Only what is touched is resident.
+// Zeroed memory from the system, in huge pages if it is large and the system allows. Only what is
+// touched is resident.
 class Pages {
  public:
   Pages() = default;

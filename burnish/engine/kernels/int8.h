@@ -39,7 +39,7 @@ void int8_product(const Int8Product& given) {
     for (size_t at = 0; at < 3 * kPanel * sizeof(float); at += kLine)
       fetch<S>(reinterpret_cast<uintptr_t>(terms + 3 * kPanel) + at);
 
-    each_tile<S, T::kRows>(0, product.rows, [&]<int R>(size_t row) {
+    each_tile<S, T::kRows>(0, product.rows, [&]<int R>(size_t row) __attribute__((always_inline)) {
       Ints<S> sums[R][C];
       BURNISH_UNROLL for (int r = 0; r < R; ++r) {
         BURNISH_UNROLL for (int c = 0; c < C; ++c) {

@@ -25,7 +25,8 @@ void arithmetic(const void* left, size_t left_step, const void* right, size_t ri
 // 1 / (1 + 2^x)
 template <typename S>
 BURNISH_INLINE Floats<S> logistic(Floats<S> x) {
-  return 1 / (1 + power_of_two<S>(S::min(all<S>(100), S::max(all<S>(-100), x))));
+  const Floats<S> share = 1 / (1 + power_of_two<S>(S::max(all<S>(-100), x)));
+  return x > 100 ? Floats<S>{} : share;
 }
 
 // max(x, 0) - |x| * P(normal > |x|), within 6e-7. The polynomial is the probability's logarithm.

@@ -148,18 +148,18 @@ class Attender {
     return place_of(row) - run.sample * queries_;
   }
 
-  const float* mask_row(const Run& run, size_t head, size_t row) const {
-    return mask_ + run.sample * mask_strides_[0] + head * mask_strides_[1] +
-           token_of(run, row) * mask_strides_[2];
+  const float* mask_row(size_t sample, size_t head, size_t query) const {
+    return mask_ + sample * mask_strides_[0] + head * mask_strides_[1] + query * mask_strides_[2];
   }
 
-  // The stretch of keys outside which none has any weight for these queries.
-  std::pair<size_t, size_t> heard_keys(const Run& run, size_t head) const {
+  // The stretch of keys outside which none has any weight for any of the sample's queries. A run
+  // has only some of them, and where a NaN spreads must not depend on that.
+  std::pair<size_t, size_t> heard_keys(size_t sample, size_t head) const {
     if (!mask_ || mask_strides_[3] == 0) return {0, keys_};
     size_t first = keys_;
     size_t end = 0;
-    for (size_t row = run.first; row < (mask_strides_[2] == 0 ? run.first + 1 : run.end); ++row) {
-      const float* mask = mask_row(run, head, row);
+    for (size_t query = 0; query < (mask_strides_[2] == 0 ? 1 : queries_); ++query) {
+      const float* mask = mask_row(sample, head, query);
       if (std::none_of(mask, mask + keys_, [](float own) { return own > kHeard; }))
         return {0, keys_};
       size_t low = 0;
@@ -184,7 +184,7 @@ class Attender {
 
   void attend(const Run& run, size_t head, float* memory) const {
     const FloatKernels& floats = call_.floats();
-    const auto [first_key, end_key] = heard_keys(run, head);
+    const auto [first_key, end_key] = heard_keys(run.sample, head);
     const size_t count = end_key - first_key;
     const size_t width = std::max(sizes_.key, sizes_.value);
     float* keys = memory;
@@ -212,17 +212,19 @@ class Attender {
       floats.product(
           {keys, sizes_.key, 1, count, sizes_.key, turned, panel_, lanes, scores, panel_});
 
+      const auto mask_of = [&](size_t i) {
+        return mask_row(run.sample, head, token_of(run, row + i)) + first_key;
+      };
       KeySoftmax softmax{scores, count, rows, sizes_.scale, nullptr, nullptr, sums};
       if (mask_ && mask_strides_[3] == 0) {
         for (size_t i = 0; i < count * panel_; ++i)
-          full_mask[i] = i % panel_ < rows ? *mask_row(run, head, row + i % panel_) : 0;
+          full_mask[i] = i % panel_ < rows ? *mask_of(i % panel_) : 0;
         softmax.full_mask = full_mask;
       } else if (mask_ && mask_strides_[2] != 0) {
-        const auto mask_of = [&](size_t i) { return mask_row(run, head, row + i) + first_key; };
         fill_panel(mask_of, rows, count, spare, full_mask);
         softmax.full_mask = full_mask;
       } else if (mask_) {
-        softmax.key_mask = mask_row(run, head, row) + first_key;
+        softmax.key_mask = mask_of(0);
       }
       floats.softmax(softmax);
       for (size_t i = 0; i < lanes; ++i) {

@@ -31,6 +31,8 @@ Value slice_axis(Call& call, const Value& x, size_t axis, int64_t start, int64_t
   const auto place = [&](int64_t given, int64_t least, int64_t most) {
     return std::clamp(given < 0 ? given + size : given, least, most);
   };
+  // ONNX Runtime reads these as the far end in either direction.
+  if (step < 0 && (end == INT32_MAX || end == INT64_MAX)) end = INT64_MIN;
   start = place(start, 0, step > 0 ? size : size - 1);
   end = step > 0 ? place(end, 0, size) : place(end, -1, size - 1);
   const int64_t count = std::max<int64_t>((end - start + step + (step > 0 ? -1 : 1)) / step, 0);

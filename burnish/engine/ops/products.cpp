@@ -42,8 +42,8 @@ Value times_matrices(Call& call, const Value& a, const Value& b) {
   const size_t items = stack.count() * panels;
   constexpr size_t kLeastTaskProducts = 50'000;
   const size_t seats = call.team().seats();
-  const size_t tasks =
-      std::min({items, 8 * seats, result.count() / kLeastTaskProducts * depth + 1});
+  const size_t least_task = kLeastTaskProducts / (depth + 1) + 1;
+  const size_t tasks = std::min({items, 8 * seats, parts_of(result.count(), least_task)});
   const Value scratch = call.scratch(seats * depth * panel * sizeof(float));
   float* all_packed = call.data<float>(scratch);
   float* out = call.data<float>(result);

@@ -32,7 +32,7 @@ TEST(Kernels, GiveActivationsToFloatsLastDigits) {
       {Activation::quick_gelu, [&](double x) { return x * sigmoid(1.702 * x); }},
       {Activation::sigmoid, sigmoid},
       {Activation::tanh, [](double x) { return std::tanh(x); }}};
-  std::vector<float> x = {NAN};
+  std::vector<float> x = {NAN, -1e30F, 1e30F};
   for (int i = -600; i <= 600; ++i) x.push_back(std::sinh(static_cast<float>(i) / 60) / 4);
   std::vector<float> y(x.size());
   for (const auto& [kind, formula] : formulas) {

@@ -5,6 +5,7 @@
 
 #include "burnish/engine/partition.h"
 #include "burnish/ir/text.h"
+#include "burnish/passes/attention/attention.h"
 #include "burnish/runtime/runtime.h"
 #include "tests/cpp/engine/encoder.h"
 #include "tests/cpp/engine/stand_ins.h"
@@ -88,6 +89,24 @@ TEST(Engine, GivesNaNForTheSampleThatHoldsOneAndNoOther) {
       for (const int64_t other : {0, 2}) EXPECT_EQ(got.rows(other, 1), sound.rows(other, 1));
     }
   }
+}
+
+TEST(Engine, SpreadsANaNUnderACausalMaskAlikeOnAnyThreads) {
+  constexpr int64_t kTokens = 96;
+  std::vector<float> mask(kTokens * kTokens);
+  for (int64_t i = 0; i < std::ssize(mask); ++i)
+    mask[i] = i % kTokens > i / kTokens ? -INFINITY : 0;
+  Model model = parse_text("x = input f32[1,96,8]; v = input f32[1,96,8]; output y");
+  model.graph.constants["mask"] = Tensor::of({kTokens, kTokens}, mask);
+  model.graph.nodes = {node_of({"x", "x", "v", "mask", "y", 2, 4, 4})};
+  const auto program = program_of(lowered(model));
+  ASSERT_EQ(steps_of(*program, "Attention"), 1);
+  const Tensor x = normal_tensor({1, kTokens, 8}, 1);
+  std::vector<float> v = x.to_floats();
+  v.back() = NAN;
+  for (const size_t threads : {1, 2})
+    EXPECT_TRUE(
+        std::isnan(answer(*program, {x, Tensor::of(x.shape(), v)}, threads).to_floats()[7]));
 }
 
 TEST(Engine, ServesSeveralCallersAndAForkedChild) {

@@ -56,6 +56,7 @@ TEST_P(ProfileIn, EachProductGetsItsKernelWhateverTheRuntimeFusesOrRenames) {
 }
 
 TEST_P(ProfileIn, TheArithmeticIsTheKernelsOwn) {
+  if (!traits_of(GetParam()).has_static_int8) GTEST_SKIP() << "it has no static int8";
   const ModelProfile result = profile(R"(
     x = input f32[1,16,16,16]
     step = const f32[] 0.1; zero = const u8[] 128; none = const i8[] 0

@@ -7,6 +7,7 @@
 
 #include "burnish/backends/backends.h"
 #include "burnish/cost/multiplications.h"
+#include "burnish/engine/weights.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/ir/text.h"
 #include "burnish/measure/evaluator.h"
@@ -48,17 +49,25 @@ class Int8 : public testing::TestWithParam<std::string> {
     return outcome;
   }
 
+  std::vector<Precision> precisions() const {
+    if (!runtime->traits().has_static_int8) return {Precision::dynamic_int8};
+    return {Precision::static_int8, Precision::dynamic_int8};
+  }
+
   ScratchFolder scratch;
   std::shared_ptr<Runtime> runtime = make_runtime(GetParam());
 };
 
+class StaticInt8 : public Int8 {};
+
 INSTANTIATE_TEST_SUITE_P(Runtimes, Int8, testing::ValuesIn(runtime_names()));
+INSTANTIATE_TEST_SUITE_P(Runtimes, StaticInt8, testing::Values(kOnnxRuntime, kOpenVino));
 
 Tensor filled(const Shape& shape, float value) {
   return Tensor::of(shape, std::vector(static_cast<size_t>(element_count(shape)), value));
 }
 
-TEST_P(Int8, AResidualBlockRunsInIntegerKernels) {
+TEST_P(StaticInt8, AResidualBlockRunsInIntegerKernels) {
   const Outcome outcome = quantize(R"(
     x = input f32[n,3,16,16]
     w1 = random f32[16,3,3,3] scale=0.3
@@ -78,17 +87,22 @@ TEST_P(Int8, AResidualBlockRunsInIntegerKernels) {
   EXPECT_GE(outcome.integer_kernels, 3);
 }
 
-TEST_P(Int8, TheLargestInputsAndWeightsDoNotSaturate) {
+TEST_P(Int8, TheLargestInputsAndWeightsDoNotSaturateAProduct) {
+  for (int64_t channels : {3, 6, 32}) {
+    const std::string c = std::to_string(channels);
+    const std::string product = "x = input f32[8," + c + "]; w = const f32[" + c + ",32] -0.5;" +
+                                "y = MatMul(x, w); output y f32[8,32]";
+    for (Precision precision : precisions())
+      EXPECT_LT(quantize(product, filled({8, channels}, 1), precision).error, 0.01);
+  }
+}
+
+TEST_P(StaticInt8, TheLargestInputsAndWeightsDoNotSaturateAConvolution) {
   for (int64_t channels : {3, 6, 32}) {
     const std::string c = std::to_string(channels);
     const std::string conv = "x = input f32[1," + c + ",8,8]; w = const f32[16," + c +
                              ",3,3] 0.5;" + "y = Conv(x, w); output y f32[1,16,6,6]";
     EXPECT_LT(quantize(conv, filled({1, channels, 8, 8}, 1), Precision::static_int8).error, 0.01);
-    const std::string product = "x = input f32[8," + c + "]; w = const f32[" + c + ",32] -0.5;" +
-                                "y = MatMul(x, w); output y f32[8,32]";
-    for (Precision precision : {Precision::static_int8, Precision::dynamic_int8}) {
-      EXPECT_LT(quantize(product, filled({8, channels}, 1), precision).error, 0.01);
-    }
   }
   const std::string depthwise =
       "x = input f32[1,32,8,8]; w = const f32[32,1,3,3] 0.5; y = Conv(x, w) group=32;"
@@ -97,7 +111,7 @@ TEST_P(Int8, TheLargestInputsAndWeightsDoNotSaturate) {
 }
 
 // Each weight matrix would saturate if a kernel paired other channels than neighbours.
-TEST_P(Int8, KernelsPairOnlyNeighbouringChannels) {
+TEST_P(StaticInt8, KernelsPairOnlyNeighbouringChannels) {
   for (const char* shape : {"[16,32,1,1]", "[16,32,3,3]"}) {
     const int taps = shape[7] == '1' ? 1 : 9;
     std::string values;
@@ -108,7 +122,7 @@ TEST_P(Int8, KernelsPairOnlyNeighbouringChannels) {
   }
 }
 
-TEST_P(Int8, ALargeBiasSurvivesTinyWeights) {
+TEST_P(StaticInt8, ALargeBiasSurvivesTinyWeights) {
   const Outcome outcome = quantize(R"(
     x = input f32[1,16,8,8]
     w = random f32[16,16,3,3] scale=1e-8
@@ -121,7 +135,7 @@ TEST_P(Int8, ALargeBiasSurvivesTinyWeights) {
 }
 
 TEST_P(Int8, ProductsInEveryOrientationKeepTheirBias) {
-  for (Precision precision : {Precision::static_int8, Precision::dynamic_int8}) {
+  for (Precision precision : precisions()) {
     const Outcome outcome = quantize(R"(
       x = input f32[n,64]
       w1 = random f32[32,64] scale=0.1
@@ -137,7 +151,7 @@ TEST_P(Int8, ProductsInEveryOrientationKeepTheirBias) {
     )",
                                      normal_tensor({16, 64}, 1), precision);
     EXPECT_LT(outcome.error, 0.03);
-    if (precision == Precision::static_int8 || GetParam() == "onnxruntime") {
+    if (precision == Precision::static_int8 || runtime->traits().has_dynamic_int8) {
       EXPECT_GE(outcome.integer_kernels, 3);
     }
   }
@@ -202,6 +216,27 @@ TEST(Int8Weights, NoPairPassesSixteenBitsAndTheMeanIsKept) {
     }
     EXPECT_GT(std::abs(result.correction[output]), 1e-4);
     EXPECT_NEAR(shift, 0, 1e-5);
+  }
+}
+
+TEST(Int8Weights, HaveTheSpanThatTheEngineFindsAndUseItsRange) {
+  for (const int64_t depth : {256, 70}) {
+    const Tensor weight = normal_tensor({depth, 40}, 5);
+    const Layer layer{.outputs_first = false};
+    const std::vector<double> means(depth);
+    const Tensor ones = filled({40}, 1);
+    Matrix factor(depth, depth);
+    for (size_t i = 0; i < factor.rows; ++i) std::fill_n(factor.row(i).begin(), i + 1, 1);
+    for (const int span : {4, 8}) {
+      const Int8Weights rounded = quantize_weights(layer, weight, means, {}, span);
+      for (const Int8Weights& own : {rounded, compensated(layer, weight, rounded, factor, means)}) {
+        engine::Weights packed(engine::best_kernel_set());
+        EXPECT_EQ(packed.pack_int8(own.values, false, {ones, ones}).span, span);
+      }
+      std::vector<float> restored = rounded.values.to_floats();
+      for (size_t i = 0; i < restored.size(); ++i) restored[i] *= rounded.scales[i % 40];
+      EXPECT_LT(relative_error(Tensor::of(weight.shape(), restored), weight), 0.02);
+    }
   }
 }
 
