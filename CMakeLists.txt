@@ -59,6 +59,9 @@ endforeach()
 burnish_optimize(burnish_cold 1)
 # fmt's formatters must be declared before any is used.
 set_source_files_properties(burnish/base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The engine's library needs these, and neither the rest of their folder nor zlib.
+set_source_files_properties(burnish/formats/sniff.cpp burnish/formats/wire.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set(objects $<TARGET_OBJECTS:burnish_hot> $<TARGET_OBJECTS:burnish_cold>
             $<TARGET_OBJECTS:burnish_engine_objects> $<TARGET_OBJECTS:burnish_kernels>)
@@ -68,12 +71,15 @@ target_include_directories(burnish PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
                                           $<INSTALL_INTERFACE:include>)
 target_link_libraries(burnish PRIVATE $<BUILD_INTERFACE:burnish_dependencies>)
 
-# The engine as an operator of stock ONNX Runtime. It takes only the code that it uses.
+# The engine as an operator of stock ONNX Runtime. It takes only the folders that it uses, and
+# compiles the operator again, whose own folder would bring every back end along.
 add_library(burnish_archive STATIC ${objects})
-add_library(burnish_engine MODULE burnish/backends/engine/library/register.cpp)
+add_library(burnish_engine MODULE burnish/backends/engine/library/register.cpp
+                                  burnish/backends/engine/region_operator.cpp)
 target_include_directories(burnish_engine PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(burnish_engine PRIVATE burnish_archive burnish_dependencies)
 target_link_options(burnish_engine PRIVATE LINKER:--gc-sections LINKER:--as-needed
+  LINKER:-z,defs LINKER:-z,nodelete $<$<NOT:$<BOOL:${BURNISH_SANITIZE}>>:LINKER:--strip-all>
   "LINKER:--version-script=${PROJECT_SOURCE_DIR}/burnish/backends/engine/library/exports.map")
 
 add_executable(burnish_worker worker/main.cpp)

@@ -71,13 +71,13 @@ Package optimize(const Package& package, const Data& data, const OptimizeOptions
 Package merge(const std::vector<Package>& packages, const Host& host = {});
 
 struct ExportOptions {
-  std::string to = "onnx";  // or "openvino", or "triton"
+  std::string to = "onnx";  // or "engine", "openvino" or "triton"
   DataOptions data_options;
 
   // For Triton.
   std::string name;
   std::optional<int> version;    // the default is the next
-  std::string backend;           // "onnxruntime" or "openvino"; empty for the best variant's
+  std::string backend;           // "engine", "onnxruntime", "openvino"; empty for the best
   std::optional<int> max_batch;  // in place of the one that is measured; zero for no batching
   bool warmup = false;
   bool response_cache = false;

@@ -124,7 +124,7 @@ void add_lines(std::vector<std::vector<std::string>>& rows, const std::string& l
 std::string diagnosis_text(const Diagnosis& diagnosis) {
   const Hardware& hardware = diagnosis.hardware;
   std::vector<std::vector<std::string>> rows = {
-      {"burnish", std::string(kVersion)},
+      {"version", std::string(kVersion)},
       {"processor", strf("{} ({}), {}", hardware.processor, hardware.architecture,
                          counted(hardware.cores, "usable core"))},
       {"features", join(hardware.features, " ")},

@@ -220,9 +220,14 @@ CLI::App& add_export(CLI::App& app, ExportArgs& args) {
       *app.add_subcommand("export", "Write a package's model for a stock runtime, or for Triton");
   ExportOptions& options = args.options;
   add_path(command, "PACKAGE", "A folder that `optimize` wrote", args.package)->required();
-  command.add_option("--to", options.to, "onnx, openvino or triton")->type_name("NAME")->required();
+  command
+      .add_option("--to", options.to,
+                  "engine (ONNX with the library of Burnish's engine), onnx, openvino or triton")
+      ->type_name("NAME")
+      ->required();
   add_path(command, "-o,--output",
-           "The folder (default: NAME-onnx, NAME-openvino or model_repository)", args.output);
+           "The folder (default: NAME-engine, NAME-onnx, NAME-openvino or model_repository)",
+           args.output);
   add_path(command, "--data", "Samples to compare it with the package on (default: random inputs)",
            args.data);
   command.add_option("--threads", args.load.threads, "Threads in all (default: as measured)");
@@ -233,7 +238,7 @@ CLI::App& add_export(CLI::App& app, ExportArgs& args) {
   triton.add_option("--model-version", options.version, "Its version (default: the next)");
   triton
       .add_option("--backend", options.backend,
-                  "onnxruntime or openvino (default: the best variant's)")
+                  "engine, onnxruntime or openvino (default: the best variant's)")
       ->type_name("NAME");
   triton.add_option("--max-batch", options.max_batch, "0 for no batching (default: as measured)");
   triton.add_flag("--warmup", options.warmup, "Run a call before the model is ready");

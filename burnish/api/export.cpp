@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "burnish/api/data.h"
+#include "burnish/api/fitness.h"
+#include "burnish/backends/engine/standalone.h"
 #include "burnish/backends/openvino/narrowing.h"
 #include "burnish/backends/openvino/precision.h"
 #include "burnish/base/atomic.h"
@@ -15,8 +16,6 @@
 #include "burnish/base/hash.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/compare.h"
-#include "burnish/measure/race.h"
-#include "burnish/report/figures.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/report.h"
 #include "burnish/runtime/guards.h"
@@ -26,18 +25,6 @@ namespace {
 
 constexpr size_t kCheckedCalls = 16;
 constexpr size_t kOtherBatch = 3;
-constexpr size_t kRounds = 11;
-constexpr size_t kBurst = 3;
-
-std::string title_of(const LoadedVariant& variant, const std::string& runtime) {
-  return printable(strf("'{}' on {}", variant.name, runtime));
-}
-
-// On one thread, a synchronous call of OpenVINO that fails returns the last call's outputs.
-// Triton's calls are asynchronous.
-bool hides_failures(const Deployed& deployed, const ExportOptions& options) {
-  return options.to == "openvino" && deployed.settings.threads == 1;
-}
 
 // A runtime refuses a file of a later version than its own, whatever the file holds.
 int64_t least_ir_version(const Model& model) {
@@ -50,9 +37,10 @@ int64_t least_ir_version(const Model& model) {
 }
 
 void check_export_options(const ExportOptions& options) {
-  if (options.to != "onnx" && options.to != "openvino" && options.to != "triton") {
+  constexpr std::array kForms = {"engine", "onnx", "openvino", "triton"};
+  if (std::ranges::count(kForms, options.to) == 0) {
     throw InputError(
-        strf("there is no export to '{}'.\nChoose onnx, openvino or triton.", options.to));
+        strf("there is no export to '{}'.\nChoose engine, onnx, openvino or triton.", options.to));
   }
   const bool for_triton = !options.name.empty() || options.version || !options.backend.empty() ||
                           options.max_batch || options.warmup || options.response_cache ||
@@ -66,6 +54,14 @@ void check_export_options(const ExportOptions& options) {
 }
 
 }  // namespace
+
+std::string title_of(const LoadedVariant& variant, const std::string& runtime) {
+  return printable(strf("'{}' on {}", variant.name, runtime));
+}
+
+bool hides_failures(const Deployed& deployed, const ExportOptions& options) {
+  return options.to == "openvino" && deployed.settings.threads == 1;
+}
 
 ExportJob::ExportJob(const Package& package, const Data& data, const ExportOptions& options,
                      const Host& host)
@@ -106,99 +102,14 @@ Runtime& ExportJob::runtime(const std::string& name) {
   return *own;
 }
 
-std::unique_ptr<Session> ExportJob::open(const Deployed& deployed, const fs::path& file) {
-  return runtime(deployed.runtime).prepare(file, deployed.settings);
-}
-
-std::string ExportJob::export_fault(const LoadedVariant& variant) const {
-  if (!variant.settings.fixed_shapes.empty()) return "it is compiled for one shape";
-  const auto holds_several = [](const ValueInfo& input) {
-    return !input.shape || input.shape->front().size != 1;
-  };
-  if (variant.mixes_samples && options.max_batch != 1 &&
-      std::ranges::any_of(sample_inputs(variant.accepts), holds_several)) {
-    return "a sample's answer would depend on the rest of its batch";
-  }
-  if (std::ranges::none_of(calls_, [&](const TensorMap& call) { return takes(variant, call); }))
-    return "it was not verified for the samples' sizes";
-  return "";
-}
-
-Deployed ExportJob::choose(const Objection& objection, const std::string& runtime) {
-  Deployed deployed{state.variants.size() - 1, runtime, {state.variants.back().settings.threads}};
-  std::string winners_fault;
-  for (size_t i = 0; i < state.variants.size(); ++i) {
-    const LoadedVariant& variant = state.variants[i];
-    Deployed own{i, stock_runtime_of(variant.runtime), variant.settings};
-    const bool moves = own.runtime != variant.runtime;
-    if (moves) own.settings.precision = "f32";
-    std::string fault = variant.skipped;
-    if (fault.empty()) fault = objection(variant);
-    if (fault.empty()) fault = export_fault(variant);
-    if (fault.empty() && moves && !mismatch(own, variant.model).empty())
-      fault = strf("its file answers differently in {}", own.runtime);
-    if (i == 0) winners_fault = fault.empty() && moves ? "it needs " + variant.runtime : fault;
-    if (!fault.empty()) continue;
-    deployed = own;
-    break;
-  }
-  if (!winners_fault.empty()) note_cost(deployed, winners_fault);
-
-  const LoadedVariant& chosen = state.variants[deployed.variant];
-  std::erase_if(calls_, [&](const TensorMap& call) { return !takes(chosen, call); });
-  if (chosen.mixes_samples) {
-    for (const ValueInfo& input : sample_inputs(state.inputs)) {
-      const Shape& usual = usual_call().at(input.name).shape();
-      const ShapeRange any{Shape(usual.size(), 1), usual, Shape(usual.size(), INT_MAX)};
-      ShapeRange& range = deployed.settings.shape_ranges.try_emplace(input.name, any).first->second;
-      if (!usual.empty()) range.most.front() = 1;
-    }
-  }
-  if (hides_failures(deployed, options)) {
-    const bool can_be_nan = std::ranges::all_of(state.outputs, is_float, &ValueInfo::dtype);
-    if (!can_be_nan) deployed.settings.threads = 2;
-    notes.push_back(
-        strf("On one thread, OpenVINO reports no error from a synchronous call. So {}.",
-             can_be_nan ? "a call that this model refuses gives NaN" : "the export has two"));
-  }
-  if (const auto limits = limits_text(deployed.settings.shape_ranges, state.inputs);
-      !limits.empty())
-    notes.push_back(strf("It was verified only with {}, and refuses other sizes.", limits));
-  return deployed;
-}
-
-void ExportJob::note_cost(const Deployed& deployed, const std::string& reason) {
-  const LoadedVariant& winner = state.variants.front();
-  const LoadedVariant& own = state.variants[deployed.variant];
-  std::string note =
-      strf("This is not the package's winner, {}: {}.", title_of(winner, winner.runtime), reason);
-  const TensorMap& call = calls_.front();
-  if (winner.skipped.empty() && variant_for(state, call) == 0) {
-    std::array sessions = {
-        runtime(winner.runtime).prepare(winner.model, for_one_call(winner.settings, call)),
-        runtime(deployed.runtime).prepare(own.model, for_one_call(deployed.settings, call))};
-    std::vector<Burst> bursts;
-    for (const auto& session : sessions) {
-      session->stage({call});
-      session->pause();
-      bursts.emplace_back([&session](size_t first, size_t count) {
-        const double seconds = session->time(first, count);
-        session->pause();
-        return seconds;
-      });
-    }
-    Random random(0);
-    const auto laps = race(bursts, kRounds, kBurst, random, workshop.watch, "Racing the winner");
-    relative_time_ = speedup(laps[1], laps[0]).value;
-    note += strf(" The export takes {}x its time here.", three_digits(relative_time_));
-  }
-  if (own.lossless && !winner.lossless)
-    note += strf(" For a faster one, optimize the model with --runtime {}.", deployed.runtime);
-  notes.push_back(std::move(note));
+std::unique_ptr<Session> ExportJob::open(const Deployed& deployed) {
+  return runtime(deployed.runtime)
+      .prepare(state.variants[deployed.variant].model, deployed.settings);
 }
 
 Model ExportJob::guarded_model(const Deployed& deployed) const {
   Model model = read_onnx(state.variants[deployed.variant].model);
+  if (deployed.on_engine()) model = with_engine_operator(model, *workshop.reference);
   model.ir_version = least_ir_version(model);
   std::vector<std::optional<Alarm>> alarms;
   if (traits_of(deployed.runtime).narrows_types) {
@@ -227,14 +138,20 @@ void ExportJob::write_side_files(const fs::path& folder) const {
 fs::path ExportJob::write_model(const Deployed& deployed, const Model& model,
                                 const fs::path& folder) const {
   OnnxWriteOptions layout;
-  if (state.variants[deployed.variant].files.size() > 1) layout.inline_limit = 0;
+  // ONNX Runtime maps external data, so the engine can let go of it once it has packed the weights.
+  if (deployed.on_engine() || state.variants[deployed.variant].files.size() > 1)
+    layout.inline_limit = 0;
+  if (deployed.on_engine()) copy_and_hash(engine_library(), folder / kEngineLibraryName);
   return write_onnx(model, folder / "model.onnx", layout).front();
 }
 
 std::string ExportJob::mismatch(const Deployed& deployed, const fs::path& file) {
   const LoadedVariant& variant = state.variants[deployed.variant];
   const Json gate = Json::parse(state.report).at("gate");
-  const Tolerance tolerance{gate.at("atol"), gate.at("rtol")};
+  const Tolerance tolerance =
+      deployed.on_engine() ? Tolerance() : Tolerance{gate.at("atol"), gate.at("rtol")};
+  const auto standalone = make_worker(kStandaloneEngine, host.libraries, workshop.limits);
+  Runtime& loader = deployed.on_engine() ? *standalone : runtime(deployed.runtime);
   const auto packaged = runtime(variant.runtime).prepare(variant.model, variant.settings);
   std::unique_ptr<Session> exported;
   std::string fault;
@@ -255,7 +172,7 @@ std::string ExportJob::mismatch(const Deployed& deployed, const fs::path& file) 
     packaged->pause();
     Difference difference;
     try {
-      if (!exported) exported = open(deployed, file);
+      if (!exported) exported = loader.prepare(file, deployed.settings);
       difference = compare(exported->run(calls_[i]), expected, tolerance);
       exported->pause();
     } catch (const RuntimeFailure& failure) {
@@ -270,10 +187,13 @@ std::string ExportJob::mismatch(const Deployed& deployed, const fs::path& file) 
 void ExportJob::check(const Deployed& deployed, const fs::path& file) {
   const std::string fault = mismatch(deployed, file);
   if (fault.empty()) return;
-  throw Unsupported(
-      strf("{} does not answer as the package does, so nothing was written: {}\n"
-           "Optimize the model with --runtime {}, and export that package.",
-           title_of(state.variants[deployed.variant], deployed.runtime), fault, deployed.runtime));
+  const std::string next_step =
+      deployed.on_engine()
+          ? "Give --to onnx, or for Triton --backend onnxruntime"
+          : strf("Optimize the model with --runtime {}, and export that package", deployed.runtime);
+  throw Unsupported(strf("{} does not answer as the package does, so nothing was written: {}\n{}.",
+                         title_of(state.variants[deployed.variant], deployed.runtime), fault,
+                         next_step));
 }
 
 Exported ExportJob::finish(const Deployed& deployed, std::vector<fs::path> files,
@@ -313,6 +233,7 @@ Exported export_package(const Package& package, const fs::path& output,
   const fs::path& own = package.state().folder.path;
   if (std::mismatch(own.begin(), own.end(), target.begin(), target.end()).first == own.end())
     throw InputError(strf("{} is inside the package.\nExport to another folder.", output.string()));
+  finish_fitness(package.state());
   try {
     ExportJob job(package, data, options, host);
     return options.to == "triton" ? export_triton(job, output) : export_folder(job, output);

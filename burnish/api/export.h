@@ -18,7 +18,17 @@ struct Deployed {
   size_t variant = 0;
   std::string runtime;
   Settings settings;
+
+  // Then its file needs the engine's library.
+  bool on_engine() const { return !traits_of(runtime).stock; }
 };
+
+// "'int8' on openvino"
+std::string title_of(const LoadedVariant& variant, const std::string& runtime);
+
+// On one thread, a synchronous call of OpenVINO that fails returns the last call's outputs.
+// Triton's calls are asynchronous.
+bool hides_failures(const Deployed& deployed, const ExportOptions& options);
 
 class ExportJob {
  public:
@@ -30,16 +40,20 @@ class ExportJob {
 
   // The best variant that a file can stand for and that has no objection, or else the lossless one
   // in `runtime`. A note says what that costs. Calls outside its sizes are not made from then on.
-  Deployed choose(const Objection& objection, const std::string& runtime);
+  // `without_engine` says why the engine's library cannot go along, and is empty if it can. The
+  // engine has no lossless variant to fall back on, so Unsupported is thrown instead.
+  Deployed choose(const Objection& objection, const std::string& runtime,
+                  const std::string& without_engine);
   // With the guards that make it fail where the package would turn to another variant.
   Model guarded_model(const Deployed& deployed) const;
-  // As "model.onnx", with its weights beside it if they need a file.
+  // As "model.onnx", with its weights beside it if they need a file, and so the engine's library.
   fs::path write_model(const Deployed& deployed, const Model& model, const fs::path& folder) const;
   // Beside the model, and never in the place of a file that is there.
   void write_side_files(const fs::path& folder) const;
-  // Loads the file in the deployed runtime, and throws unless it answers as the package does.
+  // Loads the file as a user would, and throws unless it answers as the package does.
   void check(const Deployed& deployed, const fs::path& file);
-  std::unique_ptr<Session> open(const Deployed& deployed, const fs::path& file);
+  // The variant's own file, in the deployed runtime.
+  std::unique_ptr<Session> open(const Deployed& deployed);
   Runtime& runtime(const std::string& name);
   const TensorMap& usual_call() const { return calls_.front(); }
   // A usual call with so many samples. Nothing if the model takes no such batch.
@@ -55,6 +69,13 @@ class ExportJob {
 
  private:
   std::string export_fault(const LoadedVariant& variant) const;
+  // The first variant that runs in the runtime that verified it. `faults` has each one's.
+  Deployed first_as_verified(const std::vector<std::string>& faults,
+                             const std::string& runtime) const;
+  // A lossless variant of the engine's, in a stock runtime, if that is faster than `rival`.
+  std::optional<Deployed> moved_to_stock(size_t index, const Deployed& rival);
+  // The second's time over the first's, on the usual call.
+  double time_ratio(const Deployed& first, const Deployed& second, const std::string& step);
   // How the file's answers differ from the package's; empty if they do not.
   std::string mismatch(const Deployed& deployed, const fs::path& file);
   void note_cost(const Deployed& deployed, const std::string& reason);

@@ -1,9 +1,10 @@
-// A package as a folder for a stock runtime.
+// A package as a folder for a stock runtime, with the engine's library if it is asked for.
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "burnish/api/export.h"
+#include "burnish/backends/engine/standalone.h"
 #include "burnish/base/atomic.h"
 #include "burnish/base/format.h"
 #include "burnish/report/report.h"
@@ -65,7 +66,8 @@ fs::path write_ir(ExportJob& job, const Deployed& deployed, const fs::path& fold
 
 Exported export_folder(ExportJob& job, const fs::path& folder) {
   const bool to_ir = job.options.to == "openvino";
-  const std::string runtime = to_ir ? kOpenVino : kOnnxRuntime;
+  const bool to_engine = job.options.to == "engine";
+  const std::string runtime = to_ir ? kOpenVino : to_engine ? kEngine : kOnnxRuntime;
   if (to_ir && !job.host.write_openvino) {
     throw Unsupported(
         "writing IR needs the service write_openvino.\nUse the burnish command that pip installs.");
@@ -74,10 +76,17 @@ Exported export_folder(ExportJob& job, const fs::path& folder) {
   check_replaceable(resolve_target(folder));
   const Deployed deployed = job.choose(
       [&](const LoadedVariant& variant) {
-        return traits_of(variant.runtime).library == runtime ? "" : "it needs " + variant.runtime;
+        const bool fits =
+            variant.runtime == runtime || traits_of(variant.runtime).library == runtime;
+        return fits ? "" : "it needs " + variant.runtime;
       },
-      runtime);
+      runtime, to_engine ? "" : "it needs Burnish's engine, which --to engine includes");
 
+  if (to_engine) {
+    job.notes.push_back(
+        strf("ONNX Runtime loads it after options.register_custom_ops_library(\"{}\").",
+             (folder / kEngineLibraryName).string()));
+  }
   if (to_ir && deployed.settings.precision == "f32") {
     job.notes.emplace_back(
         "Compile it with INFERENCE_PRECISION_HINT=f32. It refuses calls in a narrower type, which "

@@ -6,9 +6,11 @@
 #include <nlohmann/json.hpp>
 
 #include "burnish/api/export.h"
+#include "burnish/backends/engine/standalone.h"
 #include "burnish/backends/openvino/precision.h"
 #include "burnish/base/atomic.h"
 #include "burnish/base/format.h"
+#include "burnish/base/hash.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/ir/index.h"
 #include "burnish/measure/latency.h"
@@ -22,6 +24,7 @@ constexpr double kBatchSeconds = 0.3;
 constexpr double kLongestCall = 0.5;
 // Requests are worth joining if that serves this many times as many samples.
 constexpr double kWorthJoining = 1.1;
+constexpr std::string_view kEngineFileStart = "libburnish_engine-";
 
 bool has_operator(const LoadedVariant& variant, std::string_view start) {
   bool found = false;
@@ -77,16 +80,35 @@ std::string backend_fault(ExportJob& job, const LoadedVariant& variant) {
   return openvino_interface_fault(job, variant);
 }
 
-Deployed choose_backend(ExportJob& job) {
+// A running server keeps a library that it has loaded, so another one needs another name.
+std::string engine_file_name() {
+  return strf("{}{}.so", kEngineFileStart, hash_file(engine_library()).substr(0, 8));
+}
+
+// `kept_config` is the text of the config that stays, if one does.
+Deployed choose_backend(ExportJob& job, const std::optional<std::string>& kept_config) {
   const std::string& asked = job.options.backend;
-  if (!asked.empty() && std::ranges::count(library_names(), asked) == 0)
-    throw InputError(strf("there is no back end '{}'.\nChoose onnxruntime or openvino.", asked));
+  const bool wants_engine = asked == "engine";
+  if (!asked.empty() && !wants_engine && std::ranges::count(library_names(), asked) == 0) {
+    throw InputError(
+        strf("there is no back end '{}'.\nChoose engine, onnxruntime or openvino.", asked));
+  }
+  std::string without_engine;
+  if (!asked.empty() && !wants_engine) {
+    without_engine = "it needs Burnish's engine, which --backend engine includes";
+  } else if (kept_config && kept_config->find(engine_file_name()) == std::string::npos) {
+    without_engine =
+        "config.pbtxt, which all versions share, does not load this engine, and only --replace "
+        "changes it";
+  }
+  const std::string runtime = wants_engine ? kEngine : asked.empty() ? kReferenceRuntime : asked;
   const Deployed deployed = job.choose(
       [&](const LoadedVariant& variant) {
-        const bool fits = asked.empty() || traits_of(variant.runtime).library == asked;
+        const bool fits = asked.empty() || variant.runtime == runtime ||
+                          traits_of(variant.runtime).library == runtime;
         return fits ? backend_fault(job, variant) : "it needs " + variant.runtime;
       },
-      asked.empty() ? kReferenceRuntime : asked);
+      runtime, without_engine);
   LoadedVariant chosen = job.state.variants[deployed.variant];
   chosen.runtime = deployed.runtime;
   chosen.settings = deployed.settings;
@@ -190,7 +212,7 @@ TritonModel describe_model(ExportJob& job, const Deployed& deployed) {
                     .inputs = job.state.inputs,
                     .warmup = options.warmup,
                     .response_cache = options.response_cache};
-  const auto session = job.open(deployed, job.state.variants[deployed.variant].model);
+  const auto session = job.open(deployed);
   const TensorMap& call = job.usual_call();
   for (ValueInfo& input : model.inputs) {
     model.shapes[input.name] = call.at(input.name).shape();
@@ -217,6 +239,23 @@ TritonModel describe_model(ExportJob& job, const Deployed& deployed) {
              is_openvino ? ": this back end would pad a batch to its largest size" : ""));
   }
   return model;
+}
+
+// For a config that takes the place of `old_config`, which may be empty.
+void note_libraries(ExportJob& job, const TritonModel& model, const std::string& old_config) {
+  const bool has_engine = !model.operators.empty();
+  if (has_engine) {
+    job.notes.emplace_back(
+        "Triton needs the full path of the engine's library. If the server sees the repository at "
+        "another path, change op_library_filename in config.pbtxt.");
+  }
+  if (old_config.find(kEngineFileStart) == std::string::npos ||
+      (has_engine && old_config.find(model.operators.filename().string()) != std::string::npos)) {
+    return;
+  }
+  job.notes.emplace_back(
+      "config.pbtxt no longer loads the engine that it did. Export the versions that need it "
+      "again, or remove them.");
 }
 
 int next_version(const fs::path& folder) {
@@ -264,34 +303,43 @@ Exported export_triton(ExportJob& job, const fs::path& repository) {
   check_folder_target(target);
   check_free();
 
-  const Deployed deployed = choose_backend(job);
-  const TritonModel model = describe_model(job, deployed);
-  const std::string config = triton_config(model);
   const fs::path config_file = folder / kTritonConfigName;
+  const std::string old_config = fs::exists(config_file) ? read_file(config_file) : "";
   const bool keeps_config = !options.replace && fs::exists(config_file);
-  if (keeps_config && !fits_config(model, read_file(config_file))) {
+  const Deployed deployed =
+      choose_backend(job, keeps_config ? std::optional(old_config) : std::nullopt);
+  TritonModel model = describe_model(job, deployed);
+  if (deployed.on_engine()) model.operators = resolve_target(folder) / engine_file_name();
+  const std::string config = triton_config(model);
+  if (keeps_config && !fits_config(model, old_config)) {
     throw InputError(
         strf("{} is for another back end, or other inputs or outputs, and all versions "
              "share it.\nGive another --name, or --replace.",
              config_file.string()));
   }
-  if (const int allowed = keeps_config ? max_batch_of(read_file(config_file)) : 0;
+  if (const int allowed = keeps_config ? max_batch_of(old_config) : 0;
       allowed > verified_batch(job, deployed)) {
     throw InputError(
         strf("{} allows batches of {}, and this version was verified for up to {}.\nLower its "
              "max_batch_size, or give another --name, or --replace.",
              config_file.string(), allowed, verified_batch(job, deployed)));
   }
-  if (keeps_config && read_file(config_file) != config) {
+  if (keeps_config && old_config != config) {
     job.notes.emplace_back(
         "config.pbtxt keeps its own threads, batching, warm-up and cache. --replace writes these.");
   }
+  if (!keeps_config) note_libraries(job, model, old_config);
 
   const auto write = [&](const fs::path& fresh) {
     fs::create_directory(fresh);
     Model guarded = job.guarded_model(deployed);
     declare_shapes(guarded.graph, model.outputs);
     job.check(deployed, job.write_model(deployed, guarded, fresh));
+    if (deployed.on_engine()) {
+      write_file_atomically(model.operators, [&](const fs::path& file) {
+        fs::rename(fresh / kEngineLibraryName, file);
+      });
+    }
     job.write_side_files(fresh);
   };
   write_folder_atomically(target, write, check_free);
@@ -300,6 +348,7 @@ Exported export_triton(ExportJob& job, const fs::path& repository) {
   std::vector<fs::path> files = {config_file};
   for (const auto& entry : fs::directory_iterator(target)) files.push_back(entry.path());
   std::sort(files.begin() + 1, files.end());
+  if (deployed.on_engine()) files.push_back(folder / model.operators.filename());
   return job.finish(deployed, files,
                     {{"version", version},
                      {"max_batch", model.max_batch},

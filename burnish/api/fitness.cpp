@@ -106,29 +106,48 @@ void warn_of_fallbacks(const std::vector<LoadedVariant>& variants, const Host& h
   }
 }
 
+// Sets why the variant is skipped, if it is. Returns a warning, or nothing.
+std::string check_variant(Package::State& state, size_t index, const Hardware& hardware) {
+  Runtime* runtime = state.sessions.get(state).runtime(index);
+  LoadedVariant& variant = state.variants[index];
+  std::string fault = why_unavailable(variant, runtime);
+  const std::string where = fault.empty() ? elsewhere(variant, *runtime, hardware) : "";
+  if (!where.empty() && index + 1 == state.variants.size()) return check_last_variant(state, where);
+  if (!where.empty()) {
+    const bool can_tell = variant.probe && (variant.lossless || shows_rounding(*variant.probe));
+    fault = can_tell ? probe_fault(state, index, *variant.probe) : "has no probe to check it by";
+    if (!fault.empty()) fault = strf("it was verified {}, and {}", where, fault);
+  }
+  variant.skipped = printable(fault);
+  return "";
+}
+
 }  // namespace
+
+void finish_fitness(Package::State& state) {
+  if (state.unchecked_from == SIZE_MAX) return;
+  const ForkDelay delay;
+  const std::scoped_lock lock(state.checking);
+  const Hardware hardware = this_hardware();
+  for (size_t i = state.unchecked_from; i < state.variants.size(); ++i) {
+    check_variant(state, i, hardware);
+    state.sessions.get(state).close(i);
+  }
+  state.unchecked_from = SIZE_MAX;
+}
 
 void check_fitness(Package::State& state, const Hardware& hardware, const Host& host,
                    const std::string& name) {
   bool usable = false;
   std::string warning;
-  for (size_t i = 0; i < state.variants.size(); ++i) {
+  for (size_t i = 0; i < state.variants.size() && i < state.unchecked_from; ++i) {
     const ForkDelay delay;
-    Sessions& sessions = state.sessions.get(state);
-    LoadedVariant& variant = state.variants[i];
-    std::string fault = why_unavailable(variant, sessions.runtime(i));
-    const std::string where =
-        fault.empty() ? elsewhere(variant, *sessions.runtime(i), hardware) : "";
-    if (!where.empty() && i + 1 == state.variants.size()) {
-      warning = check_last_variant(state, where);
-    } else if (!where.empty()) {
-      const bool can_tell = variant.probe && (variant.lossless || shows_rounding(*variant.probe));
-      fault = can_tell ? probe_fault(state, i, *variant.probe) : "has no probe to check it by";
-      if (!fault.empty()) fault = strf("it was verified {}, and {}", where, fault);
-    }
-    variant.skipped = printable(fault);
-    if (usable || !fault.empty()) sessions.close(i);
-    usable = usable || fault.empty();
+    warning = check_variant(state, i, hardware);
+    const LoadedVariant& variant = state.variants[i];
+    const bool serves_first = !usable && variant.skipped.empty();
+    if (!serves_first) state.sessions.get(state).close(i);
+    if (serves_first && !traits_of(variant.runtime).stock) state.unchecked_from = i + 1;
+    usable = usable || serves_first;
   }
   if (!usable) {
     throw Unsupported(

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -43,6 +45,9 @@ struct Package::State {
   std::vector<ValueInfo> outputs;
   // In order of preference. The last is lossless and takes every shape.
   std::vector<LoadedVariant> variants;
+  // Those from this place on may be skipped or changed yet, by finish_fitness().
+  std::atomic<size_t> unchecked_from = SIZE_MAX;
+  std::mutex checking;
   SideFiles side_files;  // absolute
   std::string report;    // JSON
   std::string call;      // JSON: how arguments map to inputs
@@ -99,7 +104,7 @@ std::vector<ValueInfo> sample_inputs(std::vector<ValueInfo> inputs);
 bool takes(const LoadedVariant& variant, const TensorMap& feed);
 
 // The place of the variant that Package::run would choose.
-size_t variant_for(const Package::State& state, const TensorMap& feed);
+size_t variant_for(Package::State& state, const TensorMap& feed);
 
 // As Package::run, without the variants before this one.
 TensorMap run_variant(const Package& package, size_t index, const TensorMap& inputs);

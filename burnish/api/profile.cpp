@@ -112,7 +112,7 @@ Profile profile(const Package& package, const Data& data, const ProfileOptions& 
   const Dataset dataset =
       random ? random_dataset(intake, options, notes) : open_dataset(data, intake, {}, host, notes);
   const Call call = typical_call(dataset, options.batch);
-  const LoadedVariant& variant = state.variants[variant_for(state, dataset.feed(call))];
+  const LoadedVariant& variant = state.variants[variant_for(package.state(), dataset.feed(call))];
   Settings settings = variant.settings;
   settings.threads /= std::exchange(settings.streams, 1);
   if (!given.runtime.empty() && given.runtime != variant.runtime) settings.precision = "f32";

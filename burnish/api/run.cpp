@@ -82,7 +82,8 @@ size_t run_to_file(const Package& package, const Data& data, const DataOptions& 
   const Calls calls = dataset.calls(all, dataset.batch(batch));
   Results results(all.size());
   try {
-    const LoadedVariant& variant = state.variants[variant_for(state, dataset.feed(calls.front()))];
+    const LoadedVariant& variant =
+        state.variants[variant_for(package.state(), dataset.feed(calls.front()))];
     const auto streams = static_cast<size_t>(variant.settings.streams);
     watch_for(host).each("Running", (calls.size() + streams - 1) / streams, [&](size_t round) {
       const size_t first = round * streams;

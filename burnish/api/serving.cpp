@@ -4,6 +4,7 @@
 #include <atomic>
 #include <climits>
 
+#include "burnish/api/fitness.h"
 #include "burnish/base/format.h"
 #include "burnish/report/printable.h"
 
@@ -30,8 +31,9 @@ bool has_several_samples(const std::vector<ValueInfo>& inputs, const TensorMap& 
   });
 }
 
-size_t first_to_take(const Package::State& state, size_t from, const TensorMap& feed) {
+size_t first_to_take(Package::State& state, size_t from, const TensorMap& feed) {
   for (size_t i = from; i < state.variants.size(); ++i) {
+    if (i >= state.unchecked_from) finish_fitness(state);
     if (state.variants[i].skipped.empty() && takes(state.variants[i], feed)) return i;
   }
   std::vector<std::string> shapes;
@@ -49,13 +51,13 @@ template <typename Run>
 TensorMap serve(Package::State& state, size_t index, const Run& run) {
   const ForkDelay delay;
   Sessions& sessions = state.sessions.get(state);
+  if (!narrows(state.variants[index])) return run(sessions, index);
   const size_t last = state.variants.size() - 1;
   const size_t reference = state.variants[last].runtime == kReferenceRuntime ? last : last + 1;
   try {
     return run(sessions, index);
   } catch (const RuntimeFailure&) {
-    if (!narrows(state.variants[index]) || !sessions.runtime(reference)->availability().available)
-      throw;
+    if (!sessions.runtime(reference)->availability().available) throw;
   }
   return run(sessions, reference);
 }
@@ -193,7 +195,7 @@ bool takes(const LoadedVariant& variant, const TensorMap& feed) {
   });
 }
 
-size_t variant_for(const Package::State& state, const TensorMap& feed) {
+size_t variant_for(Package::State& state, const TensorMap& feed) {
   return first_to_take(state, 0, feed);
 }
 
@@ -203,6 +205,7 @@ TensorMap Package::run(const TensorMap& inputs) const {
 }
 
 TensorMap run_variant(const Package& package, size_t index, const TensorMap& inputs) {
+  finish_fitness(package.state());
   const LoadedVariant& variant = package.state().variants.at(index);
   if (!variant.skipped.empty()) {
     throw Unsupported(strf("{} is not used: {}.", variant_title(variant), variant.skipped));

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "burnish/backends/engine/runtime.h"
+#include "burnish/backends/engine/standalone.h"
 #include "burnish/backends/onnxruntime/gpu.h"
 #include "burnish/backends/onnxruntime/runtime.h"
 #include "burnish/backends/openvino/runtime.h"
@@ -18,6 +19,7 @@ struct Backend {
   std::string_view name;
   std::shared_ptr<Runtime> (*make)(const std::filesystem::path& library);
   RuntimeTraits traits;
+  bool listed = true;  // whether users and packages may name it
 };
 
 // In the order of racing: when time is short, the later ones may not be tried.
@@ -55,12 +57,13 @@ constexpr auto kBackends = std::to_array<Backend>({
       .generates_text = false,
       .needs_symmetric_int8 = true,
       .compiles_for_ranges = true}},
+    {kStandaloneEngine, make_standalone_engine, {.library = kOnnxRuntime}, /*listed=*/false},
 });
 
 std::vector<std::string> backend_names(bool (*wanted)(const Backend&)) {
   std::vector<std::string> names;
   for (const Backend& backend : kBackends) {
-    if (wanted(backend)) names.emplace_back(backend.name);
+    if (backend.listed && wanted(backend)) names.emplace_back(backend.name);
   }
   return names;
 }

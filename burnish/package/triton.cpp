@@ -141,6 +141,9 @@ std::string triton_config(const TritonModel& model) {
   std::string text =
       strf("{}{}max_batch_size: {}\n{}version_policy {{ all {{}} }}\n", heading(model),
            interface_text(model), model.max_batch, threads_text(model));
+  if (!model.operators.empty())
+    text +=
+        strf("model_operations {{ op_library_filename: {} }}\n", literal(model.operators.string()));
   if (model.dynamic_batching) text += "dynamic_batching {}\n";
   if (model.response_cache) text += "response_cache { enable: true }\n";
   return model.warmup ? text + warmup_text(model) : text;

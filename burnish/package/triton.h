@@ -16,6 +16,8 @@ struct TritonModel {
   std::vector<ValueInfo> inputs;  // with their first axis
   std::vector<ValueInfo> outputs;
   std::map<std::string, Shape> shapes;  // of a usual call, for the warm-up
+  // A library of operators, if it needs one. The back end hands this path to dlopen as it is.
+  std::filesystem::path operators;
 
   int max_batch = 0;  // zero if Triton is not to treat the first axis as a batch
   bool dynamic_batching = false;

@@ -67,6 +67,9 @@ DType type_to_add_in(DType dtype) {
 void mix_into(Graph& graph, GuardWriter& write, const ValueInfo& output,
               const std::string& scalar) {
   const std::string unguarded = write.fresh();
+  // A runtime may be unable to infer what an operator of another domain gives.
+  if (!GraphIndex(graph).producer(output.name)->domain.empty())
+    graph.value_infos.push_back({unguarded, output.dtype});
   rename_value(graph, output.name, unguarded);
   const DType dtype = type_to_add_in(output.dtype);
   const bool converts = dtype != output.dtype;

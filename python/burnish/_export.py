@@ -46,11 +46,12 @@ def export(
     Args:
         package: A package, or its folder.
         output: The folder to write, or Triton's model repository.
-        to: "onnx", "openvino" or "triton". The options from `name` to `replace` are Triton's.
+        to: "onnx", "openvino", "triton", or "engine" for ONNX Runtime with the library of
+            Burnish's engine. The options from `name` to `replace` are Triton's.
         data: Samples for the comparison. By default inputs are random.
         name: The model's name. A package that is given by its folder has that folder's.
         model_version: By default the next.
-        backend: "onnxruntime" or "openvino". By default the best variant's.
+        backend: "engine", "onnxruntime" or "openvino". By default the best variant's.
         max_batch: In place of the size that is measured; 0 for no batching.
         warmup: Whether the server runs a call before the model is ready.
         response_cache: Whether the server may cache the model's answers.

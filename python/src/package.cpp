@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "burnish/api/fitness.h"
 #include "burnish/api/package.h"
 #include "burnish/api/parcel.h"
 #include "burnish/report/report.h"
@@ -49,6 +50,7 @@ nb::dict run_one(const Package& package, size_t index, const nb::dict& arrays) {
 }
 
 nb::list variants(const Package& package) {
+  finish_fitness(package.state());
   nb::list tuples;
   for (const LoadedVariant& variant : package.state().variants) {
     tuples.append(nb::make_tuple(to_str(variant.name), to_str(variant.runtime), variant.lossless,

@@ -13,6 +13,8 @@ LOADERS = {
     "onnxruntime": """
 import onnxruntime
 options = onnxruntime.SessionOptions()
+if description["runtime"] == "burnish":
+    options.register_custom_ops_library(f"{folder}/libburnish_engine.so")
 options.intra_op_num_threads = settings["threads"] // settings.get("streams", 1)
 if not settings["optimize"]:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -38,7 +40,8 @@ SCRIPT = """
 import importlib.util, json, sys, numpy
 assert not importlib.util.find_spec("burnish")
 folder, *files = sys.argv[1:]
-settings = json.load(open(f"{folder}/settings.json"))["settings"]
+description = json.load(open(f"{folder}/settings.json"))
+settings = description["settings"]
 %s
 for file in files:
     numpy.savez(file, **run(dict(numpy.load(file))))

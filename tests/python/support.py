@@ -18,6 +18,7 @@ FEATURES = 16
 CLASSES = 4
 # The least search, for tests of what surrounds it.
 QUICK = {"runtimes": "onnxruntime", "threads": 1}
+ON_ENGINE = {"runtimes": "burnish", "threads": 1}
 QUICK_FLAGS = ("--runtime", "onnxruntime", "--threads", "1")
 
 

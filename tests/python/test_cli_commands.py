@@ -85,7 +85,10 @@ def test_doctor(cli):
     services += ["write_openvino", "optimize_on_ray"]
     assert diagnosis["services"] == dict.fromkeys(services, True)
     assert diagnosis["notices"] == []
-    text = cli("doctor").expect(0).out
+    text = cli("doctor", env={"BURNISH_MAX_ISA": "plain"}).expect(0).out
+    assert text.count("\nburnish ") == 1
+    assert text.startswith("version ")
+    assert "built in, with plain kernels" in text
     for name, library in _libraries.find().items():
         runtime = diagnosis["runtimes"][name]
         assert runtime["available"]

@@ -117,7 +117,7 @@ def test_only_an_earlier_export_is_replaced(cli, saved):
 def test_refusals(cli, saved):
     before = snapshot(saved)
     for flags, cause, next_step in [
-        (["--to", "tflite"], "no export to 'tflite'", "onnx, openvino or triton"),
+        (["--to", "tflite"], "no export to 'tflite'", "engine, onnx, openvino or triton"),
         (["--to", "onnx", "--warmup"], "is for Triton", "Leave it out"),
         (["--to", "onnx", "-o", saved / "in"], "inside the package", "another folder"),
         (["--to", "triton", "--name", "a/b"], "cannot name a model", "--name"),

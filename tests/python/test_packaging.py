@@ -39,6 +39,7 @@ def test_wheel(tmp_path, model, samples):
     config = Path(run(python, "-m", "burnish", "--cmake-dir").strip())
     installed = config.parents[2]
     assert installed.is_relative_to(venv)
+    assert (installed / "lib" / "libburnish_engine.so").exists()
     assert (installed / "py.typed").exists()
     assert (installed / "_core.pyi").exists()
 

@@ -10,6 +10,7 @@ from onnx import TensorProto, helper
 import burnish
 import burnish.navigator as nav
 from support import (
+    ON_ENGINE,
     QUICK,
     assert_close,
     classifier,
@@ -48,7 +49,12 @@ def unbatched():
 
 
 @pytest.fixture(scope="module")
-def server(saved, model, tmp_path_factory):
+def on_engine():
+    return burnish.optimize(classifier(), features(8), **ON_ENGINE)
+
+
+@pytest.fixture(scope="module")
+def server(saved, model, on_engine, tmp_path_factory):
     folder = tmp_path_factory.mktemp("triton")
     repository = folder / "repository"
 
@@ -57,6 +63,8 @@ def server(saved, model, tmp_path_factory):
         burnish.export(package, repository, to="triton", name=name, **options)
 
     burnish.export(saved, repository, to="triton", warmup=True, response_cache=True)
+    for backend in (None, "onnxruntime"):
+        burnish.export(on_engine, repository, to="triton", name="engine", backend=backend)
     onnx.save(classifier(hidden=64), wider := folder / "wider.onnx", save_as_external_data=True)
     add("net", wider, features(8))
     add("scorer", scorer(), {"x": features(8), "offset": normal(8)}, warmup=True)
@@ -102,6 +110,13 @@ class TestAnswers:
         (answer,) = server.infer(protocol, "unbatched", [{"x": normal(2, 3)}])
         assert_close(answer[ODD_NAME], normal(2, 3).T)
 
+    def test_a_version_on_the_engine_beside_a_stock_one(self, server, on_engine, protocol):
+        assert server.get("models/engine/config")["model_operations"]["op_library_filename"]
+        x = features(3)
+        (own,), (stock,) = (server.infer(protocol, "engine", [{"x": x}], v) for v in (1, 2))
+        np.testing.assert_array_equal(own["logits"], on_engine(x))
+        assert_close(stock["logits"], on_engine(x))
+
     def test_from_navigator(self, server, model, protocol):
         (answer,) = server.infer(protocol, "navigated", [{"x": features(2)}], 3)
         assert_close(answer["logits"], reference(model, x=features(2)))
@@ -142,6 +157,27 @@ def test_versions_share_a_config_that_may_be_edited(cli, saved):
     cli.refuses(*export, "--model-version", "2", cause="exists", next_step="--replace")
     cli(*export, "--model-version", "2", "--replace", "--max-batch", "0").expect(0)
     assert "max_batch_size: 0\n" in config.read_text()
+
+
+def test_only_a_config_that_loads_the_engine_gets_its_versions(on_engine, tmp_path):
+    def export(**options):
+        return burnish.export(on_engine, tmp_path, to="triton", name="net", max_batch=0, **options)
+
+    config = tmp_path / "net" / "config.pbtxt"
+    assert "--backend engine includes" in str(export(backend="onnxruntime"))
+    assert "model_operations" not in config.read_text()
+    assert "does not load this engine" in str(export())
+    assert not list(tmp_path.rglob("*.so"))
+    with pytest.raises(burnish.Unsupported, match="only --replace changes it"):
+        export(backend="engine")
+
+    assert "op_library_filename" in str(export(replace=True))
+    (library,) = tmp_path.rglob("*.so")
+    assert library.parent == config.parent
+    assert f'op_library_filename: "{library}"' in config.read_text()
+    config.write_text(config.read_text().replace(str(tmp_path), "/models"))
+    assert export().report["runtime"] == "burnish"
+    assert "no longer loads the engine" in str(export(backend="onnxruntime", replace=True))
 
 
 def test_another_interface_does_not_join_a_model(saved, tmp_path):

@@ -1,9 +1,9 @@
 #include "burnish/backends/engine/region_operator.h"
 
-#include <cstring>
+#include <algorithm>
 #include <exception>
 
-#include "burnish/ir/index.h"
+#include "burnish/base/version.h"
 
 namespace burnish::engine {
 namespace {
@@ -105,29 +105,7 @@ void compute(const RegionKernel& kernel, OrtKernelContext* context) {
 
 }  // namespace
 
-Model around_regions(const Partition& partition,
-                     const std::function<Tensor(size_t region)>& describe) {
-  Model model = partition.rest ? *partition.rest : partition.regions.front();
-  Graph& graph = model.graph;
-  if (!partition.rest) {
-    graph.nodes = {
-        {kRegionOp, names_of(graph.inputs), names_of(graph.outputs), {}, "", kFusedDomain}};
-    graph.constants.clear();
-    graph.value_infos.clear();
-    model.opsets[kFusedDomain] = 1;
-  }
-  Names names(graph);
-  size_t next = 0;
-  for (Node& node : graph.nodes) {
-    if (node.domain != kFusedDomain || node.op != kRegionOp) continue;
-    if (next == partition.regions.size())
-      throw Unsupported("the model already has the engine's operator.");
-    node.name = names.fresh("engine");
-    node.inputs.insert(node.inputs.begin(), names.fresh("region"));
-    graph.constants[node.inputs.front()] = describe(next++);
-  }
-  return model;
-}
+std::string region_name() { return strf("Burnish {}", kVersion); }
 
 RegionOperator::RegionOperator(const OrtApi& api, Open open)
     : OrtCustomOp{}, api_(api), open_(std::move(open)) {

@@ -13,10 +13,8 @@ namespace burnish::engine {
 // ONNX Runtime has had all that the operator uses since this version of its interface.
 inline constexpr uint32_t kOperatorVersion = 17;
 
-// The rest of a partition, in which each Region node's first input is the constant that `describe`
-// gives for its region. If there is no rest, it is one such node.
-Model around_regions(const Partition& partition,
-                     const std::function<Tensor(size_t region)>& describe);
+// The name of an exported region's graph. Its fused operators may change from version to version.
+std::string region_name();
 
 // A region as the operator runs it.
 struct OpenRegion {

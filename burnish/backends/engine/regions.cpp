@@ -5,6 +5,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/encode.h"
+#include "burnish/ir/index.h"
 #include "burnish/ir/skeleton.h"
 
 namespace burnish::engine {
@@ -31,10 +32,25 @@ Partition partition_with(const Model& model, Runtime& reference) {
   if (parts.regions.empty()) {
     throw Unsupported(
         "the engine takes no layer of this model.\nIt needs matrix products in float32, and an "
-        "opset "
-        "of 11 or later.");
+        "opset of 11 or later.");
   }
   return parts;
+}
+
+Model around_regions(const Partition& partition,
+                     const std::function<Tensor(size_t region)>& describe) {
+  Model model = partition.rest.value();
+  Names names(model.graph);
+  size_t next = 0;
+  for (Node& node : model.graph.nodes) {
+    if (node.domain != kFusedDomain || node.op != kRegionOp) continue;
+    if (next == partition.regions.size())
+      throw Unsupported("the model already has the engine's operator.");
+    node.name = names.fresh("engine");
+    node.inputs.insert(node.inputs.begin(), names.fresh("region"));
+    model.graph.constants[node.inputs.front()] = describe(next++);
+  }
+  return model;
 }
 
 }  // namespace burnish::engine

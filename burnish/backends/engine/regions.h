@@ -22,4 +22,9 @@ class ModelInMemory {
 // takes nothing.
 Partition partition_with(const Model& model, Runtime& reference);
 
+// The rest of a partition that has one, in which each Region node's first input is the constant
+// that `describe` gives for its region.
+Model around_regions(const Partition& partition,
+                     const std::function<Tensor(size_t region)>& describe);
+
 }  // namespace burnish::engine

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "burnish/backends/backends.h"
+#include "burnish/backends/engine/standalone.h"
 #include "burnish/base/format.h"
 #include "burnish/report/fields.h"
 #include "burnish/report/page/blocks.h"
@@ -119,6 +120,13 @@ Lines onnxruntime_lines(const Deployment& model) {
   return session_lines(model, R"("CPUExecutionProvider")");
 }
 
+Lines engine_lines(const Deployment& model) {
+  Lines lines = onnxruntime_lines(model);
+  lines.insert(lines.begin() + 3,
+               strf(R"(options.register_custom_ops_library("./{}"))", kEngineLibraryName));
+  return lines;
+}
+
 Lines cuda_lines(const Deployment& model) {
   Lines lines = session_lines(model, R"(("CUDAExecutionProvider", {"use_tf32": "0"}))");
   lines.insert(lines.begin() + 2, "ort.preload_dlls()");
@@ -156,7 +164,8 @@ struct Loader {
   std::string_view each_caller;  // what a concurrent caller needs
 };
 
-constexpr std::array<Loader, 3> kLoaders = {{
+constexpr std::array<Loader, 4> kLoaders = {{
+    {kEngine, engine_lines, "outputs = session.run(None, inputs)", "a session of its own"},
     {kOnnxRuntime, onnxruntime_lines, "outputs = session.run(None, inputs)",
      "a session of its own"},
     {kCuda, cuda_lines, "outputs = session.run(None, inputs)", ""},
@@ -189,8 +198,7 @@ Json snippet_section(const Report& report) {
   }
   const auto index = shipped.front().get<size_t>();
   const Json& candidate = report.candidate(index);
-  const std::string verified_in = read_text(candidate.at("runtime"));
-  const std::string runtime = stock_runtime_of(verified_in);
+  const std::string runtime = read_text(candidate.at("runtime"));
   const auto* loader = std::ranges::find(kLoaders, runtime, &Loader::runtime);
   if (loader == kLoaders.end()) {
     return section("snippet", title,
@@ -203,16 +211,14 @@ Json snippet_section(const Report& report) {
   std::string text = index == report.winner()
                          ? ""
                          : "The winner needs its framework, so this is the best ONNX version. ";
-  text += strf(
-      "Run from the package's folder, these lines load {} with the settings that were "
-      "verified.",
-      report.mention(index));
-  if (runtime != verified_in) {
-    model.settings.precision = "f32";
-    text += strf(
-        " They run it in {}, where it was neither timed nor checked: burnish export does both.",
-        runtime);
+  const bool needs_export = !traits_of(runtime).stock;
+  if (needs_export) {
+    model.file = "model.onnx";
+    text += "burnish export PACKAGE --to engine writes the model with a library for ONNX Runtime. ";
   }
+  text +=
+      strf("Run from the {}'s folder, these lines load {} with the settings that were verified.",
+           needs_export ? "export" : "package", report.mention(index));
   if (!model.settings.fixed_shapes.empty()) text += " It takes only the shapes shown.";
   if (const auto limits = limits_text(model.settings.shape_ranges, model.inputs); !limits.empty())
     text += strf(" It was verified only with {}.", printable(limits));

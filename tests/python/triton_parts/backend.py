@@ -16,17 +16,19 @@ PARAMETERS = {
 }
 
 
-def open_onnxruntime(file, parameters):
+def open_onnxruntime(file, parameters, config):
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = int(parameters["intra_op_thread_count"])
+    for library in config.get("model_operations", {}).get("op_library_filename", []):
+        options.register_custom_ops_library(library)
     session = onnxruntime.InferenceSession(file, options)
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(None, inputs), strict=True))
 
 
-def open_openvino(file, parameters):
+def open_openvino(file, parameters, _):
     sys.modules["openvino.tools.ovc"] = None
     import openvino
 
@@ -43,7 +45,7 @@ class TritonPythonModel:
             raise ValueError(f"unknown parameters: {unknown}")
         parts = args["model_repository"], args["model_version"], config["default_model_filename"]
         file = os.path.join(*parts)  # noqa: PTH118
-        self.run = globals()[f"open_{config['backend']}"](file, parameters)
+        self.run = globals()[f"open_{config['backend']}"](file, parameters, config)
         self.inputs = [value["name"] for value in config["input"]]
         self.outputs = [value["name"] for value in config["output"]]
 

@@ -4,6 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <map>
+#include <mutex>
+
 #include "burnish/backends/engine/region_operator.h"
 #include "burnish/formats/onnx/onnx.h"
 
@@ -19,25 +22,37 @@ void page_out(std::string_view bytes) {
 }
 
 OpenRegion open_embedded(const Tensor& description) {
-  auto program =
-      std::make_shared<const Program>(parse_onnx(description.bytes()), best_kernel_set());
+  Model region = parse_onnx(description.bytes());
+  if (region.graph.name != region_name()) {
+    fail(
+        "the model was written by {}, and this library by {}.\nUse the library that came with the "
+        "model.",
+        first_line(region.graph.name), region_name());
+  }
+  auto program = std::make_shared<const Program>(std::move(region), best_kernel_set());
   page_out(description.bytes());
   return {std::move(program)};
+}
+
+// A process may hold several copies of ONNX Runtime. Their sessions may outlast the destruction of
+// statics, so these operators are never destroyed.
+const RegionOperator& operator_for(const OrtApi& api) {
+  static std::mutex mutex;
+  static auto& operators = *new std::map<const OrtApi*, RegionOperator>;
+  const std::scoped_lock lock(mutex);
+  return operators.try_emplace(&api, api, open_embedded).first->second;
 }
 
 }  // namespace
 }  // namespace burnish::engine
 
 extern "C" OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base) {
-  using burnish::engine::RegionOperator;
   const OrtApi* api = base->GetApi(burnish::engine::kOperatorVersion);
   if (!api)
     return base->GetApi(1)->CreateStatus(ORT_FAIL,
                                          "Burnish's engine needs ONNX Runtime 1.17 or later.");
   try {
-    // Sessions may outlast the destruction of statics, so this one is never destroyed.
-    static const auto* const kOperator = new RegionOperator(*api, burnish::engine::open_embedded);
-    return kOperator->add_to(options);
+    return burnish::engine::operator_for(*api).add_to(options);
   } catch (const std::exception& error) {
     return api->CreateStatus(ORT_FAIL, error.what());
   }
