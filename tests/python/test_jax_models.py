@@ -51,6 +51,7 @@ def test_a_whole_model(name, tmp_path, monkeypatch):
         assert_close(outputs["output"], jax.jit(case.module.apply)(variables, x))
 
     models = [graph for graph in graphs.values() if [o.name for o in graph.output] == ["output"]]
+    models = [graph for graph in models if not any(node.domain for node in graph.node)]
     operators = Counter(node.op_type for node in min(models, key=lambda g: len(g.node)).node)
     assert {op: operators[op] for op in WHOLE[name]} == WHOLE[name]
     shares = [row["integer_share"] or 0 for row in package.report["candidates"]]

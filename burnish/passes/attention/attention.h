@@ -34,9 +34,10 @@ struct Attention {
 std::optional<Attention> as_attention(const Node& node);
 Node node_of(const Attention& attention);
 
-// Finds attention however it was exported, by where the elements of its operands come from, and
-// splits a joint projection into three. It must be that attention at every size. `shapes` is kept
-// up to date, by an evaluator that lowers. Returns how many were found.
+// Finds attention however it was exported, by where the elements of its operands come from. It
+// splits a joint projection into three, and moves rotary positions before the split into heads. It
+// must be that attention at every size. `shapes` is kept up to date, by an evaluator that lowers.
+// Returns how many were found.
 int lift_attention(Model& model, ValueShapes& shapes, Evaluator& evaluator);
 
 enum class AttentionForm {

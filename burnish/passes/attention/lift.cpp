@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "burnish/passes/attention/attention.h"
+#include "burnish/passes/attention/leftovers.h"
 #include "burnish/passes/attention/masks.h"
 #include "burnish/passes/attention/views.h"
 
@@ -19,6 +20,7 @@ struct Match {
   const Node* softmax = nullptr;
   const Node* scores = nullptr;
   const Node* mix = nullptr;
+  bool turned = false;  // the mix is that of the transposes, with the values first
   float scale = 1;
   std::vector<MaskTerm> terms;
   std::vector<Sizes> masked_shapes;  // of the scores, at each term
@@ -116,16 +118,31 @@ class Matcher {
            scalar_of(node.inputs[1], index_) == 0.0F;
   }
 
+  // The product whose second operand is the node's output, if the node swaps the last two axes.
+  const Node* turned_mix(const Node& node) const {
+    if (!node.is("Transpose")) return nullptr;
+    const size_t rank = shapes_.at(node.inputs[0]).size();
+    Ints perm = perm_of(node, rank);
+    std::swap(perm[rank - 2], perm[rank - 1]);
+    const Node* mix = index_.sole_reader(node.outputs[0]);
+    return std::ranges::is_sorted(perm) && mix && mix->is("MatMul") && is_known(*mix) &&
+                   mix->inputs[1] == node.outputs[0]
+               ? mix
+               : nullptr;
+  }
+
   bool find_mix(Match& match) const {
     for (std::string weights = match.softmax->outputs[0];;) {
       const auto& readers = index_.readers(weights);
       const auto next = std::ranges::find_if(readers, [&](const Node* node) {
         if (!is_known(*node)) return false;
         if (is_reshaping(*node)) return passes(*node, weights);
-        return is_guard(*node, weights) || (node->is("MatMul") && node->inputs[0] == weights);
+        return is_guard(*node, weights) || turned_mix(*node) ||
+               (node->is("MatMul") && node->inputs[0] == weights);
       });
       if (next == readers.end()) return false;
-      match.mix = *next;
+      match.turned = (*next)->is("Transpose");
+      match.mix = match.turned ? turned_mix(**next) : *next;
       if (match.mix->is("MatMul")) return true;
       match.guarded |= match.mix->is("Where");
       weights = match.mix->outputs[0];
@@ -161,26 +178,28 @@ class Matcher {
     const Sizes& scores = shapes_.at(match.scores->outputs[0]);
     const Size all_heads = product_of(std::span(scores).first(scores.size() - 2));
     const std::array values = {match.scores->inputs[0], match.scores->inputs[1],
-                               match.mix->inputs[1]};
+                               match.mix->inputs[match.turned ? 0 : 1]};
     for (size_t i = 0; i < values.size(); ++i) {
-      const auto sizes = head_sizes(values[i], i == 1);
+      const bool swapped = i == 1 || (i == 2 && match.turned);
+      const auto sizes = head_sizes(values[i], swapped);
       if (!sizes || sizes->all_heads != all_heads) return false;
       (i < 2 ? match.key_size : match.value_size) = sizes->size;
-      const auto rows = rows_behind(values[i], i == 1, *sizes, index_, shapes_);
+      const auto rows = rows_behind(values[i], swapped, *sizes, index_, shapes_);
       if (!rows || (i > 0 && rows->batch != match.operands[0].batch)) return false;
       match.operands[i] = *rows;
     }
     match.heads = match.operands[0].heads;
     match.scale *= match.operands[0].scale * match.operands[1].scale;
-    const auto weights = std::span(shapes_.at(match.mix->inputs[0]));
-    const auto mixed = head_sizes(match.mix->outputs[0], false);
+    const auto weights = std::span(shapes_.at(match.mix->inputs[match.turned ? 1 : 0]));
+    const auto mixed = head_sizes(match.mix->outputs[0], match.turned);
     if (!masks_fit(match) || !mixed ||
         mixed->all_heads != product_of(weights.first(weights.size() - 2))) {
       return false;
     }
     const auto batch = exact_quotient(mixed->all_heads, match.heads);
     const auto result =
-        batch ? rows_ahead(match.mix->outputs[0], *batch, *mixed, index_, shapes_) : std::nullopt;
+        batch ? rows_ahead(match.mix->outputs[0], match.turned, *batch, *mixed, index_, shapes_)
+              : std::nullopt;
     if (!result) return false;
     match.result = *result;
     return match.operands[2].scale == 1 && std::isnormal(match.scale);
@@ -194,7 +213,11 @@ class Matcher {
 class Writer {
  public:
   Writer(Builder& build, const GraphIndex& index, const SymbolicShapes& shapes)
-      : build_(build), index_(index), shapes_(shapes), masks_(build, index, shapes) {}
+      : build_(build),
+        index_(index),
+        shapes_(shapes),
+        masks_(build, index, shapes),
+        rotations_(build, shapes) {}
 
   void write(const Match& match) {
     const Mask mask = masks_.write(match.terms);
@@ -227,6 +250,11 @@ class Writer {
   }
 
   std::string operand(const Rows& rows, int64_t width, const char* role) {
+    const std::string value = unrotated(rows, width, role);
+    return rows.rotation ? rotations_.write(*rows.rotation, value, rows.heads) : value;
+  }
+
+  std::string unrotated(const Rows& rows, int64_t width, const char* role) {
     const bool whole = shapes_.at(rows.value)[2] == width;
     if (whole && !rows.tokens_first) return rows.value;
     const auto linear = linear_making(rows.value, index_);
@@ -263,6 +291,7 @@ class Writer {
   const GraphIndex& index_;
   const SymbolicShapes& shapes_;
   MaskWriter masks_;
+  RotationWriter rotations_;
 };
 
 }  // namespace
@@ -272,7 +301,8 @@ int lift_attention(Model& model, ValueShapes& shapes, Evaluator& evaluator) {
   if (std::ranges::none_of(model.graph.nodes, is_softmax)) return 0;
   Model source = model;
   SymbolicShapes own = symbolic_shapes(source, shapes);
-  if (unflatten_products(source, own))
+  const bool unflattened = unflatten_products(source, own);
+  if (flatten_biases(source, own) || unflattened)
     own = symbolic_shapes(source, observed_shapes(source, evaluator));
   const GraphIndex index(source.graph);
   const Matcher matcher(source, index, own);
@@ -292,6 +322,7 @@ int lift_attention(Model& model, ValueShapes& shapes, Evaluator& evaluator) {
       return after.producer(match.scores->outputs[0]);
     };
     if (std::erase_if(matches, remains) > 0) continue;
+    drop_views_kept_for_their_shape(result, own);
     model = std::move(result);
     shapes = observed_shapes(model, evaluator);
     break;

@@ -37,7 +37,53 @@ std::optional<Rows> layout_of(const std::string& value, const Sizes& shape,
   return std::nullopt;
 }
 
-// The part of the node's first input that the value is, along an axis of fixed length.
+// The order in the node's first input, if the node only rearranges that or takes an even part.
+std::optional<ElementOrder> order_before(const ElementOrder& order, const Node& node,
+                                         const std::string& value, const GraphIndex& index,
+                                         const SymbolicShapes& shapes) {
+  if (is_reshaping(node)) return order;
+  Sizes shape = shapes.at(node.inputs[0]);
+  if (node.is("Transpose")) {
+    const Ints perm = perm_of(node, shape.size());
+    Ints inverse(perm.size());
+    for (size_t axis = 0; axis < perm.size(); ++axis)
+      inverse[perm[axis]] = static_cast<int64_t>(axis);
+    return order_transposed(order, shapes.at(value), inverse);
+  }
+  const auto span = part_read(node, value, index, shapes);
+  if (!span) return std::nullopt;
+  const int64_t length = span->end - span->start;
+  const int64_t all = std::exchange(shape[span->axis], length).fixed().value_or(0);
+  if (all % length != 0 || span->start % length != 0) return std::nullopt;
+  return order_in_whole(order, shape, span->axis, span->start / length, all / length);
+}
+
+// Finds the axes of the rotated value along which the tables vary, which must be the tokens and
+// perhaps the batch.
+bool place_rotation(Rows& rows, Rotation rotation, const ElementOrder& order,
+                    const HeadSizes& sizes, const SymbolicShapes& shapes) {
+  const auto axes = loops_by_axis(order, shapes.at(rotation.source));
+  if (!axes || shortest(axes->back()) != shortest({{sizes.size, 1}})) return false;
+  const auto leading = std::span(*axes).first(axes->size() - 1);
+  const auto axis_with = [&](const Loop& loop) {
+    return static_cast<size_t>(std::ranges::find(leading, shortest({loop}), shortest) -
+                               leading.begin());
+  };
+  rotation.token_axis = axis_with({sizes.tokens, sizes.size});
+  const size_t batch = axis_with({rows.batch, sizes.tokens * sizes.size * rows.heads});
+  if (rotation.token_axis == leading.size()) return false;
+  rotation.batch_axis = rotation.token_axis == 0 ? 1 : 0;
+  for (size_t axis = 0; axis < leading.size(); ++axis) {
+    if (axis == rotation.token_axis || !varies_along(rotation, axis, shapes)) continue;
+    if (axis != batch) return false;
+    rotation.batch_axis = batch;
+  }
+  rows.rotation = std::move(rotation);
+  return true;
+}
+
+}  // namespace
+
 std::optional<Span> part_read(const Node& node, const std::string& value, const GraphIndex& index,
                               const SymbolicShapes& shapes) {
   const Sizes& whole = shapes.at(node.inputs[0]);
@@ -60,29 +106,6 @@ std::optional<Span> part_read(const Node& node, const std::string& value, const 
   return span;
 }
 
-// The order in the node's first input, if the node only rearranges that or takes an even part.
-std::optional<ElementOrder> order_before(const ElementOrder& order, const Node& node,
-                                         const std::string& value, const GraphIndex& index,
-                                         const SymbolicShapes& shapes) {
-  if (is_reshaping(node)) return order;
-  Sizes shape = shapes.at(node.inputs[0]);
-  if (node.is("Transpose")) {
-    const Ints perm = perm_of(node, shape.size());
-    Ints inverse(perm.size());
-    for (size_t axis = 0; axis < perm.size(); ++axis)
-      inverse[perm[axis]] = static_cast<int64_t>(axis);
-    return order_transposed(order, shapes.at(value), inverse);
-  }
-  const auto span = part_read(node, value, index, shapes);
-  if (!span) return std::nullopt;
-  const int64_t length = span->end - span->start;
-  const int64_t all = std::exchange(shape[span->axis], length).fixed().value_or(0);
-  if (all % length != 0 || span->start % length != 0) return std::nullopt;
-  return order_in_whole(order, shape, span->axis, span->start / length, all / length);
-}
-
-}  // namespace
-
 std::optional<std::pair<float, std::string>> scaling_by(const Node& node, const GraphIndex& index) {
   if (!node.is("Mul") && !node.is("Div")) return std::nullopt;
   if (const auto factor = scalar_of(node.inputs[1], index)) {
@@ -97,6 +120,9 @@ std::optional<Rows> rows_behind(const std::string& operand, bool swapped, const 
   ElementOrder order = order_of(sizes, swapped);
   std::optional<Rows> earliest;
   float scale = 1;
+  std::optional<Rotation> rotation;
+  ElementOrder rotated_order;
+  std::optional<Rows> rotated;  // the earliest after the rotation
   for (std::string value = operand; shapes.contains(value);) {
     if (auto rows = layout_of(value, shapes.at(value), order, sizes)) {
       rows->scale = scale;
@@ -107,6 +133,10 @@ std::optional<Rows> rows_behind(const std::string& operand, bool swapped, const 
     if (const auto scaling = scaling_by(*node, index)) {
       scale *= scaling->first;
       value = scaling->second;
+    } else if (!rotation && (rotation = rotation_making(value, index, shapes))) {
+      rotated_order = order;
+      rotated = std::exchange(earliest, std::nullopt);
+      value = rotation->source;
     } else if (auto before = order_before(order, *node, value, index, shapes)) {
       order = std::move(*before);
       value = node->inputs[0];
@@ -120,12 +150,16 @@ std::optional<Rows> rows_behind(const std::string& operand, bool swapped, const 
       break;
     }
   }
-  return earliest;
+  if (!rotation) return earliest;
+  const bool is_placed =
+      earliest && place_rotation(*earliest, *rotation, rotated_order, sizes, shapes);
+  return is_placed ? earliest : rotated;
 }
 
-std::optional<Rows> rows_ahead(const std::string& result, const Size& batch, const HeadSizes& sizes,
-                               const GraphIndex& index, const SymbolicShapes& shapes) {
-  ElementOrder order = order_of(sizes, false);
+std::optional<Rows> rows_ahead(const std::string& result, bool swapped, const Size& batch,
+                               const HeadSizes& sizes, const GraphIndex& index,
+                               const SymbolicShapes& shapes) {
+  ElementOrder order = order_of(sizes, swapped);
   std::optional<Rows> last;
   for (std::string value = result;;) {
     const Sizes& shape = shapes.at(value);
@@ -185,6 +219,37 @@ bool unflatten_products(Model& model, const SymbolicShapes& shapes) {
     build.append(
         {"MatMul", {rows, build.constant("weight", weight)}, {own}, {}, linear->product->name});
     if (linear->bias) build.node("Add", {own, build.constant("bias", *linear->bias)}, {}, sum);
+    changed = true;
+  }
+  if (changed) build.finish();
+  return changed;
+}
+
+bool flatten_biases(Model& model, const SymbolicShapes& shapes) {
+  const Graph source = model.graph;
+  const GraphIndex index(source);
+  Builder build(model);
+  bool changed = false;
+  for (const Node& node : source.nodes) {
+    if (!node.is("Add")) continue;
+    const size_t own = index.constant(node.inputs[0]) ? 1 : 0;
+    const Tensor* bias = index.constant(node.inputs[1 - own]);
+    const Node* split = index.producer(node.inputs[own]);
+    if (!bias || bias->rank() < 2 || bias->rank() > 4 || !split || !split->is("Reshape") ||
+        !shapes.contains(split->inputs[0]) || !shapes.contains(split->outputs[0])) {
+      continue;
+    }
+    const Sizes& rows = shapes.at(split->inputs[0]);
+    const Sizes& heads = shapes.at(split->outputs[0]);
+    const auto width = static_cast<int64_t>(bias->size());
+    if (rows.size() != 3 || heads.size() != 4 || rows[2] != width || heads[2] * heads[3] != width ||
+        heads[2] != bias->shape()[bias->rank() - 2] || heads[3] != bias->shape().back()) {
+      continue;
+    }
+    const std::string sum =
+        build.node("Add", {split->inputs[0], build.constant("bias", bias->reshaped({width}))});
+    build.node("Reshape", {sum, split->inputs[1]}, split->attributes,
+               build.redefine(node.outputs[0]));
     changed = true;
   }
   if (changed) build.finish();

@@ -113,6 +113,9 @@ std::optional<Sizes> attended(const Node& node, const Attention& attention, Infe
   Sizes shape = known.shape(node, 0);
   if (shape.size() != 3) return std::nullopt;
   shape[2] = attention.heads * attention.value_size;
+  const Sizes keys = known.shape(node, 1);
+  const Sizes values = known.shape(node, 2);
+  if (keys.size() == 3 && values.size() == 3) known.symbols.equate(keys[1], values[1]);
   const Sizes mask = known.shape(node, 3);
   return mask.size() == 4 ? broadcast_shapes(shape, {mask[0], mask[2], 1}, known.symbols) : shape;
 }

@@ -34,26 +34,29 @@ std::vector<Cut> cuts_of(const Graph& graph, const TokenRegion& region) {
     }
   }
   std::vector<Cut> cuts;
-  std::optional<size_t> attention;
+  constexpr size_t kNone = SIZE_MAX;
+  size_t attention = kNone;
   size_t horizon = last_reads[region.entry];
   for (size_t i : region.nodes) {
     const Node& node = graph.nodes[i];
     if (as_attention(node)) attention = i;
-    if (attention && horizon <= i && node.outputs.size() == 1) {
-      cuts.push_back({node.outputs[0], i, *attention});
-      attention.reset();
+    const bool may_change_rank = node.is("Reshape") || node.is("Gather");
+    if (attention != kNone && horizon <= i && node.outputs.size() == 1 && !may_change_rank) {
+      cuts.push_back({node.outputs[0], i, attention});
+      attention = kNone;
     }
     for (const std::string& value : node.outputs) horizon = std::max(horizon, last_reads[value]);
   }
   return cuts;
 }
 
-// Of those without a mask, the one with the most blocks.
+// Of those without a mask or a table, the one with the most blocks.
 std::optional<TokenRegion> main_region(const Model& model, const ValueShapes& shapes) {
   std::vector<TokenRegion> regions = find_token_regions(model, shapes);
   std::erase_if(regions, [&](const TokenRegion& region) {
-    return std::ranges::any_of(region.attentions,
-                               [&](size_t i) { return model.graph.nodes[i].has_input(3); });
+    return !region.tables.empty() || std::ranges::any_of(region.attentions, [&](size_t i) {
+      return model.graph.nodes[i].has_input(3);
+    });
   });
   if (regions.empty() || model.opset() < kMergeOpset) return std::nullopt;
   return std::ranges::max(regions, {}, [](const auto& region) { return region.attentions.size(); });

@@ -20,6 +20,14 @@ Attention attention_at(const Graph& graph, size_t node) {
   return as_attention(graph.nodes[node]).value_or(Attention());
 }
 
+// Masks are often made from such a shape, and must not depend on the region.
+void read_shapes_at_entry(Graph& graph, TokenRegion& region) {
+  std::erase_if(region.exits, [&](const TokenExit& exit) {
+    if (exit.kind == TokenExit::Kind::entry_shape) graph.nodes[exit.node].inputs[0] = region.entry;
+    return exit.kind == TokenExit::Kind::entry_shape;
+  });
+}
+
 bool can_skip(const Graph& graph, const TokenRegion& region) {
   std::unordered_set<std::string> dependent = region.values;
   dependent.erase(region.entry);
@@ -36,13 +44,15 @@ bool can_skip(const Graph& graph, const TokenRegion& region) {
     return exit.kind == TokenExit::Kind::mean || (!exit.weights.empty() && depends(exit.weights));
   };
   return !region.exposed && std::ranges::all_of(region.attentions, is_masked) &&
-         std::ranges::none_of(region.exits, needs_all);
+         std::ranges::none_of(region.exits, needs_all) &&
+         std::ranges::none_of(region.tables, depends);
 }
 
 class PaddingSkip {
  public:
-  PaddingSkip(Graph& graph, Builder& build, const TokenRegion& region, bool pack)
-      : graph_(graph), build_(build), region_(region), pack_(pack) {}
+  PaddingSkip(Graph& graph, Builder& build, const TokenRegion& region, const ValueShapes& shapes,
+              bool pack)
+      : graph_(graph), build_(build), region_(region), shapes_(shapes), pack_(pack) {}
 
   // Returns a value [batch, tokens] that is 1 where a token is needed, and 0 elsewhere.
   std::string run() {
@@ -52,10 +62,14 @@ class PaddingSkip {
     length_ = build_.cast(build_.along("ReduceMax", build_.reshape(ends, {-1}), {0}), DType::i64);
     if (pack_) number_tokens();
 
-    const std::string entry =
-        pack_ ? packed(region_.entry, listed(needed_)) : trimmed(region_.entry, 1);
+    const std::string list = pack_ ? listed(needed_) : "";
+    const std::string entry = pack_ ? packed(region_.entry, list) : trimmed(region_.entry, 1);
     for (const auto* nodes : {&region_.nodes, &region_.attentions}) {
       for (size_t i : *nodes) std::ranges::replace(graph_.nodes[i].inputs, region_.entry, entry);
+    }
+    for (const std::string& table : region_.tables) {
+      const std::string rows = pack_ ? packed(for_every_token(table), list) : trimmed(table, 1);
+      for (size_t i : region_.nodes) std::ranges::replace(graph_.nodes[i].inputs, table, rows);
     }
     const std::string listed_trimmed = pack_ ? listed(trimmed(needed_, 1)) : "";
     for (size_t i : region_.attentions) rewrite_attention(i, listed_trimmed);
@@ -78,13 +92,26 @@ class PaddingSkip {
     positions_ = build_.node("Range", {build_.scalar(0), count, build_.scalar(1)});
     std::vector<std::string> reasons = {
         unless(build_.node("Greater", {positions_, build_.scalar(0)}))};
-    std::set<std::string> masks;
-    for (size_t i : region_.attentions) masks.insert(attention_at(graph_, i).mask);
-    for (const std::string& name : masks) {
+    std::set<std::pair<std::string, bool>> masks;  // and whether the queries are the region's
+    for (size_t i : region_.attentions) {
+      const Attention attention = attention_at(graph_, i);
+      masks.emplace(attention.mask, region_.values.contains(attention.output));
+    }
+    std::vector<std::string> deaf;  // [batch, tokens]: queries with all keys masked alike
+    for (const auto& [name, own_queries] : masks) {
       const std::string mask = build_.cast(name, DType::f32);
-      const std::string floor =
-          build_.node("Sub", {build_.along("ReduceMax", mask, {3}), build_.scalar(kMaskedOut)});
-      const std::string heard = unless(build_.node("Less", {mask, floor}));
+      const std::string best = build_.along("ReduceMax", mask, {3});
+      const std::string floor = build_.node("Sub", {best, build_.scalar(kMaskedOut)});
+      std::string unheard = build_.node("Less", {mask, floor});
+      if (own_queries && shapes_.contains(name) && shapes_.at(name).at(2) > 1) {
+        const std::string alike =
+            build_.node("Equal", {best, build_.along("ReduceMin", mask, {3})});
+        const std::string is_deaf =
+            build_.node("And", {alike, build_.node("Less", {best, build_.scalar(-kMaskedOut)})});
+        unheard = build_.node("Or", {unheard, is_deaf});
+        deaf.push_back(build_.collapse("ReduceMax", build_.cast(is_deaf, DType::f32), {1, 3}));
+      }
+      const std::string heard = unless(unheard);
       reasons.push_back(build_.collapse("ReduceMax", heard, {1, 2}));
     }
     for (const TokenExit& exit : region_.exits) {
@@ -94,6 +121,10 @@ class PaddingSkip {
       reasons.push_back(unless(build_.node("Equal", {weights, build_.scalar(0)})));
     }
     needed_ = build_.node("Expand", {build_.node("Max", reasons), sizes});
+    if (deaf.empty()) return;
+    // Such a query averages all values, which matters only if it is needed itself.
+    const std::string both = build_.node("Mul", {needed_, build_.node("Max", deaf)});
+    needed_ = build_.node("Max", {needed_, build_.along("ReduceMax", both, {1})});
   }
 
   // A token that is not needed takes the place of the last one before it that is.
@@ -109,6 +140,11 @@ class PaddingSkip {
     if (name.empty())
       name = build_.node("Slice", {value, build_.ints({0}), length_, build_.ints({axis})});
     return name;
+  }
+
+  std::string for_every_token(const std::string& table) {
+    return build_.node("Expand",
+                       {table, build_.node("Shape", {build_.along("Unsqueeze", needed_, {2})})});
   }
 
   std::string listed(const std::string& flags) {
@@ -156,6 +192,7 @@ class PaddingSkip {
   Graph& graph_;
   Builder& build_;
   const TokenRegion& region_;
+  const ValueShapes& shapes_;
   bool pack_;
   std::string positions_;  // [tokens]
   std::string needed_;     // [batch, tokens]
@@ -183,12 +220,15 @@ double share_of_zeros(Model probe, const std::vector<std::string>& values, Evalu
 
 std::optional<Unpadded> skip_padding(const Model& model, const ValueShapes& shapes, bool pack,
                                      Evaluator& evaluator) {
-  Unpadded result{model};
+  Model source = model;
+  std::vector<TokenRegion> regions = find_token_regions(model, shapes);
+  for (TokenRegion& region : regions) read_shapes_at_entry(source.graph, region);
+  Unpadded result{source};
   Builder build(result.model);
   std::vector<std::string> needed;
-  for (const TokenRegion& region : find_token_regions(model, shapes)) {
-    if (!can_skip(model.graph, region)) continue;
-    needed.push_back(PaddingSkip(result.model.graph, build, region, pack).run());
+  for (const TokenRegion& region : regions) {
+    if (!can_skip(source.graph, region)) continue;
+    needed.push_back(PaddingSkip(result.model.graph, build, region, shapes, pack).run());
   }
   if (needed.empty()) return std::nullopt;
   build.finish();

@@ -32,6 +32,7 @@ class RegionFinder {
       if (attends ? inside(own->query) : operands && std::ranges::all_of(*operands, inside)) {
         region.nodes.push_back(i);
         region.values.insert(node.outputs.begin(), node.outputs.end());
+        if (const std::string table = table_of(node); !table.empty()) region.tables.insert(table);
       } else if (!attends) {
         for (const std::string& value : read) {
           if (inside(value) && value != region.entry) add_exit(region, i, value);
@@ -49,8 +50,36 @@ class RegionFinder {
     return shapes_.contains(value) && shapes_.at(value).size() == rank;
   }
 
-  // If the node treats each token alike and alone, its inputs that are not constants.
+  // The factors of a Mul as rotary positions are written: tiled over the heads, or that folded.
+  std::string table_of(const Node& node) const {
+    if (!node.is("Mul") || !has_rank(node.inputs[1], 3) || !has_rank(node.inputs[0], 3) ||
+        !has_rank(node.outputs[0], 3) || index_.constant(node.inputs[0]) ||
+        shapes_.at(node.inputs[0]) != shapes_.at(node.outputs[0])) {
+      return "";
+    }
+    const std::string& table = node.inputs[1];
+    const Node* maker = index_.producer(table);
+    const bool is_table = maker ? maker->is("Tile") && weights_beside(node, node.inputs[0]).empty()
+                                : index_.constant(table) && shapes_.at(table)[1] != 1;
+    return is_table ? table : "";
+  }
+
+  // Whether it is a Reshape or a Gather that only moves features within each token.
+  bool shuffles_features(const Node& node) const {
+    if (!node.is("Reshape") && !node.is("Gather")) return false;
+    const Tensor* list = index_.constant(node.inputs[1]);
+    if (!list || list->rank() != 1 || !shapes_.contains(node.inputs[0])) return false;
+    const size_t rank = shapes_.at(node.inputs[0]).size();
+    if (rank < 3 || index_.constant(node.inputs[0])) return false;
+    if (node.is("Gather")) return axis_of(node, rank, 0) >= 2;
+    const Ints shape = list->to_ints();
+    return shape.size() >= 3 && shape[0] == 0 && shape[1] == 0 &&
+           node.get<int64_t>("allowzero", 0) == 0;
+  }
+
+  // If the node treats each token alone, its inputs that are neither constants nor tables.
   std::optional<std::vector<std::string>> token_operands(const Node& node) const {
+    if (shuffles_features(node) || !table_of(node).empty()) return std::vector{node.inputs[0]};
     std::vector<std::string> operands;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Tensor* constant = index_.constant(node.inputs[i]);
@@ -84,7 +113,7 @@ class RegionFinder {
     std::string entry;
     while (true) {
       const auto [node, value] = *open.rbegin();
-      if (open.size() == 1) entry = value;
+      if (open.size() == 1 && has_rank(value, 3)) entry = value;
       const auto operands = node ? token_operands(*node) : std::nullopt;
       if (!operands) return entry;
       open.erase({node, value});
@@ -104,6 +133,10 @@ class RegionFinder {
   void add_exit(TokenRegion& region, size_t i, const std::string& value) const {
     using Kind = TokenExit::Kind;
     const Node& node = model_.graph.nodes[i];
+    if (!has_rank(value, 3)) {
+      region.exposed = true;
+      return;
+    }
     const auto span = span_read(node, 3, index_);
     const std::string weights = node.is("Mul") ? weights_beside(node, value) : "";
     if (span && span->axis == 1 && span->is_first()) {
@@ -111,7 +144,8 @@ class RegionFinder {
     } else if (node.is("ReduceMean") && axes_across(node, 3, index_, model_.opset()) == Ints{1}) {
       region.exits.push_back({Kind::mean, i, value});
     } else if (node.is("Shape")) {
-      region.exits.push_back({Kind::shape, i, value});
+      const bool is_entrys = shapes_.at(value) == shapes_.at(region.entry);
+      region.exits.push_back({is_entrys ? Kind::entry_shape : Kind::shape, i, value});
     } else if (!weights.empty()) {
       region.exits.push_back({Kind::weighed, i, value, weights});
     } else {

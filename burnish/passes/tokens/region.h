@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -15,6 +16,7 @@ struct TokenExit {
     mean,     // averages over the tokens
     weighed,  // multiplies by `weights`, which do not depend on the region
     shape,
+    entry_shape,  // reads a shape that the entry has too
   };
   Kind kind;
   size_t node;
@@ -23,14 +25,16 @@ struct TokenExit {
 };
 
 // A stretch of a model with lifted attention, from one value [batch, tokens, width] on, in which
-// tokens meet only in attention and nothing depends on a token's position.
+// tokens meet only in attention and nothing but a table of factors depends on a token's position.
 struct TokenRegion {
   std::string entry;
-  std::unordered_set<std::string> values;  // all of rank 3, the entry among them
+  std::unordered_set<std::string> values;  // all [batch, tokens, ...], the entry among them
   std::vector<size_t> nodes;               // that make them
   // Those whose keys and values are the region's. The last may have its queries from an exit.
   std::vector<size_t> attentions;
-  std::vector<TokenExit> exits;
+  std::vector<TokenExit> exits;  // each reads a value of rank 3
+  // What some of its nodes multiply by, as for rotary positions: [batch or 1, tokens or 1, width].
+  std::set<std::string> tables;
   bool exposed = false;  // some other node or an output reads every token
 };
 

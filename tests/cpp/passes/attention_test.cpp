@@ -3,6 +3,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/ir/text.h"
+#include "burnish/passes/operands.h"
 #include "burnish/passes/parallel.h"
 #include "burnish/passes/pipeline.h"
 #include "tests/cpp/support/errors.h"
@@ -78,6 +79,25 @@ TEST_F(Lift, AFillThatIsExpandedToTheScoresBecomesAMask) {
   EXPECT_EQ(count_of(model, "Expand"), 0);
 }
 
+TEST_F(Lift, AMaskIsNotSpreadOverTheQueriesByATestThatAlwaysHolds) {
+  const auto mask_shape = [&](int start, int least) {
+    const Model model = lifted(attention_around(strf(R"({}
+      start = const i64[] {}; step = const i64[] 1; least = const i64[] {}; yes = const bool[] 1
+      sizes = Shape(x); second = const i64[] 1; count = Gather(sizes, second)
+      end = Add(count, start); positions = Range(start, end, step)
+      around = const i64[3] [0,1,3]; queries = Unsqueeze(positions, around)
+      counts = GreaterOrEqual(queries, least); all = And(yes, counts); heard = And(all, some)
+      low = const f32[] -3e38; mask = Where(heard, zero, low); masked = Add(scores, mask)
+      weights = Softmax(masked) axis=3
+    )",
+                                                     kSomeKeys, start, least)));
+    return observed_shapes(model, rig.evaluator()).at(first_in(model).mask);
+  };
+  EXPECT_EQ(mask_shape(0, 0), (Shape{2, 1, 1, 5}));
+  EXPECT_EQ(mask_shape(0, 2), (Shape{2, 1, 5, 5}));
+  EXPECT_EQ(mask_shape(-2, 0), (Shape{2, 1, 5, 5}));
+}
+
 TEST_F(Lift, TheGuardAgainstNanStaysOnlyWhereAMaskIsInfinite) {
   for (const std::string fill : {"-3e38", "-inf"}) {
     const std::string text = attention_around(strf(R"({}
@@ -113,6 +133,25 @@ TEST_F(Lift, SplitsAJointProjectionWithTheTokensFirst) {
                              {3, 5, 16});
   EXPECT_EQ(count_of(model, "MatMul"), 4);
   EXPECT_EQ(count_of(model, "Transpose"), 0);
+}
+
+TEST_F(Lift, TakesABiasForEachHeadAndValuesThatAreMultipliedFromTheLeft) {
+  // As Flax's attention is imported.
+  const Model model = lifted(R"(
+    x = input f32[n,t,16]; split = const i64[4] [0,0,2,8]; join = const i64[3] [0,0,16]
+    w = random f32[16,16] scale=0.2; b = random f32[2,8]; p = MatMul(x, w); r = Reshape(p, split)
+    s = Add(r, b); q = Transpose(r) perm=[0,2,1,3]; k = Transpose(s) perm=[0,2,3,1]
+    scores = MatMul(q, k); weights = Softmax(scores) axis=3
+    turned = Transpose(weights) perm=[0,1,3,2]; mixed = MatMul(k, turned)
+    back = Transpose(mixed) perm=[0,3,1,2]; y = Reshape(back, join); output y f32[n,t,16]
+  )");
+  EXPECT_EQ(count_of(model, "Reshape"), 0);
+}
+
+TEST_F(Lift, HeadsAreNotSplitOnlyForTheirShape) {
+  const Model model = lifted(attention_around(
+      "weights = Softmax(scores) axis=3; sizes = Shape(k) start=-3; output sizes i64"));
+  EXPECT_EQ(count_of(model, "Transpose") + count_of(model, "Reshape"), 0);
 }
 
 TEST_F(Lift, LeavesWhatOnlyLooksLikeAttention) {

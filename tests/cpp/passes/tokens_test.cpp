@@ -69,6 +69,27 @@ TEST_P(Padding, AnyMaskGivesTheSameResultsWithLessWork) {
   }
 }
 
+TEST_P(Padding, IsSkippedWhereItsQueriesAreMaskedTooAndTheMaskHasATokensShape) {
+  const std::string text = R"(
+    x = input f32[n,t,16]; m = input f32[n,t]
+    zero = const f32[] 0; low = const f32[] -3e38; e = Tanh(x); sizes = Shape(e) end=2
+    spread = Expand(m, sizes); real = Greater(spread, zero)
+    across = const i64[2] [1,2]; down = const i64[2] [1,3]
+    keys = Unsqueeze(real, across); queries = Unsqueeze(real, down); both = And(keys, queries)
+    mask = Where(both, zero, low)
+  )" + block_text("e", "a", "mask") +
+                           block_text("a", "b", "mask");
+  // A first token that is masked averages over all, and so needs them.
+  const std::vector calls = {masked_call({2, 4}, {0, 1, 0, 0, 1, 0, 1, 0}),
+                             masked_call({1, 3}, {0, 0, 0}), masked_call({1, 5}, {0, 1, 1, 0, 0})};
+  for (const char* exit : {kFirstToken, kMaskedSum}) {
+    const Unpadded unpadded = skip(text + exit).value_or(Unpadded());
+    EXPECT_EQ(unpadded.padding, 10.0 / 16);
+    EXPECT_LT(rig.error(unpadded.model, parse_text(text + exit)), 1e-5);
+    EXPECT_LT(rig.error(unpadded.model, parse_text(text + exit), calls), 1e-5);
+  }
+}
+
 TEST_P(Padding, StaysWhereAnOutputDependsOnIt) {
   EXPECT_FALSE(skip(masked_encoder("output b f32")));
   EXPECT_FALSE(skip(masked_encoder(kMean)));
