@@ -1,9 +1,10 @@
 """Every node case of the onnx package's backend tests, read, written and rewritten with no gate.
 
 A case is tried as it stands, with all its inputs but the first as constants, and with all as
-constants, since most rules need some.
+constants, since most rules need some. The engine runs each form that it takes whole.
 """
 
+import functools
 import warnings
 from collections import Counter
 from pathlib import Path
@@ -14,11 +15,17 @@ from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx.reference import ReferenceEvaluator
 
-from rewriter import Rewriter, open_plainly
+from rewriter import Engine, Rewriter, open_plainly
 
 EXCEPTIONS = Path(__file__).with_name("conformance_exceptions.txt")
 RANDOM = {"Bernoulli", "RandomUniformLike"}
 ENGINES = [open_plainly, lambda model: ReferenceEvaluator(onnx.load_from_string(model))]
+
+
+@functools.cache
+def node_cases():
+    with warnings.catch_warnings(action="ignore"):
+        return collect_testcases(None)
 
 
 def as_array(value):
@@ -119,9 +126,8 @@ def read_exceptions():
 
 
 def test_every_node_case_survives_or_is_a_known_exception(tmp_path):
-    rewrite, counts = Rewriter(), Counter()
+    rewrite, counts, cases = Rewriter(), Counter(), node_cases()
     with warnings.catch_warnings(action="ignore"):
-        cases = collect_testcases(None)
         faults = {case.name: fault_of(case, rewrite, tmp_path, counts) for case in cases}
     rewrite.close()
     faults = {name: fault for name, fault in faults.items() if fault}
@@ -133,3 +139,28 @@ def test_every_node_case_survives_or_is_a_known_exception(tmp_path):
         f"{name} is listed, but passes or is gone" for name in known.keys() - faults.keys()
     ]
     assert not unexpected, "\n".join(unexpected)
+
+
+def test_the_engine_gives_the_outputs_of_every_case_that_it_takes(tmp_path):
+    engine, file, taken, faults = Engine(), tmp_path / "case.onnx", set(), []
+    for case in node_cases():
+        for model, feeds in forms_of(case):
+            if not all(isinstance(feed, np.ndarray | np.generic) for feed in feeds.values()):
+                continue
+            file.write_bytes(model.SerializeToString())
+            ran = engine(file, [feeds])
+            if ran.rest is not None:
+                continue
+            taken.add(case.name)
+            outputs = [own[output.name] for own in ran.outputs for output in model.graph.output]
+            if is_close(outputs, list(case.data_sets[0][1]), case):
+                continue
+            # A few cases ask for more digits than a sum in float32 has.
+            if passes(open_plainly, model, feeds, case) or not is_close(
+                outputs, open_plainly(file).run(None, feeds), case
+            ):
+                faults.append(f"{case.name} with {len(feeds)} inputs: {ran.error or 'wrong'}")
+    engine.close()
+    print(f"{len(taken)} of {len(node_cases())} cases")
+    assert not faults, "\n".join(faults)
+    assert len(taken) >= 400

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from random_graphs import random_graph
-from rewriter import Rewriter, open_plainly
+from rewriter import Engine, Rewriter, open_plainly
 
 COUNT = int(os.environ.get("BURNISH_GRAPHS", 200))
 EXACT = 1e-4
@@ -86,3 +86,34 @@ def test_the_passes_keep_the_answers(tmp_path):
     rules = ["fuse-pad", "fuse-batch-norm", "fuse-scale-shift", "fold-shapes", "fold-constants"]
     rules += ["merge-transposes", "merge-reshapes", "merge-slices", "merge-nodes", "remove-no-ops"]
     assert [name for name in (*TOLERANCES, *rules) if not seen[name]] == []
+
+
+def test_the_engine_answers_as_onnxruntime_does_where_it_takes_a_graph(tmp_path):
+    rewrite, engine, taken, faults = Rewriter(), Engine(), Counter(), []
+    # A value on the edge between two int8 steps may round either way.
+    tolerances = dict.fromkeys(["source", "restructured", "joined", "unpadded", "packed"], EXACT)
+    tolerances |= dict.fromkeys(["int8 dynamic", "int8 packed"], 0.01)
+    for seed in range(COUNT // 2):
+        model, calls = random_graph(seed)
+        if any(node.op_type == "Conv" for node in model.graph.node):
+            continue
+        error = rewrite("dynamic", tmp_path, model, calls).get("error")
+        assert not error or is_the_runtimes_fault(error, tmp_path / "source.onnx")
+        for name, tolerance in tolerances.items():
+            if not (file := tmp_path / f"{name}.onnx").exists():
+                continue
+            ran = engine(file, calls, threads=1 + seed % 3)
+            if ran.rest is not None:
+                continue
+            taken[name] += 1
+            outputs = [[own[output.name] for output in model.graph.output] for own in ran.outputs]
+            if ran.error:
+                faults.append(f"seed {seed}: {name}: {ran.error}")
+            elif not (error := error_of(outputs, answers(file, calls))) <= tolerance:
+                faults.append(f"seed {seed}: {name}: an error of {error:.3g}")
+    rewrite.close()
+    engine.close()
+    print(f"{COUNT // 2} graphs; {dict(taken)}")
+    assert not faults, "\n".join(faults)
+    assert taken.keys() == tolerances.keys()
+    assert min(taken["source"], taken["int8 dynamic"]) >= COUNT / 8

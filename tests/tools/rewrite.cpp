@@ -1,7 +1,7 @@
-// Applies the passes with no gate behind them. Each line of stdin is "exact FOLDER" or "all
-// FOLDER". The folder has source.onnx, and perhaps calls named 0.npz, 1.npz and so on. It gets
-// NAME.onnx for each version, and the answer is a line of JSON with the passes that applied, or an
-// "error".
+// Applies the passes with no gate behind them. Each line of stdin is "exact FOLDER", "all FOLDER"
+// or "dynamic FOLDER", which adds only dynamic int8 to the exact ones. The folder has source.onnx,
+// and perhaps calls named 0.npz, 1.npz and so on. It gets NAME.onnx for each version, and the
+// answer is a line of JSON with the passes that applied, or an "error".
 
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -45,7 +45,7 @@ class Rewriter {
         plain_(make_evaluator(runtime, 1, {calls_.size(), [this](size_t i) { return calls_[i]; }})),
         evaluator_(*plain_) {}
 
-  void rewrite(bool lossy) {
+  void rewrite(const std::string& kind) {
     Model model = read_onnx(folder_ / "source.onnx");
     write_onnx(model, folder_ / "written.onnx");
     write_file(folder_ / "source.txt", to_text(model));
@@ -55,8 +55,12 @@ class Rewriter {
     save("cleaned", model);
     if (calls_.empty()) return;
     name_products(model.graph);
-    follow_axes(model);
-    if (!lossy) return;
+    const std::optional<Model> packed = follow_axes(model);
+    if (kind == "dynamic") {
+      quantize_dynamically("int8 dynamic", model);
+      if (packed) quantize_dynamically("int8 packed", *packed);
+    }
+    if (kind != "all") return;
     prune(model);
     quantize(model);
   }
@@ -71,18 +75,33 @@ class Rewriter {
     write_onnx(plain, folder_ / (name + ".onnx"));
   }
 
-  void follow_axes(Model& model) {
+  // Returns the version with packed tokens.
+  std::optional<Model> follow_axes(Model& model) {
     if (restructure(model, evaluator_)) save("restructured", model);
     if (Model joined = model; merge_parallel_products(joined) > 0) save("joined", joined);
     if (std::ranges::none_of(model.graph.nodes,
                              [](const Node& node) { return as_attention(node).has_value(); }))
-      return;
+      return std::nullopt;
     save("fused", model, AttentionForm::fused);
-    for (const bool pack : {false, true}) {
-      if (const auto unpadded =
-              skip_padding(model, observed_shapes(model, evaluator_), pack, evaluator_))
-        save(pack ? "packed" : "unpadded", unpadded->model);
+    const ValueShapes shapes = observed_shapes(model, evaluator_);
+    const auto trimmed = skip_padding(model, shapes, false, evaluator_);
+    const auto packed = skip_padding(model, shapes, true, evaluator_);
+    if (trimmed) save("unpadded", trimmed->model);
+    if (packed) save("packed", packed->model);
+    return packed ? std::optional(packed->model) : std::nullopt;
+  }
+
+  void quantize_dynamically(const std::string& name, const Model& model) {
+    const ValueShapes shapes = product_shapes(lowered(model), evaluator_);
+    const std::vector<Layer> layers = find_layers(model.graph, shapes);
+    if (layers.empty()) return;
+    Quantizer quantizer(model, layers, calibrate(model, layers, shapes, evaluator_, calls_.size()));
+    QuantizePlan plan;
+    for (size_t i = 0; i < layers.size(); ++i) {
+      const bool stays = layers[i].is_conv || !quantizer.is_calibrated(i);
+      plan.layers.push_back(stays ? Precision::f32 : Precision::dynamic_int8);
     }
+    save(name, quantizer.quantize(plan));
   }
 
   // Cutting units out must be the same as making their consumers ignore them.
@@ -150,7 +169,7 @@ void serve() {
     nlohmann::json answer;
     try {
       Rewriter rewriter(runtime, folder);
-      rewriter.rewrite(kind == "all");
+      rewriter.rewrite(kind);
       answer = rewriter.applied;
     } catch (const std::exception& error) {
       answer["error"] = error.what();

@@ -185,4 +185,28 @@ MaybePrepared prepare_clip(const Setup& setup) {
 
 MaybePrepared prepare_where(const Setup& setup) { return one_output(setup.types[1], selected); }
 
+MaybePrepared prepare_batch_norm(const Setup& setup) {
+  std::vector<std::vector<float>> lists;
+  for (const Tensor* own : std::span(setup.constants).subspan(1)) {
+    if (!own || own->rank() != 1 || own->shape() != setup.constants[1]->shape())
+      return std::nullopt;
+    lists.push_back(own->to_floats());
+  }
+  if (setup.integer("training_mode", 0) != 0) return std::nullopt;
+  std::vector<float> gains = lists[0];
+  const auto epsilon = setup.node.get<float>("epsilon", 1e-5F);
+  for (size_t i = 0; i < gains.size(); ++i) gains[i] /= std::sqrt(lists[3][i] + epsilon);
+  const auto run = [gains, shifts = lists[1], means = lists[2]](Call& call, Inputs in) {
+    if (in[0].rank() < 2 || in[0].dims()[1] != std::ssize(gains))
+      fail("the shape {} does not have {} channels.", to_string(in[0].dims()), gains.size());
+    Dims dims = {std::ssize(gains)};
+    while (dims.size() + 1 < in[0].rank()) dims.push_back(1);
+    const auto with = [&](Binary op, const Value& x, const std::vector<float>& numbers) {
+      return arithmetic(call, op, x, call.view(DType::f32, dims, numbers.data()));
+    };
+    return with(Binary::add, with(Binary::mul, with(Binary::sub, in[0], means), gains), shifts);
+  };
+  return one_output(DType::f32, run, {1, 2, 3, 4});
+}
+
 }  // namespace burnish::engine

@@ -15,6 +15,7 @@ MaybePrepared prepare_comparison(const Setup& setup);
 MaybePrepared prepare_power(const Setup& setup);
 MaybePrepared prepare_clip(const Setup& setup);
 MaybePrepared prepare_where(const Setup& setup);
+MaybePrepared prepare_batch_norm(const Setup& setup);
 
 // unary.cpp
 Value square_root(Call& call, const Value& x);

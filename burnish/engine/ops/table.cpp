@@ -17,6 +17,7 @@ constexpr auto kStandard = std::to_array<Operator>({
     {"Add", "n0", "", prepare_arithmetic},
     {"And", "bb", "", prepare_comparison},
     {"ArgMax", "n", "axis keepdims select_last_index ", prepare_arg_max},
+    {"BatchNormalization", "fffff", "epsilon momentum training_mode ", prepare_batch_norm},
     {"Cast", "a", "to saturate round_mode ", prepare_cast},
     {"Ceil", "f", "", prepare_unary},
     {"Clip", "n|00", "", prepare_clip},
