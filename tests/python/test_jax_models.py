@@ -13,8 +13,8 @@ from support import QUICK, assert_close
 # Of the cleaned graph: the operators that must be whole, and how many there are of each.
 WHOLE = {
     "resnet": {"Conv": 12, "Relu": 10, "Add": 4, "MaxPool": 1, "Transpose": 1, "Mul": 0},
-    "vit": {"Conv": 1, "LayerNormalization": 5, "Softmax": 2, "Gelu": 2, "Mul": 0},
-    "encoder": {"Gather": 1, "LayerNormalization": 5, "Softmax": 2, "Gelu": 2, "Mul": 0},
+    "vit": {"Conv": 1, "LayerNormalization": 5, "Softmax": 2, "Gelu": 2, "scales": 2},
+    "encoder": {"Gather": 1, "LayerNormalization": 5, "Softmax": 2, "Gelu": 2, "scales": 2},
     "lstm": {},
 }
 # Attention's own products stay float, and so do those inside a loop.
@@ -53,6 +53,7 @@ def test_a_whole_model(name, tmp_path, monkeypatch):
     models = [graph for graph in graphs.values() if [o.name for o in graph.output] == ["output"]]
     models = [graph for graph in models if not any(node.domain for node in graph.node)]
     operators = Counter(node.op_type for node in min(models, key=lambda g: len(g.node)).node)
+    operators["scales"] = operators["Mul"] + operators["Div"]  # One for each attention.
     assert {op: operators[op] for op in WHOLE[name]} == WHOLE[name]
     shares = [row["integer_share"] or 0 for row in package.report["candidates"]]
     assert max(shares) >= INTEGER_SHARE[name]
