@@ -11,6 +11,9 @@ from models import Arrays
 from runners import Runner
 
 ROUNDS = 40
+# Slow models get fewer rounds, but at least so many.
+LEAST_ROUNDS = 11
+RACE_SECONDS = 60
 BURST_SECONDS = 0.15
 SHORTEST_BURST = 2
 
@@ -69,7 +72,10 @@ def race(
 
     seconds: dict[str, list[float]] = {name: [] for name in workers}
     failures = {}
-    for _ in range(ROUNDS):
+    start = time.perf_counter()
+    for number in range(ROUNDS):
+        if number >= LEAST_ROUNDS and time.perf_counter() - start > RACE_SECONDS:
+            break
         burst = generator.choices(feeds, k=length)
         for name in generator.sample(list(seconds), len(seconds)):
             try:

@@ -138,6 +138,11 @@ void Arena::keep_runtimes_for(const Model& model) {
   });
 }
 
+bool Arena::has_engine() const {
+  return std::ranges::any_of(runtimes_,
+                             [](const auto& runtime) { return !runtime->traits().stock; });
+}
+
 Id Arena::add(Candidate candidate) {
   candidate.bytes = bytes_of(candidate.files) + bytes_of(candidate.encoder);
   largest_model_ = std::max(largest_model_, candidate.bytes);

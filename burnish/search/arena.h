@@ -36,6 +36,8 @@ class Arena {
   Runtime& runtime(const std::string& name) const;
   // The ONNX runtimes of the job's device that work here and may win, in the order of racing.
   const Runtimes& runtimes() const { return runtimes_; }
+  // Whether one of them is Burnish's own.
+  bool has_engine() const;
   // The one of them that is trusted most: the reference, or else a stock runtime if there is one.
   const Runtime& trusted_runtime() const;
   // Leaves out those that do not suit the model, unless the user named them.

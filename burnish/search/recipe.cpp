@@ -93,10 +93,15 @@ std::optional<Recipe> unpadded_recipe(Arena& arena, const Recipe& recipe, Evalua
   std::optional<Recipe> unpadded;
   arena.job().watch.each("Looking for padding", 1, [&](size_t) {
     try {
-      const bool batches = arena.result().batch > 1 || arena.job().options.goal == "throughput";
+      // Packing costs the engine next to nothing, and samples of several lengths will be padded
+      // whenever they are served in a batch.
+      const bool is_free = arena.has_engine();
+      const bool batches =
+          is_free || arena.result().batch > 1 || arena.job().options.goal == "throughput";
       auto skipped =
           skip_padding(recipe.model, observed_shapes(recipe.model, evaluator), batches, evaluator);
-      if (!skipped || skipped->padding < kLeastPadding) return;
+      if (!skipped) return;
+      if (skipped->padding < kLeastPadding && !(is_free && arena.job().data.shapes_vary())) return;
       unpadded = store_recipe(arena.job(), "unpadded", std::move(skipped->model));
     } catch (const Error& failure) {
       add_unbuilt(arena, "unpadded", true, excuse(failure));

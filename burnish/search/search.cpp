@@ -39,9 +39,8 @@ bool starts_with_int8(Arena& arena) {
   constexpr double kSlowFinalSeconds = 2;
   const Id winner = arena.result().winner;
   const double seconds = final_seconds(arena, winner);
-  const auto is_engine = [](const auto& runtime) { return !runtime->traits().stock; };
   return spare_seconds(arena, winner) < kFinalsForInt8 * seconds ||
-         (seconds > kSlowFinalSeconds && std::ranges::any_of(arena.runtimes(), is_engine));
+         (seconds > kSlowFinalSeconds && arena.has_engine());
 }
 
 bool has_plenty_of_time(Arena& arena) {

@@ -72,7 +72,13 @@ class EngineRuntime final : public Runtime {
   engine::Partition partition(const fs::path& model, const Settings& settings) {
     if (settings.precision != "f32")
       throw RuntimeFailure(strf("the engine has no {}.", settings.precision));
-    return engine::partition_with(read_onnx(model), *around_);
+    Model own = read_onnx(model);
+    for (ValueInfo& input : own.graph.inputs) {
+      const auto fixed = settings.fixed_shapes.find(input.name);
+      if (fixed != settings.fixed_shapes.end() && accepts(input, fixed->second))
+        input.shape = fixed_dims(fixed->second);
+    }
+    return engine::partition_with(own, *around_);
   }
 
   std::shared_ptr<const ort::Api> api() {
