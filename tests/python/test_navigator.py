@@ -91,7 +91,7 @@ def test_strategies_are_tried_in_order(package):
     with pytest.raises(ModelNavigatorRuntimeAnalyzerError) as caught:
         package.get_runner([too_tight, tensorrt])
     assert "latency_budget=1e-09): the fastest takes" in str(caught.value)
-    assert "can run as onnx/OnnxCPU, onnx/OpenVINOCPU" in str(caught.value)
+    assert "can run as onnx/BurnishCPU, onnx/OnnxCPU, onnx/OpenVINOCPU" in str(caught.value)
     roomy = nav.MaxThroughputWithLatencyBudgetStrategy(1e9)
     assert package.get_runner([too_tight, roomy, ON_OPENVINO]).name() == "OnnxCPU"
 
