@@ -9,7 +9,7 @@ from jobs import FinishedJob, Settings
 from machine import Machine
 from models import MODELS
 from scoring import EmbeddingScore, Estimate, Score
-from timing import ROUNDS, Interval
+from timing import Interval
 
 
 def points(estimate: Estimate, digits: int = 2) -> str:
@@ -109,7 +109,8 @@ def method_notes(comparison: Comparison, settings: Settings, machine: Machine) -
     if model.own_lengths:
         calls += " Sentences are not padded."
     if comparison.job:
-        calls += f" A ratio is the median of {ROUNDS} paired rounds, with its 95% interval."
+        rounds = len(comparison.rows[BURNISH].round_seconds or [])
+        calls += f" A ratio is the median of {rounds} paired rounds, with its 95% interval."
     versions = ", ".join(f"{name} {version}" for name, version in machine.versions.items())
     return [
         f"{samples}. Drops are in points; ± is one standard error.",

@@ -44,6 +44,9 @@ class Int8Search {
     std::vector<Family> screened;
     for (const Scheme& scheme : schemes()) {
       for (const auto& runtime : arena_.runtimes()) {
+        // Finer weights are never faster.
+        const Candidate& winner = arena_.row(arena_.result().winner);
+        if (!winner.lossless && winner.runtime == runtime->name()) continue;
         const size_t before = screened.size();
         screen(scheme, *runtime, screened);
         if (!gates_early || runtime->traits().stock || screened.size() == before) continue;

@@ -126,7 +126,9 @@ void find_lossy(Arena& arena, LosslessField& lossless, const std::function<void(
     early = {best};
   }
   hold_final(arena, early);
-  screen_rest();
+  // No lossless candidate beats the engine's int8, so pruning has the better claim to the time.
+  const Candidate leader = arena.row(arena.result().winner);
+  if (leader.lossless || arena.job().traits(leader.runtime).stock) screen_rest();
   if (!is_costly(arena, arena.result().winner)) gate_alternates(arena, kAlternateMargin);
   const Family family = base_family(arena, std::move(int8.best), narrow, lossless.recipe);
   if (arena.row(family.whole.id).files.empty() || arena.course().class_gap ||
@@ -135,6 +137,7 @@ void find_lossy(Arena& arena, LosslessField& lossless, const std::function<void(
   } else {
     climb_ladder(arena, family, lossless.recipe.model, bold, evaluator);
   }
+  screen_rest();
 }
 
 void search_onnx(Arena& arena, const Recipe& original) {

@@ -6,12 +6,15 @@
 #include "burnish/engine/partition.h"
 #include "burnish/ir/text.h"
 #include "burnish/passes/attention/attention.h"
+#include "burnish/passes/operands.h"
+#include "burnish/passes/tokens/merge.h"
 #include "burnish/runtime/runtime.h"
 #include "tests/cpp/engine/encoder.h"
 #include "tests/cpp/engine/stand_ins.h"
 #include "tests/cpp/support/errors.h"
 #include "tests/cpp/support/models.h"
 #include "tests/cpp/support/rewrite.h"
+#include "tests/cpp/support/transformer.h"
 
 namespace burnish::engine {
 namespace {
@@ -35,6 +38,23 @@ TEST(Engine, GivesOnnxRuntimesAnswersInFloat) {
       EXPECT_LT(relative_error(answer(*program, inputs), wanted), 1e-5);
     }
   }
+}
+
+TEST(Engine, MergesTokensAsOnnxRuntimeDoes) {
+  const auto calls = normal_calls({2, 40, 16});
+  Rig rig(calls);
+  const Model model = rig.restructured(
+      "x = input f32[batch,tokens,16]; first = const i64[] 0\n" + block_text("x", "a") +
+      block_text("a", "b") + block_text("b", "c") + "y = Gather(c, first) axis=1; output y f32");
+  const Model merged = lowered(merge_tokens(model, observed_shapes(model, rig.evaluator()),
+                                            {{"amid", 0.7}, {"bmid", 0.4}}, false));
+  const auto program = program_of(merged);
+  EXPECT_EQ(steps_of(*program, "TopK"), 2);
+  EXPECT_EQ(steps_of(*program, "Attention"), 3);
+  const Tensor& x = calls[0].at("x");
+  const Tensor both = answer(*program, {x}, 2);
+  EXPECT_LT(relative_error(both, real_evaluator()->open(merged)(calls[0]).at("y")), 1e-5);
+  EXPECT_EQ(answer(*program, {x.rows(1, 1)}), both.rows(1, 1));
 }
 
 // A value that falls on another side of a step would change a few products, so this is no equality.
