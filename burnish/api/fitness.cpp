@@ -117,6 +117,10 @@ std::string check_variant(Package::State& state, size_t index, const Hardware& h
     const bool can_tell = variant.probe && (variant.lossless || shows_rounding(*variant.probe));
     fault = can_tell ? probe_fault(state, index, *variant.probe) : "has no probe to check it by";
     if (!fault.empty()) fault = strf("it was verified {}, and {}", where, fault);
+  } else if (fault.empty() && !runtime->traits().stock && variant.probe) {
+    // Its version does not tell that of the runtime which may run a part of it.
+    fault = probe_fault(state, index, *variant.probe);
+    if (!fault.empty()) fault = "it " + fault;
   }
   variant.skipped = printable(fault);
   return "";

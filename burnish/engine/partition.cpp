@@ -159,6 +159,7 @@ Partition partition(Model model, const InferTypes& infer) {
 }
 
 bool suits_engine(const Model& model) {
+  if (!knows_opset(model.opset())) return false;
   Model lifted = model;
   lift_constants(lifted);
   const GraphIndex index(lifted.graph);

@@ -44,6 +44,7 @@ class Int8Search {
     std::vector<Family> screened;
     for (const Scheme& scheme : schemes()) {
       for (const auto& runtime : arena_.runtimes()) {
+        if (!arena_.held_out().is_open()) break;
         // Finer weights are never faster.
         const Candidate& winner = arena_.row(arena_.result().winner);
         if (!winner.lossless && winner.runtime == runtime->name()) continue;

@@ -43,6 +43,19 @@ bool starts_with_int8(Arena& arena) {
          (seconds > kSlowFinalSeconds && arena.has_engine());
 }
 
+// A quick check that leaves no row, of a recipe that int8 is to build on before it is screened.
+bool is_sound(Arena& arena, const Recipe& recipe) {
+  const Course& course = arena.course();
+  try {
+    const auto session = arena.runtimes().front()->prepare(recipe.files.front(), course.settings);
+    return course.gate->judge(*session, course.quick, true, "").fault.empty();
+  } catch (const DiskFull&) {
+    throw;
+  } catch (const RuntimeFailure&) {
+    return false;
+  }
+}
+
 bool has_plenty_of_time(Arena& arena) {
   const Id winner = arena.result().winner;
   return !is_costly(arena, winner) && has_time_to_race(arena, winner, kPlentyRaces) &&
@@ -159,8 +172,10 @@ void search_onnx(Arena& arena, const Recipe& original) {
     if (unpadded && field.recipe.files == cleaned.files) screen_also(arena, field, *unpadded);
     return field;
   };
-  LosslessField lossless =
-      lossy && starts_with_int8(arena) ? LosslessField{unpadded.value_or(cleaned)} : screened();
+  const Recipe& leanest = unpadded ? *unpadded : cleaned;
+  LosslessField lossless = lossy && starts_with_int8(arena) && is_sound(arena, leanest)
+                               ? LosslessField{leanest}
+                               : screened();
   const auto screen_rest = [&] {
     if (!lossless.ids.empty()) return;
     const Id winner = arena.result().winner;

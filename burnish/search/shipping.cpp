@@ -141,6 +141,7 @@ void gate_stock_twin(Arena& arena) {
   if (found == result.candidates.end() ||
       arena.job().watch.remaining() < 1.5 * final_seconds(arena, twin))
     return;
+  if (kRoughness * arena.speed(twin) < arena.speed(result.shipped.back().candidate)) return;
   if ((found->verified || verify(arena, twin)) && may_be_last(arena.job(), arena.row(twin)))
     ship_before_last(arena.job(), result, twin, "slower; serves where the engine cannot");
 }

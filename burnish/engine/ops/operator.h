@@ -63,6 +63,9 @@ struct Operator {
   MaybePrepared (*prepare)(const Setup&);
 };
 
+// Whether its operators mean what the engine takes them to.
+bool knows_opset(int64_t opset);
+
 std::span<const Operator> standard_operators();
 std::span<const Operator> fused_operators();
 

@@ -6,10 +6,6 @@
 namespace burnish::engine {
 namespace {
 
-// The opsets whose operators mean what the engine takes them to.
-constexpr int64_t kFirstOpset = 11;
-constexpr int64_t kLastOpset = 26;
-
 constexpr std::string_view kReduces = "axes keepdims noop_with_empty_axes ";
 
 constexpr auto kStandard = std::to_array<Operator>({
@@ -147,13 +143,15 @@ bool understands(const Operator& row, const Node& node) {
 
 }  // namespace
 
+bool knows_opset(int64_t opset) { return opset >= 11 && opset <= 26; }
+
 std::span<const Operator> standard_operators() { return kStandard; }
 
 std::span<const Operator> fused_operators() { return kFused; }
 
 MaybePrepared prepare_node(const Node& node, const Surroundings& surroundings,
                            size_t* input_count) {
-  if (surroundings.opset < kFirstOpset || surroundings.opset > kLastOpset) return std::nullopt;
+  if (!knows_opset(surroundings.opset)) return std::nullopt;
   if (!node.domain.empty() && node.domain != kFusedDomain) return std::nullopt;
   const auto rows = node.domain.empty() ? standard_operators() : fused_operators();
   const auto row = std::ranges::find(rows, node.op, &Operator::name);

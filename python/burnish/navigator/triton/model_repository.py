@@ -12,6 +12,11 @@ from burnish.navigator._package import Package
 from burnish.navigator.configuration import RuntimeSearchStrategy
 
 
+def _backend_of(runtime: str) -> str:
+    """Only the engine borrows another runtime's library."""
+    return runtime if LIBRARIES[runtime] == runtime else "engine"
+
+
 def add_model_from_package(
     model_repository_path: StrPath,
     model_name: str,
@@ -34,7 +39,7 @@ def add_model_from_package(
         to="triton",
         name=model_name,
         model_version=model_version,
-        backend=LIBRARIES[choice.row["runtime"]] if strategies else None,
+        backend=_backend_of(choice.row["runtime"]) if strategies else None,
         warmup=warmup,
         response_cache=response_cache,
     )
