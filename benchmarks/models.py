@@ -179,6 +179,8 @@ MODELS = {
     "minilm_24": embedder(MINILM, reviews_cut_to=24),
     # 256 tokens is the limit that the model states.
     "minilm_batches": embedder(MINILM, reviews_cut_to=256, batch=32, own_lengths=True),
-    "bert_128": embedder("google-bert/bert-base-uncased", reviews_cut_to=128, calibration_limit=100),
+    "bert_128": embedder(
+        "google-bert/bert-base-uncased", reviews_cut_to=128, calibration_limit=100
+    ),
     "mpnet": embedder("sentence-transformers/all-mpnet-base-v2", own_lengths=True),
 }

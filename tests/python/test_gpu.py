@@ -52,7 +52,11 @@ def test_asking_for_a_gpu_that_is_not_there_is_refused(cli, wheel, model, asked)
 def test_the_default_says_why_it_stays_on_the_processor(cli, wheel, model):
     report = cli("optimize", model, "--threads", 1, "--json", *wheel, env=HIDDEN).expect(0).json()
     assert any("GPU's candidates are unavailable: no GPU is usable" in n for n in report["notes"])
-    assert {row["runtime"] for row in report["candidates"]} == {"burnish", "onnxruntime", "openvino"}
+    assert {row["runtime"] for row in report["candidates"]} == {
+        "burnish",
+        "onnxruntime",
+        "openvino",
+    }
 
 
 def test_a_bench_runs_nothing_on_the_processor_under_a_gpus_name(cli, wheel, model, samples):
