@@ -80,6 +80,7 @@ def arguments_for(name: str, folder: Path, package: Path, settings: Settings) ->
     options = {
         "--data": folder / (SENTENCES if model.own_lengths else SAMPLES),
         "--tokenizer": folder / TOKENIZER if model.own_lengths else None,
+        "--max-length": model.max_length if model.own_lengths else None,
         "--metric": model.metric,
         "--max-drop": settings.max_drop,
         "--batch": model.batch,
