@@ -77,10 +77,11 @@ def plain_split(count: int, seed: int) -> Split:
 
 def arguments_for(name: str, folder: Path, package: Path, settings: Settings) -> list[str]:
     model = MODELS[name]
+    # Burnish batches only samples of one length, so for mixed batches it gets them padded.
+    as_text = model.own_lengths and model.batch == 1
     options = {
-        "--data": folder / (SENTENCES if model.own_lengths else SAMPLES),
-        "--tokenizer": folder / TOKENIZER if model.own_lengths else None,
-        "--max-length": model.max_length if model.own_lengths else None,
+        "--data": folder / (SENTENCES if as_text else SAMPLES),
+        "--tokenizer": folder / TOKENIZER if as_text else None,
         "--metric": model.metric,
         "--max-drop": settings.max_drop,
         "--batch": model.batch,

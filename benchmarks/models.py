@@ -47,8 +47,6 @@ class Model:
     lossless: bool = False
     # Each sentence runs without the padding that it is stored with.
     own_lengths: bool = False
-    # Longer texts are cut, as they would be in use.
-    max_length: int | None = None
     # The most steering samples that the peers calibrate on.
     calibration_limit: int | None = None
 
@@ -158,9 +156,7 @@ def load_embedder(
 def embedder(hub_name: str, reviews_cut_to: int | None = None, **options: Any) -> Model:
     read = read_reviews if reviews_cut_to else read_sentences
     load = partial(load_embedder, read=read, length=reviews_cut_to)
-    return Model(
-        hub_name, load, transformer=True, metric="cosine", max_length=reviews_cut_to, **options
-    )
+    return Model(hub_name, load, transformer=True, metric="cosine", **options)
 
 
 MODELS = {

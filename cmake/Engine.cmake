@@ -5,9 +5,8 @@ file(GLOB engine_sources CONFIGURE_DEPENDS ${engine}/*.cpp ${engine}/ops/*.cpp)
 add_library(burnish_engine_objects OBJECT ${engine_sources} ${engine}/kernels/table.cpp)
 burnish_group_by_folder(burnish_engine_objects)
 target_link_libraries(burnish_engine_objects PRIVATE burnish_dependencies)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  target_compile_options(burnish_engine_objects PRIVATE -fvect-cost-model=dynamic)
-endif()
+# At -O2, GCC vectorizes only the cheapest loops, unless it is asked by name.
+target_compile_options(burnish_engine_objects PRIVATE -ftree-vectorize)
 
 add_library(burnish_kernels OBJECT)
 set_target_properties(burnish_kernels PROPERTIES UNITY_BUILD OFF)

@@ -56,7 +56,7 @@ Deployed ExportJob::first_as_verified(const std::vector<std::string>& faults,
 
 std::optional<Deployed> ExportJob::moved_to_stock(size_t index, const Deployed& rival) {
   const LoadedVariant& variant = state.variants[index];
-  const Deployed moved{index, stock_runtime_of(variant.runtime), variant.settings};
+  Deployed moved{index, stock_runtime_of(variant.runtime), variant.settings};
   const LoadedVariant& other = state.variants[rival.variant];
   // A lossy variant has passed the gate only in its own runtime.
   if (!variant.lossless || variant.files == other.files || !takes(variant, usual_call()) ||

@@ -30,8 +30,8 @@ struct ColumnFacts {
         int16_t up[4];
         int16_t down[4];
         _Pragma("GCC unroll 4") for (size_t i = 0; i < 4; ++i) {
-          const int16_t a = run[(4 * i + half) * stride + column];
-          const int16_t b = run[(4 * i + half + 1) * stride + column];
+          const int8_t a = run[(4 * i + half) * stride + column];
+          const int8_t b = run[(4 * i + half + 1) * stride + column];
           up[i] = static_cast<int16_t>(std::max<int16_t>(a, 0) + std::max<int16_t>(b, 0));
           down[i] = static_cast<int16_t>(up[i] - a - b);
         }

@@ -67,7 +67,7 @@ void bind_module(nb::module_& module) {
   module.def("runtime_libraries", [] {
     nb::dict libraries;
     for (const std::string& name : runtime_names())
-      libraries[name.c_str()] = to_str(std::string(traits_of(name).library));
+      libraries[name.c_str()] = to_str(traits_of(name).library);
     return libraries;
   });
   module.def("side_files_near", side_files_near);

@@ -48,7 +48,9 @@ using MaybePrepared = std::optional<Prepared>;
 template <typename Compute>
 Prepared one_output(DType dtype, Compute compute, std::vector<size_t> packed = {}) {
   return {{dtype},
-          [compute](Call& call, Inputs in, Outputs out) { out[0] = compute(call, in); },
+          [compute = std::move(compute)](Call& call, Inputs in, Outputs out) {
+            out[0] = compute(call, in);
+          },
           std::move(packed)};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 
 #include "burnish/engine/call.h"
 
@@ -95,14 +96,19 @@ auto wrapping(T value) {
   }
 }
 
+template <typename T>
+bool is_nan(T value) {
+  return std::is_floating_point_v<T> && std::isnan(value);
+}
+
 // Both give NaN if either is NaN.
 template <typename T>
 T greater_of(T a, T b) {
-  return a > b || a != a ? a : b;
+  return a > b || is_nan(a) ? a : b;
 }
 template <typename T>
 T lesser_of(T a, T b) {
-  return a < b || a != a ? a : b;
+  return a < b || is_nan(a) ? a : b;
 }
 
 }  // namespace burnish::engine

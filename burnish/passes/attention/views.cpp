@@ -133,7 +133,8 @@ std::optional<Rows> rows_behind(const std::string& operand, bool swapped, const 
     if (const auto scaling = scaling_by(*node, index)) {
       scale *= scaling->first;
       value = scaling->second;
-    } else if (!rotation && (rotation = rotation_making(value, index, shapes))) {
+    } else if (auto found = rotation ? std::nullopt : rotation_making(value, index, shapes)) {
+      rotation = std::move(found);
       rotated_order = order;
       rotated = std::exchange(earliest, std::nullopt);
       value = rotation->source;
