@@ -8,10 +8,10 @@
 #include <cstdio>
 #include <cstring>
 #include <functional>
-#include <random>
 
 #include "burnish/base/format.h"
 #include "burnish/base/hardware.h"
+#include "burnish/base/random.h"
 #include "burnish/engine/weights.h"
 
 namespace burnish::engine {
@@ -146,8 +146,8 @@ void time_rows(const FloatKernels& floats) {
   constexpr size_t kWidth = 1536;
   alignas(kCacheLine) float x[kWidth];
   alignas(kCacheLine) float y[kWidth];
-  std::mt19937 random(0);
-  std::ranges::generate(x, [&] { return std::normal_distribution<float>()(random); });
+  Random random(0);
+  std::ranges::generate(x, [&] { return static_cast<float>(random.normal()); });
   const auto repeated = [](const std::function<void()>& run) {
     constexpr int kTimes = 64;
     return Job{[run] {

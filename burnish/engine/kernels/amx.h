@@ -81,7 +81,7 @@ void amx_product(const Int8Product& product) {
 }
 
 template <typename S, typename X>
-constexpr Int8Kernel amx_kernel() {
+constexpr Int8Kernel amx_kernel() noexcept {
   return {32, 32, 256, 0, 0, amx_product<S, X>};
 }
 

@@ -98,7 +98,7 @@ void key_softmax(const KeySoftmax& given) {
 }
 
 template <typename S>
-constexpr FloatKernels float_kernels() {
+constexpr FloatKernels float_kernels() noexcept {
   return {kPanelVectors * S::kLanes,
           arithmetic<S, '+'>,
           arithmetic<S, '-'>,

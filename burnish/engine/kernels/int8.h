@@ -96,18 +96,18 @@ struct DotTile {
 };
 
 template <typename S, typename T>
-constexpr Int8Kernel int8_kernel(size_t block_rows, int shift = 0) {
+constexpr Int8Kernel int8_kernel(size_t block_rows, int shift = 0) noexcept {
   return {T::kVectors * S::kLanes, T::kRows, block_rows, shift, 0, int8_product<S, T>};
 }
 
 // These have the shapes of the VNNI kernels, so that tests can run them on any `S`.
 template <typename S>
-constexpr Int8Kernel avx_vnni_kernel() {
+constexpr Int8Kernel avx_vnni_kernel() noexcept {
   return int8_kernel<S, DotTile<S, 6, 2, 16>>(96);
 }
 
 template <typename S>
-constexpr Int8Kernel avx512_vnni_kernel() {
+constexpr Int8Kernel avx512_vnni_kernel() noexcept {
   return int8_kernel<S, DotTile<S, 8, 3, 4>>(96);
 }
 

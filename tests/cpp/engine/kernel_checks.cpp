@@ -6,8 +6,9 @@
 #include <cstring>
 #include <functional>
 #include <limits>
-#include <random>
 #include <vector>
+
+#include "burnish/base/random.h"
 
 namespace burnish::engine {
 namespace {
@@ -15,9 +16,9 @@ namespace {
 // Each vector is exactly as long as a kernel may touch, so the sanitizers see any more.
 using Numbers = std::vector<float>;
 
-Numbers normal_numbers(size_t count, std::mt19937& random) {
+Numbers normal_numbers(size_t count, Random& random) {
   Numbers numbers(count);
-  for (float& number : numbers) number = std::normal_distribution<float>(0, 3)(random);
+  for (float& number : numbers) number = static_cast<float>(3 * random.normal());
   return numbers;
 }
 
@@ -60,7 +61,7 @@ Numbers all_row_results(const FloatKernels& kernels, const Numbers& x, const Num
 // Of `columns` columns, whatever the kernels' panel.
 Numbers product_then_softmax(const FloatKernels& kernels, size_t rows, size_t depth,
                              size_t columns) {
-  std::mt19937 random(rows + depth);
+  Random random(rows + depth);
   const Numbers a = normal_numbers(rows * depth, random);
   const Numbers b = normal_numbers(depth * columns, random);
   Numbers mask = normal_numbers(rows * columns, random);
@@ -99,14 +100,14 @@ struct Int8Case {
   bool extreme;
 };
 
-bool multiplies_exactly(const Int8Kernel& kernel, const Int8Case& given, std::mt19937& random) {
+bool multiplies_exactly(const Int8Kernel& kernel, const Int8Case& given, Random& random) {
   const auto [rows, depth, columns, span, extreme] = given;
   const size_t stride = depth + kDepthUnit;
   const size_t panel = kernel.panel;
   const size_t padded = (columns + panel - 1) / panel * panel;
   const Numbers steps = normal_numbers(rows, random);
   std::vector<uint8_t> bytes((rows - 1) * stride + depth + sizeof(float));
-  for (uint8_t& byte : bytes) byte = extreme ? 255 : static_cast<uint8_t>(random());
+  for (uint8_t& byte : bytes) byte = extreme ? 255 : static_cast<uint8_t>(random.next());
   for (size_t r = 0; r < rows; ++r)
     std::memcpy(&bytes[r * stride + depth], &steps[r], sizeof(float));
 
@@ -119,7 +120,7 @@ bool multiplies_exactly(const Int8Kernel& kernel, const Int8Case& given, std::mt
     int32_t offset = 0;
     for (size_t k = 0; k < depth; ++k) {
       const int drawn = extreme ? (c % 2 == 0 ? most : -most)
-                                : static_cast<int>(random() % (2 * most + 1)) - most;
+                                : static_cast<int>(random.next() % (2 * most + 1)) - most;
       const int weight = std::min(drawn, 127);
       weights[c / panel * panel * depth + (k / 4 * panel + c % panel) * 4 + k % 4] =
           static_cast<int8_t>(weight);
@@ -142,14 +143,14 @@ bool multiplies_exactly(const Int8Kernel& kernel, const Int8Case& given, std::mt
 
 std::string float_kernels_fault(const FloatKernels& kernels) {
   using Limits = std::numeric_limits<float>;
-  std::mt19937 random(1);
+  Random random(1);
   for (const size_t count : {1, 3, 8, 17, 31, 32, 33, 64, 65, 200}) {
     for (const float extreme :
          {1.0F, 0.0F, -0.0F, 1e-40F, 90.0F, -90.0F, Limits::max(), Limits::lowest(),
           Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN()}) {
       Numbers x = normal_numbers(count, random);
       const Numbers y = normal_numbers(count, random);
-      x[random() % count] = extreme;
+      x[random.next() % count] = extreme;
       if (!are_same(all_row_results(kernels, x, y), all_row_results(kPlainFloats, x, y)))
         return "a row of " + std::to_string(count) + " with " + std::to_string(extreme);
     }
@@ -166,12 +167,12 @@ std::string float_kernels_fault(const FloatKernels& kernels) {
 }
 
 std::string int8_kernel_fault(const Int8Kernel& kernel) {
-  std::mt19937 random(2);
+  Random random(2);
   for (const size_t rows : {1, 2, 3, 7, 16, 17, 33, 50}) {
     for (const int span : {1, 2, 4, 8}) {
       for (const bool extreme : {false, true}) {
-        const Int8Case own{rows, kDepthUnit * (1 + random() % 2), 1 + random() % (2 * kernel.panel),
-                           span, extreme};
+        const Int8Case own{rows, kDepthUnit * (1 + random.next() % 2),
+                           1 + random.next() % (2 * kernel.panel), span, extreme};
         if (multiplies_exactly(kernel, own, random)) continue;
         return "a product of " + std::to_string(rows) + " by " + std::to_string(own.columns) +
                " with the span " + std::to_string(span);

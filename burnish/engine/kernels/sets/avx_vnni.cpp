@@ -4,7 +4,7 @@
 namespace burnish::engine {
 namespace {
 
-struct AvxVnni : Avx2<AvxVnni> {
+struct AvxVnni : Avx2<struct AvxVnniFile> {
   // GCC 12 would copy the sums around the intrinsic. Without the prefix, this is AVX-512's.
   static BURNISH_INLINE Ints dot(Ints sums, Ints bytes, Ints weights) {
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(bytes), "x"(weights));
