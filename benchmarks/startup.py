@@ -47,14 +47,14 @@ def main() -> None:
         export(MODEL, arguments.shared, folder)
 
     package = folder / "startup.burnish"
-    options = ["--max-drop", "1%", "--threads", "2", "--time-limit", "55s", "--json", "--quiet"]
+    options = ["--max-drop", "1%", "--threads", "2", "--time-limit", "60s", "--json", "--quiet"]
     command = [BURNISH_COMMAND, "optimize", folder / GRAPH, "--data", folder / SAMPLES, *options]
     start = time.perf_counter()
     job = subprocess.run([*command, "-o", package], check=True, stdout=subprocess.PIPE)
     seconds = time.perf_counter() - start
     report = json.loads(job.stdout)
     winner = report["candidates"][report["winner"]]
-    print(f"'{winner['name']}' on {winner['runtime']} was verified and saved in {seconds:.0f} s.")
+    print(f"After {seconds:.0f} s, the winner is '{winner['name']}' on {winner['runtime']}.")
     for _ in range(3):
         with Worker(folder / "startup.log") as worker:
             seconds, megabytes = worker.call(serve, package, folder / SAMPLES)

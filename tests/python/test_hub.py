@@ -186,7 +186,7 @@ def test_the_demo(cli):
     assert report["samples"]["count"] == len(sentences.read_text().splitlines())
     assert report["candidates"][report["winner"]]["verified"]
     within = [row for row in report["candidates"] if row["drop"] and row["drop"]["high"] <= 0.01]
-    assert any(row["runtime"] == "burnish" and row["integer_share"] > 0.9 for row in within)
+    assert any(row["runtime"] == "burnish" and (row["integer_share"] or 0) > 0.9 for row in within)
 
     (cli.folder / "words.txt").write_text("cat\nkitten\ntaxes\n")
     cli("run", "all-MiniLM-L6-v2.burnish", "--data", "words.txt", "-o", "out.npz").expect(0)
