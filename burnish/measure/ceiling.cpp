@@ -83,7 +83,6 @@ std::optional<double> Ceilings::rate(const std::string& arithmetic) {
     const fs::path model = write_onnx(chain, scratch.new_path(".onnx")).front();
     for (const auto& runtime : runtimes_) {
       if (!can_run(runtime->traits())) continue;
-      if (integer && !runtime->traits().has_static_int8) continue;
       const auto precisions = runtime->availability().precisions;
       if (std::ranges::count(precisions, settings.precision) == 0) continue;
       try {
