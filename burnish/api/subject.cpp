@@ -9,6 +9,7 @@
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/metric.h"
+#include "burnish/search/goals.h"
 
 namespace burnish {
 namespace {
@@ -62,16 +63,12 @@ void convert_if_refused(Source& source, Workshop& workshop, const Host& host,
 }
 
 void check_goal(const OptimizeOptions& options) {
-  const std::vector<std::string> goals = {"latency", "throughput", "size"};
-  if (std::ranges::count(goals, options.goal) == 0) {
-    throw InputError(
-        strf("there is no goal '{}'.\nChoose from {}.", options.goal, quoted_list(goals)));
-  }
+  const Goal& goal = goal_named(options.goal);
   if (!options.max_latency) return;
   if (!(*options.max_latency > 0 && std::isfinite(*options.max_latency))) {
     throw InputError(strf("the latency limit is {:g} s.\nGive more than 0.", *options.max_latency));
   }
-  if (options.goal != "throughput") {
+  if (!goal.tunes_load) {
     throw InputError(
         strf("--max-latency limits the goal 'throughput', but the goal is '{}'.\nGive "
              "--goal throughput, or leave out the limit.",
@@ -120,7 +117,7 @@ void check_generation(const OptimizeOptions& options, const std::string& name,
              name));
   }
   if (!generates) return;
-  if (options.goal == "throughput")
+  if (goal_named(options.goal).tunes_load)
     throw Unsupported("the goal 'throughput' is not for generating text.\nGive --batch instead.");
   if (asks_for_gpu(options, framework))
     throw Unsupported("text is generated on the processor only.\nGive --device cpu.");
@@ -263,7 +260,7 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
   const Dataset dataset = dataset_for(source, data, options, bound, host, scratch, notes);
   if (options.max_drop > 0) refuse_guesses(dataset);
   // Random inputs set the batch size, which would pin it.
-  if (!batch_given && options.goal == "throughput") options.batch.reset();
+  if (!batch_given && goal_named(options.goal).tunes_load) options.batch.reset();
   const FrameworkModel* framework = bound ? &*bound : nullptr;
   check_runtimes(options.runtimes, framework);
   check_device(options, framework);

@@ -37,7 +37,7 @@ std::string throughput_clause(const Result& result, const Candidate& candidate,
 }
 
 std::string size_clause(const Result& result, const Candidate& candidate) {
-  if (result.goal != "size") return "";
+  if (!result.goal.by_size) return "";
   const char* source = result.candidates.front().bytes > 0 ? "the original" : "the plain export";
   const double saving = merit(result, candidate);
   if (saving < kLeastSaving) {
@@ -51,10 +51,9 @@ std::string size_clause(const Result& result, const Candidate& candidate) {
 std::string speed_clause(const Result& result, const Candidate& candidate,
                          std::string_view baseline) {
   if (!candidate.speedup) return "";
-  if (result.goal == "throughput") return throughput_clause(result, candidate, baseline);
+  if (result.goal.tunes_load) return throughput_clause(result, candidate, baseline);
   std::string clause = strf("{}x as fast as {}", three_digits(candidate.speedup->value), baseline);
-  if (result.goal == "size" && candidate.speedup->value < 1)
-    clause = "it is slower, only " + clause;
+  if (result.goal.by_size && candidate.speedup->value < 1) clause = "it is slower, only " + clause;
   const auto& before = result.candidates.front().seconds;
   if (candidate.seconds && before && result.new_tokens > 0) {
     const auto tokens = static_cast<double>(result.new_tokens * result.batch);
@@ -123,13 +122,13 @@ std::string goal_step(const Result& result) {
     return strf("Raise --max-latency above {}{}.", duration_text(*winner.p90_seconds),
                 result.max_drop ? ", or allow a larger --max-drop" : "");
   }
-  if (result.goal == "throughput" && relative_load(result, winner) != 1) {
+  if (result.goal.tunes_load && relative_load(result, winner) != 1) {
     const int streams = winner.settings.streams;
     return strf("To get this throughput, call the package{} with {} in each call.",
                 streams > 1 ? strf(" from {} threads at once,", streams) : "",
                 counted(static_cast<uint64_t>(batch_of(result, winner)), "sample"));
   }
-  if (result.goal != "size" || result.shipped.size() < 2) return "";
+  if (!result.goal.by_size || result.shipped.size() < 2) return "";
   return strf(
       "The package also holds a lossless fallback of {}. To ship only the winner, take the file "
       "that `burnish show` names.",
@@ -176,8 +175,8 @@ std::string outcome_sentence(const Result& result) {
   }
   if (result.winner != 0) return "The winner is " + title(winner) + findings(result, winner, false);
   const char* condition = result.max_drop ? "within the budget" : "without loss";
-  return strf("Keep the original: nothing was shown to be {} {}{}.",
-              result.goal == "size" ? "smaller" : "faster", condition, when);
+  return strf("Keep the original: nothing was shown to be {} {}{}.", result.goal.better, condition,
+              when);
 }
 
 }  // namespace

@@ -70,10 +70,10 @@ Result result_for(const Job& job) {
                                .files = job.files,
                                .bytes = bytes_of(job.files),
                                .verified = true});
-  result.goal = options.goal;
+  result.goal = goal_named(options.goal);
   result.machine = options.machine;
   result.max_latency = options.max_latency;
-  if (options.goal == "throughput") result.candidates.front().settings.batch = result.batch;
+  if (result.goal.tunes_load) result.candidates.front().settings.batch = result.batch;
   if (!job.framework) result.shipped = {{kBaseline, result.inputs}};
   return result;
 }
@@ -422,7 +422,7 @@ bool Arena::within_limit(Id id) {
 }
 
 bool Arena::beats(Id challenger, Id incumbent) {
-  if (result_.goal != "size") return outruns(challenger, incumbent);
+  if (!result_.goal.by_size) return outruns(challenger, incumbent);
   if (speedup(challenger) == 0) time_roughly(challenger);
   if (!in_running(challenger) || speed(challenger) * kLeastSaving < speed(incumbent)) return false;
   if (speed(challenger) >= kLeastSaving * speed(incumbent)) return true;

@@ -233,8 +233,8 @@ BenchResult bench_on(const Job& job, const BenchOptions& options, bool trained,
   BenchResult bench{result_for(job), static_cast<size_t>(options.n_runs)};
   Result& result = bench.job;
   // With nothing to calibrate, these only check the export and give it shapes.
-  result.steering = calibration.empty() ? scored : calibration;
-  result.held_out = result.steering;
+  result.calibration = calibration.empty() ? scored : calibration;
+  result.held_out = result.calibration;
   result.held_out.resize(std::min(result.held_out.size(), kExportChecks));
   Course course = lay_course(job, Split::given, result);
   if (!trained) std::erase(result.notes, course.label_doubt);
@@ -302,7 +302,7 @@ BenchResult run_bench(const Job& job, const BenchOptions& options, bool trained)
   }
   bench.job.sample_count = order.size();
   bench.job.held_out.assign(order.begin(), middle);
-  bench.job.steering.assign(middle, end);
+  bench.job.calibration.assign(middle, end);
   if (scarce && middle != end && !job.random_inputs) {
     bench.job.notes.push_back(
         strf("There are only {} samples, so {} of them calibrate and are not scored.", order.size(),

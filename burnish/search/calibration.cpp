@@ -139,7 +139,7 @@ std::function<void(Id)> integer_share_check(Arena& arena, std::vector<Layer> lay
         if (std::ranges::any_of(kernels, integer)) sum += layer.multiplications;
       }
       row.integer_share = sum > 0 ? sum / multiplications : 0;
-      if (sum == 0 && arena.result().goal != "size") {
+      if (sum == 0 && !arena.result().goal.by_size) {
         arena.retire(id, Outcome::lost, "the runtime runs it in float");
       }
     });

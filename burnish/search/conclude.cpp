@@ -67,7 +67,7 @@ void conclude(const Job& job, Result& result) {
       if (row.verified) row.outcome = Outcome::lost;
     }
     // The search calls whatever ranks lower slower.
-    if (result.goal == "size" && row.reason == "slower") {
+    if (result.goal.by_size && row.reason == "slower") {
       const double own = merit(result, row);
       row.reason = own == 0 ? "has no file" : own * kLeastSaving < best ? "larger" : "no smaller";
     }

@@ -209,7 +209,7 @@ void fit_metric(const Job& job, const Calls& calls, Course& course, Result& resu
   if (metric.scores) result.temperature = metric.scores->temperature;
   course.gate->set_metric(metric);
 
-  if (result.steering.empty() || job.generation() || job.random_inputs) return;
+  if (result.calibration.empty() || job.generation() || job.random_inputs) return;
   if (!metric.scores) {
     metric.scores = apparent_scores(job.model.graph.outputs, *course.reference, calls);
     metric.trusts_labels = false;
@@ -302,7 +302,7 @@ Course lay_course(const Job& job, Split split, Result& result) {
   std::vector<size_t> order(data.size());
   std::iota(order.begin(), order.end(), 0);
   Random(options.seed).shuffle(order);
-  if (split == Split::given) order = result.steering;
+  if (split == Split::given) order = result.calibration;
 
   Course course{{options.threads.value_or(result.hardware.cores)}};
   course.settings.batch = result.candidates.front().settings.batch;
@@ -335,8 +335,8 @@ Course lay_course(const Job& job, Split split, Result& result) {
     return exam;
   };
   const size_t at_other_batch = defers ? kHurriedOtherBatchSamples : kOtherBatchSamples;
-  course.steering = exam_of(result.steering, at_other_batch);
-  course.quick = exam_of(first_of(result.steering, kQuickCalls), 4);
+  course.steering = exam_of(result.calibration, at_other_batch);
+  course.quick = exam_of(first_of(result.calibration, kQuickCalls), 4);
   course.quick.extremes = course.steering.extremes;
   Exam held_out = exam_of(result.held_out, at_other_batch);
   if (job.generation()) course.steering.other_batch = course.quick.other_batch;

@@ -31,12 +31,12 @@ bool allows_lossy(Arena& arena) {
   }
   const size_t needed = samples_needed(rules.metric, rules.budget);
   if (result.held_out.size() >= needed) return true;
-  const size_t used = result.steering.size() + result.held_out.size();
+  const size_t used = result.calibration.size() + result.held_out.size();
   note_once(
       arena,
       strf("{} cannot show that a drop is within {}, so nothing lossy was tried. That takes at "
            "least {}, and twice as many leave room for a real candidate.",
-           counted(result.steering == result.held_out ? 1 : used,
+           counted(result.calibration == result.held_out ? 1 : used,
                    result.copies > 0 ? "distinct sample" : "sample"),
            percent(rules.budget), samples_for(needed)));
   return false;

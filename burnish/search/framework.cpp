@@ -178,7 +178,7 @@ std::optional<Recipe> verified_export(Arena& arena) {
 
 void race_runners(Arena& arena) {
   // A runner has no file to be small.
-  if (arena.job().options.goal == "size") return;
+  if (arena.result().goal.by_size) return;
   const auto& runners = arena.job().framework->runners;
   std::vector<Contender> lossy;
   for (const FrameworkRunner& runner : std::span(runners).subspan(1)) {

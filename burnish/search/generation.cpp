@@ -141,7 +141,7 @@ void describe_prompts(const Job& job, const std::vector<size_t>& prompts, size_t
   result.typical_shapes.erase(kContinuation);
   result.typical_shapes.erase(kChoices);
   result.sample_count = count;
-  for (auto* samples : {&result.steering, &result.held_out}) {
+  for (auto* samples : {&result.calibration, &result.held_out}) {
     for (size_t& sample : *samples) sample = prompts[sample];
   }
   for (Candidate& row : result.candidates) {

@@ -116,10 +116,9 @@ class Int8Search {
   }
 
   QuantizePlan plan_for(const Scheme& scheme, const RuntimeTraits& runtime) const {
-    QuantizePlan plan{
-        .quantize_outputs = runtime.needs_quantized_outputs,
-        .as_convolutions = scheme.as_convolutions,
-        .tables = runtime.gains_from_int8_tables || arena_.job().options.goal == "size"};
+    QuantizePlan plan{.quantize_outputs = runtime.needs_quantized_outputs,
+                      .as_convolutions = scheme.as_convolutions,
+                      .tables = runtime.gains_from_int8_tables || arena_.result().goal.by_size};
     const bool has_lstm = runtime.has_int8_lstm && scheme.products == Precision::dynamic_int8;
     for (size_t i = 0; i < quantizer_.layers().size(); ++i) {
       const Layer& layer = quantizer_.layers()[i];

@@ -85,7 +85,7 @@ class Ladder {
     return enough;
   }
 
-  bool by_size() const { return arena_.job().options.goal == "size"; }
+  bool by_size() const { return arena_.result().goal.by_size; }
   LayerWorth counts() const {
     return by_size() ? reductions_.weight_counts() : reductions_.multiplications();
   }

@@ -95,7 +95,7 @@ double least_perplexity_rise(const Tensor& surprise, const Tensor& expected) {
 
 LongText::LongText(Arena& arena) : arena_(arena) {
   const Job& job = arena.job();
-  const size_t sample = arena.result().steering.front();
+  const size_t sample = arena.result().calibration.front();
   const int64_t scored = job.data.shapes({{sample}}).at(kContinuation).at(1);
   // A model may have fewer positions than its settings tell.
   for (int64_t length = long_text_length(job); length > scored; length /= 2) {
@@ -114,7 +114,7 @@ LongText::LongText(Arena& arena) : arena_(arena) {
 // The continuation is drawn from the verified export, and goes on past any end.
 TensorMap LongText::drawn_text() const {
   const Job& job = arena_.job();
-  const std::vector<size_t>& samples = arena_.result().steering;
+  const std::vector<size_t>& samples = arena_.result().calibration;
   TensorMap text = job.data.feed({{samples.front()}});
   text.erase(kContinuation);
   text.erase(kChoices);

@@ -96,8 +96,7 @@ std::optional<Recipe> unpadded_recipe(Arena& arena, const Recipe& recipe, Evalua
       // Packing costs the engine next to nothing, and samples of several lengths will be padded
       // whenever they are served in a batch.
       const bool is_free = arena.has_engine();
-      const bool batches =
-          is_free || arena.result().batch > 1 || arena.job().options.goal == "throughput";
+      const bool batches = is_free || arena.result().batch > 1 || arena.result().goal.tunes_load;
       auto skipped =
           skip_padding(recipe.model, observed_shapes(recipe.model, evaluator), batches, evaluator);
       if (!skipped) return;

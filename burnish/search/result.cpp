@@ -24,7 +24,7 @@ uint64_t source_bytes(const Result& result) {
 }
 
 double merit(const Result& result, const Candidate& candidate) {
-  if (result.goal != "size") return candidate.speedup ? candidate.speedup->value : 0;
+  if (!result.goal.by_size) return candidate.speedup ? candidate.speedup->value : 0;
   if (candidate.bytes == 0) return 0;
   return static_cast<double>(source_bytes(result)) / static_cast<double>(candidate.bytes);
 }

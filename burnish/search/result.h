@@ -10,6 +10,7 @@
 #include "burnish/measure/latency.h"
 #include "burnish/measure/profile.h"
 #include "burnish/runtime/runtime.h"
+#include "burnish/search/goals.h"
 
 namespace burnish {
 
@@ -94,8 +95,8 @@ struct Result {
   bool random_inputs = false;
   bool labelled = false;
   uint64_t seed = 0;
-  std::vector<size_t> steering;  // indices of the samples that calibrated and steered
-  std::vector<size_t> held_out;  // and of those that the gate used
+  std::vector<size_t> calibration;  // indices of the samples that the search decided on
+  std::vector<size_t> held_out;     // and of those that the gate used
   int batch = 1;
   std::vector<int> batches_checked;
 
@@ -109,7 +110,7 @@ struct Result {
   std::string ended_early;         // "time limit" or "interrupted"; empty if the search finished
   std::vector<std::string> notes;  // sentences that the user should read
 
-  std::string goal = "latency";
+  Goal goal = kGoals.front();
   std::optional<double> max_latency;  // seconds
   size_t new_tokens = 0;              // that a timed call generates for each prompt
   std::string machine;

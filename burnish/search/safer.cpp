@@ -173,7 +173,7 @@ class Safer {
 
   void measure_stakes() {
     const Id id = family_.whole.id;
-    const bool by_size = arena_.job().options.goal == "size";
+    const bool by_size = arena_.result().goal.by_size;
     LayerWorth narrow;
     LayerWorth wide;
     if (!by_size) {

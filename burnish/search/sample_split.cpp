@@ -51,7 +51,7 @@ void split_samples(const Job& job, const std::vector<size_t>& order, bool calibr
   }
   const auto steering = static_cast<ptrdiff_t>(
       calibrates ? std::clamp<size_t>(used.size() / 4, 1, kMostSteering) : 0);
-  result.steering.assign(used.begin(), used.begin() + steering);
+  result.calibration.assign(used.begin(), used.begin() + steering);
   result.held_out.assign(used.begin() + (used.size() > 1 ? steering : 0), used.end());
 }
 

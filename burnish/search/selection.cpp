@@ -21,7 +21,7 @@ constexpr double kMostGraceSeconds = 30;
 constexpr const char* kNotAskedFor = "not among the runtimes asked for";
 
 bool clearly_slower(Arena& arena, Id id, Id other) {
-  if (arena.result().goal == "size") return arena.speed(id) * kLeastSaving < arena.speed(other);
+  if (arena.result().goal.by_size) return arena.speed(id) * kLeastSaving < arena.speed(other);
   const auto& speedup = arena.row(id).speedup;
   return speedup && speedup->value * kClearLead < arena.speed(other) &&
          speedup->high < arena.speed(other);
@@ -34,7 +34,7 @@ const char* why_it_lost(const Candidate& candidate, double to_speed) {
 
 void lose_to(Arena& arena, Id id, Id other) {
   if (!arena.in_running(id)) return;
-  const bool by_size = arena.result().goal == "size";
+  const bool by_size = arena.result().goal.by_size;
   arena.retire(id, Outcome::lost,
                by_size ? "slower" : why_it_lost(arena.row(id), arena.speed(other)));
 }
@@ -56,7 +56,7 @@ Id try_settings(Arena& arena, Id id, const Settings& settings) {
 
 // The row keeps its place, since the caller goes on to gate it.
 void take_best_load(Arena& arena, Id id, Id winner) {
-  if (arena.result().goal != "throughput" || arena.row(id).verified) return;
+  if (!arena.result().goal.tunes_load || arena.row(id).verified) return;
   const bool hopeless = kLoadGain * arena.speed(id) < arena.speed(winner);
   if (hopeless && may_win(arena.job(), arena.row(winner).runtime) && arena.within_limit(winner))
     return;
@@ -118,7 +118,7 @@ Id tune_shapes(Arena& arena, Id id) {
   const auto& inputs = arena.result().inputs;
   const bool dynamic = std::ranges::any_of(inputs, [](const auto& in) { return !fixed_shape(in); });
   if (!dynamic || arena.job().data.shapes_vary() || !arena.in_running(id)) return id;
-  if (arena.result().goal == "size" || !arena.traits(id).gains_from_fixed_shapes) return id;
+  if (arena.result().goal.by_size || !arena.traits(id).gains_from_fixed_shapes) return id;
   Settings settings = arena.row(id).settings;
   settings.fixed_shapes = arena.job().data.shapes(arena.timed_calls(id).front());
   if (!arena.held_out().takes_verified_calls(settings, arena.job().data)) return id;
@@ -126,9 +126,9 @@ Id tune_shapes(Arena& arena, Id id) {
 }
 
 Id tune_threads(Arena& arena, Id id) {
-  const std::string& goal = arena.result().goal;
-  if (goal == "throughput" && !arena.row(id).verified) return tune_load(arena, id);
-  if (goal != "latency") return id;
+  const Goal goal = arena.result().goal;
+  if (goal.tunes_load && !arena.row(id).verified) return tune_load(arena, id);
+  if (!goal.by_call()) return id;
   while (!arena.job().options.threads && arena.in_running(id)) {
     Settings settings = arena.row(id).settings;
     settings.threads /= 2;
@@ -186,7 +186,7 @@ void confirm_winner(const Job& job, Result& result) {
   const bool fits = meets_limit(result, winner);
   const bool baseline_fits = meets_limit(result, result.candidates[kBaseline]);
   const bool faster = winner.speedup && is_gain(*winner.speedup);
-  const bool better = result.goal == "size" || (fits == baseline_fits ? faster : fits);
+  const bool better = result.goal.by_size || (fits == baseline_fits ? faster : fits);
   if (may_win(job, winner.runtime) && better) return;
   winner.outcome = Outcome::lost;
   winner.reason = may_win(job, winner.runtime) ? why_it_lost(winner, 1) : kNotAskedFor;

@@ -148,7 +148,7 @@ void gate_stock_twin(Arena& arena) {
 
 void gate_alternates(Arena& arena, double least_margin) {
   const Result& result = arena.result();
-  if (result.goal != "latency" || result.candidates[result.winner].lossless) return;
+  if (!result.goal.by_call() || result.candidates[result.winner].lossless) return;
   for (const auto& runtime : arena.runtimes()) {
     if (arena.held_out().is_open() && runtime->name() != result.candidates[result.winner].runtime)
       gate_best_on(arena, runtime->name(), least_margin);
@@ -160,7 +160,7 @@ void complete_shipment(const Job& job, Result& result) {
   const Candidate first = result.candidates[result.shipped.front().candidate];
   std::set<std::string> runtimes;
   for (const Candidate& row : result.candidates) {
-    if (row.verified && !row.lossless && !first.lossless && result.goal == "latency")
+    if (row.verified && !row.lossless && !first.lossless && result.goal.by_call())
       runtimes.insert(row.runtime);
   }
   if (!first.settings.fixed_shapes.empty()) {

@@ -91,7 +91,7 @@ TextModel::TextModel(Arena& arena, const Export& exported) : arena_(&arena) {
   if (parts_.size() > 1)
     graphs.encoder = job.reference->prepare(exported.encoder, {.threads = threads});
 
-  const std::vector<size_t> samples = arena.result().steering;
+  const std::vector<size_t> samples = arena.result().calibration;
   const auto prompt = [&job, samples](size_t i) {
     return job.data.feed({{samples[i % samples.size()]}});
   };

@@ -225,7 +225,7 @@ Id tune_load(Arena& arena, Id id) {
 
 std::optional<Id> choose_load(Arena& arena) {
   const Job& job = arena.job();
-  if (job.options.goal != "throughput") return std::nullopt;
+  if (!arena.result().goal.tunes_load) return std::nullopt;
   if (const std::string objection = batch_objection(job);
       !job.options.batch && !objection.empty()) {
     note_once(arena, strf("The batch size stays {}: {}.", arena.batch(kBaseline), objection));

@@ -39,7 +39,7 @@ Result result_of(std::vector<Candidate> others = {}) {
                 .max_drop = 0.01,
                 .metric = "error",
                 .sample_count = 4,
-                .steering = {2},
+                .calibration = {2},
                 .held_out = {0, 1, 3},
                 .batches_checked = {1, 4}};
   std::ranges::move(others, std::back_inserter(result.candidates));

@@ -24,7 +24,7 @@ Result classifier_result() {
                 .temperature = 1.5,
                 .sample_count = 4,
                 .labelled = true,
-                .steering = {2},
+                .calibration = {2},
                 .held_out = {0, 1, 3},
                 .hardware = {"x86_64", "Some CPU", {"avx2"}, 2}};
   const Evidence held_out{.samples = 450,

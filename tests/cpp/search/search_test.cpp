@@ -62,7 +62,8 @@ TEST_F(Search, Int8WinsWithinABudgetAndIsJudgedOnUnseenSamples) {
   const Evidence evidence = winner.evidence.value_or(Evidence());
   EXPECT_TRUE(evidence.held_out);
   EXPECT_EQ(evidence.samples, 90);
-  EXPECT_EQ(std::ranges::find_first_of(result.steering, result.held_out), result.steering.end());
+  EXPECT_EQ(std::ranges::find_first_of(result.calibration, result.held_out),
+            result.calibration.end());
   EXPECT_TRUE(result.candidates[result.shipped.back().candidate].lossless);
 }
 
