@@ -2,9 +2,9 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "burnish/api/job_setup.h"
 #include "burnish/api/package.h"
 #include "burnish/api/save.h"
-#include "burnish/api/subject.h"
 #include "burnish/base/format.h"
 #include "burnish/package/folder.h"
 #include "burnish/report/printable.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "burnish/api/job_setup.h"
 #include "burnish/api/optimize.h"
-#include "burnish/api/subject.h"
 #include "burnish/base/atomic.h"
 #include "burnish/base/format.h"
 #include "burnish/report/bench.h"

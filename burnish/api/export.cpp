@@ -65,9 +65,9 @@ bool hides_failures(const Deployed& deployed, const ExportOptions& options) {
 
 ExportJob::ExportJob(const Package& package, const Data& data, const ExportOptions& options,
                      const Host& host)
-    : state(package.state()), options(options), host(host), workshop(host) {
+    : state(package.state()), options(options), host(host), resources(host) {
   const Json samples = Json::parse(state.report).at("samples");
-  const Intake intake = intake_of(package, options.data_options, workshop.scratch);
+  const Intake intake = intake_of(package, options.data_options, resources.scratch);
   if (std::holds_alternative<std::monostate>(data)) {
     OptimizeOptions random;
     samples.at("shapes").get_to(random.shapes);
@@ -95,7 +95,7 @@ std::optional<TensorMap> ExportJob::call_of(size_t rows) const {
 
 Runtime& ExportJob::runtime(const std::string& name) {
   const auto own =
-      find_runtime(traits_of(name).on_gpu ? workshop.gpu_runtimes : workshop.runtimes, name);
+      find_runtime(traits_of(name).on_gpu ? resources.gpu_runtimes : resources.runtimes, name);
   if (!own) throw InternalError(strf("there is no runtime '{}'.", name));
   if (const Availability here = own->availability(); !here.available)
     throw Unsupported("the export could not be checked: " + here.reason);
@@ -109,7 +109,7 @@ std::unique_ptr<Session> ExportJob::open(const Deployed& deployed) {
 
 Model ExportJob::guarded_model(const Deployed& deployed) const {
   Model model = read_onnx(state.variants[deployed.variant].model);
-  if (deployed.on_engine()) model = with_engine_operator(model, *workshop.reference);
+  if (deployed.on_engine()) model = with_engine_operator(model, *resources.reference);
   model.ir_version = least_ir_version(model);
   std::vector<std::optional<Alarm>> alarms;
   if (traits_of(deployed.runtime).narrows_types) {
@@ -150,13 +150,13 @@ std::string ExportJob::mismatch(const Deployed& deployed, const fs::path& file) 
   const Json gate = Json::parse(state.report).at("gate");
   const Tolerance tolerance =
       deployed.on_engine() ? Tolerance() : Tolerance{gate.at("atol"), gate.at("rtol")};
-  const auto standalone = make_worker(kStandaloneEngine, host.libraries, workshop.limits);
+  const auto standalone = make_worker(kStandaloneEngine, host.libraries, resources.limits);
   Runtime& loader = deployed.on_engine() ? *standalone : runtime(deployed.runtime);
   const auto packaged = runtime(variant.runtime).prepare(variant.model, variant.settings);
   std::unique_ptr<Session> exported;
   std::string fault;
   largest_difference_ = 0;
-  workshop.watch.each("Comparing it with the package", calls_.size(), [&](size_t i) {
+  resources.watch.each("Comparing it with the package", calls_.size(), [&](size_t i) {
     if (!fault.empty() || !takes(variant, calls_[i])) return;
     TensorMap expected;
     try {

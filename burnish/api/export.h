@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "burnish/api/job_resources.h"
 #include "burnish/api/package.h"
-#include "burnish/api/workshop.h"
 #include "burnish/ir/graph.h"
 #include "burnish/measure/dataset.h"
 #include "burnish/runtime/json.h"
@@ -64,7 +64,7 @@ class ExportJob {
   const Package::State& state;
   const ExportOptions& options;
   const Host& host;
-  Workshop workshop;
+  JobResources resources;
   std::vector<std::string> notes;
 
  private:

@@ -128,7 +128,7 @@ double ExportJob::time_ratio(const Deployed& first, const Deployed& second,
     });
   }
   Random random(0);
-  const auto laps = race(bursts, kRounds, kBurst, random, workshop.watch, step);
+  const auto laps = race(bursts, kRounds, kBurst, random, resources.watch, step);
   return speedup(laps[1], laps[0]).value;
 }
 

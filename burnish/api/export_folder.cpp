@@ -54,7 +54,7 @@ Json settings_json(const ExportJob& job, const Deployed& deployed,
 
 fs::path write_ir(ExportJob& job, const Deployed& deployed, const fs::path& folder) {
   fs::path file = folder / "model.xml";
-  job.workshop.watch.each("Converting to OpenVINO's IR", 1, [&](size_t) {
+  job.resources.watch.each("Converting to OpenVINO's IR", 1, [&](size_t) {
     const ScratchFolder scratch;
     job.host.write_openvino(job.write_model(deployed, job.guarded_model(deployed), scratch.path()),
                             file);

@@ -184,11 +184,11 @@ void measure_batches(ExportJob& job, Session& session, int most, TritonModel& mo
   std::erase_if(batches, [&](int batch) { return batch >= last; });
   batches.push_back(last);
   std::vector<Latency> measured;
-  job.workshop.watch.each("Timing batches", batches.size(), [&](size_t i) {
+  job.resources.watch.each("Timing batches", batches.size(), [&](size_t i) {
     const auto batch = static_cast<size_t>(batches[i]);
     if (i > 0 && batches[i] / measured.back().samples_per_second > 2 * longest) return;
     session.stage({*job.call_of(batch)});
-    const Latency latency = measure_latency(session, batch, kBatchSeconds, job.workshop.watch);
+    const Latency latency = measure_latency(session, batch, kBatchSeconds, job.resources.watch);
     if (i == 0 || latency.p90.value_or(latency.p50) <= longest) measured.push_back(latency);
   });
   const Latency best = std::ranges::max(measured, {}, &Latency::samples_per_second);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "burnish/api/job_resources.h"
 #include "burnish/api/serving.h"
-#include "burnish/api/workshop.h"
 #include "burnish/base/format.h"
 #include "burnish/report/printable.h"
 

@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "burnish/api/job_resources.h"
 #include "burnish/api/optimize.h"
 #include "burnish/api/package.h"
-#include "burnish/api/workshop.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
 #include "burnish/formats/onnx/onnx.h"

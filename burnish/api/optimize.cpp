@@ -4,8 +4,8 @@
 #include <ctime>
 #include <utility>
 
+#include "burnish/api/job_setup.h"
 #include "burnish/api/package.h"
-#include "burnish/api/subject.h"
 #include "burnish/base/format.h"
 #include "burnish/search/search.h"
 

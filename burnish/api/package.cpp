@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "burnish/api/fitness.h"
+#include "burnish/api/job_resources.h"
 #include "burnish/api/serving.h"
-#include "burnish/api/workshop.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/package/build.h"

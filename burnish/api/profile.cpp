@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "burnish/api/data_options.h"
+#include "burnish/api/job_resources.h"
+#include "burnish/api/job_setup.h"
 #include "burnish/api/optimize.h"
 #include "burnish/api/package.h"
-#include "burnish/api/subject.h"
-#include "burnish/api/workshop.h"
 #include "burnish/backends/backends.h"
 #include "burnish/base/format.h"
 #include "burnish/measure/evaluator.h"
@@ -30,8 +30,8 @@ OptimizeOptions sample_options(const ProfileOptions& given, const Data& data) {
   return options;
 }
 
-Runtime& chosen_runtime(const Workshop& workshop, ProfileRun& run) {
-  for (const auto& runtime : workshop.runtimes) {
+Runtime& chosen_runtime(const JobResources& resources, ProfileRun& run) {
+  for (const auto& runtime : resources.runtimes) {
     if (runtime->name() != run.runtime) continue;
     const Availability state = runtime->availability();
     if (!state.available) throw Unsupported(state.reason);
@@ -55,20 +55,20 @@ Call typical_call(const Dataset& data, std::optional<int> batch) {
 }
 
 Profile measure(ProfileRun run, const fs::path& file, const Dataset& data, const Call& call,
-                const ProfileOptions& options, Workshop& workshop) {
+                const ProfileOptions& options, JobResources& resources) {
   if (!options.runtime.empty()) run.runtime = options.runtime;
   if (!options.precision.empty()) run.settings.precision = options.precision;
   if (options.threads) run.settings.threads = *options.threads;
-  Runtime& runtime = chosen_runtime(workshop, run);
+  Runtime& runtime = chosen_runtime(resources, run);
   run.shapes = data.shapes(call);
   run.hardware = this_hardware();
-  workshop.watch.each("Profiling", 1, [&](size_t) {
+  resources.watch.each("Profiling", 1, [&](size_t) {
     run.profile =
         profile_model(runtime, file, run.settings, {data.feed(call), call.rows, kRunSeconds},
-                      *make_evaluator(workshop.reference));
+                      *make_evaluator(resources.reference));
   });
-  workshop.watch.each("Measuring the ceiling", 1, [&](size_t) {
-    Ceilings ceilings(workshop.runtimes, run.settings.threads);
+  resources.watch.each("Measuring the ceiling", 1, [&](size_t) {
+    Ceilings ceilings(resources.runtimes, run.settings.threads);
     add_ceilings(run.profile, ceilings);
   });
   const size_t rows =
@@ -81,16 +81,16 @@ Profile profile_source(Source source, Data data, const ProfileOptions& given, co
   OptimizeOptions options = sample_options(given, data);
   std::optional<FrameworkModel> bound;
   const Dataset dataset = dataset_for(source, data, options, bound, host, scratch, notes);
-  Workshop workshop(host);
-  make_loadable(source, workshop, host, notes);
+  JobResources resources(host);
+  make_loadable(source, resources, host, notes);
   if (bound) notes.emplace_back("This is the model's ONNX export, which no gate has checked.");
   const fs::path file =
-      bound ? first_export(*bound, workshop.watch, workshop.scratch) : source.files.front();
+      bound ? first_export(*bound, resources.watch, resources.scratch) : source.files.front();
   return measure({.source = source.name,
-                  .runtime = workshop.reference->name(),
+                  .runtime = resources.reference->name(),
                   .settings = {this_hardware().cores},
                   .notes = std::move(notes)},
-                 file, dataset, typical_call(dataset, options.batch), given, workshop);
+                 file, dataset, typical_call(dataset, options.batch), given, resources);
 }
 
 }  // namespace
@@ -116,13 +116,13 @@ Profile profile(const Package& package, const Data& data, const ProfileOptions& 
   Settings settings = variant.settings;
   settings.threads /= std::exchange(settings.streams, 1);
   if (!given.runtime.empty() && given.runtime != variant.runtime) settings.precision = "f32";
-  Workshop workshop(host);
+  JobResources resources(host);
   return measure({.source = report.at("source"),
                   .variant = variant.name,
                   .runtime = variant.runtime,
                   .settings = settings,
                   .notes = std::move(notes)},
-                 variant.model, dataset, call, given, workshop);
+                 variant.model, dataset, call, given, resources);
 }
 
 Profile profile(const std::string& model, const Data& data, const ProfileOptions& options,

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "burnish/api/data.h"
+#include "burnish/api/job_resources.h"
 #include "burnish/api/package.h"
-#include "burnish/api/workshop.h"
 #include "burnish/base/atomic.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/arrays.h"

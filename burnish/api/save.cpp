@@ -1,8 +1,8 @@
 #include "burnish/api/save.h"
 
+#include "burnish/api/job_resources.h"
 #include "burnish/api/machines.h"
 #include "burnish/api/package.h"
-#include "burnish/api/workshop.h"
 
 namespace burnish {
 

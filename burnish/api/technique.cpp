@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "burnish/api/job_setup.h"
 #include "burnish/api/optimize.h"
-#include "burnish/api/subject.h"
 #include "burnish/backends/backends.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/replace.h"

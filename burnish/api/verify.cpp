@@ -2,8 +2,8 @@
 
 #include "burnish/api/data.h"
 #include "burnish/api/fitness.h"
+#include "burnish/api/job_resources.h"
 #include "burnish/api/package.h"
-#include "burnish/api/workshop.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/report/report.h"
@@ -77,7 +77,7 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
                                        given.labels, host, notes);
   if (options.max_drop > 0) refuse_guesses(dataset);
 
-  Workshop workshop(host);
+  JobResources resources(host);
   const LoadedVariant& lossless = state.variants.back();
   if (!lossless.lossless) {
     notes.emplace_back(
@@ -90,7 +90,7 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
   std::vector<std::string> failures;
   for (const LoadedVariant& variant : state.variants) {
     const bool is_reference = &variant == &lossless && state.variants.size() > 1 &&
-                              variant.runtime == workshop.reference->name() &&
+                              variant.runtime == resources.reference->name() &&
                               variant.settings == baseline;
     if (!variant.skipped.empty()) {
       failures.push_back(
@@ -112,12 +112,12 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
                 .data = dataset,
                 .options = options,
                 .temperature = number_or_nothing(stored.at("gate").at("temperature")),
-                .reference = workshop.reference,
-                .runtimes = workshop.runtimes,
-                .limits = workshop.limits,
-                .watch = workshop.watch,
-                .scratch = workshop.scratch,
-                .gpu_runtimes = workshop.gpu_runtimes};
+                .reference = resources.reference,
+                .runtimes = resources.runtimes,
+                .limits = resources.limits,
+                .watch = resources.watch,
+                .scratch = resources.scratch,
+                .gpu_runtimes = resources.gpu_runtimes};
   Recheck check;
   try {
     check = recheck(job, candidates, given.min_speedup);

@@ -1,4 +1,4 @@
-#include "burnish/api/workshop.h"
+#include "burnish/api/job_resources.h"
 
 #include <iostream>
 
@@ -28,7 +28,7 @@ Watch watch_for(const Host& host) {
   return Watch(std::move(hooks));
 }
 
-Workshop::Workshop(const Host& host) : watch(watch_for(host)) {
+JobResources::JobResources(const Host& host) : watch(watch_for(host)) {
   for (const auto& [name, path] : host.libraries) make_runtime(name);
   for (const std::string& name : runtime_names())
     runtimes.push_back(make_worker(name, host.libraries, limits));

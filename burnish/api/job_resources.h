@@ -10,8 +10,8 @@
 namespace burnish {
 
 // The clock, the scratch folder and the workers' runtimes of one job.
-struct Workshop {
-  explicit Workshop(const Host& host);
+struct JobResources {
+  explicit JobResources(const Host& host);
 
   Watch watch;
   ScratchFolder scratch;

@@ -1,4 +1,4 @@
-#include "burnish/api/subject.h"
+#include "burnish/api/job_setup.h"
 
 #include <algorithm>
 #include <cmath>
@@ -27,7 +27,7 @@ void copy_linked_weights(Source& source, ScratchFolder& scratch) {
 
 // The onnx package writes versions that ONNX Runtime does not read yet, and used to write ones that
 // it reads no more. Such a source is replaced by its conversion.
-void convert_if_refused(Source& source, Workshop& workshop, const Host& host,
+void convert_if_refused(Source& source, JobResources& resources, const Host& host,
                         std::vector<std::string>& notes) {
   Model& model = source.model;
   const int64_t opset = model.opset();
@@ -35,7 +35,7 @@ void convert_if_refused(Source& source, Workshop& workshop, const Host& host,
   if (!old && opset <= kSafeOpset && model.ir_version <= kSafeIrVersion) return;
   const auto loads = [&](const fs::path& path) {
     try {
-      return workshop.reference->prepare(path, {.optimize = false}) != nullptr;
+      return resources.reference->prepare(path, {.optimize = false}) != nullptr;
     } catch (const DiskFull&) {
       throw;
     } catch (const RuntimeFailure&) {
@@ -47,7 +47,7 @@ void convert_if_refused(Source& source, Workshop& workshop, const Host& host,
   const std::string was = strf("opset {} and IR version {}", opset, model.ir_version);
   try {
     if (old || opset > kSafeOpset) {
-      model = convert_model(model, old ? 13 : kSafeOpset, host, workshop.scratch);
+      model = convert_model(model, old ? 13 : kSafeOpset, host, resources.scratch);
     }
   } catch (const Unsupported& failure) {
     throw Unsupported(
@@ -55,7 +55,7 @@ void convert_if_refused(Source& source, Workshop& workshop, const Host& host,
              was, failure.what(), kSafeOpset));
   }
   model.ir_version = std::min(model.ir_version, kSafeIrVersion);
-  source.files = write_onnx(model, workshop.scratch.new_path(".onnx"));
+  source.files = write_onnx(model, resources.scratch.new_path(".onnx"));
   notes.push_back(
       strf("ONNX Runtime does not load {}, so \"original\" is the model at opset {} and "
            "IR version {}.",
@@ -129,10 +129,10 @@ void check_generation(const OptimizeOptions& options, const std::string& name,
   }
 }
 
-void require_named_runtimes(const OptimizeOptions& options, const Workshop& workshop,
+void require_named_runtimes(const OptimizeOptions& options, const JobResources& resources,
                             const FrameworkModel* framework) {
-  Runtimes all = workshop.runtimes;
-  all.insert(all.end(), workshop.gpu_runtimes.begin(), workshop.gpu_runtimes.end());
+  Runtimes all = resources.runtimes;
+  all.insert(all.end(), resources.gpu_runtimes.begin(), resources.gpu_runtimes.end());
   for (size_t i = 0; framework && i < framework->runners.size(); ++i)
     all.push_back(framework->runners[i].runtime);
   for (const auto& runtime : all) {
@@ -144,11 +144,11 @@ void require_named_runtimes(const OptimizeOptions& options, const Workshop& work
 }
 
 // Whether the search tries the GPU's runtimes in place of the processor's.
-bool searches_gpu(const OptimizeOptions& options, const Workshop& workshop,
+bool searches_gpu(const OptimizeOptions& options, const JobResources& resources,
                   const FrameworkModel* framework, std::vector<std::string>& notes) {
   if (!options.runtimes.empty()) return asks_for_gpu(options, framework);
   if (options.device == "cpu" || (framework && framework->generation)) return false;
-  const Availability cuda = find_runtime(workshop.gpu_runtimes, kCuda)->availability();
+  const Availability cuda = find_runtime(resources.gpu_runtimes, kCuda)->availability();
   if (options.device.empty()) {
     if (cuda.available) {
       notes.emplace_back(
@@ -225,11 +225,11 @@ Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
   return open_dataset(data, intake, options.labels, host, notes);
 }
 
-void make_loadable(Source& source, Workshop& workshop, const Host& host,
+void make_loadable(Source& source, JobResources& resources, const Host& host,
                    std::vector<std::string>& notes) {
   if (source.framework) return;
-  copy_linked_weights(source, workshop.scratch);
-  convert_if_refused(source, workshop, host, notes);
+  copy_linked_weights(source, resources.scratch);
+  convert_if_refused(source, resources, host, notes);
 }
 
 void check_runtimes(const std::vector<std::string>& names, const FrameworkModel* framework) {
@@ -273,37 +273,38 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
   if (options.metric.empty()) options.metric = dataset.labelled() ? "top1" : source.metric;
   if (options.metric.empty()) options.metric = "error";
 
-  Workshop workshop(host);
-  workshop.watch.start_earlier(steady_seconds() - start - workshop.watch.elapsed());
-  require_named_runtimes(options, workshop, framework);
-  workshop.limits->call_seconds = std::max(kLeastPatience, options.time_limit / 10);
-  workshop.limits->prepare_seconds = std::max(6 * kLeastPatience, options.time_limit);
-  const auto poll = std::exchange(workshop.limits->poll, nullptr);
-  make_loadable(source, workshop, host, notes);
-  const bool on_gpu = searches_gpu(options, workshop, framework, notes);
-  workshop.limits->poll = poll;
+  JobResources resources(host);
+  resources.watch.start_earlier(steady_seconds() - start - resources.watch.elapsed());
+  require_named_runtimes(options, resources, framework);
+  resources.limits->call_seconds = std::max(kLeastPatience, options.time_limit / 10);
+  resources.limits->prepare_seconds = std::max(6 * kLeastPatience, options.time_limit);
+  const auto poll = std::exchange(resources.limits->poll, nullptr);
+  make_loadable(source, resources, host, notes);
+  const bool on_gpu = searches_gpu(options, resources, framework, notes);
+  resources.limits->poll = poll;
 
-  work(
-      {.name = source.name,
-       .files = source.files,
-       .model = source.model,
-       .framework = framework,
-       .data = dataset,
-       .random_inputs = std::holds_alternative<std::monostate>(data),
-       .options = options,
-       .temperature = source.temperature,
-       .reference = workshop.reference,
-       .runtimes = workshop.runtimes,
-       .limits = workshop.limits,
-       .convert = [&](const Model& from,
-                      int64_t opset) { return convert_model(from, opset, host, workshop.scratch); },
-       .watch = workshop.watch,
-       .scratch = workshop.scratch,
-       .gpu_runtimes = workshop.gpu_runtimes,
-       .on_gpu = on_gpu,
-       .cache =
-           std::make_shared<Cache>(options.cache.empty() ? default_cache_folder() : options.cache,
-                                   options.cache_limit, !options.cache.empty())});
+  work({.name = source.name,
+        .files = source.files,
+        .model = source.model,
+        .framework = framework,
+        .data = dataset,
+        .random_inputs = std::holds_alternative<std::monostate>(data),
+        .options = options,
+        .temperature = source.temperature,
+        .reference = resources.reference,
+        .runtimes = resources.runtimes,
+        .limits = resources.limits,
+        .convert =
+            [&](const Model& from, int64_t opset) {
+              return convert_model(from, opset, host, resources.scratch);
+            },
+        .watch = resources.watch,
+        .scratch = resources.scratch,
+        .gpu_runtimes = resources.gpu_runtimes,
+        .on_gpu = on_gpu,
+        .cache =
+            std::make_shared<Cache>(options.cache.empty() ? default_cache_folder() : options.cache,
+                                    options.cache_limit, !options.cache.empty())});
 }
 
 fs::path first_export(const FrameworkModel& model, Watch& watch, ScratchFolder& scratch) {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "burnish/api/data.h"
+#include "burnish/api/job_resources.h"
 #include "burnish/api/source.h"
-#include "burnish/api/workshop.h"
 #include "burnish/search/job.h"
 
 // What readies a source and its samples for a job that runs them.
@@ -28,7 +28,7 @@ Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
                     std::vector<std::string>& notes);
 
 // Replaces files that the first runtime would refuse for their links or their version.
-void make_loadable(Source& source, Workshop& workshop, const Host& host,
+void make_loadable(Source& source, JobResources& resources, const Host& host,
                    std::vector<std::string>& notes);
 
 // Throws InputError for a name that is neither a built-in runtime's, of either device, nor one of
