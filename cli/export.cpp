@@ -3,7 +3,7 @@
 #include "burnish/api/package.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
-#include "burnish/package/kinship.h"
+#include "burnish/package/same_model.h"
 #include "burnish/report/report.h"
 #include "cli/commands.h"
 #include "cli/names.h"

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "burnish/api/check_variants.h"
 #include "burnish/api/data.h"
-#include "burnish/api/fitness.h"
 #include "burnish/backends/engine/standalone.h"
 #include "burnish/backends/openvino/narrowing.h"
 #include "burnish/backends/openvino/precision.h"
@@ -233,7 +233,7 @@ Exported export_package(const Package& package, const fs::path& output,
   const fs::path& own = package.state().folder.path;
   if (std::mismatch(own.begin(), own.end(), target.begin(), target.end()).first == own.end())
     throw InputError(strf("{} is inside the package.\nExport to another folder.", output.string()));
-  finish_fitness(package.state());
+  check_later_variants(package.state());
   try {
     ExportJob job(package, data, options, host);
     return options.to == "triton" ? export_triton(job, output) : export_folder(job, output);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "burnish/api/fitness.h"
+#include "burnish/api/check_variants.h"
 #include "burnish/api/job_resources.h"
 #include "burnish/api/serving.h"
 #include "burnish/base/format.h"
@@ -162,7 +162,7 @@ Package open_package(std::shared_ptr<Package::State> state, const LoadOptions& o
                     *options.threads, hardware.cores));
   }
   open_variants(*state, options.threads, hardware.cores, host);
-  check_fitness(*state, hardware, host, name);
+  check_variants(*state, hardware, host, name);
   return Package(std::move(state));
 }
 

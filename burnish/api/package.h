@@ -45,7 +45,7 @@ struct Package::State {
   std::vector<ValueInfo> outputs;
   // In order of preference. The last is lossless and takes every shape.
   std::vector<LoadedVariant> variants;
-  // Those from this place on may be skipped or changed yet, by finish_fitness().
+  // Those from this place on may be skipped or changed yet, by check_later_variants().
   std::atomic<size_t> unchecked_from = SIZE_MAX;
   std::mutex checking;
   SideFiles side_files;  // absolute

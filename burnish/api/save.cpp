@@ -1,7 +1,7 @@
 #include "burnish/api/save.h"
 
 #include "burnish/api/job_resources.h"
-#include "burnish/api/machines.h"
+#include "burnish/api/merge.h"
 #include "burnish/api/package.h"
 
 namespace burnish {

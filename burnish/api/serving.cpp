@@ -4,7 +4,7 @@
 #include <atomic>
 #include <climits>
 
-#include "burnish/api/fitness.h"
+#include "burnish/api/check_variants.h"
 #include "burnish/base/format.h"
 #include "burnish/report/printable.h"
 
@@ -33,7 +33,7 @@ bool has_several_samples(const std::vector<ValueInfo>& inputs, const TensorMap& 
 
 size_t first_to_take(Package::State& state, size_t from, const TensorMap& feed) {
   for (size_t i = from; i < state.variants.size(); ++i) {
-    if (i >= state.unchecked_from) finish_fitness(state);
+    if (i >= state.unchecked_from) check_later_variants(state);
     if (state.variants[i].skipped.empty() && takes(state.variants[i], feed)) return i;
   }
   std::vector<std::string> shapes;
@@ -205,7 +205,7 @@ TensorMap Package::run(const TensorMap& inputs) const {
 }
 
 TensorMap run_variant(const Package& package, size_t index, const TensorMap& inputs) {
-  finish_fitness(package.state());
+  check_later_variants(package.state());
   const LoadedVariant& variant = package.state().variants.at(index);
   if (!variant.skipped.empty()) {
     throw Unsupported(strf("{} is not used: {}.", variant_title(variant), variant.skipped));

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
+#include "burnish/api/check_variants.h"
 #include "burnish/api/data.h"
-#include "burnish/api/fitness.h"
 #include "burnish/api/job_resources.h"
 #include "burnish/api/package.h"
 #include "burnish/base/format.h"
@@ -65,7 +65,7 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
   }
   const Package::State& state = package.state();
   require_one_call(state, "verified");
-  finish_fitness(package.state());
+  check_later_variants(package.state());
   const Json stored = Json::parse(state.report);
   OptimizeOptions options = options_made_with(stored, given.metric_function);
   if (given.max_drop) options.max_drop = given.max_drop;

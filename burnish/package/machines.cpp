@@ -8,7 +8,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
-#include "burnish/package/kinship.h"
+#include "burnish/package/same_model.h"
 #include "burnish/report/printable.h"
 
 namespace burnish {

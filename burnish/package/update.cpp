@@ -4,8 +4,8 @@
 
 #include "burnish/base/atomic.h"
 #include "burnish/base/format.h"
+#include "burnish/package/compare_searches.h"
 #include "burnish/package/machines.h"
-#include "burnish/package/standing.h"
 
 namespace burnish {
 namespace {
@@ -169,9 +169,9 @@ Updated update_package(const PackageFolder& package, const fs::path& target, Nam
     writer.copy(package);
     return updated;
   }
-  const Kinship kin = older ? kinship(package, *older, differ) : Kinship::other;
-  const bool is_same = kin == Kinship::same ||
-                       (kin == Kinship::close && has_model_hash(package, model_hashes(*older)));
+  const ModelMatch match = older ? match_models(package, *older, differ) : ModelMatch::other;
+  const bool is_same = match == ModelMatch::same || (match == ModelMatch::close &&
+                                                     has_model_hash(package, model_hashes(*older)));
   if (named_by == NamedBy::burnish && !is_same) fail_as_another_models(target);
 
   const auto set_aside = [&](const std::string& reason) {
@@ -179,17 +179,17 @@ Updated update_package(const PackageFolder& package, const fs::path& target, Nam
     updated.notes.push_back(
         strf("the package that was at {} is now {}: {}.", target.string(), aside.string(), reason));
   };
-  if (plan.kept.empty() || kin != Kinship::same || !is_whole(*older)) {
-    if (kin == Kinship::other && !plan.kept.empty()) {
+  if (plan.kept.empty() || match != ModelMatch::same || !is_whole(*older)) {
+    if (match == ModelMatch::other && !plan.kept.empty()) {
       updated.notes.push_back(
           strf("{} held another model, which is replaced with its winners ({}).", target.string(),
                describe_all(plan.kept)));
     } else if (!plan.kept.empty()) {
       set_aside(strf("its winners ({}) cannot be merged, as it {}", describe_all(plan.kept),
-                     kin == Kinship::same ? "is damaged"
-                     : is_same            ? "has other inputs, outputs or calls"
-                                          : "is not shown to be the same model"));
-    } else if (kin != Kinship::other && !plan.displaced.empty()) {
+                     match == ModelMatch::same ? "is damaged"
+                     : is_same                 ? "has other inputs, outputs or calls"
+                                               : "is not shown to be the same model"));
+    } else if (match != ModelMatch::other && !plan.displaced.empty()) {
       set_aside(kMayBeBetter);
     }
     writer.copy(package);

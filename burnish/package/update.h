@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "burnish/package/kinship.h"
+#include "burnish/package/same_model.h"
 
 // Saving a package where there may be one already. docs/ci.md has the rules.
 

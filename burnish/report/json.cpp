@@ -9,7 +9,7 @@
 #include "burnish/base/version.h"
 #include "burnish/report/bench.h"
 #include "burnish/report/fields.h"
-#include "burnish/report/front.h"
+#include "burnish/report/pareto_front.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/profile.h"
 #include "burnish/report/report.h"

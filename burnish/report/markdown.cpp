@@ -4,7 +4,7 @@
 
 #include "burnish/base/format.h"
 #include "burnish/report/report.h"
-#include "burnish/report/view.h"
+#include "burnish/report/summary.h"
 
 namespace burnish {
 

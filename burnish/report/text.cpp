@@ -7,7 +7,7 @@
 #include "burnish/base/format.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/report.h"
-#include "burnish/report/view.h"
+#include "burnish/report/summary.h"
 
 namespace burnish {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "burnish/api/fitness.h"
+#include "burnish/api/check_variants.h"
 #include "burnish/api/package.h"
-#include "burnish/api/parcel.h"
+#include "burnish/api/pickle.h"
 #include "burnish/report/report.h"
 #include "python/src/bindings.h"
 
@@ -50,7 +50,7 @@ nb::dict run_one(const Package& package, size_t index, const nb::dict& arrays) {
 }
 
 nb::list variants(const Package& package) {
-  finish_fitness(package.state());
+  check_later_variants(package.state());
   nb::list tuples;
   for (const LoadedVariant& variant : package.state().variants) {
     tuples.append(nb::make_tuple(to_str(variant.name), to_str(variant.runtime), variant.lossless,
@@ -85,30 +85,31 @@ Package load_package(const fs::path& folder, std::optional<int> threads,
 }
 
 nb::tuple pack_package(const Package& package) {
-  Parcel parcel;
+  PackedPackage packed;
   {
     const nb::gil_scoped_release released;
-    parcel = pack(package);
+    packed = pack(package);
   }
   nb::dict files;
-  while (!parcel.files.empty()) {
-    const auto file = parcel.files.extract(parcel.files.begin());
+  while (!packed.files.empty()) {
+    const auto file = packed.files.extract(packed.files.begin());
     files[to_str(file.key())] = nb::bytes(file.mapped().data(), file.mapped().size());
   }
-  return nb::make_tuple(nb::bytes(parcel.manifest.data(), parcel.manifest.size()), files,
-                        parcel.options.threads, parcel.options.machine);
+  return nb::make_tuple(nb::bytes(packed.manifest.data(), packed.manifest.size()), files,
+                        packed.options.threads, packed.options.machine);
 }
 
 Package unpack_package(const nb::bytes& manifest, const nb::dict& files, std::optional<int> threads,
                        const std::string& machine) {
-  Parcel parcel{.manifest = {manifest.c_str(), manifest.size()}, .options = {threads, machine}};
+  PackedPackage packed{.manifest = {manifest.c_str(), manifest.size()},
+                       .options = {threads, machine}};
   for (const auto [name, value] : files) {
     const auto bytes = nb::cast<nb::bytes>(value);
-    parcel.files[nb::cast<std::string>(name)].assign(bytes.c_str(), bytes.size());
+    packed.files[nb::cast<std::string>(name)].assign(bytes.c_str(), bytes.size());
   }
   const Host host = python_host();
   const nb::gil_scoped_release released;
-  return unpack(parcel, host);
+  return unpack(packed, host);
 }
 
 Package merge_all(const std::vector<Package>& packages, bool newest_first) {

@@ -5,9 +5,9 @@
 #include "burnish/base/format.h"
 #include "burnish/report/fields.h"
 #include "burnish/report/figures.h"
-#include "burnish/report/front.h"
 #include "burnish/report/page/blocks.h"
 #include "burnish/report/page/sections.h"
+#include "burnish/report/pareto_front.h"
 #include "burnish/report/printable.h"
 
 namespace burnish::page {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "burnish/report/view.h"
+#include "burnish/report/summary.h"
 #include "burnish/runtime/json.h"
 
 // The parts of the page, as data for the templates. They throw Json::exception for a damaged

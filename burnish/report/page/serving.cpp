@@ -7,9 +7,9 @@
 #include "burnish/base/format.h"
 #include "burnish/report/fields.h"
 #include "burnish/report/figures.h"
-#include "burnish/report/front.h"
 #include "burnish/report/page/blocks.h"
 #include "burnish/report/page/sections.h"
+#include "burnish/report/pareto_front.h"
 
 namespace burnish::page {
 namespace {

@@ -1,8 +1,8 @@
 // Which packages count as one model's.
 
 #include "burnish/api/package.h"
-#include "burnish/package/kinship.h"
 #include "burnish/package/machines.h"
+#include "burnish/package/same_model.h"
 #include "tests/cpp/support/errors.h"
 #include "tests/cpp/support/package.h"
 

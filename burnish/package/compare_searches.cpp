@@ -1,4 +1,4 @@
-#include "burnish/package/standing.h"
+#include "burnish/package/compare_searches.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "burnish/package/kinship.h"
+#include "burnish/package/same_model.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -79,12 +79,13 @@ bool has_model_hash(const PackageFolder& package, const std::set<std::string>& h
                              [&](const std::string& hash) { return hashes.contains(hash); });
 }
 
-Kinship kinship(const PackageFolder& a, const PackageFolder& b, const AnswersDiffer& differ) {
+ModelMatch match_models(const PackageFolder& a, const PackageFolder& b,
+                        const AnswersDiffer& differ) {
   const bool mergeable = are_mergeable(a, b);
-  if (has_model_hash(a, model_hashes(b))) return mergeable ? Kinship::same : Kinship::close;
-  if (!mergeable) return have_same_weights(a, b) ? Kinship::close : Kinship::other;
-  if (differ(a, b)) return Kinship::other;
-  return have_same_weights(a, b) ? Kinship::same : Kinship::close;
+  if (has_model_hash(a, model_hashes(b))) return mergeable ? ModelMatch::same : ModelMatch::close;
+  if (!mergeable) return have_same_weights(a, b) ? ModelMatch::close : ModelMatch::other;
+  if (differ(a, b)) return ModelMatch::other;
+  return have_same_weights(a, b) ? ModelMatch::same : ModelMatch::close;
 }
 
 }  // namespace burnish

@@ -8,15 +8,15 @@
 namespace burnish {
 
 // A package in memory, for another process.
-struct Parcel {
+struct PackedPackage {
   std::string manifest;
   std::map<std::string, std::string> files;  // by their paths in the manifest
   LoadOptions options;
 };
 
-Parcel pack(const Package& package);
+PackedPackage pack(const Package& package);
 
 // As load(), into a scratch folder.
-Package unpack(const Parcel& parcel, const Host& host);
+Package unpack(const PackedPackage& packed, const Host& host);
 
 }  // namespace burnish

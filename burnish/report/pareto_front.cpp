@@ -1,4 +1,4 @@
-#include "burnish/report/front.h"
+#include "burnish/report/pareto_front.h"
 
 #include <algorithm>
 #include <cmath>

@@ -10,7 +10,7 @@
 
 namespace burnish {
 
-enum class Kinship {
+enum class ModelMatch {
   same,   // shown to be, and their machines can be merged
   close,  // perhaps one model, but not shown to be, or with two interfaces
   other,
@@ -26,6 +26,7 @@ std::set<std::string> model_hashes(const PackageFolder& package);
 bool has_model_hash(const PackageFolder& package, const std::set<std::string>& hashes);
 
 // `differ` is asked only if no hash is shared, as after two exports of one module.
-Kinship kinship(const PackageFolder& a, const PackageFolder& b, const AnswersDiffer& differ);
+ModelMatch match_models(const PackageFolder& a, const PackageFolder& b,
+                        const AnswersDiffer& differ);
 
 }  // namespace burnish

@@ -1,4 +1,4 @@
-#include "burnish/package/standing.h"
+#include "burnish/package/compare_searches.h"
 
 #include <gtest/gtest.h>
 
@@ -10,8 +10,8 @@
 namespace burnish {
 namespace {
 
-struct Standing : testing::Test {
-  Standing() {
+struct CompareSearches : testing::Test {
+  CompareSearches() {
     finished.candidates[1].speedup = {3, 2.9, 3.1};
     slower = finished;
     slower.candidates[1].name = "int8 dynamic";
@@ -29,7 +29,7 @@ struct Standing : testing::Test {
   Result slower;
 };
 
-TEST_F(Standing, KnowsEachWayThatASearchIsCutShort) {
+TEST_F(CompareSearches, KnowsEachWayThatASearchIsCutShort) {
   EXPECT_FALSE(gives_way(slower));
   const std::vector<std::function<void(Result&)>> endings = {
       [](Result& result) { result.ended_early = "interrupted"; },
@@ -46,7 +46,7 @@ TEST_F(Standing, KnowsEachWayThatASearchIsCutShort) {
   }
 }
 
-TEST_F(Standing, HoldsTheOlderWinnerToTheNewBudgetUnlessTheUserGaveUp) {
+TEST_F(CompareSearches, HoldsTheOlderWinnerToTheNewBudgetUnlessTheUserGaveUp) {
   slower.max_drop = 0.01;
   slower.ended_early = "time limit";
   EXPECT_FALSE(gives_way(slower));
@@ -54,7 +54,7 @@ TEST_F(Standing, HoldsTheOlderWinnerToTheNewBudgetUnlessTheUserGaveUp) {
   EXPECT_TRUE(gives_way(slower));
 }
 
-TEST_F(Standing, ALossyWinnerStandsInOnlyWhileItsEvidenceHolds) {
+TEST_F(CompareSearches, ALossyWinnerStandsInOnlyWhileItsEvidenceHolds) {
   slower.skipped = {"prune"};
   ASSERT_TRUE(gives_way(slower));
   EXPECT_FALSE(may_stand_in(text(finished), text(slower), false));

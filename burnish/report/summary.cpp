@@ -1,4 +1,4 @@
-#include "burnish/report/view.h"
+#include "burnish/report/summary.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,7 @@
 #include "burnish/base/format.h"
 #include "burnish/report/fields.h"
 #include "burnish/report/figures.h"
-#include "burnish/report/front.h"
+#include "burnish/report/pareto_front.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/report.h"
 

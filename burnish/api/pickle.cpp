@@ -1,4 +1,4 @@
-#include "burnish/api/parcel.h"
+#include "burnish/api/pickle.h"
 
 #include "burnish/api/package.h"
 #include "burnish/base/format.h"
@@ -6,34 +6,34 @@
 
 namespace burnish {
 
-Parcel pack(const Package& package) {
+PackedPackage pack(const Package& package) {
   const Package::State& state = package.state();
   require_variants(state, "pickled");
-  Parcel parcel{.manifest = state.folder.text, .options = state.options};
+  PackedPackage packed{.manifest = state.folder.text, .options = state.options};
   for (const auto& [name, stored] : state.folder.manifest.files) {
     const fs::path file = state.folder.path / name;
-    std::string& bytes = parcel.files[name];
+    std::string& bytes = packed.files[name];
     if (std::error_code ignored; fs::exists(file, ignored)) bytes = read_file(file);
     if (hash_bytes(bytes) == stored.hash) continue;
     throw InputError(strf("{} has changed since its package was loaded.\nLoad the package again.",
                           file.string()));
   }
-  return parcel;
+  return packed;
 }
 
-Package unpack(const Parcel& parcel, const Host& host) {
+Package unpack(const PackedPackage& packed, const Host& host) {
   auto state = std::make_shared<Package::State>();
   const fs::path folder = fs::canonical(state->scratch.emplace().path()) / "package";
-  const Manifest manifest = parse_manifest(parcel.manifest, folder);
-  for (const auto& [name, bytes] : parcel.files) {
+  const Manifest manifest = parse_manifest(packed.manifest, folder);
+  for (const auto& [name, bytes] : packed.files) {
     if (!manifest.files.contains(name)) continue;
     std::error_code ignored;
     fs::create_directories((folder / name).parent_path(), ignored);
     write_file(folder / name, bytes);
   }
-  write_file(folder / kManifestName, parcel.manifest);
+  write_file(folder / kManifestName, packed.manifest);
   state->folder = read_package(folder);
-  return open_package(std::move(state), parcel.options, host, "the pickled package");
+  return open_package(std::move(state), packed.options, host, "the pickled package");
 }
 
 }  // namespace burnish

@@ -1,4 +1,4 @@
-#include "burnish/api/fitness.h"
+#include "burnish/api/check_variants.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -128,7 +128,7 @@ std::string check_variant(Package::State& state, size_t index, const Hardware& h
 
 }  // namespace
 
-void finish_fitness(Package::State& state) {
+void check_later_variants(Package::State& state) {
   if (state.unchecked_from == SIZE_MAX) return;
   const ForkDelay delay;
   const std::scoped_lock lock(state.checking);
@@ -140,8 +140,8 @@ void finish_fitness(Package::State& state) {
   state.unchecked_from = SIZE_MAX;
 }
 
-void check_fitness(Package::State& state, const Hardware& hardware, const Host& host,
-                   const std::string& name) {
+void check_variants(Package::State& state, const Hardware& hardware, const Host& host,
+                    const std::string& name) {
   bool usable = false;
   std::string warning;
   for (size_t i = 0; i < state.variants.size() && i < state.unchecked_from; ++i) {

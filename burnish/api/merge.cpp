@@ -1,6 +1,6 @@
 // A package for several kinds of machine: merge(), and optimize() on a package.
 
-#include "burnish/api/machines.h"
+#include "burnish/api/merge.h"
 
 #include <nlohmann/json.hpp>
 
@@ -11,8 +11,8 @@
 #include "burnish/base/hash.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/compare.h"
-#include "burnish/package/kinship.h"
 #include "burnish/package/machines.h"
+#include "burnish/package/same_model.h"
 
 namespace burnish {
 namespace {
