@@ -5,11 +5,11 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/attention/attention.h"
-#include "burnish/passes/functions.h"
-#include "burnish/passes/operands.h"
-#include "burnish/passes/simplify/rules.h"
-#include "burnish/passes/slices.h"
+#include "burnish/passes/exact/hoist_slices.h"
+#include "burnish/passes/exact/norms_gelu.h"
+#include "burnish/passes/exact/rules.h"
 
 namespace burnish {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "burnish/base/format.h"
 #include "burnish/base/version.h"
-#include "burnish/passes/layers.h"
+#include "burnish/passes/analysis/layers.h"
 #include "burnish/report/fields.h"
 #include "burnish/report/profile.h"
 #include "burnish/report/report.h"

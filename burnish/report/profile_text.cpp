@@ -4,7 +4,7 @@
 #include <array>
 
 #include "burnish/base/format.h"
-#include "burnish/passes/layers.h"
+#include "burnish/passes/analysis/layers.h"
 #include "burnish/report/figures.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/profile.h"

@@ -1,7 +1,7 @@
 #include "burnish/search/family.h"
 
 #include "burnish/base/excuse.h"
-#include "burnish/passes/parallel.h"
+#include "burnish/passes/exact/join_products.h"
 #include "burnish/search/calibration.h"
 #include "burnish/search/recipe.h"
 

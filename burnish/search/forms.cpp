@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "burnish/passes/parallel.h"
+#include "burnish/passes/exact/join_products.h"
 #include "burnish/search/pace.h"
 #include "burnish/search/selection.h"
 

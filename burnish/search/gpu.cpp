@@ -5,7 +5,7 @@
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/passes/attention/attention.h"
-#include "burnish/passes/half.h"
+#include "burnish/passes/quantize/float16.h"
 #include "burnish/search/selection.h"
 #include "burnish/search/technique.h"
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "burnish/ir/evaluator.h"
-#include "burnish/passes/layers.h"
+#include "burnish/passes/analysis/layers.h"
 #include "burnish/search/arena.h"
 
 // How long things take, and whether there is time for them.

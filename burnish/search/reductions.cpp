@@ -7,7 +7,7 @@
 #include <set>
 
 #include "burnish/base/format.h"
-#include "burnish/passes/operands.h"
+#include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/pipeline.h"
 #include "burnish/passes/prune/prune.h"
 #include "burnish/search/outlook.h"

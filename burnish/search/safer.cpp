@@ -5,7 +5,7 @@
 
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
-#include "burnish/passes/operands.h"
+#include "burnish/passes/analysis/operands.h"
 #include "burnish/search/pace.h"
 #include "burnish/search/sensitivity.h"
 

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "burnish/passes/attention/attention.h"
-#include "burnish/passes/attention/leftovers.h"
 #include "burnish/passes/attention/masks.h"
+#include "burnish/passes/attention/shape_reads.h"
 #include "burnish/passes/attention/views.h"
 
 namespace burnish {

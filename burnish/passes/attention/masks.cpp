@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "burnish/passes/simplify/operators.h"
+#include "burnish/passes/exact/operators.h"
 
 namespace burnish {
 namespace {

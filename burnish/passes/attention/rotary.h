@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "burnish/passes/operands.h"
-#include "burnish/passes/sizes/shapes.h"
+#include "burnish/passes/analysis/operands.h"
+#include "burnish/passes/analysis/symbolic_shapes.h"
 
 namespace burnish {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "burnish/passes/attention/order.h"
+#include "burnish/passes/attention/element_order.h"
 
 namespace burnish {
 namespace {

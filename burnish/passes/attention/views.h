@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "burnish/passes/analysis/operands.h"
+#include "burnish/passes/analysis/symbolic_shapes.h"
 #include "burnish/passes/attention/rotary.h"
-#include "burnish/passes/operands.h"
-#include "burnish/passes/sizes/shapes.h"
 
 namespace burnish {
 

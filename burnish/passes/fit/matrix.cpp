@@ -8,7 +8,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/hardware.h"
 #include "burnish/ir/text.h"
-#include "burnish/passes/operands.h"
+#include "burnish/passes/analysis/operands.h"
 
 namespace burnish {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "burnish/base/random.h"
-#include "burnish/passes/operands.h"
+#include "burnish/passes/analysis/operands.h"
 
 namespace burnish {
 namespace {

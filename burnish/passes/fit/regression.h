@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "burnish/passes/analysis/layers.h"
 #include "burnish/passes/fit/matrix.h"
-#include "burnish/passes/layers.h"
 
 // A layer as a linear regression: outputs = inputs * weights + bias, with a row for each position.
 // A convolution's inputs have a column for each tap of each channel.

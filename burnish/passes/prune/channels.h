@@ -3,9 +3,9 @@
 #include <string>
 #include <unordered_map>
 
-#include "burnish/passes/operands.h"
+#include "burnish/passes/analysis/operands.h"
+#include "burnish/passes/analysis/symbolic_shapes.h"
 #include "burnish/passes/prune/couplings.h"
-#include "burnish/passes/sizes/shapes.h"
 
 namespace burnish {
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/fit/regression.h"
 #include "burnish/passes/fit/stepper.h"
-#include "burnish/passes/operands.h"
 
 namespace burnish {
 namespace {

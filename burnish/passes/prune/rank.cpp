@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "burnish/passes/prune/surgeon.h"
+#include "burnish/passes/prune/saliency.h"
 
 namespace burnish {
 namespace {

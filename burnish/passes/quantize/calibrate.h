@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "burnish/ir/evaluator.h"
+#include "burnish/passes/analysis/layers.h"
 #include "burnish/passes/builder.h"
-#include "burnish/passes/layers.h"
 #include "burnish/passes/quantize/ranges.h"
 
 namespace burnish {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "burnish/passes/operands.h"
+#include "burnish/passes/analysis/operands.h"
 
 namespace burnish {
 namespace {

@@ -4,8 +4,8 @@
 #include <set>
 #include <tuple>
 
-#include "burnish/passes/operands.h"
-#include "burnish/passes/sizes/shapes.h"
+#include "burnish/passes/analysis/operands.h"
+#include "burnish/passes/analysis/symbolic_shapes.h"
 
 namespace burnish {
 namespace {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "burnish/ir/validate.h"
-#include "burnish/passes/operands.h"
+#include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/quantize/dynamic.h"
 #include "burnish/passes/quantize/nan_guard.h"
 #include "burnish/passes/quantize/placement.h"

@@ -5,8 +5,8 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/passes/analysis/symbolic_shapes.h"
 #include "burnish/passes/quantize/quantize.h"
-#include "burnish/passes/sizes/shapes.h"
 
 namespace burnish {
 

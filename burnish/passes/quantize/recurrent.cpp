@@ -1,6 +1,6 @@
 #include "burnish/passes/quantize/recurrent.h"
 
-#include "burnish/passes/operands.h"
+#include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/quantize/dynamic.h"
 #include "burnish/passes/quantize/weights.h"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "burnish/passes/layers.h"
+#include "burnish/passes/analysis/layers.h"
 
 namespace burnish {
 

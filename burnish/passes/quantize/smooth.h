@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "burnish/ir/evaluator.h"
-#include "burnish/passes/layers.h"
+#include "burnish/passes/analysis/layers.h"
 
 namespace burnish {
 

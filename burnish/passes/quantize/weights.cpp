@@ -5,7 +5,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "burnish/passes/operands.h"
+#include "burnish/passes/analysis/operands.h"
 
 namespace burnish {
 namespace {

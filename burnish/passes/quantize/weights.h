@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
+#include "burnish/passes/analysis/layers.h"
 #include "burnish/passes/fit/matrix.h"
-#include "burnish/passes/layers.h"
 
 namespace burnish {
 

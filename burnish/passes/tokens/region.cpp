@@ -4,9 +4,9 @@
 #include <set>
 #include <utility>
 
+#include "burnish/passes/analysis/operands.h"
+#include "burnish/passes/analysis/symbolic_shapes.h"
 #include "burnish/passes/attention/attention.h"
-#include "burnish/passes/operands.h"
-#include "burnish/passes/sizes/shapes.h"
 
 namespace burnish {
 namespace {

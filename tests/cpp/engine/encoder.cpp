@@ -2,7 +2,7 @@
 
 #include "burnish/cost/multiplications.h"
 #include "burnish/engine/partition.h"
-#include "burnish/passes/operands.h"
+#include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/quantize/quantize.h"
 #include "burnish/passes/tokens/padding.h"
 #include "tests/cpp/support/models.h"

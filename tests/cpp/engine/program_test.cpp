@@ -5,8 +5,8 @@
 
 #include "burnish/engine/partition.h"
 #include "burnish/ir/text.h"
+#include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/attention/attention.h"
-#include "burnish/passes/operands.h"
 #include "burnish/passes/tokens/merge.h"
 #include "burnish/runtime/runtime.h"
 #include "tests/cpp/engine/encoder.h"

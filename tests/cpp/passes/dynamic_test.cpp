@@ -9,7 +9,7 @@
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/ir/text.h"
 #include "burnish/measure/profile.h"
-#include "burnish/passes/operands.h"
+#include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/quantize/quantize.h"
 #include "tests/cpp/support/models.h"
 #include "tests/cpp/support/transformer.h"

@@ -6,8 +6,8 @@
 
 #include "burnish/base/format.h"
 #include "burnish/ir/text.h"
+#include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/fit/regression.h"
-#include "burnish/passes/operands.h"
 #include "burnish/passes/prune/rank.h"
 #include "tests/cpp/support/models.h"
 #include "tests/cpp/support/transformer.h"

@@ -7,7 +7,7 @@
 #include "burnish/backends/backends.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/ir/text.h"
-#include "burnish/passes/operands.h"
+#include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/quantize/quantize.h"
 #include "burnish/passes/quantize/smooth.h"
 #include "tests/cpp/support/models.h"

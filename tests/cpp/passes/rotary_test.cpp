@@ -2,7 +2,7 @@
 
 #include "burnish/base/format.h"
 #include "burnish/ir/text.h"
-#include "burnish/passes/operands.h"
+#include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/pipeline.h"
 #include "burnish/passes/prune/prune.h"
 #include "burnish/passes/tokens/merge.h"

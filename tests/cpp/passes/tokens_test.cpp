@@ -2,7 +2,7 @@
 
 #include "burnish/base/random.h"
 #include "burnish/ir/text.h"
-#include "burnish/passes/operands.h"
+#include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/tokens/merge.h"
 #include "burnish/passes/tokens/padding.h"
 #include "tests/cpp/support/models.h"

@@ -10,7 +10,7 @@
 #include "burnish/cost/multiplications.h"
 #include "burnish/ir/text.h"
 #include "burnish/measure/evaluator.h"
-#include "burnish/passes/layers.h"
+#include "burnish/passes/analysis/layers.h"
 #include "burnish/passes/pipeline.h"
 #include "tests/cpp/support/models.h"
 
