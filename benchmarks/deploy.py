@@ -17,7 +17,7 @@ from table import grid
 
 import burnish
 
-sys.path.insert(0, str(REPOSITORY / "tests" / "python"))
+sys.path.insert(0, str(REPOSITORY))
 
 
 def row_of(name: str, way: str, exported: Any, answers: Any, wanted: Any, labels: Any) -> Any:
@@ -34,8 +34,8 @@ def row_of(name: str, way: str, exported: Any, answers: Any, wanted: Any, labels
 
 
 def rows_of(name: str, shared: Path, folder: Path, work: Path) -> list[dict[str, str]]:
-    from stock import run_stock
-    from triton_server import serve
+    from tests.support.stock import run_stock
+    from tests.support.triton_server import serve
 
     if not is_exported(name, folder):
         export(name, shared, folder)

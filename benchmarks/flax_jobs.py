@@ -10,7 +10,7 @@ import numpy as np
 from models import MODELS, Arrays
 from runners import Runner
 
-sys.path.append(str(Path(__file__).resolve().parent.parent / "tests" / "python"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 CHECKED_BATCHES = (1, 3, 8)
 LOSSLESS_SAMPLES = 16
@@ -35,7 +35,7 @@ def check(name: str, seed: int, threads: int) -> dict[str, str]:
     import jax
 
     import burnish
-    from flax_models import FULL
+    from tests.support.flax_models import FULL
 
     case = FULL[name]
     variables = case.variables()
@@ -106,7 +106,7 @@ def optimize(origin: str, export: Path, target: Path, options: dict[str, Any]) -
         pixels, labels = file["x"][:count], file["labels"][:count]
     model: Any = export / "model.onnx"
     if origin == "Flax":
-        from flax_models import ResNet
+        from tests.support.flax_models import ResNet
 
         model, pixels = ResNet(), channels_last(pixels)
         options = options | {"params": timm_variables()}

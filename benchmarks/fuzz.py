@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 from places import REPOSITORY
 
-sys.path.insert(0, str(REPOSITORY / "tests" / "python"))
+sys.path.insert(0, str(REPOSITORY))
 PARSERS = ["onnx", "hlo", "stablehlo", "npy", "npz", "safetensors", "manifest", "text", "engine"]
 LONGEST = 30_000
 ARRAYS = [
@@ -35,7 +35,7 @@ ARRAYS = [
 def onnx_models() -> Iterator[Any]:
     from onnx.backend.test.case.node import collect_testcases
 
-    from random_graphs import random_graph
+    from tests.support.random_graphs import random_graph
 
     yield from (random_graph(seed)[0] for seed in range(20))
     with np.errstate(all="ignore"):
@@ -51,8 +51,8 @@ def text_forms() -> Iterator[bytes]:
 def jax_programs(as_text: bool) -> Iterator[bytes]:
     import jax
 
-    from stablehlo_cases import CASES
-    from test_stablehlo import SIZES, in_generic_syntax, text_of, values
+    from tests.support.stablehlo_cases import CASES
+    from tests.support.stablehlo_text import SIZES, in_generic_syntax, text_of, values
 
     for function, *specs in CASES.values():
         with jax.enable_x64(specs[0].split(":")[0].endswith("64")):

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
-from support import REPOSITORY, Cli, classifier, features, run_command
+from tests.support import REPOSITORY, Cli, classifier, features, run_command
 
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 # Downloads stay in the user's cache, though Burnish's own is a new one for each test.

@@ -1,0 +1,1 @@
+"""Models from the hub, and the folders that its libraries write."""

@@ -1,0 +1,1 @@
+"""Navigator's interface."""

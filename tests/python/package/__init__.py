@@ -1,0 +1,1 @@
+"""Saved packages and their exports."""

@@ -1,0 +1,1 @@
+"""The rewrites and the engine, with no gate behind them."""

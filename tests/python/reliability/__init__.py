@@ -1,0 +1,1 @@
+"""Faults, limits, and the files that a run must leave alone."""

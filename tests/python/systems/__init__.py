@@ -1,0 +1,1 @@
+"""Burnish with other programs: Ray, Triton, a browser, pip and CUDA."""
