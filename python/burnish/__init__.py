@@ -15,21 +15,21 @@ from burnish._errors import (
 )
 
 if TYPE_CHECKING:
-    from burnish._bench import Bench, bench
-    from burnish._calls import Call
-    from burnish._cost import Cost, LayerCost, ModelCost, cost
-    from burnish._cost_aqt import (
+    from burnish._base.calls import Call
+    from burnish._commands.bench import Bench, bench
+    from burnish._commands.cost import Cost, LayerCost, ModelCost, cost
+    from burnish._commands.cost_aqt import (
         estimate_compute_cost,
         estimate_memory_cost,
         load_hlo_proto_from_model,
     )
-    from burnish._data import DataOptions
-    from burnish._export import Exported, export
-    from burnish._optimize import Verification, optimize, verify
-    from burnish._package import Package, TensorInfo, load, merge
-    from burnish._parts import Parts, wrap
-    from burnish._profile import Profile, profile
-    from burnish._technique import Changed, prune, quantize
+    from burnish._commands.export import Exported, export
+    from burnish._commands.optimize import Verification, optimize, verify
+    from burnish._commands.profile import Profile, profile
+    from burnish._commands.technique import Changed, prune, quantize
+    from burnish._package.package import Package, TensorInfo, load, merge
+    from burnish._pipeline.parts import Parts, wrap
+    from burnish._samples.data import DataOptions
 
 __version__: str = _core.VERSION
 
@@ -71,17 +71,17 @@ __all__ = [
 ]
 
 _MODULES = [
-    "_bench",
-    "_calls",
-    "_cost",
-    "_cost_aqt",
-    "_data",
-    "_export",
-    "_optimize",
-    "_package",
-    "_parts",
-    "_profile",
-    "_technique",
+    "_base.calls",
+    "_commands.bench",
+    "_commands.cost",
+    "_commands.cost_aqt",
+    "_commands.export",
+    "_commands.optimize",
+    "_commands.profile",
+    "_commands.technique",
+    "_package.package",
+    "_pipeline.parts",
+    "_samples.data",
 ]
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
-from burnish._framework import Framework, Runner
+from burnish._base.framework import Framework, Runner
 
 _Path: TypeAlias = str | os.PathLike[str]
 # C-contiguous, in native byte order.

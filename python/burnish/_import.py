@@ -7,8 +7,8 @@ import zipfile
 from pathlib import Path
 
 from burnish import _core
+from burnish._base.framework import FoundModel
 from burnish._errors import InputError, Unsupported, first_line
-from burnish._framework import FoundModel
 
 _PRETRAINED_FILES = ("config.json", "modules.json", "adapter_config.json")
 
@@ -40,7 +40,7 @@ def _entries(path: Path) -> set[str]:
 
 def _open_tensorflow(path: Path) -> FoundModel:
     require(["tensorflow", "tf2onnx"], str(path), "tensorflow")
-    from burnish._tensorflow import open_path
+    from burnish._sources.tensorflow import open_path
 
     return FoundModel(open_path(path))
 
@@ -48,7 +48,7 @@ def _open_tensorflow(path: Path) -> FoundModel:
 def _open_mlir(path: Path) -> FoundModel | None:
     if not importlib.util.find_spec("jax"):
         return None
-    from burnish._jax import open_mlir
+    from burnish._sources.jax import open_mlir
 
     return FoundModel(open_mlir(path))
 
@@ -69,7 +69,7 @@ def _open_archive(path: Path, folder: Path) -> FoundModel:
     is_exported = "archive_format" in inner or "serialized_exported_program.json" in entries
     if is_exported or "constants.pkl" in inner:
         require(["torch"], str(path), "torch")
-        from burnish._torch import files
+        from burnish._sources.torch import files
 
         return FoundModel(files.open_pt2(path) if is_exported else files.open_torchscript(path))
     if "data.pkl" in inner:
@@ -113,6 +113,6 @@ def import_model(model: str, folder: Path) -> FoundModel | None:
         if not path.is_file():
             raise InputError(f"{path} does not exist.\nCheck the path.")
         require(["torch"], model, "torch")
-        from burnish._torch import files
+        from burnish._sources.torch import files
 
         return FoundModel(files.open_factory(path, factory))

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from burnish._base.framework import FoundModel, NamedModel
 from burnish._errors import Error, InputError, RuntimeFailure, first_line
-from burnish._framework import FoundModel, NamedModel
 from burnish._hub.models import open_pytorch
 from burnish._hub.side_files import SETTINGS, side_files_of
 from burnish._hub.stores import Store, store_of
@@ -77,7 +77,7 @@ def _random(name: str, entry: _Entry, pretrained: str, folder: Path) -> FoundMod
     import timm
     import transformers
 
-    from burnish._torch import hub, untrained
+    from burnish._sources.torch import hub, untrained
 
     module: Any
     if entry.library == "transformers":
@@ -101,7 +101,7 @@ def _random(name: str, entry: _Entry, pretrained: str, folder: Path) -> FoundMod
 def _seeded(name: str, entry: _Entry, pretrained: str, folder: Path) -> FoundModel:
     import torch
 
-    from burnish._torch.quiet import quietly
+    from burnish._sources.torch.quiet import quietly
 
     try:
         with quietly(), torch.random.fork_rng(devices=[]):

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from burnish._data import StrPath
 from burnish._errors import InputError
 from burnish._import import require
+from burnish._samples.data import StrPath
 from burnish._saved_model import layout
 from burnish._saved_model.plan import Plan, Signature
-from burnish._tensorflow.process import Process
+from burnish._sources.tensorflow.process import Process
 
 __all__ = ["save_saved_model"]
 

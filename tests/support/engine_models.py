@@ -13,8 +13,8 @@ import onnx
 import torch
 import transformers
 
-from burnish._source import open_source
-from burnish._torch.quiet import quietly
+from burnish._sources.table import open_source
+from burnish._sources.torch.quiet import quietly
 
 Arrays = dict[str, np.ndarray]
 

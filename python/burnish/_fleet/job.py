@@ -7,9 +7,9 @@ from typing import Any
 
 import burnish
 from burnish import _core
-from burnish._data import StrPath, is_path
 from burnish._errors import Error, InputError, RuntimeFailure, first_line
 from burnish._fleet.kinds import Labels, wanted_kinds
+from burnish._samples.data import StrPath, is_path
 
 
 class Job:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from burnish import _core
-from burnish._data import StrPath
 from burnish._errors import InputError
 from burnish._fleet.imports import imported_files
 from burnish._import import is_pretrained
+from burnish._samples.data import StrPath
 
 _CHUNK_BYTES = 64 << 20
 

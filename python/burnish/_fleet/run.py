@@ -11,13 +11,13 @@ import ray
 
 import burnish
 from burnish import _core
-from burnish._data import is_path
 from burnish._errors import Error, InputError, RuntimeFailure, first_line, warn
 from burnish._fleet import task
 from burnish._fleet.cluster import Cluster, Placement
 from burnish._fleet.job import Job, JobsFailed
 from burnish._fleet.kinds import Kind, kinds_among, require_kind, wanted_kinds
 from burnish._fleet.parcels import Parcel, pack, pack_package, pack_tokenizer
+from burnish._samples.data import is_path
 
 _POLL_SECONDS = 1
 _LOST = (

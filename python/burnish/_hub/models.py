@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 
 from burnish import _onnx
-from burnish._config import default_metric, read_config
 from burnish._errors import Error, InputError, Unsupported
+from burnish._hub.config import default_metric, read_config
 from burnish._hub.pooling import with_pooling
 from burnish._hub.sentences import sentences_of
 from burnish._hub.side_files import GROUPS, side_files_of
@@ -54,7 +54,7 @@ def open_pytorch(store: Store, scratch: Path) -> HubModel | None:
     saved = _library(store) if importlib.util.find_spec("torch") else None
     if not saved or not importlib.util.find_spec(saved[0]) or not _has_weights(store, saved[1]):
         return None
-    from burnish._torch import hub
+    from burnish._sources.torch import hub
 
     return hub.open_model(store, *saved, scratch)
 

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from burnish._config import default_prompt
 from burnish._errors import InputError, Unsupported, first_line
+from burnish._hub.config import default_prompt
 from burnish._hub.stores import Store, stays_inside
 
 SETTINGS = "config_sentence_transformers.json"

@@ -15,9 +15,9 @@ from urllib.parse import unquote
 import huggingface_hub
 from huggingface_hub import errors
 
-from burnish._config import read_config
+from burnish._base.framework import FoundModel
 from burnish._errors import Error, InputError, RuntimeFailure, first_line
-from burnish._framework import FoundModel
+from burnish._hub.config import read_config
 
 _NAME = re.compile(
     r"(?P<repository>[^/@]+/[^/@]+)(@(?P<revision>refs/pr/\d+|[^/]+))?(/(?P<file>[^/].*))?"

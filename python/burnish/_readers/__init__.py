@@ -5,7 +5,7 @@ from pathlib import Path
 
 from burnish import _core
 from burnish._errors import InputError
-from burnish._package import tensor_infos
+from burnish._package.package import tensor_infos
 from burnish._readers.files import open_file
 from burnish._readers.findings import Findings
 from burnish._readers.folders import IMAGE_SUFFIXES

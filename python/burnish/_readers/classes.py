@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from burnish._config import read_config
 from burnish._errors import InputError
+from burnish._hub.config import read_config
 from burnish._readers.files import open_file
 from burnish._readers.names import fold, whole_number
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from burnish._errors import InputError
-from burnish._package import TensorInfo
+from burnish._package.package import TensorInfo
 
 _PIXEL_TYPES = ("float16", "bfloat16", "float32", "float64", "uint8")
 _CHANNELS = (1, 3)

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from burnish._arrays import Array
+from burnish._base.arrays import Array
 from burnish._errors import InputError, first_line
 
 # Whatever a file is called, no other decoder sees it.

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from burnish._arrays import Array
-from burnish._config import read_config
+from burnish._base.arrays import Array
 from burnish._errors import InputError, Unsupported, warn
+from burnish._hub.config import read_config
 from burnish._readers.findings import Findings
 from burnish._readers.layout import Layout
 from burnish._readers.pixels import Framing, Size, frame, load_image

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from burnish._config import read_config
 from burnish._errors import InputError, first_line
+from burnish._hub.config import read_config
 from burnish._readers.pixels import Framing, Size
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from burnish._arrays import Arrays
-from burnish._config import default_prompt, read_config
+from burnish._base.arrays import Arrays
 from burnish._errors import InputError, Unsupported, first_line
-from burnish._package import TensorInfo
+from burnish._hub.config import default_prompt, read_config
+from burnish._package.package import TensorInfo
 from burnish._readers.findings import Findings
-from burnish._text.chat import Chat, conversation_in
+from burnish._sources.transformers.chat import Chat, conversation_in
 
 _Field = Callable[[Encoding], Sequence[int]]
 _FIELDS: dict[str, _Field] = {

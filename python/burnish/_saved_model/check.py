@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from burnish._arrays import Array
+from burnish._base.arrays import Array
 from burnish._errors import RuntimeFailure, first_line
 from burnish._saved_model.function import FlatFunction
 from burnish._saved_model.plan import Plan, Trial, is_float
-from burnish._tensorflow.process import Process
+from burnish._sources.tensorflow.process import Process
 
 # By JAX's backend: atol and rtol.
 TOLERANCES = {"cpu": (1e-5, 1e-5), "gpu": (1e-6, 1e-4), "tpu": (1e-6, 1e-6)}

@@ -7,11 +7,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from burnish._arrays import Array, Arrays
+from burnish._base.arrays import Array, Arrays
 from burnish._errors import InputError, Unsupported, first_line
-from burnish._jax.state import check_function
+from burnish._inspection.state import State
 from burnish._saved_model.plan import Answer, Trial, is_float
-from burnish._state import State
+from burnish._sources.jax.state import check_function
 
 
 def _named(tree: Any, root: str, separator: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from burnish._arrays import Array, Arrays
+from burnish._base.arrays import Array, Arrays
 
 
 @dataclass(frozen=True)

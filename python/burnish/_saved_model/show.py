@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from burnish._import import require
-from burnish._package import TensorInfo
+from burnish._package.package import TensorInfo
 from burnish._saved_model.layout import newest
-from burnish._tensorflow.messages import printable
-from burnish._tensorflow.process import Process
+from burnish._sources.tensorflow.messages import printable
+from burnish._sources.tensorflow.process import Process
 
 
 def _line(tensor: dict[str, Any]) -> str:

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from burnish import _core
-from burnish._arrays import Arrays
+from burnish._base.arrays import Arrays
 from burnish._errors import Error, InputError, RuntimeFailure, Unsupported, first_line
 from burnish._import import check_archive
 from burnish.navigator._samples import as_batch

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import burnish
-from burnish._jax.functions import function_of
-from burnish._jax.model import ExportOptions, JaxModel
+from burnish._sources.jax.functions import function_of
+from burnish._sources.jax.model import ExportOptions, JaxModel
 from burnish.navigator._framework_source import (
     FrameworkSource,
     call_of,

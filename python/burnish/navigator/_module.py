@@ -16,7 +16,7 @@ from burnish.navigator._names import report_unused
 from burnish.navigator._settings import check_precision
 
 if TYPE_CHECKING:
-    from burnish._part import Part
+    from burnish._pipeline.part import Part
     from burnish.navigator.inplace import OptimizeConfig
 
 
@@ -69,7 +69,7 @@ class Module:
         precision: str = "fp32",
         model_path: object = None,
     ) -> None:
-        from burnish._part import Part
+        from burnish._pipeline.part import Part
 
         mappings = {"input_mapping": input_mapping, "output_mapping": output_mapping}
         for option in filter(mappings.get, mappings):

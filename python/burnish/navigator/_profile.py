@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from burnish._arrays import Arrays
-from burnish._data import StrPath
+from burnish._base.arrays import Arrays
 from burnish._errors import InputError
+from burnish._samples.data import StrPath
 from burnish.navigator._names import report_unused
 from burnish.navigator._runner import Choice
 from burnish.navigator._samples import rows_of

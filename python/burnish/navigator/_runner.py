@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 import burnish
-from burnish._arrays import Arrays, as_arrays
+from burnish._base.arrays import Arrays, as_arrays
 from burnish._errors import Unsupported
 from burnish.navigator._names import RUNNERS
 from burnish.navigator.configuration import TensorType

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from burnish._arrays import Arrays, as_array
+from burnish._base.arrays import Arrays, as_array
 from burnish._errors import InputError
-from burnish._kind import tensors_of
+from burnish._samples.kind import tensors_of
 
 
 def feed_of(item: Any, names: Sequence[str]) -> Arrays:

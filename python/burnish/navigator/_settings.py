@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from burnish._commands.optimize import PerBatch
 from burnish._errors import InputError
-from burnish._optimize import PerBatch
 from burnish.navigator._names import (
     ON_THE_PROCESSOR,
     Formats,

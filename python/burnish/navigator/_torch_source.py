@@ -6,10 +6,10 @@ from typing import Any
 import torch
 
 import burnish
-from burnish._calls import Call
+from burnish._base.calls import Call
 from burnish._errors import InputError
-from burnish._kind import Kind
-from burnish._torch.model import ExportOptions, TorchModel
+from burnish._samples.kind import Kind
+from burnish._sources.torch.model import ExportOptions, TorchModel
 from burnish.navigator._framework_source import (
     FrameworkSource,
     call_of,

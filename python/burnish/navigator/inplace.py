@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import burnish
-from burnish import _saved_parts
-from burnish._data import StrPath
+from burnish._commands.optimize import share_of
 from burnish._errors import Error, InputError, first_line, warn
-from burnish._kind import Kind
-from burnish._optimize import share_of
-from burnish._parts import LOSSLESS, Parts, optimize_parts
-from burnish._whole import Whole
+from burnish._pipeline import saved
+from burnish._pipeline.parts import LOSSLESS, Parts, optimize_parts
+from burnish._pipeline.results import Whole
+from burnish._samples.data import StrPath
+from burnish._samples.kind import Kind
 from burnish.navigator._module import Module, module, wrapped_parts
 from burnish.navigator._names import TORCH_RUNTIMES, Formats, Runners, check_device, report_unused
 from burnish.navigator._package import listed_strategies
@@ -36,7 +36,7 @@ from burnish.navigator.configuration import (
 )
 
 if TYPE_CHECKING:
-    from burnish._part import Part
+    from burnish._pipeline.part import Part
 
 __all__ = [
     "Module",
@@ -127,7 +127,7 @@ def _own_folder(part: Part) -> Path:
 def _folder_to_save(part: Part) -> Path:
     """Every script shares the cache, and another may have a module of this name."""
     own = _own_folder(part)
-    return own if own.is_dir() or _saved_parts.namesake(part, own.parent) else own.parent
+    return own if own.is_dir() or saved.namesake(part, own.parent) else own.parent
 
 
 def optimize(
@@ -186,8 +186,8 @@ def optimize(
         folders = {part: _folder_to_save(part) for part in due}
         for part, folder in folders.items():
             if part.kinds and not part.packages:
-                _saved_parts.remove_saved(part, folder)
-        _saved_parts.save_parts(folders)
+                saved.remove_saved(part, folder)
+        saved.save_parts(folders)
     except Error as error:
         warn(f"the parts are in place, but not saved for later runs: {first_line(error)}.")
     return parts
@@ -211,7 +211,7 @@ def load_parts(
     own = {part: _own_folder(part) for part in missing}
     folders = {part: folder if folder.is_dir() else folder.parent for part, folder in own.items()}
     if missing:
-        _saved_parts.load_parts(folders, None, required=len(missing) == len(parts))
+        saved.load_parts(folders, None, required=len(missing) == len(parts))
 
 
 def profile(

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from burnish._data import StrPath
+from burnish._samples.data import StrPath
 from burnish.navigator._names import ONNX_RUNTIMES, Formats, Runners
 from burnish.navigator._package import Package, optimized
 from burnish.navigator._samples import chosen_items

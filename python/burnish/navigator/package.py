@@ -11,8 +11,8 @@ import numpy as np
 
 import burnish
 from burnish import _core
-from burnish._data import StrPath
 from burnish._errors import InputError, warn
+from burnish._samples.data import StrPath
 from burnish.navigator._archive import open_archive, write_archive
 from burnish.navigator._names import Formats, Runners, check_device, report_unused, runtimes_for
 from burnish.navigator._package import Package, optimized

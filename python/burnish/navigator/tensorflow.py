@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import burnish
-from burnish._arrays import Arrays
-from burnish._data import StrPath
-from burnish._kind import tensors_of
-from burnish._recording import Recording
-from burnish._tensorflow.hosts import host_of
-from burnish._tensorflow.model import Options, TensorFlowModel
+from burnish._base.arrays import Arrays
+from burnish._samples.data import StrPath
+from burnish._samples.kind import tensors_of
+from burnish._samples.recording import Recording
+from burnish._sources.tensorflow.hosts import host_of
+from burnish._sources.tensorflow.model import Options, TensorFlowModel
 from burnish.navigator._framework_source import input_axes, numbered
 from burnish.navigator._names import TENSORFLOW_RUNTIMES, Formats, Runners, report_unused
 from burnish.navigator._package import Package, optimized

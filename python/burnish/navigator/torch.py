@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from burnish._data import StrPath
+from burnish._samples.data import StrPath
 from burnish.navigator._names import TORCH_RUNTIMES, Formats, Runners
 from burnish.navigator._package import Package, optimized
 from burnish.navigator._samples import chosen_items

@@ -13,7 +13,7 @@ import onnx
 import pytest
 
 import burnish
-from burnish._config import default_metric
+from burnish._hub.config import default_metric
 from tests.support import QUICK_FLAGS, REPOSITORY, classifier, two_by_two
 
 COMMIT = "a" * 40

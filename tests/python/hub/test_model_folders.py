@@ -167,7 +167,7 @@ def test_a_folders_own_files_suffice_and_are_no_code_or_samples(tmp_path, opened
 
 
 def test_a_pooling_leaves_out_the_prompt_as_encode_does(tmp_path):
-    from burnish._torch.embedder import open_embedder
+    from burnish._sources.torch.embedder import open_embedder
 
     model = save_sentences(tmp_path, prompt="the train ", include_prompt=False)
     embedder = open_embedder(store := Folder(str(tmp_path)), sentences_of(store))

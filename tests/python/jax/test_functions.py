@@ -15,9 +15,9 @@ import pytest
 from flax import nnx
 
 import burnish
-from burnish._calls import Call
-from burnish._jax.functions import function_of
-from burnish._jax.xla import Program
+from burnish._base.calls import Call
+from burnish._sources.jax.functions import function_of
+from burnish._sources.jax.xla import Program
 from tests.support import QUICK, assert_close, normal
 
 PARAMS = {"dense": {"w": normal(8, 3, seed=1), "b": normal(3, seed=2)}, "gain": 2}

@@ -12,7 +12,7 @@ from flax import nnx
 from PIL import Image
 
 import burnish
-from burnish._jax import open_function
+from burnish._sources.jax import open_function
 from burnish.jax import save_saved_model
 from tests.support import QUICK, assert_close, normal
 
@@ -85,7 +85,7 @@ def test_images_come_as_the_function_takes_them(function, shape, tmp_path):
 
 def test_jax_that_burnish_starts_leaves_the_gpus_memory_alone():
     name = "XLA_PYTHON_CLIENT_PREALLOCATE"
-    code = f"import os, burnish._jax; print(os.environ['{name}'])"
+    code = f"import os, burnish._sources.jax; print(os.environ['{name}'])"
     env = {key: value for key, value in os.environ.items() if key != name}
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "false\n"
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import burnish
-from burnish._torch.quiet import quietly
+from burnish._sources.torch.quiet import quietly
 from tests.support import QUICK
 from tests.support.tools import Rewriter, open_plainly
 

@@ -63,7 +63,7 @@ def test_masks_in_pairs_are_labels():
 def test_a_loaders_masks_are_labels_if_an_output_scores_them():
     import torch
 
-    from burnish._torch.model import TorchModel
+    from burnish._sources.torch.model import TorchModel
 
     x = torch.randn(6, 5, 4, 4, generator=torch.Generator().manual_seed(0))
     masks = x.argmax(dim=1)

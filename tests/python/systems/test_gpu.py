@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import burnish
-from burnish._torch.devices import Place
-from burnish._torch.moved import Moved
+from burnish._sources.torch.devices import Place
+from burnish._sources.torch.moved import Moved
 from tests.support import QUICK, REPOSITORY, classifier, features, reference
 from tests.support.torch_helpers import dense, randn, rows_of
 
@@ -93,8 +93,8 @@ def test_a_narrow_runner_wins_only_within_a_budget(monkeypatch):
         place = Place("cpu", "bf16")
         return [Moved("torch-bf16", graphs.flat, place, place.traits(graphs.flat))]
 
-    monkeypatch.setattr("burnish._torch.runners.places", lambda: [Place(), Place()])
-    monkeypatch.setattr("burnish._torch.runners._moved_runners", narrow_runner)
+    monkeypatch.setattr("burnish._sources.torch.runners.places", lambda: [Place(), Place()])
+    monkeypatch.setattr("burnish._sources.torch.runners._moved_runners", narrow_runner)
     module, x = dense(32, 8), randn(64, 32)
     options = QUICK | {"runtimes": "torch-bf16"}
     assert ("original", "torch-bf16") not in rows_of(burnish.optimize(module, x, **options))
@@ -110,11 +110,11 @@ def test_the_jax_runner_computes_in_its_narrow_type(monkeypatch):
     """Likewise."""
     import jax
 
-    from burnish._jax.gpu import OnDevice
+    from burnish._sources.jax.gpu import OnDevice
 
     processor = jax.devices("cpu")[0]
     monkeypatch.setattr(
-        "burnish._jax.model.gpu_runners", lambda flat: [OnDevice(flat, processor, "f16")]
+        "burnish._sources.jax.model.gpu_runners", lambda flat: [OnDevice(flat, processor, "f16")]
     )
     weights = features(16, seed=2)
     options = {"params": weights, "types": "cuda", "use_fp16": True}

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from burnish._calls import Parameters
-from burnish._tensorflow.model import Options, TensorFlowModel
+from burnish._base.calls import Parameters
+from burnish._sources.tensorflow.model import Options, TensorFlowModel
 
 SCORES = np.random.default_rng(0).standard_normal((4, 5, 6, 3), np.float32)
 

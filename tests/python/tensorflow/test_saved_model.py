@@ -17,7 +17,7 @@ import pytest
 import burnish
 from burnish import _saved_model
 from burnish._saved_model import layout
-from burnish._tensorflow.messages import printable
+from burnish._sources.tensorflow.messages import printable
 from burnish.jax import save_saved_model
 from tests.support import normal, snapshot
 

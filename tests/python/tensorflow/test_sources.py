@@ -36,7 +36,7 @@ def state_of(pid):
 def test_its_process_outlives_a_thread_and_dies_with_its_parent():
     script = """
 import concurrent.futures, sys
-from burnish._tensorflow.process import Process
+from burnish._sources.tensorflow.process import Process
 with concurrent.futures.ThreadPoolExecutor() as pool:
     process = pool.submit(Process).result()
 flags = [process.call("os:getenv", name) for name in ("NO_GCE_CHECK", "TPU_SKIP_MDS_QUERY")]
@@ -160,7 +160,7 @@ def check_how_batches_are_read():
     import keras
     import tensorflow as tf
 
-    from burnish._tensorflow import open_object
+    from burnish._sources.tensorflow import open_object
 
     class Scaled(tf.Module):
         def __call__(self, x, scale=2.0):
@@ -215,7 +215,7 @@ def check_a_keras_file(cli):
 def check_a_keras_file_runs_no_code(tmp_path):
     import keras
 
-    from burnish._tensorflow.load import of_path
+    from burnish._sources.tensorflow.load import of_path
 
     model = keras.Sequential([keras.Input((4,)), keras.layers.Lambda(lambda x: x + 1)])
     model.save(tmp_path / "net.keras")

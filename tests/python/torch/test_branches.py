@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import burnish
-from burnish._torch.model import ExportOptions, TorchModel
+from burnish._sources.torch.model import ExportOptions, TorchModel
 from tests.support import QUICK
 from tests.support.torch_helpers import assert_same, randn
 

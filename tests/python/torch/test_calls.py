@@ -7,8 +7,8 @@ import torch
 from torch import nn
 
 import burnish
-from burnish import _trees
-from burnish._torch.model import TorchModel
+from burnish._base import trees
+from burnish._sources.torch.model import TorchModel
 from tests.support.torch_helpers import assert_same, dense, randn
 
 X, CLASSES = randn(40, 4), torch.arange(40) % 3
@@ -85,9 +85,9 @@ def test_a_stored_result_keeps_its_class_and_values(result):
 
     def leaf(path, tensor):
         tensors[str(path)] = tensor
-        return _trees.Leaf(str(path))
+        return trees.Leaf(str(path))
 
-    tree = _trees.from_json(_trees.to_json(_trees.tree_of(result, leaf)))
+    tree = trees.from_json(trees.to_json(trees.tree_of(result, leaf)))
     assert_same(tree.build(tensors), result)
 
 

@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 import burnish
-from burnish._torch.jit import jit
+from burnish._sources.torch.jit import jit
 from tests.support import QUICK, QUICK_FLAGS, REPOSITORY
 from tests.support.torch_helpers import assert_same, dense, randn, winner_of
 

@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 import burnish
-from burnish._recording import Recording
+from burnish._samples.recording import Recording
 from tests.support import QUICK, assert_close, snapshot
 from tests.support.torch_helpers import layers_run
 
@@ -299,7 +299,7 @@ def test_if_nothing_can_be_optimized_that_is_an_error():
 
 
 def test_only_the_most_frequent_kinds_are_optimized(monkeypatch):
-    monkeypatch.setattr("burnish._parts.MAX_KINDS", 1)
+    monkeypatch.setattr("burnish._pipeline.parts.MAX_KINDS", 1)
     pipeline = Pipeline()
     parts = burnish.wrap(SimpleNamespace(stages=[pipeline]), "stages.0.encoder")
     with parts.recording():

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 import burnish
-from burnish import _parts
+from burnish._pipeline.parts import _is_lossy
 from tests.support import QUICK, snapshot
 from tests.support.torch_helpers import assert_same, dense, randn
 
@@ -117,7 +117,7 @@ def test_a_budget_holds_for_the_pipelines_result(cancels, loose, recwarn):
             pipeline.answer(randn(4, 128, seed=seed))
     parts.optimize(max_drop="3%", metric="error", goal="size", **QUICK)
     warned = [str(w.message) for w in recwarn if "stays lossless" in str(w.message)]
-    assert _parts._is_lossy(parts._parts["part"]) == (not warned) == (not cancels and not loose)
+    assert _is_lossy(parts._parts["part"]) == (not warned) == (not cancels and not loose)
     x = randn(64, 128, seed=99)
     found, wanted = pipeline.answer(x)["y"], Pipeline(cancels).answer(x)["y"]
     assert (found - wanted).norm() <= 0.03 * wanted.norm()

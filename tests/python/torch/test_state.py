@@ -11,8 +11,8 @@ import torch
 from torch import nn
 
 import burnish
-from burnish._torch.jit import jit
-from burnish._torch.model import TorchModel
+from burnish._sources.torch.jit import jit
+from burnish._sources.torch.model import TorchModel
 from tests.support import QUICK
 from tests.support.torch_helpers import assert_same, randn
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import burnish
-from burnish._data import StrPath
 from burnish._errors import InputError
+from burnish._samples.data import StrPath
 from burnish.navigator._names import LIBRARIES
 from burnish.navigator._package import Package
 from burnish.navigator.configuration import RuntimeSearchStrategy

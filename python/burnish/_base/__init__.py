@@ -1,0 +1,1 @@
+"""What everything else builds on: arrays, nested calls, and the protocols of the core."""

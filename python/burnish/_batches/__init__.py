@@ -1,1 +1,0 @@
-"""How people hand a model its batches, in any framework. Nothing here imports one."""

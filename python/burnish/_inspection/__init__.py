@@ -1,0 +1,1 @@
+"""Looks into a model's Python code for what an exported graph would lose."""

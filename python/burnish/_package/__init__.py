@@ -1,0 +1,1 @@
+"""A package at run time, and the ways to call it."""

@@ -1,0 +1,237 @@
+"""The result of optimizing, ready to run."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from burnish import _core
+from burnish._base.arrays import Arrays, as_arrays
+from burnish._base.framework import Runner
+from burnish._errors import InputError, Unsupported, warn
+from burnish._import import require
+from burnish._package.torch_call import DropIn
+from burnish._samples.data import StrPath, is_path
+
+_NUMPY_NAMES = {
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    "bf16": "bfloat16",
+    "c64": "complex64",
+    "c128": "complex128",
+}
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or output of a model."""
+
+    name: str
+    dtype: str
+    """As NumPy names it: "float32"."""
+    shape: tuple[int | str | None, ...] | None
+    """A dynamic size is its name, or None. The shape is None if even the rank is unknown."""
+
+    def __str__(self) -> str:
+        if self.shape is None:
+            return f"{self.name}: {self.dtype}"
+        sizes = ",".join("?" if size is None else str(size) for size in self.shape)
+        return f"{self.name}: {self.dtype}[{sizes}]"
+
+
+def tensor_infos(values: "list[_core._ValueInfo]") -> tuple[TensorInfo, ...]:
+    return tuple(
+        TensorInfo(name, _NUMPY_NAMES.get(dtype, dtype), shape) for name, dtype, shape in values
+    )
+
+
+def _run_live(core: _core.Package, runner: Runner) -> Callable[[Arrays], Arrays]:
+    return lambda arrays: runner.run(core.checked(arrays), None)
+
+
+class Package:
+    """The verified versions of a model, with their evidence. Safe to call from several threads.
+
+    `optimize` and `load` make packages. `str(package)` is the table and the verdict.
+    """
+
+    def __init__(self, core: _core.Package) -> None:
+        self._core = core
+        self._inputs = tensor_infos(core.inputs())
+        self._outputs = tensor_infos(core.outputs())
+        self._input_names = [info.name for info in self._inputs]
+        self._call = json.loads(core.call())
+        self._fingerprint: str | None = self._call.get("weights")
+        self._process = os.getpid()
+        self._serve_with(core.take_live())
+
+    def _serve_with(self, live: Runner | None) -> None:
+        core = self._core
+        self._live = live
+        self._run = _run_live(core, self._live) if self._live else core.run
+        self._drop_in: Callable[[Any, Any], Any] | None = None
+        if self._call["kind"] == "torch":
+            self._drop_in = DropIn(self._call, core.inputs(), self._run, self._live)
+        elif self._call["kind"] == "pytree":
+            from burnish._package.pytree_call import PytreeCall
+
+            self._drop_in = PytreeCall(self._call, core.inputs(), self._run, self._live)
+
+    def _leave_inherited_runner(self) -> None:
+        """A framework's threads are gone in a forked child, where a call would wait for them."""
+        if self._live and self._process != os.getpid() and self._core.variants():
+            self._serve_with(None)
+
+    @property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        """In the model's order."""
+        return self._inputs
+
+    @property
+    def outputs(self) -> tuple[TensorInfo, ...]:
+        """In the model's order."""
+        return self._outputs
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """What `burnish optimize --json` prints."""
+        report: dict[str, Any] = json.loads(self._core.report())
+        return report
+
+    @property
+    def reports(self) -> list[dict[str, Any]]:
+        """One for each kind of machine that it has a winner for, the newest first."""
+        return [json.loads(report) for report in self._core.machines()]
+
+    def run(self, inputs: Mapping[str, Any]) -> Arrays:
+        """Run the fastest version that takes these shapes. Arrays go in and come out by name."""
+        if not isinstance(inputs, Mapping):
+            raise InputError(
+                f"run() takes a dict, but was given {type(inputs).__name__}.\n"
+                f"Key the arrays by {self._input_names}, or call the package itself."
+            )
+        self._leave_inherited_runner()
+        outputs = self._run(as_arrays(inputs))
+        return {info.name: outputs[info.name] for info in self._outputs}
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Call it as the source was called, for the same kind of result.
+
+        An ONNX model takes its inputs in order or by keyword, and gives one array or a tuple.
+        """
+        self._leave_inherited_runner()
+        if self._drop_in:
+            return self._drop_in(args, kwargs)
+        if self._call["kind"] == "generate":
+            raise InputError(
+                "the package generates text, and is not called as a module.\n"
+                "Use generate(), or run() for the next token's logits."
+            )
+        if self._call["kind"] != "named":
+            raise Unsupported(
+                f"this version cannot call a package as a {self._call['kind']} model.\n"
+                "Upgrade Burnish, or use run()."
+            )
+        if len(args) > len(self._input_names):
+            raise InputError(
+                f"the call has {len(args)} arguments, but the model's inputs are "
+                f"{self._input_names}.\nGive one array for each."
+            )
+        inputs = dict(zip(self._input_names, args, strict=False))
+        if twice := inputs.keys() & kwargs.keys():
+            raise InputError(
+                f"the input '{min(twice)}' is given by position and by keyword.\nGive it once."
+            )
+        outputs = tuple(self.run(inputs | kwargs).values())
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def generate(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Takes and gives what the source's `generate` does. It needs transformers and PyTorch."""
+        if self._call["kind"] != "generate":
+            raise InputError(
+                "the package was made from one call, and does not generate text.\n"
+                "Optimize a causal or encoder-decoder model of transformers, and name no metric."
+            )
+        require(["torch", "transformers"], "generating text", "hub")
+        from burnish._package import generation
+
+        return generation.generate(self._call, _core.open_decoder(self._core), *args, **kwargs)
+
+    def save(self, folder: StrPath) -> Path:
+        """Write a folder. It replaces a package or an empty folder, and nothing else.
+
+        Returns:
+            The folder that has this winner. It is beside the given one if the search was cut
+            short and an earlier winner stays.
+        """
+        written = _core.save(self._core, folder)
+        self._warn_if_live()
+        return written
+
+    def _warn_if_live(self) -> None:
+        if self._live:
+            name, runtime, *_ = self._core.variants()[0]
+            warn(
+                f"the winner, on {self._live.name}, needs the module in memory. The saved package "
+                f"holds the best ONNX version: '{name}' on {runtime}."
+            )
+
+    def __reduce__(self) -> tuple[Callable[..., "Package"], tuple[Any, ...]]:
+        parcel = self._core.pack()
+        self._warn_if_live()
+        return _unpickle, parcel
+
+    def __copy__(self) -> "Package":
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Package":
+        """Nothing changes a package, so copies share its files and sessions."""
+        return self.__copy__()
+
+    def __str__(self) -> str:
+        return self._core.summary().rstrip("\n")
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, infos)) for infos in (self._inputs, self._outputs))
+        return f"<burnish.Package ({inputs}) -> ({outputs})>"
+
+    def _repr_html_(self) -> str:
+        return _core.html_summary(self._core.report())
+
+
+def _unpickle(
+    manifest: bytes, files: dict[str, bytes], threads: int | None, machine: str
+) -> Package:
+    return Package(_core.unpack(manifest, files, threads, machine))
+
+
+def load(folder: StrPath, *, threads: int | None = None, machine: str | None = None) -> Package:
+    """Read a saved package.
+
+    Args:
+        folder: As `save` or the command line wrote it.
+        threads: In place of the count that was measured.
+        machine: The name of the one whose winner to use. By default the one most like this.
+    """
+    return Package(_core.load(folder, threads, machine or ""))
+
+
+def loaded(package: Package | StrPath) -> Package:
+    if not isinstance(package, Package) and not is_path(package):
+        raise InputError(
+            f"the package is of type {type(package).__name__}.\n"
+            "Give a burnish.Package, or its folder."
+        )
+    return package if isinstance(package, Package) else load(package)
+
+
+def merge(packages: Iterable[Package | StrPath]) -> Package:
+    """One package with the machines of all. Of two of a kind, the earlier in the list stays."""
+    if is_path(packages) or not isinstance(packages, Iterable):
+        raise InputError(f"merge was given {packages!r}.\nGive a list of packages or folders.")
+    return Package(_core.merge([loaded(package)._core for package in packages], False))

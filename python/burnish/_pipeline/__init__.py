@@ -1,0 +1,1 @@
+"""Optimizes the modules in a pipeline, and leaves the code between them as it is."""

@@ -1,0 +1,1 @@
+"""The models that Burnish takes. A framework is imported only when a model needs it."""

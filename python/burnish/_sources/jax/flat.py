@@ -1,0 +1,119 @@
+"""A model seen as a jitted function from weights and named arrays to named arrays."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from burnish._base import trees
+from burnish._base.arrays import Arrays
+from burnish._base.calls import Arguments, Namer
+from burnish._errors import Unsupported, first_line
+from burnish._inspection.state import State
+from burnish._samples.axes import are_close, last_rows
+from burnish._sources.jax.arrays import NARROW, has_x64, true_float32, wide
+from burnish._sources.jax.functions import Function
+from burnish._sources.jax.state import check_function
+from burnish._sources.jax.weights import Weights
+
+
+def reason_of(error: BaseException) -> str:
+    if isinstance(error, trees.Mismatch):
+        return f"its result varies: {error.sentence('the result')}"
+    return f"{type(error).__name__}: {first_line(error)}"[:300]
+
+
+class Flat:
+    """`jitted(weights, *inputs)` gives a tuple. 16-bit floats go in and come out as float32."""
+
+    def __init__(
+        self,
+        function: Function,
+        weights: Weights,
+        arguments: Arguments,
+        types: Mapping[str, np.dtype[Any]],
+        outputs: Namer,
+    ) -> None:
+        self.weights = weights
+        self.arguments = arguments
+        self.input_types = {name: wide(dtype) for name, dtype in types.items()}
+        self.x64 = has_x64()
+        self.result: trees.Tree | None = None
+        self._namer = outputs
+        self._function = function
+        self._types = types
+        self._state = State(function.holder)
+        self.jitted = self.jitted_in(np.float32)
+
+    def _apply(self, arrays: Sequence[Any], named: Mapping[str, Any]) -> Any:
+        return self._function.apply(self.weights.params(arrays), self.arguments.build(named))
+
+    def check_state(self, example: Arrays) -> None:
+        def call(arrays: Mapping[str, Any]) -> list[Any]:
+            named = {name: x.astype(self._types[name]) for name, x in arrays.items()}
+            found: dict[str, Any] = {}
+            assert self.result is not None
+            self.result.extract(self._apply(self.weights.arrays, named), found)
+            return list(found.values())
+
+        with true_float32(self.x64):
+            check_function(self._function.name, self._state, call, example)
+
+    def jitted_in(self, floats: Any) -> Any:
+        """With its float32 inputs turned into that type."""
+        types = {name: floats if own == np.float32 else own for name, own in self._types.items()}
+
+        def flat(arrays: Sequence[Any], *inputs: Any) -> tuple[Any, ...]:
+            named = {name: x.astype(types[name]) for name, x in zip(types, inputs, strict=True)}
+            try:
+                result = self._apply(arrays, named)
+            finally:
+                self._state.restore()  # A cache would be left with a tracer in it.
+            self.result = self.result or self._structure_of(result)
+            found: dict[str, Any] = {}
+            self.result.extract(result, found)
+            return tuple(array.astype(wide(array.dtype)) for array in found.values())
+
+        return jax.jit(flat, keep_unused=True)
+
+    def _structure_of(self, result: Any) -> trees.Tree:
+        def leaf(path: trees.Path, array: Any) -> trees.Leaf:
+            if jax.numpy.issubdtype(array.dtype, jax.dtypes.extended):
+                raise Unsupported(
+                    f"'{trees.dotted(path) or 'the result'}' has the type {array.dtype}.\n"
+                    "Return jax.random.key_data(key) in place of a key."
+                )
+            narrow = array.dtype.name if array.dtype.name in NARROW else ""
+            return dataclasses.replace(self._namer(path, None), dtype=narrow)
+
+        return trees.tree_of(result, leaf)
+
+    @property
+    def output_names(self) -> list[str]:
+        return [leaf.name for leaf in trees.leaves(self.result)] if self.result else []
+
+    def specs(self, shapes: Mapping[str, Sequence[Any]]) -> list[jax.ShapeDtypeStruct]:
+        spec: Any = jax.ShapeDtypeStruct
+        return [spec(shapes[n], dtype) for n, dtype in self.input_types.items()]
+
+    def trace(self, shapes: Mapping[str, Sequence[Any]]) -> dict[str, jax.ShapeDtypeStruct]:
+        """The outputs' shapes and types. It raises whatever the model's code does."""
+        with true_float32(self.x64):
+            outputs = self.jitted.eval_shape(self.weights.arrays, *self.specs(shapes))
+        return dict(zip(self.output_names, outputs, strict=True))
+
+    def attempt(self, arrays: Arrays) -> Arrays | None:
+        """The outputs, or None if the model refuses these inputs."""
+        try:
+            with true_float32(self.x64):
+                outputs = self.jitted(self.weights.arrays, *[arrays[n] for n in self.input_types])
+                return dict(zip(self.output_names, map(np.asarray, outputs), strict=True))
+        except Exception:
+            return None
+
+    def takes_batches(self, arrays: Arrays) -> bool:
+        """Whether the first axis counts samples: any number go, and none depends on another."""
+        pairs = last_rows(self.attempt, arrays)
+        return pairs is not None and bool(pairs) and all(map(are_close, pairs))

@@ -1,0 +1,182 @@
+"""PyTorch's own ways to run a module."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from burnish._base.arrays import Arrays
+from burnish._base.calls import Call
+from burnish._base.framework import Runner, Traits
+from burnish._errors import RuntimeFailure, Unsupported
+from burnish._sources.torch.devices import PROCESSOR, Place, places
+from burnish._sources.torch.export import Graphs
+from burnish._sources.torch.flat import Flat, as_runtime_failure, reason_of, true_float32
+from burnish._sources.torch.jit import jit
+from burnish._sources.torch.moved import Captured, Moved
+from burnish._sources.torch.quiet import quietly
+from burnish._sources.torch.tensors import Tensors, to_arrays, to_tensors
+
+Function = Callable[..., Any]
+
+# Inductor builds C++ for the timed shape, and again for dynamic ones.
+_COMPILE_SECONDS = 40
+_COMPILE_SECONDS_PER_STEP = 0.15
+_COMPILE_GAIN = 2.5
+
+
+class FlatRunner:
+    """A function that takes and gives tensors in Flat's order."""
+
+    version = str(torch.__version__)
+
+    def __init__(
+        self,
+        name: str,
+        flat: Flat,
+        types: dict[str, torch.dtype],
+        make: Callable[[], Function],
+        build_seconds: float = 0,
+        most_gain: float = 0,
+        traits: Traits | None = None,
+    ) -> None:
+        self.name = name
+        self.build_seconds = build_seconds
+        self.most_gain = most_gain
+        self.traits = traits or Traits()
+        self._flat = flat
+        self._types = types
+        self._make = make
+        self._built: Function | None = None
+
+    def build(self, threads: int) -> None:
+        try:
+            with quietly(), true_float32(threads):
+                self._built = self._built or self._make()
+        except Unsupported as error:
+            raise RuntimeFailure(str(error)) from error
+        except Exception:
+            with as_runtime_failure():
+                raise
+
+    def _call(self, tensors: Tensors) -> Call:
+        return Call(*[tensors[name] for name in self._flat.input_names])
+
+    def _function(self) -> Function:
+        assert self._built is not None
+        return self._built
+
+    def _outputs(self, tensors: Tensors) -> Tensors:
+        outputs = self._function()(*self._call(tensors).args)
+        return dict(zip(self._flat.output_names, outputs, strict=True))
+
+    def run(self, arrays: Arrays, threads: int | None) -> Arrays:
+        with as_runtime_failure(), true_float32(threads):
+            return to_arrays(self._outputs(to_tensors(arrays)))
+
+    def stage(self, arrays: Arrays) -> Call:
+        return self._call(to_tensors(arrays))
+
+    def time(self, staged: Sequence[Call], first: int, count: int, threads: int) -> float:
+        function = self._function()
+        calls = [staged[(first + step) % len(staged)] for step in range(-1, count)]
+        with as_runtime_failure(), true_float32(threads):
+            function(*calls[0].args, **calls[0].kwargs)
+            start = time.perf_counter()
+            for call in calls[1:]:
+                function(*call.args, **call.kwargs)
+            return (time.perf_counter() - start) / count
+
+    def serve(self, tensors: dict[str, Any]) -> Tensors:
+        """Empty if a tensor needs converting, which the engine does with its checks."""
+        for name, dtype in self._types.items():
+            if tensors[name].dtype is not dtype or not tensors[name].is_cpu:
+                return {}
+        with torch.no_grad():
+            return self._outputs(tensors)
+
+
+class Eager(FlatRunner):
+    """The module itself, timed as its owner calls it."""
+
+    def _call(self, tensors: Tensors) -> Call:
+        return self._flat.arguments.build(tensors)
+
+    def _outputs(self, tensors: Tensors) -> Tensors:
+        return self._flat.named(tensors)
+
+
+def _torchscript(graphs: Graphs) -> Function:
+    frozen: Function = jit("optimize_for_inference")(jit("freeze")(graphs.trace().eval()))
+    # Its executor profiles the first calls, and then rewrites the graph.
+    for _ in range(3):
+        frozen(*graphs.example())
+    return frozen
+
+
+def _compiled(graphs: Graphs) -> Function:
+    if not shutil.which(os.environ.get("CXX", "g++")):
+        raise Unsupported("it needs a C++ compiler: install g++, or set CXX.")
+    return torch.compile(graphs.flat)
+
+
+def _save_script(graphs: Graphs, file: Path) -> None:
+    try:
+        with quietly():
+            jit("freeze")(graphs.trace().eval()).save(str(file))
+    except Unsupported:
+        raise
+    except Exception as error:  # A module's own code may raise anything.
+        raise Unsupported(f"{reason_of(error)}.") from error
+
+
+def _moved_runners(graphs: Graphs, place: Place) -> list[Runner]:
+    flat = graphs.flat
+    # On a processor, fp16 is there only to be compared.
+    traits = place.traits(flat, usual=True, raced=place.on_gpu)
+    runners: list[Runner] = [Moved(place.runner_name("torch"), flat, place, traits)]
+    if not place.on_gpu or traits.obstacle:
+        return runners
+    # A capture would fix the branch that one input took.
+    if not graphs.is_script() and graphs.is_traceable():
+        name = place.runner_name("torch", "-graphs")
+        runners.append(Moved(name, flat, place, place.traits(flat), Captured))
+    if place.precision == "f32":
+
+        def traced(moved: Flat) -> Function:
+            if not graphs.is_traceable():
+                moved = place.copy_of(graphs.trace())  # type: ignore[assignment]
+            example = tuple(map(place.put, graphs.example()))
+            script: Function = jit("freeze")(jit("trace")(moved, example, check_trace=False).eval())
+            return script
+
+        traits = place.traits(flat, raced=False, save=lambda file: _save_script(graphs, file))
+        runners.append(Moved(place.runner_name("torchscript"), flat, place, traits, traced))
+    return runners
+
+
+def runners_of(graphs: Graphs) -> list[Runner]:
+    flat = graphs.flat
+    types = {name: t.dtype for name, t in zip(flat.input_names, graphs.example(), strict=True)}
+    script = Traits(save=lambda file: _save_script(graphs, file))
+    runners: list[Runner] = [
+        Eager("torch", flat, types, lambda: flat.model, traits=PROCESSOR.traits(flat, usual=True)),
+        FlatRunner("torchscript", flat, types, lambda: _torchscript(graphs), traits=script),
+    ]
+    if not graphs.is_script():
+        runners += [
+            FlatRunner("torch.export", flat, types, graphs.program_module),
+            FlatRunner(
+                "torch.compile",
+                flat,
+                types,
+                lambda: _compiled(graphs),
+                round(_COMPILE_SECONDS + _COMPILE_SECONDS_PER_STEP * graphs.steps(), -1),
+                _COMPILE_GAIN,
+            ),
+        ]
+    return runners + [runner for place in places()[1:] for runner in _moved_runners(graphs, place)]
