@@ -76,7 +76,7 @@ CLANG ?= clang++-19
 fuzz: build $(VENV)/.group-test $(VENV)/.frameworks
 	$(CONFIGURE) -B build/fuzz -DBURNISH_FUZZ=ON -DCMAKE_CXX_COMPILER=$(CLANG)
 	$(BIN)/cmake --build build/fuzz
-	$(BIN)/python benchmarks/fuzz.py $(FUZZ_ARGS)
+	$(BIN)/python -m tests.fuzz.run $(FUZZ_ARGS)
 
 # $(call need,TEST,PACKAGES,PURPOSE) installs Debian's packages unless the test holds. Only root can.
 define need

@@ -1,4 +1,4 @@
-// burnish-fuzz --NAME [libFuzzer's arguments]; benchmarks/fuzz.py runs it on each parser.
+// burnish-fuzz --NAME [libFuzzer's arguments]; run.py runs it on each parser.
 
 #include <algorithm>
 #include <cstdint>

@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from places import REPOSITORY
 
-sys.path.insert(0, str(REPOSITORY))
+from tests.support import REPOSITORY
+
 PARSERS = ["onnx", "hlo", "stablehlo", "npy", "npz", "safetensors", "manifest", "text", "engine"]
 LONGEST = 30_000
 ARRAYS = [
