@@ -139,7 +139,7 @@ bench: wheel $(TRITON)
 	$(UV) pip install --python $(BENCH_PYTHON) --compile-bytecode --reinstall-package burnish \
 	  -r benchmarks/requirements.txt build/wheel/*.whl
 	$(UV) pip uninstall --quiet --python $(BENCH_PYTHON) openvino-telemetry
-	$(BENCH_PYTHON) benchmarks/$(BENCH).py $(BENCH_ARGS)
+	$(BENCH_PYTHON) -m benchmarks $(BENCH) $(BENCH_ARGS)
 
 bench-kernels: test-tools
 	$(BIN)/cmake --build $(BUILD) --target burnish_kernels_benchmark

@@ -3,14 +3,16 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from digits import SHAPE, Digits
+
+if TYPE_CHECKING:
+    from digits import Digits
 
 CLASSES = 10
 WIDTHS = (784, 512, 512, CLASSES)
@@ -61,7 +63,7 @@ class Cnn(nn.Module):
 
 
 def cnn_init(key: jax.Array) -> Any:
-    return Cnn().init(key, jnp.zeros((1, *SHAPE)))["params"]
+    return Cnn().init(key, jnp.zeros((1, 28, 28, 1)))["params"]
 
 
 def cnn_features(params: Any, images: Any) -> Any:
@@ -78,7 +80,7 @@ NETWORKS = {
 }
 
 
-def train(network: Network, digits: Digits, epochs: int, seed: int = 0) -> Any:
+def train(network: Network, digits: "Digits", epochs: int, seed: int = 0) -> Any:
     optimizer = optax.adam(1e-3)
 
     def loss(params: Any, images: Any, labels: Any) -> Any:

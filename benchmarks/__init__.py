@@ -1,0 +1,1 @@
+"""Measurements of Burnish. `python -m benchmarks --help` lists the suites."""

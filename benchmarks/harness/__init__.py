@@ -1,0 +1,1 @@
+"""How every suite isolates, times, scores and reports."""

@@ -1,0 +1,1 @@
+"""The runtimes and tools that Burnish is measured against."""
