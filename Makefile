@@ -19,40 +19,93 @@ export HF_HUB_DISABLE_TELEMETRY := 1
 export DISABLE_SAFETENSORS_CONVERSION := 1
 export NO_GCE_CHECK := true
 export TPU_SKIP_MDS_QUERY := 1
+# Without bytecode, each process that a test starts would compile its framework again.
+unexport PYTHONDONTWRITEBYTECODE
 export BURNISH_SHARED ?= $(abspath ../shared)
 GPU_WHEEL := build/gpu-wheel/.installed
 TRITON := build/triton-venv/.installed
 
-.PHONY: build wheel demo test test-cpp test-arm test-python test-sanitized test-tools fuzz browser lint tidy format bench bench-kernels clean
+.PHONY: dependencies installs build wheel isolated-wheel demo test release-check test-tools \
+  test-cpp test-arm test-python test-sanitized pytest pytest-main pytest-tensorflow pytest-ray \
+  fuzz browser arm-tools lint style mypy tidy format bench bench-kernels clean
 .NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
+
+# $(call stages,TARGETS) makes them side by side. Each one's time is printed and kept.
+stages = printf 'timed-%s\n' $(1) | xargs -P 0 -n 1 $(MAKE)
+timed-%:
+	@mkdir -p build; start=$$(date +%s); $(MAKE) $*; status=$$?; \
+	  printf '%5d s  %s\n' $$(($$(date +%s) - start)) $* | tee -a build/stages.txt; exit $$status
+
+dependencies: $(VENV)/.dependencies
+
+# What only the tests need.
+installs: browser arm-tools $(VENV)/.group-test $(VENV)/.frameworks $(GPU_WHEEL) $(TRITON)
+
+BUILD_FLAGS := --quiet --no-build-isolation -C build-dir=$(BUILD) \
+  -C cmake.define.BURNISH_HEADERS=$(HEADERS) -C cmake.define.BURNISH_TESTS=OFF
 
 # An editable installation. Its build folder stays, and the C++ tests link the same library.
-build: $(VENV)/.dependencies
+build: dependencies
 	@echo "Building Burnish in $(BUILD); the first time takes some minutes."
-	$(UV) pip install --quiet --no-build-isolation --no-deps --reinstall --editable . \
-	  -C build-dir=$(BUILD) -C cmake.define.BURNISH_HEADERS=$(HEADERS) \
-	  -C cmake.define.BURNISH_TESTS=OFF
+	$(UV) pip install $(BUILD_FLAGS) --no-deps --reinstall --editable .
 
-# From the same build folder, so nothing is compiled again.
-wheel: build
-	$(UV) build --quiet --wheel --no-build-isolation --clear --out-dir build/wheel \
-	  -C build-dir=$(BUILD)
+# From the same build folder, so only the first of the two compiles. This one does not lock .venv.
+wheel: dependencies
+	$(UV) build $(BUILD_FLAGS) --wheel --clear --out-dir build/wheel
+
+# As pip builds it for a user, but each file on its own, which finds missing includes.
+isolated-wheel: dependencies
+	@rm -rf build/isolated-wheel
+	env -u VIRTUAL_ENV PATH="$(subst $(BIN):,,$(PATH))" \
+	  $(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir build/isolated-wheel . \
+	  -C cmake.define.CMAKE_UNITY_BUILD=OFF -C cmake.define.CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG
 
 demo: build
 	$(BIN)/burnish optimize hf:Xenova/all-MiniLM-L6-v2 --data examples/sentences.txt --max-drop 1%
 
-test: browser wheel test-cpp test-arm test-python
+test: timed-dependencies
+	+@$(call stages,wheel installs)
+	+@$(call stages,test-cpp test-arm)
+	@$(MAKE) pytest
+
+# What is too slow for `make test`, and nothing that it runs.
+release-check: timed-dependencies
+	+@$(call stages,wheel installs)
+	@$(MAKE) timed-test-tools timed-test-sanitized timed-isolated-wheel
+	@$(MAKE) pytest MARKS=release
 
 test-tools: build
 	$(BIN)/cmake -S . -B $(BUILD) -DBURNISH_TESTS=ON --log-level=WARNING
 	$(BIN)/cmake --build $(BUILD) --target burnish_test_tools
 
+# $(call gtest,FOLDER,VARIABLES) runs that build's C++ tests in two processes.
+gtest = seq 0 1 | xargs -P 2 -I SHARD_NUMBER env $(2) GTEST_TOTAL_SHARDS=2 \
+  GTEST_SHARD_INDEX=SHARD_NUMBER $(1)/bin/burnish_tests --gtest_brief=1
+
 test-cpp: test-tools $(GPU_WHEEL)
 	$(BIN)/cmake --build $(BUILD) --target burnish_tests
-	$(BUILD)/bin/burnish_tests --gtest_brief=1
+	$(call gtest,$(BUILD))
 
-test-python: browser wheel test-tools $(VENV)/.group-test $(VENV)/.frameworks $(GPU_WHEEL) $(TRITON)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+test-python: installs wheel test-tools pytest
+
+# These build and install nothing. tests/release.txt says which tests have the mark.
+MARKS ?= not release
+PYTEST = $(BIN)/pytest -m '$(MARKS)' $(PYTEST_ARGS)
+pytest: timed-pytest-main
+	+@$(call stages,pytest-tensorflow pytest-ray)
+
+pytest-main:
+	$(PYTEST) --numprocesses 2 --dist worksteal
+
+pytest-tensorflow:
+	$(PYTEST) tests/python/tensorflow
+
+# Ray looks up a route to a public address, so it gets no network. The first process of a PID
+# namespace takes all the others along when it ends.
+pytest-ray:
+	timeout --foreground --signal KILL 25m \
+	  unshare --map-root-user --net --pid --mount-proc --kill-child $(PYTEST) tests/python/ray
 
 CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DBURNISH_HEADERS=$(HEADERS)
 
@@ -68,7 +121,7 @@ test-sanitized: $(VENV)/.dependencies $(GPU_WHEEL)
 	$(CONFIGURE) -B build/sanitized -DBURNISH_TESTS=ON -DBURNISH_SANITIZE=ON
 	$(BIN)/cmake --build build/sanitized --target burnish_tests
 	@rm -rf $(FINDINGS) && mkdir $(FINDINGS)
-	$(SANITIZERS) build/sanitized/bin/burnish_tests --gtest_brief=1; \
+	$(call gtest,build/sanitized,$(SANITIZERS)); \
 	  status=$$?; ! grep -rh . $(FINDINGS) && exit $$status
 
 # Needs Clang 16 or later with libFuzzer; on Debian, clang-19 and libclang-rt-19-dev.
@@ -97,9 +150,13 @@ browser:
 
 # Arm's kernels, in an emulator. On Arm itself they are among the C++ tests.
 HAS_ARM := command -v qemu-aarch64 && command -v aarch64-linux-gnu-g++
-test-arm:
+arm-tools:
 ifneq ($(shell uname -m),aarch64)
 	$(call need,$(HAS_ARM),qemu-user g++-aarch64-linux-gnu,Arm's kernels)
+endif
+
+test-arm: arm-tools
+ifneq ($(shell uname -m),aarch64)
 	@mkdir -p build/arm
 	! { $(HAS_ARM); } > /dev/null || { aarch64-linux-gnu-g++ -std=c++20 -O2 -static -I. \
 	  -march=armv8.2-a+dotprod -ffp-contract=off -fno-math-errno -o build/arm/check \
@@ -108,16 +165,21 @@ ifneq ($(shell uname -m),aarch64)
 	  qemu-aarch64 -cpu max build/arm/check; }
 endif
 
-lint: $(VENV)/.group-lint $(VENV)/.group-test $(VENV)/.frameworks
+lint: timed-style $(VENV)/.group-test $(VENV)/.frameworks
+	+@$(call stages,tidy mypy)
+
+style: $(VENV)/.group-lint
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
 	$(BIN)/python cmake/check_layers.py
-	@$(MAKE) --no-print-directory tidy
 
-# Each folder's files are checked as one, as they are compiled. The last three have no build here.
-TIDY_FILES = $$(find build/tidy -name 'unity_*.cxx') burnish/base/format.cpp \
+mypy: $(VENV)/.group-lint $(VENV)/.group-test $(VENV)/.frameworks
+	$(BIN)/mypy
+
+# Each folder's files are checked as one, as they are compiled, and the largest folder first.
+# The last three have no build here.
+TIDY_FILES = $$(ls -S $$(find build/tidy -name 'unity_*.cxx')) burnish/base/format.cpp \
   $$(grep -o 'burnish/engine/kernels/sets/[a-z0-9_]*.cpp' build/tidy/compile_commands.json | sort -u) \
   examples/cpp/main.cpp tests/fuzz/main.cpp tests/arm/main.cpp
 tidy: $(VENV)/.group-lint

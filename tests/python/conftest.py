@@ -9,6 +9,8 @@ import pytest
 from tests.support import REPOSITORY, Cli, classifier, features, run_command
 
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+# TensorFlow and JAX would otherwise ask for a cloud's metadata server.
+os.environ.update(NO_GCE_CHECK="true", TPU_SKIP_MDS_QUERY="1")
 # Downloads stay in the user's cache, though Burnish's own is a new one for each test.
 USERS_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 for variable, name in {

@@ -248,7 +248,7 @@ def test_widening_keeps_infinities():
         (lambda x: jnp.stack([2 * row for row in x]), "with a symbolic batch"),
         (
             lambda x: jnp.abs(jnp.linalg.eigvals(x.reshape(-1, 2, 2))).reshape(-1, 4),
-            r"at test_jax\.py:\d+",
+            r"at test_functions\.py:\d+",
         ),
     ],
 )

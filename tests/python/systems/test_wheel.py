@@ -1,4 +1,4 @@
-"""The wheel that `make wheel` leaves, installed as a user would, away from the checkout."""
+"""The wheels that `make` leaves, installed as a user would, away from the checkout."""
 
 import os
 import shutil
@@ -12,9 +12,10 @@ from tests.support import REPOSITORY
 
 
 @pytest.mark.packaging
-def test_wheel(tmp_path, model, samples):
-    wheels = list((REPOSITORY / "build" / "wheel").glob("burnish-*.whl"))
-    assert len(wheels) == 1, "run `make wheel` first"
+@pytest.mark.parametrize("target", ["wheel", "isolated-wheel"])
+def test_wheel(tmp_path, model, samples, target):
+    wheels = list((REPOSITORY / "build" / target).glob("burnish-*.whl"))
+    assert len(wheels) == 1, f"run `make {target}` first"
     # Nothing may lead the installation back to the developer's environment.
     env = {k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "PYTHONPATH")}
     ours = Path(sys.executable).parent

@@ -1,19 +1,15 @@
-"""examples/mnist, whose commands run in a second pytest, as they load TensorFlow."""
+"""The commands of examples/mnist."""
 
 import gzip
 import re
 import struct
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import burnish
-from tests.python.tensorflow.test_saved_model import run_checks
 from tests.support import REPOSITORY
-
-
-def test_checks(shared):
-    run_checks(__file__)
 
 
 @pytest.fixture
@@ -36,7 +32,7 @@ def accuracy(text):
     return float(re.search(r"Accuracy: ([\d.]+)%", text)[1])
 
 
-def check_the_dense_network_is_saved_tested_and_plotted(example, tmp_path):
+def test_the_dense_network_is_saved_tested_and_plotted(example, tmp_path):
     model = "--network mlp --version 4 --limit 1000"
     trained = example(f"train {model} --epochs 3 --serving-batch-size 48")
     assert accuracy(trained) > 80
@@ -50,7 +46,7 @@ def check_the_dense_network_is_saved_tested_and_plotted(example, tmp_path):
     assert "holds no SavedModel" in example("test --network mlp", 2)
 
 
-def check_the_features_of_the_cnn_are_fine_tuned(example):
+def test_the_features_of_the_cnn_are_fine_tuned(example):
     assert "256 features" in example("train --features-only --epochs 1 --limit 512")
     tuned = example("fine-tune --epochs 4 --limit 512")
     assert float(re.search(r"moved by up to (\d+\.\d+)", tuned)[1]) > 0
@@ -58,16 +54,29 @@ def check_the_features_of_the_cnn_are_fine_tuned(example):
 
 
 @pytest.mark.filterwarnings("ignore:the winner, on jax")
-def check_the_cnn_is_optimized(example, shared):
+def test_the_cnn_is_optimized(example, shared):
     from digits import read_digits
 
-    assert "jax" in example("optimize --epochs 4 --limit 600 --time-limit 10s -o cnn.burnish")
-    unseen = read_digits(shared / "data" / "mnist")[1][600:900]
-    logits = burnish.load("cnn.burnish")(unseen.images)
-    assert (logits.argmax(axis=1) == unseen.labels).mean() > 0.7
+    with mock.patch("burnish.optimize", wraps=burnish.optimize) as optimize:
+        printed = example("optimize --epochs 4 --limit 600 --time-limit 10s -o cnn.burnish")
+    package = burnish.load("cnn.burnish")
+    assert package.report["verdict"] in printed
+    assert package.report["candidates"][0]["runtime"] == "jax"
+    assert package.report["samples"].items() >= {"count": 600, "labelled": True}.items()
+
+    unseen = read_digits(shared / "data" / "mnist")[1][600:1600]
+    network, params = optimize.call_args.args[0], optimize.call_args.kwargs["params"]
+    trained, served = (
+        np.argmax(logits, axis=1)
+        for logits in (network(params, unseen.images), package(unseen.images))
+    )
+    assert np.mean(trained == unseen.labels) > 0.8
+    assert np.mean(served == trained) > 0.97
+    lost = np.mean(trained == unseen.labels) - np.mean(served == unseen.labels)
+    assert lost <= package.report["gate"]["max_drop"]
 
 
-def check_the_files(example, tmp_path):
+def test_the_files(example, tmp_path):
     from digits import read_digits
 
     assert "lacks t10k-images" in example("test", 2, tmp_path)

@@ -1,13 +1,8 @@
-"""SavedModels from JAX functions.
-
-TensorFlow cannot share a process with PyTorch, so the `check_` functions run in a second pytest.
-"""
+"""SavedModels from JAX functions."""
 
 import contextlib
 import json
-import os
 import pkgutil
-import subprocess
 import sys
 import types
 
@@ -19,26 +14,10 @@ from burnish import _saved_model
 from burnish._saved_model import layout
 from burnish._sources.tensorflow.messages import printable
 from burnish.jax import save_saved_model
-from tests.support import normal, snapshot
+from tests.support import REPOSITORY, normal, run_command, snapshot
 
 PARAMS = {"dense": {"kernel": normal(4, 3, seed=1), "bias": normal(3, seed=2)}, "steps": 2}
 X = normal(5, 4)
-
-
-def run_checks(file):
-    command = [sys.executable, "-m", "pytest", file, "-q", "-p", "no:cacheprovider"]
-    done = subprocess.run(
-        [*command, "-o", "python_functions=check_*"],
-        env=os.environ | {"NO_GCE_CHECK": "true", "TPU_SKIP_MDS_QUERY": "1"},
-        capture_output=True,
-        text=True,
-        timeout=1200,
-    )
-    assert done.returncode == 0, f"{done.stdout}\n{done.stderr}"
-
-
-def test_checks():
-    run_checks(__file__)
 
 
 @pytest.mark.parametrize("name", ["", "..", "a/b"])
@@ -100,17 +79,25 @@ def no_processes(monkeypatch):
         monkeypatch.setattr(name, lambda **_: contextlib.nullcontext(process))
 
 
-@pytest.fixture(scope="module")
-def polymorphic(tmp_path_factory):
-    path = tmp_path_factory.mktemp("models")
+def save_polymorphic(path):
     folder = save_saved_model(dense, PARAMS, np.float64(X), path, "net", version=3, gradients=True)
     assert "tensorflow" not in sys.modules
-    assert folder == path / "net" / "3"
+    print(folder)
+
+
+@pytest.fixture(scope="module")
+def polymorphic(tmp_path_factory):
+    """Written by a process that must not load TensorFlow. This one may have done so."""
+    path = tmp_path_factory.mktemp("models")
+    script = f"from {__name__} import save_polymorphic; save_polymorphic({str(path)!r})"
+    printed = run_command(["-c", script], REPOSITORY, program=sys.executable).expect(0).out
+    folder = path / "net" / "3"
+    assert printed == f"{folder}\n"
     assert [each.name for each in (*path.iterdir(), *folder.parent.iterdir())] == ["net", "3"]
     return folder
 
 
-def check_any_batch_size(polymorphic):
+def test_any_batch_size(polymorphic):
     model = load(polymorphic)
     assert list(model.signatures) == ["serving_default"]
     for rows in (1, 11):
@@ -120,7 +107,7 @@ def check_any_batch_size(polymorphic):
         np.testing.assert_allclose(model(x), expected(x), atol=1e-5)
 
 
-def check_parameters_are_variables_that_train(polymorphic):
+def test_parameters_are_variables_that_train(polymorphic):
     import tensorflow as tf
 
     model = load(polymorphic)
@@ -133,18 +120,18 @@ def check_parameters_are_variables_that_train(polymorphic):
     np.testing.assert_allclose(model(X), expected(X, np.ones((4, 3))), atol=1e-5)
 
 
-def check_description(polymorphic):
+def test_description(polymorphic):
     text = _saved_model.describe(polymorphic.parent, as_json=False)
     assert "Signature serving_default\n  input   inputs: float32[?,4]\n" in text
     assert "  dense/kernel: float32[4,3], trainable\n  steps: int32[]\n" in text
 
 
-def check_it_is_not_converted_back(polymorphic):
+def test_it_is_not_converted_back(polymorphic):
     with pytest.raises(burnish.Unsupported, match=r"written from JAX.*\nOptimize the JAX function"):
         burnish.optimize(load(polymorphic), X)
 
 
-def check_fixed_sizes_and_pytrees(tmp_path, no_processes):
+def test_fixed_sizes_and_pytrees(tmp_path, no_processes):
     import tensorflow as tf
 
     def pair(params, batch):
@@ -175,7 +162,7 @@ def check_fixed_sizes_and_pytrees(tmp_path, no_processes):
         tape.gradient(model(x, np.int32([1, 2]))["scores"], x)
 
 
-def check_a_wrong_model_is_not_kept(tmp_path, no_processes):
+def test_a_wrong_model_is_not_kept(tmp_path, no_processes):
     def drifting(params, x):
         return dense(params, x) + (1e-3 if str(x.shape[0]) == "3" else 0)
 
@@ -198,14 +185,14 @@ def check_a_wrong_model_is_not_kept(tmp_path, no_processes):
         ({"function": lambda params, x: None}, "returns no array"),
     ],
 )
-def check_refusals(tmp_path, changes, message):
+def test_refusals(tmp_path, changes, message):
     given = {"function": dense, "params": PARAMS, "example": X, "path": tmp_path, "name": "net"}
     with pytest.raises(burnish.InputError, match=message):
         save_saved_model(**given | changes)
     assert snapshot(tmp_path) == {}
 
 
-def check_a_loop_has_no_gradients(tmp_path):
+def test_a_loop_has_no_gradients(tmp_path):
     import jax
 
     def halve(params, x):

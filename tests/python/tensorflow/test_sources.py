@@ -1,7 +1,4 @@
-"""Keras models and SavedModels as sources.
-
-TensorFlow cannot share a process with PyTorch, so the `check_` functions run in a second pytest.
-"""
+"""Keras models and SavedModels as sources."""
 
 import os
 import signal
@@ -16,14 +13,9 @@ import pytest
 
 import burnish
 import burnish.navigator as nav
-from tests.python.tensorflow.test_saved_model import run_checks
-from tests.support import assert_close, normal
+from tests.support import QUICK_FLAGS, assert_close, normal
 
 ONNX = {"runtimes": "onnxruntime"}
-
-
-def test_checks():
-    run_checks(__file__)
 
 
 def state_of(pid):
@@ -91,7 +83,7 @@ def two_inputs():
     return keras.Model([z, a], {"minus": z - a, "dense": keras.layers.Dense(2)(z)})
 
 
-def check_a_keras_model_on_a_dataset(tmp_path):
+def test_a_keras_model_on_a_dataset(tmp_path):
     import keras
     import tensorflow as tf
 
@@ -108,11 +100,13 @@ def check_a_keras_model_on_a_dataset(tmp_path):
     package.save(tmp_path / "net.burnish")
     assert_close(burnish.load(tmp_path / "net.burnish")(np.float64(x)), model(x))
     for path in (tmp_path / "net.burnish").rglob("*.onnx"):
-        nodes = onnx.load(path, load_external_data=False).graph.node
-        assert [node.op_type for node in nodes].count("Transpose") in (1, 2)
+        ops = [node.op_type for node in onnx.load(path, load_external_data=False).graph.node]
+        # The channels move to the front once for all three convolutions, and back for the mean.
+        layout = [op for op in ops if op in ("Transpose", "Conv")]
+        assert layout == ["Transpose", "Conv", "Conv", "Conv", "Transpose"]
 
 
-def check_a_subclass_with_tokens_of_any_length():
+def test_a_subclass_with_tokens_of_any_length():
     import keras
 
     class Tagger(keras.Model):
@@ -138,7 +132,7 @@ def check_a_subclass_with_tokens_of_any_length():
     assert_close(package(tokens=tokens)[1]["last"], more["last"])
 
 
-def check_an_operation_that_cannot_be_converted(tmp_path):
+def test_an_operation_that_cannot_be_converted(tmp_path):
     import tensorflow as tf
 
     class Centred(tf.Module):
@@ -156,7 +150,7 @@ def check_an_operation_that_cannot_be_converted(tmp_path):
         package.save(tmp_path / "net.burnish")
 
 
-def check_how_batches_are_read():
+def test_how_batches_are_read():
     import keras
     import tensorflow as tf
 
@@ -182,7 +176,7 @@ def check_how_batches_are_read():
         assert {name: shape for name, _, shape in source.bind(spooled.samples).inputs} == inputs
 
 
-def check_navigator_names_a_dict_in_sorted_order(tmp_path):
+def test_navigator_names_a_dict_in_sorted_order(tmp_path):
     model, seen = two_inputs(), []
     items = [{"z": normal(2, 4, seed=n), "a": normal(2, 4, seed=9 + n)} for n in range(4)]
 
@@ -202,7 +196,7 @@ def check_navigator_names_a_dict_in_sorted_order(tmp_path):
     assert_close(runner.infer({"input__0": a, "input__1": z})["output__1"], z - a)
 
 
-def check_a_keras_file(cli):
+def test_a_keras_file(cli):
     model, x = cnn(), normal(12, 8, 8, 3)
     model.save(cli.folder / "net.keras")
     np.savez(cli.folder / "x.npz", image=x)
@@ -212,7 +206,7 @@ def check_a_keras_file(cli):
     assert_close(burnish.load(cli.folder / "net.burnish")(x), model(x))
 
 
-def check_a_keras_file_runs_no_code(tmp_path):
+def test_a_keras_file_runs_no_code(tmp_path):
     import keras
 
     from burnish._sources.tensorflow.load import of_path
@@ -223,12 +217,12 @@ def check_a_keras_file_runs_no_code(tmp_path):
         of_path(tmp_path / "net.keras", "net.keras", None)
 
 
-def check_the_newest_version_of_a_saved_model(cli):
+def test_the_newest_version_of_a_saved_model(cli):
     model, z, a = two_inputs(), normal(3, 4), normal(3, 4, seed=1)
     model.export(str(cli.folder / "net" / "10"), verbose=False)
     (cli.folder / "net" / "9").mkdir()
     (cli.folder / "net" / "9" / "saved_model.pb").write_text("damaged")
-    cli("optimize", "net", "--runtime", "onnxruntime", "-o", "out").expect(0)
+    cli("optimize", "net", *QUICK_FLAGS, "-o", "out").expect(0)
     package = burnish.load(cli.folder / "out")
     assert_close(package(z=z, a=a)["minus"], z - a)
     assert_close(package(z=z, a=a)["dense"], model([z, a])["dense"])
@@ -236,7 +230,7 @@ def check_the_newest_version_of_a_saved_model(cli):
         package(z, a)
 
 
-def check_state_is_refused_and_left_as_it_was():
+def test_state_is_refused_and_left_as_it_was():
     import keras
     import tensorflow as tf
 
@@ -276,7 +270,7 @@ def check_state_is_refused_and_left_as_it_was():
         assert getattr(model, "count", 0) == 0
 
 
-def check_refusals():
+def test_refusals():
     import keras
     import tensorflow as tf
 

@@ -1,27 +1,10 @@
-"""The fleet. Ray looks up a route to a public address, so it runs without a network."""
-
-import os
-import subprocess
-import sys
-from pathlib import Path
+"""Jobs for Ray, as far as they need no cluster."""
 
 import pytest
 
 import burnish
 import burnish.ray
 from burnish._fleet.parcels import pack, pack_tokenizer
-
-# The first process of a PID namespace takes all the others along when it ends.
-ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
-
-
-def test_on_a_real_cluster():
-    cases = Path(__file__).with_name("ray_cases.py")
-    command = [*ISOLATED, sys.executable, "-m", "pytest", "-p", "no:cacheprovider", cases]
-    env = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
-    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=1500)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert " passed" in done.stdout.splitlines()[-1]
 
 
 @pytest.mark.parametrize(

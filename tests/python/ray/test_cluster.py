@@ -1,4 +1,4 @@
-"""Tests on a real head and workers. test_ray.py runs them in a namespace with only loopback."""
+"""Jobs on a real head and workers."""
 
 import contextlib
 import fcntl
@@ -27,7 +27,7 @@ from tests.support import QUICK, QUICK_FLAGS, assert_close, classifier, features
 ADDRESS = "127.0.0.1:6379"
 SET_INTERFACE_FLAGS, UP = 0x8914, 1
 
-assert [name for _, name in socket.if_nameindex()] == ["lo"], "run these through test_ray.py"
+assert [name for _, name in socket.if_nameindex()] == ["lo"], "run these with `make pytest-ray`"
 
 
 def wait_for(condition, seconds=180):

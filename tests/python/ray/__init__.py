@@ -1,0 +1,1 @@
+"""A real Ray cluster. `make pytest-ray` runs these in a namespace with only loopback."""
