@@ -20,7 +20,7 @@ class Value:
 
 class Generator:
     def __init__(self, seed):
-        self.random = random.Random(seed)
+        self.seed, self.random = seed, random.Random(seed)
         self.numbers = np.random.default_rng(seed)
         self.opset = self.pick(13, 14, 17, 18, 20, 21)
         self.nodes, self.weights, self.values = [], [], []
@@ -338,6 +338,12 @@ class Generator:
         self.values.append(self.random.choice(common + own)(x))
         return self.values[-1]
 
+    def model(self, inputs, names):
+        outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
+        graph = helper.make_graph(self.nodes, f"seed {self.seed}", inputs, outputs, self.weights)
+        opsets = [helper.make_opsetid("", self.opset)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+
     def call(self, x, number):
         batch, tokens = 1 + number % 3, self.random.randint(4, 9)
         shape = [batch, *(size or tokens for size in x.shape)]
@@ -371,8 +377,14 @@ def random_graph(seed):
     # A rule must not lose an inner value that something else reads.
     inner = [value.name for value in g.values if value.name != "x"]
     names += g.random.sample(inner, 1) if inner and g.chance(0.25) else []
-    outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
-    graph = helper.make_graph(g.nodes, f"seed {seed}", inputs, outputs, g.weights)
-    opsets = [helper.make_opsetid("", g.opset)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
-    return model, [g.call(first, number) for number in range(CALLS)]
+    return g.model(inputs, names), [g.call(first, number) for number in range(CALLS)]
+
+
+def random_encoder(seed):
+    """A model without a mask, of f32[batch,tokens,16]. Many of them let tokens be merged."""
+    g = Generator(seed)
+    x = Value("x", (0, 16))
+    for _ in range(g.pick(2, 3)):
+        x = g.pick(g.feed_forward, g.layer_norm, g.affine, g.no_op)(g.attention(x))
+    inputs = [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["batch", "tokens", 16])]
+    return g.model(inputs, [g.dense(g.leave_tokens(x)).name])

@@ -1,7 +1,7 @@
-// Applies the passes with no gate behind them. Each line of stdin is "exact FOLDER", "all FOLDER"
-// or "dynamic FOLDER", which adds only dynamic int8 to the exact ones. The folder has source.onnx,
-// and perhaps calls named 0.npz, 1.npz and so on. It gets NAME.onnx for each version, and the
-// answer is a line of JSON with the passes that applied, or an "error".
+// Applies the passes with no gate behind them. Each line of stdin is "KIND FOLDER". The kind is
+// "exact", or adds to those passes: "dynamic" int8, a "merge" of tokens, or "all" the others. The
+// folder has source.onnx, and perhaps calls named 0.npz, 1.npz and so on. It gets NAME.onnx for
+// each version, and the answer is a line of JSON with the passes that applied, or an "error".
 
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -25,6 +25,7 @@
 #include "burnish/passes/quantize/float16.h"
 #include "burnish/passes/quantize/quantize.h"
 #include "burnish/passes/quantize/smooth.h"
+#include "burnish/passes/tokens/merge.h"
 #include "burnish/passes/tokens/padding.h"
 
 namespace burnish {
@@ -60,6 +61,7 @@ class Rewriter {
       quantize_dynamically("int8 dynamic", model);
       if (packed) quantize_dynamically("int8 packed", *packed);
     }
+    if (kind == "merge") merge(model);
     if (kind != "all") return;
     prune(model);
     quantize(model);
@@ -104,6 +106,13 @@ class Rewriter {
     save(name, quantizer.quantize(plan));
   }
 
+  void merge(const Model& model) {
+    const ValueShapes shapes = observed_shapes(model, evaluator_);
+    std::map<std::string, double> shares;
+    for (const TokenCut& cut : find_token_cuts(model, shapes).cuts) shares[cut.value] = 0.5;
+    if (!shares.empty()) save("merged", merge_tokens(model, shapes, shares, false));
+  }
+
   // Cutting units out must be the same as making their consumers ignore them.
   void prune(const Model& model) {
     const Couplings couplings = find_couplings(model, observed_shapes(model, evaluator_));
@@ -137,6 +146,7 @@ class Rewriter {
     save("half", to_half(lowered(source), evaluator_, calls_.size()).model);
     save("centred", centre_inputs(source, evaluator_, calls_.size()));
     save("int8 weights", quantize_blocks(source, 8));
+    save("int4 weights", quantize_blocks(source, 4));
     const Model model = smooth_outliers(source, found, evaluator_, calls_.size());
     save("smoothed", model);
     const ValueShapes shapes = shapes_of(model);

@@ -1,4 +1,7 @@
-"""burnish.optimize and burnish.verify: their data, options and callbacks."""
+"""burnish.optimize and burnish.verify: their data, options and callbacks.
+
+Tests of `verify=` ask for the engine: another runtime than the source's always calls it.
+"""
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -6,43 +9,21 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import onnx
 import pytest
-from onnx import helper
 
 import burnish
 from tests.support import (
+    ON_ENGINE,
     QUICK,
     assert_close,
     classifier,
     features,
-    make_model,
-    normal,
     reference,
     two_by_two,
-    value,
 )
 
 X = features(12)
 Y = np.arange(12) % 4
 PARTS = (slice(0, 5), slice(5, 10), slice(10, 12))
-
-
-@pytest.fixture(scope="module")
-def wasteful(tmp_path_factory):
-    """Sure to have a faster candidate for `verify` to judge.
-
-    Its weights are a large product of inputs that have defaults, which runtimes do not fold.
-    """
-    weights = {"a": normal(16, 512), "b": normal(512, 512) / 512, "c": normal(512, 4) / 4}
-    nodes = [
-        helper.make_node("MatMul", ["b", "b"], ["bb"]),
-        helper.make_node("MatMul", ["a", "bb"], ["abb"]),
-        helper.make_node("MatMul", ["abb", "c"], ["w"]),
-        helper.make_node("MatMul", ["x", "w"], ["logits"]),
-    ]
-    inputs = [value("x", ["batch", 16]), value("b", [512, 512])]
-    path = tmp_path_factory.mktemp("wasteful") / "wasteful.onnx"
-    onnx.save(make_model(nodes, inputs, [value("logits", ["batch", 4])], weights), path)
-    return path
 
 
 def refilled():
@@ -67,17 +48,17 @@ def refilled():
         pytest.param(lambda: [[{"x": X[p]}, Y[p].tolist()] for p in PARTS], True, id="dict pairs"),
     ],
 )
-def test_forms_of_data(wasteful, make, labelled):
+def test_forms_of_data(model, make, labelled):
     seen = []
 
     def remember(outputs, expected):
         seen.extend(call["logits"] for call in expected)
         return True
 
-    report = burnish.optimize(wasteful, make(), verify=remember, **QUICK).report
+    report = burnish.optimize(model, make(), verify=remember, **ON_ENGINE).report
     assert (report["samples"]["count"], report["samples"]["labelled"]) == (12, labelled)
     # The source's answers show that the samples arrived unchanged.
-    answers = reference(wasteful, x=X)
+    answers = reference(model, x=X)
     rows = np.concatenate(seen)
     nearest = np.abs(rows[:, None] - answers).sum(axis=2).argmin(axis=1)
     assert_close(rows, answers[nearest])
@@ -130,9 +111,9 @@ def test_bad_data(model, data, labels, message):
         ({"verify": lambda outputs, expected: None}, "verify returned NoneType"),
     ],
 )
-def test_bad_option(wasteful, options, message):
+def test_bad_option(model, options, message):
     with pytest.raises(burnish.InputError, match=message):
-        burnish.optimize(wasteful, X, **QUICK, **options)
+        burnish.optimize(model, X, **ON_ENGINE, **options)
 
 
 def test_bad_model():
@@ -156,7 +137,7 @@ def test_a_model_proto_without_data():
     assert_close(package(X), reference(source, x=X))
 
 
-def test_verify_gets_two_sequences(wasteful):
+def test_verify_gets_two_sequences(model):
     calls = []
 
     def check(outputs, expected):
@@ -166,21 +147,21 @@ def test_verify_gets_two_sequences(wasteful):
         pairs = zip(outputs, expected, strict=True)
         return np.all([np.allclose(a["logits"], b["logits"], atol=1e-3) for a, b in pairs])
 
-    assert burnish.optimize(wasteful, X, verify=check, **QUICK).report["winner"] != 0
+    assert burnish.optimize(model, X, verify=check, **ON_ENGINE).report["winner"] != 0
     assert calls[0][0]["logits"].shape[1] == 4
 
 
-def test_verify_can_reject(wasteful):
-    report = burnish.optimize(wasteful, X, verify=lambda *_: np.False_, **QUICK).report
+def test_verify_can_reject(model):
+    report = burnish.optimize(model, X, verify=lambda *_: np.False_, **ON_ENGINE).report
     assert report["winner"] == 0
     assert any("verify" in row["reason"] for row in report["candidates"])
 
 
 @pytest.fixture(scope="module")
 def wide(tmp_path_factory):
-    """Large enough for lossy candidates to be tried."""
+    """Large enough for a lossy candidate to be smaller."""
     path = tmp_path_factory.mktemp("wide") / "wide.onnx"
-    onnx.save(classifier(hidden=1024), path)
+    onnx.save(classifier(hidden=128), path)
     return path
 
 
@@ -190,7 +171,7 @@ def test_a_metric_of_the_users(wide):
         return np.float32(0.25)
 
     data = features(200)
-    package = burnish.optimize(wide, data, max_drop=0.1, metric=constant, **QUICK)
+    package = burnish.optimize(wide, data, max_drop=0.1, goal="size", metric=constant, **QUICK)
     report = package.report
     assert report["gate"]["metric"] == "custom"
     assert {row["drop"]["value"] for row in report["candidates"] if row["drop"]} == {0.25}
@@ -204,15 +185,13 @@ class Mine(Exception):
 
 @pytest.mark.parametrize("error", [Mine("mine"), burnish.RuntimeFailure("mine")], ids=repr)
 @pytest.mark.parametrize("callback", ["verify", "metric", "progress", "data"])
-def test_a_callbacks_exception_propagates_unchanged(wide, wasteful, callback, error):
+def test_a_callbacks_exception_propagates_unchanged(wide, callback, error):
     def fail(*_):
         raise error
 
     options = {"data": features(200), callback: map(fail, [0]) if callback == "data" else fail}
     with pytest.raises(type(error)) as caught:
-        burnish.optimize(
-            wide if callback == "metric" else wasteful, max_drop=0.1, **options, **QUICK
-        )
+        burnish.optimize(wide, max_drop=0.1, goal="size", **options, **ON_ENGINE)
     assert caught.value is error
 
 

@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 import burnish
-from tests.support import FEATURES, QUICK, classifier, features
+from tests.support import FEATURES, QUICK, classifier, features, reference
 
 
 def products(report):
@@ -49,9 +49,9 @@ def test_wrong_options_are_refused(cli, model):
 
 
 def test_the_report_has_the_layers_before_and_after(tmp_path):
-    onnx.save(classifier(hidden=1024), tmp_path / "wide.onnx")
+    onnx.save(classifier(hidden=256), tmp_path / "wide.onnx")
     data = features(200)
-    package = burnish.optimize(tmp_path / "wide.onnx", data, max_drop=0.1, **QUICK)
+    package = burnish.optimize(tmp_path / "wide.onnx", data, max_drop=0.1, goal="size", **QUICK)
     report = package.report
     winner = report["candidates"][report["winner"]]
     assert report["profile"]["after"]["candidate"] == report["winner"]
@@ -65,11 +65,11 @@ def test_the_report_has_the_layers_before_and_after(tmp_path):
         assert [row["batch"] for row in item["batches"]] == [1, 4, 16, 64]
         assert item["peak_bytes"] > winner["bytes"]
 
-    source = burnish.optimize(tmp_path / "wide.onnx", data[:8], **QUICK)
+    expected = reference(tmp_path / "wide.onnx", x=data)
     held_out = report["samples"]["held_out"]
     errors = {}
     for i in held_out:
-        got, want = package(data[i : i + 1]), source(data[i : i + 1])
+        got, want = package(data[i : i + 1]), expected[i : i + 1]
         errors[i] = np.linalg.norm(got - want) / np.linalg.norm(want)
     worst = winner["most_changed"][0]
     assert worst["sample"] == max(errors, key=errors.get)

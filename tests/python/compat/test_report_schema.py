@@ -5,7 +5,7 @@ import json
 import jsonschema
 
 import burnish
-from tests.support import REPOSITORY, classifier, features, reference
+from tests.support import QUICK, REPOSITORY, classifier, features, reference
 
 
 def closed(schema):
@@ -22,11 +22,16 @@ def closed(schema):
 def test_every_report_follows_the_schema():
     schema = json.loads((REPOSITORY / "docs" / "report.schema.json").read_text())
     jsonschema.Draft202012Validator.check_schema(schema)
-    model, x = classifier(hidden=256), features(400)
+    model, x = classifier(hidden=64), features(400)
     labels = reference(model, x=x).argmax(1)
     lossy = burnish.optimize(model, x, labels, max_drop=0.05, threads=1, machine="here")
-    served = burnish.optimize(model, x, goal="throughput", max_latency=1, runtimes="onnxruntime")
-    results = [lossy, served, burnish.verify(lossy, x, labels), burnish.quantize(model, x)]
+    served = burnish.optimize(model, x, goal="throughput", max_latency=1, **QUICK)
+    results = [
+        lossy,
+        served,
+        burnish.verify(lossy, x, labels),
+        burnish.quantize(model, x, threads=1),
+    ]
     for result in results:
         jsonschema.validate(result.report, closed(schema))
     for stored in (REPOSITORY / "tests" / "packages").glob("*/manifest.json"):

@@ -180,7 +180,7 @@ def test_default_metric(architecture, more, metric):
 @pytest.mark.hub
 def test_the_demo(cli):
     sentences = REPOSITORY / "examples" / "sentences.txt"
-    args = ("--data", sentences, "--max-drop", "1%", "--json")
+    args = ("--data", sentences, "--max-drop", "1%", "--time-limit", "60s", "--json")
     report = cli("optimize", "hf:Xenova/all-MiniLM-L6-v2", *args).expect(0).json()
     assert report["gate"]["metric"] == "cosine"
     assert report["samples"]["count"] == len(sentences.read_text().splitlines())

@@ -1,26 +1,29 @@
 """Random graphs before and after each pass, with no gate. BURNISH_GRAPHS=10000 is the long run."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
+import pytest
 
-from tests.support.random_graphs import random_graph
+from tests.support import normal
+from tests.support.random_graphs import random_encoder, random_graph
 from tests.support.tools import Engine, Rewriter, open_plainly
 
 COUNT = int(os.environ.get("BURNISH_GRAPHS", 200))
 EXACT = 1e-4
-# The relative error that a version may have. A pruned one is compared with the model that ignores
-# the same units, and a refitted one need only run.
+EXACT_VERSIONS = ["written", "cleaned", "restructured", "joined", "fused", "unpadded", "packed"]
+EXACT_VERSIONS += ["smoothed", "centred", "cut"]
+INT8 = [f"int8 {kind}" for kind in ("weights", "static", "as convolutions", "symmetric", "mixed")]
+# The relative error that a version may have on the median graph, on nine graphs of ten, and on any.
+# A few graphs amplify every rounding, so the last alone would pass a small, systematic fault.
 TOLERANCES = {
-    **dict.fromkeys(["written", "cleaned", "restructured", "joined", "fused"], EXACT),
-    **dict.fromkeys(["unpadded", "packed", "smoothed", "centred", "cut"], EXACT),
-    "half": 0.02,
-    **{
-        f"int8 {kind}": 0.25
-        for kind in ("weights", "static", "as convolutions", "symmetric", "mixed")
-    },
-    "refitted": np.inf,
+    **dict.fromkeys(EXACT_VERSIONS, (EXACT, EXACT, EXACT)),
+    "half": (0.0006, 0.001, 0.02),
+    **dict.fromkeys(INT8, (0.016, 0.03, 0.25)),
+    "int4 weights": (0.13, 0.3, 2),
+    # As a share of the error that the same cut has without the refit.
+    "refitted": (0.35, 0.8, 2),
 }
 
 
@@ -49,7 +52,7 @@ def is_the_runtimes_fault(error, source):
     return False
 
 
-def faults_of(seed, rewrite, folder, seen):
+def faults_of(seed, rewrite, folder, seen, errors):
     model, calls = random_graph(seed)
     applied = rewrite("all", folder, model, calls)
     if error := applied.pop("error", None):
@@ -59,33 +62,63 @@ def faults_of(seed, rewrite, folder, seen):
             yield error
     seen.update(applied.keys())
     expected = answers(folder / "source.onnx", calls)
-    for name, tolerance in TOLERANCES.items():
+    for name, (_, _, most) in TOLERANCES.items():
         if not (file := folder / f"{name}.onnx").exists():
             continue
         seen[name] += 1
+        # Cutting units out must be the same as ignoring them.
         wanted = answers(folder / "ignoring.onnx", calls) if name == "cut" else expected
         try:
             error = error_of(answers(file, calls), wanted)
         except Exception as failure:
             yield f"{name}: {failure}"
-        else:
-            if not error <= tolerance:
-                yield f"{name}: an error of {error:.3g}"
+            continue
+        if name == "refitted":
+            error /= max(error_of(answers(folder / "cut.onnx", calls), expected), 0.05)
+        errors[name].append(error)
+        if not error <= most:
+            yield f"{name}: an error of {error:.3g}"
 
 
-def test_the_passes_keep_the_answers(tmp_path):
-    rewrite, seen = Rewriter(), Counter()
+@pytest.mark.parametrize("first", [0, 1], ids=["even seeds", "odd seeds"])
+def test_the_passes_keep_the_answers(tmp_path, first):
+    rewrite, seen, errors = Rewriter(), Counter(), defaultdict(list)
     faults = [
         f"seed {seed}: {fault}"
-        for seed in range(COUNT)
-        for fault in faults_of(seed, rewrite, tmp_path, seen)
+        for seed in range(first, COUNT, 2)
+        for fault in faults_of(seed, rewrite, tmp_path, seen, errors)
     ]
     rewrite.close()
-    print(f"{COUNT} graphs; {dict(seen)}")
+    print(f"{COUNT // 2} graphs; {dict(seen)}")
     assert not faults, "\n".join(faults)
     rules = ["fuse-pad", "fuse-batch-norm", "fuse-scale-shift", "fold-shapes", "fold-constants"]
     rules += ["merge-transposes", "merge-reshapes", "merge-slices", "merge-nodes", "remove-no-ops"]
     assert [name for name in (*TOLERANCES, *rules) if not seen[name]] == []
+    for name, tolerances in TOLERANCES.items():
+        assert (np.quantile(errors[name], [0.5, 0.9, 1]) <= tolerances).all(), name
+
+
+def test_tokens_that_are_copies_merge_without_any_loss(tmp_path):
+    rewrite, errors, on_distinct_tokens = Rewriter(), {}, []
+    for seed in range(COUNT // 5):
+        distinct = [{"x": normal(2, tokens, 16, seed=seed)} for tokens in (40, 57)]
+        # Three kinds of token. A little noise decides which copy gets the most attention.
+        copies = [call["x"][:, np.arange(call["x"].shape[1]) % 3] for call in distinct]
+        copies = [{"x": x + np.float32(EXACT) * normal(*x.shape)} for x in copies]
+        error = rewrite("merge", tmp_path, random_encoder(seed), distinct).get("error")
+        source, merged = tmp_path / "source.onnx", tmp_path / "merged.onnx"
+        assert not error or is_the_runtimes_fault(error, source)
+        if merged.exists():
+            errors[seed] = error_of(answers(merged, copies), answers(source, copies))
+            on_distinct_tokens.append(
+                error_of(answers(merged, distinct), answers(source, distinct))
+            )
+    rewrite.close()
+    print(f"{len(errors)} of {COUNT // 5} graphs")
+    assert {seed: error for seed, error in errors.items() if not error <= EXACT} == {}
+    assert len(errors) >= COUNT / 25
+    # Tokens really go.
+    assert np.median(on_distinct_tokens) > 10 * EXACT
 
 
 def test_the_engine_answers_as_onnxruntime_does_where_it_takes_a_graph(tmp_path):

@@ -58,50 +58,88 @@ def leftovers(place):
     return [*(place.folder / "tmp").iterdir(), *(place.folder / "out").glob(".*")]
 
 
-def each_fault(place, fault, args):
-    """Runs the command with the fault at its first operation, then at its second, and so on."""
-    for number in itertools.count():
+def each_fault(place, faults, *args, program=NATIVE):
+    """Runs the command with a fault at its first operation, then at its second, and so on.
+
+    The faults take turns. Each run starts beside what a killed one left, and whatever it leaves
+    itself, the next sound run must clear.
+    """
+
+    def run(fault, number):
         env = with_faults(place, FAULT=fault, FAULT_AT=str(number))
-        finished = place(*args, env=env, program=NATIVE)
+        return place(*args, env=env, program=program)
+
+    run("kill", 4).expect(-signal.SIGKILL)
+    assert leftovers(place)
+    for name in ("out", "tmp"):
+        shutil.copytree(place.folder / name, place.folder / "start" / name)
+    for number, fault in enumerate(itertools.cycle(faults)):
+        finished = run(fault, number)
         if not (place.folder / "log").exists():
             finished.expect(0)
+            assert leftovers(place) == []
             assert number > 10
-            print(f"{args[0]}, {fault}: {number} operations")
+            print(f"{number} operations")
             return
         assert finished.status in ([-signal.SIGKILL] if fault == "kill" else [0, 2]), finished.err
         if finished.status == 2:
             message = finished.err[finished.err.index("error: ") :]
             assert len(message.splitlines()) == 2, message
         yield finished
+        if leftovers(place):
+            place(*args, env=environment(place), program=program).expect(0)
+            assert leftovers(place) == [], f"after {fault} at {number}"
+        for name in ("out", "tmp"):
+            shutil.rmtree(place.folder / name)
+            shutil.copytree(place.folder / "start" / name, place.folder / name)
 
 
 OPTIMIZE = "optimize", "new.onnx", "--data", "samples.npz", "-o", "out/net", "-q", *QUICK_FLAGS
+# What `Package.save` calls. It starts no runtime, so a run takes little time.
+SAVE = """
+import sys
+from burnish import Error, _core
+try:
+    _core.save(_core.load_quietly(sys.argv[1]), "out/net")
+except Error as error:
+    print(f"error: {error}", file=sys.stderr)
+    sys.exit(2)
+"""
+
+
+@pytest.fixture(scope="module")
+def ready(samples, tmp_path_factory):
+    return burnish.optimize(NEW, samples, **QUICK).save(tmp_path_factory.mktemp("ready") / "net")
+
+
+def check_the_target(place, runs):
+    target = place.folder / "out" / "net"
+    old, is_new = snapshot(target), set()
+    for finished in runs:
+        if replaced := finished.status == 0 or snapshot(target) != old:
+            assert_close(burnish.load(target)(features(2)), reference(NEW, x=features(2)))
+        is_new.add(replaced)
+    assert is_new == {False, True}
 
 
 @pytest.mark.parametrize("fault", ["fail", "full", "kill"])
-def test_the_target_is_the_old_package_or_the_whole_new_one(place, saved, fault):
-    target = place.folder / "out" / "net"
-    old = snapshot(target)
-    for finished in each_fault(place, fault, OPTIMIZE):
-        if finished.status == 0 or snapshot(target) != old:
-            assert_close(burnish.load(target)(features(2)), reference(NEW, x=features(2)))
-            shutil.rmtree(target)
-            shutil.copytree(saved, target)
-        # What one run leaves, the next one clears.
-        assert len(leftovers(place)) < 12
-    assert leftovers(place) == []
+def test_a_save_leaves_the_old_package_or_the_whole_new_one(place, ready, fault):
+    runs = each_fault(place, [fault], "-B", "-c", SAVE, ready, program=sys.executable)
+    check_the_target(place, runs)
+
+
+def test_a_search_leaves_the_old_package_or_the_whole_new_one(place):
+    check_the_target(place, each_fault(place, ["fail", "full", "kill"], *OPTIMIZE))
 
 
 @pytest.mark.parametrize("fault", ["full", "kill"])
 def test_an_export_is_absent_or_whole(place, model, fault):
     target = place.folder / "out" / "onnx"
-    for finished in each_fault(place, fault, ["export", "out/net", "--to", "onnx", "-o", target]):
+    for finished in each_fault(place, [fault], "export", "out/net", "--to", "onnx", "-o", target):
         if finished.status == 0 or target.exists():
             assert (target / "settings.json").read_text().endswith("}\n")
             exported = reference(target / "model.onnx", x=features(2))
             assert_close(exported, reference(model, x=features(2)))
-            shutil.rmtree(target)
-    assert leftovers(place) == []
 
 
 def test_a_disk_that_really_fills(place):
@@ -152,12 +190,11 @@ def test_a_crash_without_an_exchange_loses_no_machine(place, model):
     target, first, second = place.folder / "out" / "net", place.folder / "a", place.folder / "b"
     for folder in (first, second):
         burnish.optimize(model, machine=folder.name, **QUICK).save(folder)
-    script = "import burnish._core as core; core.save(core.load_quietly('b'), 'out/net')"
     for number in itertools.count():
         shutil.rmtree(place.folder / "out")
         shutil.copytree(first, target)
         env = with_faults(place, FAULT="kill", FAULT_AT=str(number), FAULT_NO_EXCHANGE="1")
-        finished = place("-B", "-c", script, env=env, program=sys.executable)
+        finished = place("-B", "-c", SAVE, "b", env=env, program=sys.executable)
         if not target.exists():
             break
         assert finished.status == -signal.SIGKILL, finished.err

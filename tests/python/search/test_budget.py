@@ -21,12 +21,15 @@ def saved(folder, model):
     return folder / "model.onnx"
 
 
+def clusters(count, seed):
+    labels = np.arange(count) % 10
+    return 2 * normal(10, 32, seed=5)[labels] + 3 * normal(count, 32, seed=seed), labels
+
+
 @pytest.fixture
 def blobs(tmp_path):
     """A classifier of ten clusters, samples of them, and their labels."""
-    centres = 2 * normal(10, 32, seed=5)
-    labels = np.arange(800) % 10
-    x = centres[labels] + 3 * normal(800, 32, seed=6)
+    x, labels = clusters(800, seed=6)
     up = normal(32, 128, seed=7)
     down = np.linalg.lstsq(np.maximum(x @ up, 0), 8 * np.eye(10)[labels])[0].astype(np.float32)
     nodes = [
@@ -41,7 +44,9 @@ def blobs(tmp_path):
 @pytest.mark.parametrize("labelled", [True, False])
 def test_pruning_is_priced_by_the_labels_or_in_full(blobs, tmp_path, labelled):
     model, x, labels = blobs
-    changed = burnish.prune(model, x, labels if labelled else None, ratio=0.6, metric="top1")
+    changed = burnish.prune(
+        model, x, labels if labelled else None, ratio=0.6, metric="top1", threads=1
+    )
     changed.save(tmp_path / "pruned.onnx")
     rows = changed.report["samples"]["held_out"]
     before, after = (
@@ -52,6 +57,22 @@ def test_pruning_is_priced_by_the_labels_or_in_full(blobs, tmp_path, labelled):
     drop = winner_of(changed)["drop"]
     assert drop["value"] == pytest.approx(lost if labelled else np.mean(before != after), abs=1e-9)
     assert winner_of(changed)["changes_structure"]
+
+
+def test_the_budget_holds_on_fresh_data_in_nine_searches_of_ten(blobs):
+    model, budget, runs = blobs[0], 0.04, 20
+    fresh, labels = clusters(50_000, seed=7)
+    accuracy = np.mean(reference(model, x=fresh).argmax(1) == labels)
+    losses = []
+    for seed in range(runs):
+        options = {"max_drop": budget, "goal": "size", "seed": seed, **QUICK}
+        package = burnish.optimize(model, *clusters(800, seed=100 + seed), **options)
+        answers = np.concatenate([package(x).argmax(1) for x in np.split(fresh, 12_500)])
+        losses.append(accuracy - np.mean(answers == labels))
+    # At a true rate of one in ten, five misses or more have a chance of 4%.
+    assert sum(loss > budget for loss in losses) < 5
+    # Searches that spent nothing would prove nothing.
+    assert sum(loss > budget / 10 for loss in losses) >= runs / 4
 
 
 def test_a_fitted_change_under_a_budget_needs_every_class(blobs):

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 import torch
+from onnx import helper
 
 import burnish
-from tests.support import QUICK, classifier, features
+from tests.support import QUICK, classifier, features, make_model, normal, value
 from tests.support.torch_helpers import assert_same, dense, randn
 
 GAIN = 1.0
@@ -65,17 +66,26 @@ def test_a_damaged_entry_is_made_again(tmp_path):
 
 
 def test_statistics_are_kept_and_change_no_candidate(tmp_path):
-    def report(x):
+    # Statistics are kept only if they took a while. With no channel to prune, the search is short.
+    nodes = [
+        helper.make_node("Conv", ["x", "w"], ["a"], pads=[7] * 4),
+        helper.make_node("GlobalMaxPool", ["a"], ["y"]),
+    ]
+    values = [value("x", ["n", 8, 32, 32])], [value("y", ["n", 64, 1, 1])]
+    model, x = make_model(nodes, *values, {"w": normal(64, 8, 15, 15)}), normal(240, 8, 32, 32)
+
+    def search(x):
         options = {"max_drop": 0.2, "goal": "size", "cache": tmp_path, **QUICK}
-        return burnish.optimize(classifier(hidden=2048), x, **options).report
+        report = burnish.optimize(model, x, **options).report
+        winner = report["candidates"][report["winner"]]
+        assert winner["integer_share"]
+        return report["cache_hits"], winner["hash"]
 
-    def hashes(report):
-        return {row["name"]: row["hash"] for row in report["candidates"] if "int8" in row["name"]}
-
-    first, second = report(features(400)), report(features(400))
-    assert second["cache_hits"] > first["cache_hits"]
-    assert hashes(second)["int8 static"] == hashes(first)["int8 static"]
-    assert hashes(report(2 * features(400)))["int8 static"] != hashes(first)["int8 static"]
+    (cold_hits, cold), (warm_hits, warm) = search(x), search(x)
+    # One hit is for the source's outputs.
+    assert warm_hits > cold_hits + 1
+    assert warm == cold
+    assert search(2 * x)[1] != cold
 
 
 def test_only_a_named_cache_keeps_outputs_on_the_samples(tmp_path):
@@ -115,4 +125,7 @@ def test_the_limit_holds_and_the_command_clears(cli):
 def test_a_cache_that_cannot_be_written_costs_only_a_note(tmp_path):
     (tmp_path / "file").touch()
     package, _ = exports_of(dense(16, 4), cache=tmp_path / "file")
-    assert any("cache" in note for note in package.report["notes"])
+    (note,) = (note for note in package.report["notes"] if "cache" in note)
+    assert note.startswith("The cache could not be written")
+    assert "Not a directory" in note
+    assert_same(stored_answer(package, tmp_path), dense(16, 4)(randn(2, 16)).detach())

@@ -9,8 +9,9 @@ import burnish
 from tests.support import QUICK, QUICK_FLAGS, assert_close, classifier, features, reference
 
 
-def test_throughput_package_serves_the_load_that_it_was_made_for(cli, model, samples):
-    made = burnish.optimize(model, samples, goal="throughput", max_latency="5s")
+@pytest.mark.parametrize("runtimes", ["onnxruntime", None])
+def test_throughput_package_serves_the_load_that_it_was_made_for(cli, model, samples, runtimes):
+    made = burnish.optimize(model, samples, goal="throughput", max_latency="5s", runtimes=runtimes)
     made.save(cli.folder / "net.burnish")
     package = burnish.load(cli.folder / "net.burnish")
     report = package.report

@@ -108,12 +108,10 @@ def test_a_final_softmax_is_judged_as_strictly_as_logits():
     softmax.graph.output[0].name = "p"
 
     def static_int8_drop(model):
-        report = burnish.optimize(
-            model, features(2000), max_drop=0.01, metric="top1", threads=1, runtimes="onnxruntime"
-        ).report
+        options = {"ranges": "static", "metric": "top1", "threads": 1}
+        report = burnish.quantize(model, features(2000), **options).report
         assert "expected loss" in report["gate"]["metric_detail"]
-        rows = [row for row in report["candidates"] if row["name"] == "int8 static"]
-        return next(row["drop"]["value"] for row in rows if not row["held_out"])
+        return report["candidates"][report["winner"]]["drop"]["value"]
 
     drop = static_int8_drop(plain)
     assert drop > 0

@@ -1,24 +1,25 @@
 """A search can be repeated."""
 
-import numpy as np
-import onnx
-
 import burnish
 from tests.support import QUICK, classifier, features
 
 
-def test_the_same_seed_gives_the_same_candidates(tmp_path):
-    onnx.save(classifier(hidden=256), model := tmp_path / "net.onnx")
+def hashes(seed):
+    """Of the lossless candidates and of the others, by their names."""
+    options = {"max_drop": 0.2, "goal": "size", "cache_limit": 0, "seed": seed, **QUICK}
+    rows = burnish.optimize(classifier(hidden=128), features(200), **options).report["candidates"]
+    return [
+        {row["name"]: row["hash"] for row in rows if row["hash"] and row["lossless"] == lossless}
+        for lossless in (True, False)
+    ]
 
-    def hashes(seed):
-        options = {"max_drop": 0.2, "goal": "size", "cache_limit": 0, **QUICK}
-        report = burnish.optimize(model, features(200), seed=seed, **options).report
-        return {row["name"]: row["hash"] for row in report["candidates"] if row["hash"]}
 
-    first = hashes(1)
-    assert len(first) > 2
-    assert hashes(1) == first
-    other = hashes(2)
-    assert other["original"] == first["original"]
-    assert other["int8 static"] != first["int8 static"]
-    assert np.unique(list(first.values())).size > 2
+def test_the_same_seed_gives_the_same_candidates():
+    lossless, lossy = hashes(1)
+    assert lossless
+    assert len({*lossy.values()} - {*lossless.values()}) > 1
+    assert hashes(1) == [lossless, lossy]
+    # Another seed gives another calibration set.
+    other_lossless, other_lossy = hashes(2)
+    assert other_lossless == lossless
+    assert {*other_lossy.values()} != {*lossy.values()}
