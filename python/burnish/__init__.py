@@ -16,6 +16,7 @@ from burnish._errors import (
 
 if TYPE_CHECKING:
     from burnish._base.calls import Call
+    from burnish._base.tensor_info import TensorInfo
     from burnish._commands.bench import Bench, bench
     from burnish._commands.cost import Cost, LayerCost, ModelCost, cost
     from burnish._commands.cost_aqt import (
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from burnish._commands.optimize import Verification, optimize, verify
     from burnish._commands.profile import Profile, profile
     from burnish._commands.technique import Changed, prune, quantize
-    from burnish._package.package import Package, TensorInfo, load, merge
+    from burnish._package.package import Package, load, merge
     from burnish._pipeline.parts import Parts, wrap
     from burnish._samples.data import DataOptions
 
@@ -72,6 +73,7 @@ __all__ = [
 
 _MODULES = [
     "_base.calls",
+    "_base.tensor_info",
     "_commands.bench",
     "_commands.cost",
     "_commands.cost_aqt",

@@ -50,3 +50,7 @@ def first_line(error: BaseException) -> str:
     """Another library's error, to be quoted inside one of ours."""
     lines = str(error).strip().splitlines()
     return lines[0].rstrip(".") if lines else type(error).__name__
+
+
+def damaged(cause: str, error: BaseException) -> InputError:
+    return InputError(f"{cause}: {first_line(error)}.\nCopy or download that file again.")

@@ -6,24 +6,12 @@ import sys
 import zipfile
 from pathlib import Path
 
-from burnish import _core
+from burnish._base.files import check_archive
 from burnish._base.framework import FoundModel
-from burnish._errors import InputError, Unsupported, first_line
+from burnish._base.imports import require
+from burnish._errors import InputError, damaged
 
 _PRETRAINED_FILES = ("config.json", "modules.json", "adapter_config.json")
-
-
-def require(libraries: list[str], subject: str, extra: str) -> None:
-    if missing := [name for name in libraries if not importlib.util.find_spec(name)]:
-        raise Unsupported(
-            f"{subject} needs {' and '.join(missing)}, which this Python lacks.\n"
-            f"Run `pip install 'burnish[{extra}]'`."
-        )
-
-
-def check_archive(path: Path, archive: zipfile.ZipFile) -> None:
-    unpacked = sum(member.file_size for member in archive.infolist())
-    _core.check_expansion(str(path), path.stat().st_size, min(unpacked, 2**63))
 
 
 def _entries(path: Path) -> set[str]:
@@ -32,10 +20,7 @@ def _entries(path: Path) -> set[str]:
             check_archive(path, archive)
             return set(archive.namelist())
     except (zipfile.BadZipFile, OSError) as error:
-        raise InputError(
-            f"{path} starts as a zip archive, but cannot be read: {first_line(error)}.\n"
-            "Copy or download that file again."
-        ) from error
+        raise damaged(f"{path} starts as a zip archive, but cannot be read", error) from error
 
 
 def _open_tensorflow(path: Path) -> FoundModel:
@@ -56,7 +41,7 @@ def _open_mlir(path: Path) -> FoundModel | None:
 def _open_archive(path: Path, folder: Path) -> FoundModel:
     entries = _entries(path)
     if "status.yaml" in entries or path.suffix == ".nav":
-        from burnish.navigator._archive import read_source
+        from burnish._sources.nav_file import read_source
 
         model, samples = read_source(path, folder)
         return FoundModel(model, samples=samples)
@@ -93,7 +78,7 @@ def import_model(model: str, folder: Path) -> FoundModel | None:
     # What a model's own code prints must not mix with the result.
     with contextlib.redirect_stdout(sys.stderr):
         if model.startswith("hf:") or is_pretrained(Path(model)):
-            from burnish._hub.models import open_model
+            from burnish._sources.pretrained.models import open_model
 
             return open_model(model, folder)
         if Path(model).is_dir():

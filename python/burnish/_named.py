@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from burnish._base.framework import FoundModel, NamedModel
+from burnish._base.imports import require
 from burnish._errors import Error, InputError, RuntimeFailure, first_line
-from burnish._hub.models import open_pytorch
 from burnish._hub.side_files import SETTINGS, side_files_of
 from burnish._hub.stores import Store, store_of
-from burnish._import import require
+from burnish._sources.pretrained.models import open_pytorch
 
 _BEAM_SEARCH = {"min_new_tokens": 100, "max_new_tokens": 200, "num_beams": 4}
 
@@ -77,7 +77,7 @@ def _random(name: str, entry: _Entry, pretrained: str, folder: Path) -> FoundMod
     import timm
     import transformers
 
-    from burnish._sources.torch import hub, untrained
+    from burnish._sources.pretrained import libraries, untrained
 
     module: Any
     if entry.library == "transformers":
@@ -89,13 +89,13 @@ def _random(name: str, entry: _Entry, pretrained: str, folder: Path) -> FoundMod
         side_files["config.json"] = folder / "config.json"
         side_files["config.json"].write_text(config.to_json_string())
         settings = json.loads(config.to_json_string())
-        return hub.transformers_model(module, origin, settings, side_files, folder)
+        return libraries.transformers_model(module, origin, settings, side_files, folder)
     if entry.library == "timm":
         module = timm.create_model(entry.architecture)
     else:
         module = getattr(untrained, entry.architecture)()
         module.pretrained_cfg, module.num_classes = {}, 1000
-    return hub.timm_model(module, name, {"architecture": entry.architecture}, {}, folder)
+    return libraries.timm_model(module, name, {"architecture": entry.architecture}, {}, folder)
 
 
 def _seeded(name: str, entry: _Entry, pretrained: str, folder: Path) -> FoundModel:

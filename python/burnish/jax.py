@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from burnish._base.files import staged
+from burnish._base.imports import require
 from burnish._errors import InputError
-from burnish._import import require
 from burnish._samples.data import StrPath
-from burnish._saved_model import layout
 from burnish._saved_model.plan import Plan, Signature
+from burnish._sources.tensorflow import layout
 from burnish._sources.tensorflow.process import Process
 
 __all__ = ["save_saved_model"]
@@ -64,7 +65,11 @@ def save_saved_model(
     signatures = [Signature(n, size, flat.export(size, gradients)) for n, size in batches.items()]
     x64 = jax.dtypes.canonicalize_dtype(float).itemsize == 8
     plan = Plan(flat.variables, flat.example, flat.output_names, signatures, gradients, xla, x64)
-    with layout.staged(target) as draft, Process(gpu=jax.default_backend() == "gpu") as reader:
+    # A server that watches the folder never sees half a version.
+    with (
+        staged(target, "Give another path or version.") as draft,
+        Process(gpu=jax.default_backend() == "gpu") as reader,
+    ):
         with Process() as writer:
             writer.call("burnish._saved_model.write:write", plan, draft)
         check(reader, draft, flat, plan, atol, rtol)

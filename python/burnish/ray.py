@@ -4,9 +4,9 @@ import sys
 from collections.abc import Iterable
 
 from burnish import Package
+from burnish._base.imports import require
 from burnish._errors import InputError
 from burnish._fleet.job import Job, JobsFailed, check_jobs
-from burnish._import import require
 
 __all__ = ["Job", "JobsFailed", "optimize"]
 

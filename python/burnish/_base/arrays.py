@@ -1,15 +1,18 @@
 """Arrays of any library, as NumPy arrays that the engine can read in place."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from burnish._base.imports import is_a
 from burnish._errors import InputError, first_line
 
 Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[str, Array]
+# Gives a call's outputs, or None if the model refuses it.
+Attempt: TypeAlias = Callable[[Arrays], Arrays | None]
 
 # The engine's name for the array of a model's only input.
 UNNAMED = ""
@@ -60,3 +63,24 @@ def as_arrays(values: Mapping[str, Any]) -> Arrays:
                 f"the key {name!r} is not a name.\nKey each array by the name of its input."
             )
     return {name: as_array(value, name) for name, value in values.items()}
+
+
+def to_array(value: Any, name: str) -> Array:
+    """Also of a PyTorch tensor on any device, whose 16-bit floats are widened as a module's are."""
+    if is_a(value, "torch", "Tensor"):
+        is_narrow = value.is_floating_point() and value.element_size() < 4
+        value = (value.float() if is_narrow else value).numpy(force=True)
+    return as_array(value, name)
+
+
+def to_arrays(values: Mapping[str, Any]) -> Arrays:
+    return {name: to_array(value, name) for name, value in values.items()}
+
+
+def as_batch(feed: Arrays) -> Arrays:
+    """A whole call as one sample."""
+    return {name: array[np.newaxis] for name, array in feed.items()}
+
+
+def described(arrays: Mapping[str, Array]) -> str:
+    return ", ".join(f"'{name}' {a.dtype}{list(a.shape)}" for name, a in arrays.items())

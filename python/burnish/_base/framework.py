@@ -6,24 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
-import numpy as np
-from numpy.typing import DTypeLike
-
 from burnish import _core
 from burnish._base.arrays import Arrays
+from burnish._base.tensor_info import ValueInfo
 
 Shapes: TypeAlias = dict[str, tuple[int, ...]]
-# A name, a type such as "f32", and the sizes if the rank is known. A dynamic one is a name or None.
-ValueInfo: TypeAlias = tuple[str, str, tuple[int | str | None, ...] | None]
 
 
 _OVERHEAD_CALLS = 50
-
-
-def type_name(dtype: DTypeLike) -> str:
-    """The engine's name for a NumPy type."""
-    dtype = np.dtype(dtype)
-    return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
 
 
 def call_seconds(call: Callable[[], object]) -> float:
@@ -137,6 +127,7 @@ class FoundModel:
     metric: str = ""
     samples: _core.Samples | None = None
     generator: Framework | None = None
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

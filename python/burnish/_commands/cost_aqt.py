@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from burnish._base.imports import require
 from burnish._commands.cost import cost
 from burnish._errors import warn
-from burnish._import import require
 
 
 def _figures(hlo_proto: object, prefix: str) -> dict[str, float]:

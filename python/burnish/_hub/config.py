@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from burnish._errors import InputError, first_line
+from burnish._errors import damaged
 
 
 def read_config(side_files: Mapping[str, Path], name: str) -> dict[str, Any]:
@@ -16,10 +16,7 @@ def read_config(side_files: Mapping[str, Path], name: str) -> dict[str, Any]:
     try:
         settings = json.loads(side_files[name].read_bytes())
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"the model's {name} cannot be read: {first_line(error)}.\n"
-            "Copy or download that file again."
-        ) from error
+        raise damaged(f"the model's {name} cannot be read", error) from error
     return settings if isinstance(settings, dict) else {}
 
 

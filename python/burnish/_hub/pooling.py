@@ -8,9 +8,10 @@ import numpy as np
 import onnx
 
 from burnish import _onnx
+from burnish._base.files import stays_inside
 from burnish._errors import Unsupported
 from burnish._hub.sentences import Sentences
-from burnish._hub.stores import Store, stays_inside
+from burnish._hub.stores import Store
 
 _EMBEDDING = "sentence_embedding"
 _STATES = ("last_hidden_state", "token_embeddings")

@@ -4,9 +4,10 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from burnish._errors import InputError, Unsupported, first_line
+from burnish._base.files import stays_inside
+from burnish._errors import Unsupported, damaged
 from burnish._hub.config import default_prompt
-from burnish._hub.stores import Store, stays_inside
+from burnish._hub.stores import Store
 
 SETTINGS = "config_sentence_transformers.json"
 
@@ -51,10 +52,7 @@ def sentences_of(store: Store) -> Sentences | None:
         if not steps or not all(stays_inside(folder) for _, folder in modules):
             raise ValueError("it lists no module, or one outside the model's folder")
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"the model's modules.json cannot be read: {first_line(error)}.\n"
-            "Copy or download that file again."
-        ) from error
+        raise damaged("the model's modules.json cannot be read", error) from error
     if foreign := [kind for kind, _ in modules if not kind.startswith("sentence_transformers.")]:
         raise Unsupported(
             f"{store.name} needs its own code for {foreign[0]}, and Burnish runs none.\n"

@@ -6,7 +6,6 @@ import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from urllib.parse import unquote
 import huggingface_hub
 from huggingface_hub import errors
 
-from burnish._base.framework import FoundModel
+from burnish._base.files import stays_inside
 from burnish._errors import Error, InputError, RuntimeFailure, first_line
 from burnish._hub.config import read_config
 
@@ -23,15 +22,6 @@ _NAME = re.compile(
     r"(?P<repository>[^/@]+/[^/@]+)(@(?P<revision>refs/pr/\d+|[^/]+))?(/(?P<file>[^/].*))?"
 )
 _REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
-
-
-@dataclass(frozen=True)
-class HubModel(FoundModel):
-    notes: list[str] = field(default_factory=list)
-
-
-def stays_inside(file: str) -> bool:
-    return not posixpath.isabs(file) and ".." not in file.split("/")
 
 
 class Store(ABC):

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from burnish._base.imports import is_a
 from burnish._inspection.user_code import function_in, is_users, names_in, package_of
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic)
@@ -34,13 +35,6 @@ class _Holder:
     values: Mapping[Any, Any]
     put: Callable[[Any, Any], object] | None = None
     undo: Undo | None = None
-
-
-def _is_a(value: object, library: str, *path: str) -> bool:
-    kind = functools.reduce(
-        lambda at, name: getattr(at, name, None), path, sys.modules.get(library)
-    )
-    return isinstance(kind, type) and isinstance(value, kind)
 
 
 def _are_identical(now: Any, then: Any) -> bool:
@@ -144,11 +138,11 @@ def _holder(value: Any) -> _Holder | None:
     if is_users(function := function_in(value)):
         assert function is not None
         return _variables(function)
-    if _is_a(value, "torch", "jit", "ScriptModule"):
+    if is_a(value, "torch", "jit", "ScriptModule"):
         return _script(value)
     kind = type(value)
     is_foreign = package_of(kind) in _FRAMEWORKS or package_of(kind) in sys.stdlib_module_names
-    is_layer = kind.__module__.startswith(_LAYERS) or _is_a(value, "torch", "nn", "Module")
+    is_layer = kind.__module__.startswith(_LAYERS) or is_a(value, "torch", "nn", "Module")
     if (is_layer or not is_foreign or kind is SimpleNamespace) and hasattr(value, "__dict__"):
         return _Holder({"<attributes>": vars(value), "<class>": kind})
     inner = inspect.getattr_static(value, "__wrapped__", None)
@@ -182,7 +176,7 @@ def _tensor(tensor: Any, keep: bool) -> tuple[object, Undo | None]:
 
 def _contents(value: Any, keep: bool) -> tuple[object, Undo | None] | None:
     """For an array, what tells it from others, and a way to bring its values back."""
-    if _is_a(value, "torch", "Tensor"):
+    if is_a(value, "torch", "Tensor"):
         return _tensor(value, keep)
     if isinstance(value, np.ndarray):
         if not value.flags.writeable or value.size > _MOST_COPIED_ELEMENTS:
@@ -190,11 +184,11 @@ def _contents(value: Any, keep: bool) -> tuple[object, Undo | None] | None:
         return _checksum(value), functools.partial(
             np.copyto, value, value.copy() if keep else value
         )
-    if _is_a(value, "jax", "core", "Tracer") or _is_a(value, "tensorflow", "Tensor"):
+    if is_a(value, "jax", "core", "Tracer") or is_a(value, "tensorflow", "Tensor"):
         return (_checksum(value) if hasattr(value, "_numpy") else type(value)), None
-    if _is_a(value, "jax", "Ref"):
+    if is_a(value, "jax", "Ref"):
         return _checksum(value[...]), functools.partial(value.__setitem__, ..., value[...])
-    if _is_a(value, "jax", "Array"):
+    if is_a(value, "jax", "Array"):
         is_small = value.size < _MOST_COPIED_ELEMENTS and isinstance(value.dtype, np.dtype)
         return (_checksum(value) if is_small else id(value)), None
     return None

@@ -1,16 +1,14 @@
 """Refuses a model whose answer depends on its earlier calls. A cache that alters none may stay."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from burnish._base.arrays import Arrays
+from burnish._base.arrays import Arrays, Attempt
 from burnish._errors import Unsupported
 from burnish._inspection.state import State, name_of
-
-Attempt = Callable[[Arrays], Arrays | None]
 
 # A table may be computed in another order for another length.
 _TOLERANCE = 1e-5

@@ -3,49 +3,17 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from burnish import _core
 from burnish._base.arrays import Arrays, as_arrays
 from burnish._base.framework import Runner
+from burnish._base.imports import require
+from burnish._base.tensor_info import TensorInfo, tensor_infos
 from burnish._errors import InputError, Unsupported, warn
-from burnish._import import require
-from burnish._package.torch_call import DropIn
+from burnish._package.call import DROP_INS
 from burnish._samples.data import StrPath, is_path
-
-_NUMPY_NAMES = {
-    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
-    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
-    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
-    "bf16": "bfloat16",
-    "c64": "complex64",
-    "c128": "complex128",
-}
-
-
-@dataclass(frozen=True)
-class TensorInfo:
-    """An input or output of a model."""
-
-    name: str
-    dtype: str
-    """As NumPy names it: "float32"."""
-    shape: tuple[int | str | None, ...] | None
-    """A dynamic size is its name, or None. The shape is None if even the rank is unknown."""
-
-    def __str__(self) -> str:
-        if self.shape is None:
-            return f"{self.name}: {self.dtype}"
-        sizes = ",".join("?" if size is None else str(size) for size in self.shape)
-        return f"{self.name}: {self.dtype}[{sizes}]"
-
-
-def tensor_infos(values: "list[_core._ValueInfo]") -> tuple[TensorInfo, ...]:
-    return tuple(
-        TensorInfo(name, _NUMPY_NAMES.get(dtype, dtype), shape) for name, dtype, shape in values
-    )
 
 
 def _run_live(core: _core.Package, runner: Runner) -> Callable[[Arrays], Arrays]:
@@ -64,7 +32,6 @@ class Package:
         self._outputs = tensor_infos(core.outputs())
         self._input_names = [info.name for info in self._inputs]
         self._call = json.loads(core.call())
-        self._fingerprint: str | None = self._call.get("weights")
         self._process = os.getpid()
         self._serve_with(core.take_live())
 
@@ -72,13 +39,8 @@ class Package:
         core = self._core
         self._live = live
         self._run = _run_live(core, self._live) if self._live else core.run
-        self._drop_in: Callable[[Any, Any], Any] | None = None
-        if self._call["kind"] == "torch":
-            self._drop_in = DropIn(self._call, core.inputs(), self._run, self._live)
-        elif self._call["kind"] == "pytree":
-            from burnish._package.pytree_call import PytreeCall
-
-            self._drop_in = PytreeCall(self._call, core.inputs(), self._run, self._live)
+        kind = DROP_INS.get(self._call["kind"])
+        self._drop_in = kind(self._call, core.inputs(), self._run, live) if kind else None
 
     def _leave_inherited_runner(self) -> None:
         """A framework's threads are gone in a forked child, where a call would wait for them."""

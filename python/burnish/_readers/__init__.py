@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from burnish import _core
+from burnish._base.tensor_info import ValueInfo, tensor_infos
 from burnish._errors import InputError
-from burnish._package.package import tensor_infos
 from burnish._readers.files import open_file
 from burnish._readers.findings import Findings
 from burnish._readers.folders import IMAGE_SUFFIXES
@@ -15,7 +15,7 @@ from burnish._readers.labels import NO_LABELS
 def read_samples(
     path: Path,
     side_files: Mapping[str, Path],
-    inputs: "list[_core._ValueInfo]",
+    inputs: list[ValueInfo],
     text_columns: list[str],
     label_column: str,
 ) -> _core.Samples:

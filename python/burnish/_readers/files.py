@@ -16,7 +16,7 @@ from typing import IO, Any
 
 import chardet
 
-from burnish._errors import InputError, Unsupported, first_line
+from burnish._errors import InputError, Unsupported, damaged
 
 UNKNOWN = "application/octet-stream"
 ARROW_STREAM = "application/vnd.apache.arrow.stream"
@@ -52,10 +52,8 @@ _UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
 }
 
 
-def damaged(path: Path, error: BaseException) -> InputError:
-    return InputError(
-        f"{path} is truncated or damaged: {first_line(error)}.\nCopy or download that file again."
-    )
+def unreadable(path: Path, error: BaseException) -> InputError:
+    return damaged(f"{path} is truncated or damaged", error)
 
 
 def _is_utf8(line: str, encoding: str) -> bool:
@@ -91,7 +89,7 @@ class File:
             with file:
                 yield _UNPACKERS[self.packing](file) if self.packing else file
         except _FAULTS as error:
-            raise damaged(self.path, error) from error
+            raise unreadable(self.path, error) from error
 
     def lines(self) -> Iterator[str]:
         """Each line without its end."""
@@ -111,7 +109,7 @@ class File:
                         )
                     yield line.removesuffix("\n").strip(_INVISIBLE)
         except UnicodeError as error:
-            raise damaged(self.path, error) from None
+            raise unreadable(self.path, error) from None
 
     def filled_lines(self) -> Iterator[tuple[int, str]]:
         """The number and text of each line that is not blank, without the space around it."""

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from burnish import _core
+from burnish._base.tensor_info import TensorInfo
 from burnish._errors import InputError
-from burnish._package.package import TensorInfo
 from burnish._readers.classes import model_classes
 from burnish._readers.findings import Findings, is_small
 from burnish._readers.folders import find_images, folder_labels

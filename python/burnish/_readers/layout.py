@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from burnish._base.tensor_info import TensorInfo
 from burnish._errors import InputError
-from burnish._package.package import TensorInfo
 
 _PIXEL_TYPES = ("float16", "bfloat16", "float32", "float64", "uint8")
 _CHANNELS = (1, 3)

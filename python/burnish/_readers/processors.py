@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from burnish._errors import InputError, first_line
+from burnish._errors import damaged
 from burnish._hub.config import read_config
 from burnish._readers.pixels import Framing, Size
 
@@ -76,10 +76,7 @@ def described_preprocessing(side_files: Mapping[str, Path]) -> Described:
         return replace(described, channels=channels, obstacle=obstacle)
     except (AttributeError, LookupError, TypeError, ValueError, ZeroDivisionError) as error:
         name = "config.json" if timm else name
-        raise InputError(
-            f"the model's {name} has a setting that makes no sense: {first_line(error)}.\n"
-            "Copy or download that file again."
-        ) from error
+        raise damaged(f"the model's {name} has a setting that makes no sense", error) from error
 
 
 def numbers(value: Any) -> tuple[float, ...]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from burnish._errors import InputError
-from burnish._readers.files import ARROW_STREAM, File, damaged
+from burnish._readers.files import ARROW_STREAM, File, unreadable
 from burnish._readers.names import fold
 from burnish._readers.table import HEAD, Row, Table, as_cell
 
@@ -58,7 +58,7 @@ def arrow_records(file: File) -> Records:
                 batches = map(arrow.get_batch, range(arrow.num_record_batches))
             yield from enumerate((row for batch in batches for row in batch.to_pylist()), start=1)
     except (pyarrow.ArrowException, UnicodeError) as error:
-        raise damaged(file.path, error) from error
+        raise unreadable(file.path, error) from error
 
 
 def json_records(file: File) -> Records:

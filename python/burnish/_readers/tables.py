@@ -10,7 +10,7 @@ from burnish._errors import InputError
 from burnish._readers.classes import Classes
 from burnish._readers.content import mostly
 from burnish._readers.delimited import ONE_COLUMN, delimited_rows, dialect_of
-from burnish._readers.files import File, damaged
+from burnish._readers.files import File, unreadable
 from burnish._readers.headers import headed_table, name_test
 from burnish._readers.names import is_number, quoted
 from burnish._readers.records import arrow_records, json_records, record_table
@@ -111,7 +111,7 @@ def _sheet(file: File, named: list[str], classes: Classes | None) -> Table:
             if sheet.visible == calamine.SheetVisibleEnum.Visible
         }
     except calamine.CalamineError as error:
-        raise damaged(file.path, error) from error
+        raise unreadable(file.path, error) from error
 
     tables = {}
     for name, values in sheets.items():

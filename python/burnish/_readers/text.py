@@ -9,8 +9,8 @@ import numpy as np
 
 from burnish import _core
 from burnish._base.arrays import Arrays
+from burnish._base.tensor_info import TensorInfo
 from burnish._errors import InputError, Unsupported, warn
-from burnish._package.package import TensorInfo
 from burnish._readers.classes import model_classes
 from burnish._readers.columns import choose_columns
 from burnish._readers.content import is_list, joined_words, mostly

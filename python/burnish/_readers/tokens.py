@@ -9,11 +9,11 @@ import numpy as np
 from tokenizers import Encoding, Tokenizer
 
 from burnish._base.arrays import Arrays
-from burnish._errors import InputError, Unsupported, first_line
+from burnish._base.tensor_info import TensorInfo
+from burnish._errors import InputError, Unsupported, damaged
+from burnish._hub.chat import Chat, conversation_in
 from burnish._hub.config import default_prompt, read_config
-from burnish._package.package import TensorInfo
 from burnish._readers.findings import Findings
-from burnish._sources.transformers.chat import Chat, conversation_in
 
 _Field = Callable[[Encoding], Sequence[int]]
 _FIELDS: dict[str, _Field] = {
@@ -131,10 +131,7 @@ def _load_tokenizer(path: Path, side_files: Mapping[str, Path]) -> Tokenizer:
     try:
         return Tokenizer.from_buffer(side_files["tokenizer.json"].read_bytes())
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"the model's tokenizer.json cannot be read: {first_line(error)}.\n"
-            "Copy or download that file again."
-        ) from error
+        raise damaged("the model's tokenizer.json cannot be read", error) from error
 
 
 def _fixed_length(infos: Sequence[TensorInfo]) -> int | None:

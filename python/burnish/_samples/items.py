@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from burnish._base.arrays import to_array
 from burnish._base.calls import Call, Parameters
 from burnish._base.trees import is_tensor
 from burnish._errors import InputError
-from burnish._samples.arrays import to_array
 from burnish._samples.axes import TOKEN_INPUTS
 
 _TARGET_NAMES = ("labels", "label", "target", "targets", "y")

@@ -1,15 +1,10 @@
 """Whether a loader's targets are the module's classes. An autoencoder's loader has some too."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from burnish import _core
-from burnish._base.arrays import LABELS, Array, Arrays
+from burnish._base.arrays import LABELS, Array, Arrays, Attempt, as_batch
 from burnish._samples.data import Spooled
-
-# A call's outputs, or None if the model refuses it.
-Attempt = Callable[[Arrays], Arrays | None]
 
 _MOST_TRIED = 32
 _MOST_MASKS_TRIED = 4
@@ -30,7 +25,7 @@ def _answers(outputs: Arrays, most: int) -> set[int]:
 
 def _are_classes(attempt: Attempt, samples: _core.Samples, labels: list[int]) -> bool:
     def outputs(index: int) -> Arrays:
-        return attempt({n: a[np.newaxis] for n, a in samples.get(index).items()}) or {}
+        return attempt(as_batch(samples.get(index))) or {}
 
     most = max(labels)
     if max(most + 1, 2) in map(_class_count, outputs(0).values()):
@@ -52,7 +47,7 @@ def _are_masks(attempt: Attempt, samples: _core.Samples, masks: _core.Samples) -
     right = known = 0
     for index in range(0, len(masks), len(masks) // _MOST_MASKS_TRIED + 1):
         mask = masks.get(index)[LABELS].squeeze()
-        outputs = attempt({n: a[np.newaxis] for n, a in samples.get(index).items()}) or {}
+        outputs = attempt(as_batch(samples.get(index))) or {}
         scores = [a for a in outputs.values() if a.dtype.kind == "f" and a.ndim > 2 and a.size]
         answers = [
             a.argmax(k).squeeze() for a in scores for k in (1, -1) if a.shape[k] > max(most, 1)
@@ -69,7 +64,7 @@ def doubt_labels(attempt: Attempt, spooled: Spooled) -> str:
         if not _are_masks(attempt, samples, masks):
             return "The targets are not the classes of any output's positions, and are not used."
         joined = (samples.get(index) | masks.get(index) for index in range(len(samples)))
-        spooled.samples = _core.spool({n: a[np.newaxis] for n, a in s.items()} for s in joined)
+        spooled.samples = _core.spool(map(as_batch, joined))
         return ""
     if not spooled.labels or not isinstance(spooled.samples, _core.Samples):
         return "The targets are not a class number per sample, and are not used."

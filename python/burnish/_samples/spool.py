@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from burnish import _core
-from burnish._base.arrays import LABELS, Array, Arrays
+from burnish._base.arrays import LABELS, Array, Arrays, to_array
 from burnish._base.calls import Arguments, Call, Parameters
 from burnish._base.trees import Mismatch, is_tensor
 from burnish._errors import InputError
-from burnish._samples.arrays import to_array
 from burnish._samples.data import Spooled, is_mask
 from burnish._samples.items import Item, classes_in, items_of, readers_for
 from burnish._samples.recording import Recording

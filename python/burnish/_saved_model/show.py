@@ -5,9 +5,9 @@ import math
 from pathlib import Path
 from typing import Any
 
-from burnish._import import require
-from burnish._package.package import TensorInfo
-from burnish._saved_model.layout import newest
+from burnish._base.imports import require
+from burnish._base.tensor_info import TensorInfo
+from burnish._sources.tensorflow.layout import newest
 from burnish._sources.tensorflow.messages import printable
 from burnish._sources.tensorflow.process import Process
 
@@ -37,6 +37,6 @@ def describe(folder: Path, as_json: bool) -> str:
     folder = newest(folder)
     require(["tensorflow"], str(folder), "tensorflow")
     with Process() as process:
-        found = process.call("burnish._saved_model.contents:contents", folder)
+        found = process.call("burnish._sources.tensorflow.contents:contents", folder)
     found = {"kind": "saved_model", "folder": str(folder), **found}
     return json.dumps(found, indent=2) + "\n" if as_json else _text(found)

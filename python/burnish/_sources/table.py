@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from burnish import _core
 from burnish._base.framework import Framework
+from burnish._base.imports import is_a
 from burnish._errors import InputError
 from burnish._samples.data import Spooled, is_path, read_data
 
@@ -20,28 +21,21 @@ class Source(Framework, Protocol):
         """Spool the caller's batches."""
 
 
-def _is_a(model: object, library: str, *path: str) -> bool:
-    cls: Any = sys.modules.get(library)
-    for name in path:
-        cls = getattr(cls, name, None)
-    return isinstance(cls, type) and isinstance(model, cls)
-
-
 def _is_tensorflow(model: object) -> bool:
-    return _is_a(model, "keras", "Model") or _is_a(
+    return is_a(model, "keras", "Model") or is_a(
         model, "tensorflow", "__internal__", "tracking", "Trackable"
     )
 
 
 def is_jax_function(model: object) -> bool:
     """What can be called, and belongs to no other framework."""
-    is_other = _is_tensorflow(model) or _is_a(model, "torch", "nn", "Module")
-    is_other = is_other or _is_a(model, "torch", "export", "ExportedProgram")
+    is_other = _is_tensorflow(model) or is_a(model, "torch", "nn", "Module")
+    is_other = is_other or is_a(model, "torch", "export", "ExportedProgram")
     return callable(model) and "jax" in sys.modules and not is_other
 
 
 def generates_text(model: Any) -> bool:
-    if "transformers" not in sys.modules or not _is_a(model, "torch", "nn", "Module"):
+    if "transformers" not in sys.modules or not is_a(model, "torch", "nn", "Module"):
         return False
     can_generate = getattr(model, "can_generate", bool)
     return bool(can_generate()) and getattr(model, "main_input_name", "") == "input_ids"
@@ -72,11 +66,11 @@ def _in_framework(
                 "a model that generates text takes any length.\nLeave out dynamic_axes."
             )
         source = TextModel(model)
-    elif _is_a(model, "torch", "nn", "Module"):
+    elif is_a(model, "torch", "nn", "Module"):
         from burnish._sources.torch.model import ExportOptions, TorchModel
 
         source = TorchModel(model, ExportOptions(dynamic_axes=dynamic_axes))
-    elif _is_a(model, "torch", "export", "ExportedProgram"):
+    elif is_a(model, "torch", "export", "ExportedProgram"):
         from burnish._sources.torch.files import open_program
         from burnish._sources.torch.model import ExportOptions
 
@@ -106,7 +100,7 @@ def open_source(
         yield source, Spooled(data) if data is None or is_path(data) else source.read(data)
     elif is_path(model):
         yield model, read_data(data)
-    elif _is_a(model, "onnx", "ModelProto"):
+    elif is_a(model, "onnx", "ModelProto"):
         from burnish import _onnx
 
         scratch = _core.ScratchFolder()

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import burnish
-from burnish._base.arrays import Arrays
+from burnish._base.arrays import Arrays, as_batch
 from burnish._base.calls import Call
 from burnish._samples.kind import Kind
 from burnish.navigator._names import report_unused
-from burnish.navigator._samples import as_batch, feed_of
+from burnish.navigator._samples import feed_of
 from burnish.navigator._settings import Settings
 
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Any
 
-import numpy as np
-
-from burnish._base.arrays import Arrays, as_array
+from burnish._base.arrays import Arrays, to_arrays
 from burnish._errors import InputError
 from burnish._samples.kind import tensors_of
 
@@ -19,16 +17,7 @@ def feed_of(item: Any, names: Sequence[str]) -> Arrays:
             f"a dataloader item has {len(tensors)} tensors, but the model's inputs are "
             f"{list(names)}.\nGive one tensor for each."
         )
-    return {
-        name: as_array(_readable(each), name) for name, each in zip(names, tensors, strict=True)
-    }
-
-
-def _readable(tensor: Any) -> Any:
-    if not hasattr(tensor, "detach"):
-        return tensor
-    tensor = tensor.detach().cpu()
-    return tensor.float() if str(tensor.dtype) == "torch.bfloat16" else tensor
+    return to_arrays(dict(zip(names, tensors, strict=True)))
 
 
 def rows_of(tensors: Iterable[Any]) -> int:
@@ -39,11 +28,6 @@ def rows_of(tensors: Iterable[Any]) -> int:
             "Pass batching=False."
         )
     return int(shapes[0][0])
-
-
-def as_batch(feed: Arrays) -> Arrays:
-    """A whole call as one sample."""
-    return {name: array[np.newaxis] for name, array in feed.items()}
 
 
 def chosen_items(dataloader: Iterable[Any], count: int, every: bool) -> Iterator[Any]:

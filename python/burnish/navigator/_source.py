@@ -8,11 +8,11 @@ from typing import Any, Protocol
 
 import burnish
 from burnish import _core
-from burnish._base.arrays import Arrays
+from burnish._base.arrays import Arrays, as_batch
 from burnish._errors import InputError, first_line
 from burnish._samples.recording import Recording
 from burnish.navigator._names import ONNX_RUNTIMES
-from burnish.navigator._samples import as_batch, feed_of, rows_of
+from burnish.navigator._samples import feed_of, rows_of
 from burnish.navigator._settings import Settings
 
 

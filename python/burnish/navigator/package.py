@@ -11,14 +11,15 @@ import numpy as np
 
 import burnish
 from burnish import _core
+from burnish._base.arrays import as_batch
 from burnish._errors import InputError, warn
 from burnish._samples.data import StrPath
-from burnish.navigator._archive import open_archive, write_archive
+from burnish._sources.nav_file import open_archive, write_archive
 from burnish.navigator._names import Formats, Runners, check_device, report_unused, runtimes_for
 from burnish.navigator._package import Package, optimized
 from burnish.navigator._profile import ProfilingResults, check_timer, profile_feeds
 from burnish.navigator._runner import Choice, choices_of
-from burnish.navigator._samples import as_batch, feed_of
+from burnish.navigator._samples import feed_of
 from burnish.navigator._settings import Settings, check_batch_sizes, check_workspace, read_settings
 from burnish.navigator._source import OnnxSource, input_ranks
 from burnish.navigator.configuration import (

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import burnish
-from burnish._base.arrays import Arrays
+from burnish._base.arrays import Arrays, as_batch
 from burnish._samples.data import StrPath
 from burnish._samples.kind import tensors_of
 from burnish._samples.recording import Recording
@@ -14,7 +14,7 @@ from burnish._sources.tensorflow.model import Options, TensorFlowModel
 from burnish.navigator._framework_source import input_axes, numbered
 from burnish.navigator._names import TENSORFLOW_RUNTIMES, Formats, Runners, report_unused
 from burnish.navigator._package import Package, optimized
-from burnish.navigator._samples import as_batch, chosen_items
+from burnish.navigator._samples import chosen_items
 from burnish.navigator._settings import Settings, read_settings
 from burnish.navigator.configuration import (
     CustomConfig,

@@ -9,7 +9,7 @@ import torch
 
 import burnish
 from burnish._named import _MODELS, open_named
-from burnish._sources.torch import untrained
+from burnish._sources.pretrained import untrained
 from burnish._sources.torch.jit import jit
 from tests.support import classifier, features, make_model, normal, reference, run_command, value
 from tests.support.torch_helpers import randn

@@ -13,10 +13,11 @@ import transformers
 
 import burnish
 from burnish import _core
-from burnish._hub.models import files_in, open_model, open_pytorch
+from burnish._hub.models import files_in
 from burnish._hub.sentences import sentences_of
 from burnish._hub.side_files import GROUPS
 from burnish._hub.stores import Folder
+from burnish._sources.pretrained.models import open_model, open_pytorch
 from tests.support import QUICK, embedding
 from tests.support.pretrained import TEXTS, bert, change_json, save_bert, save_onnx, save_sentences
 
@@ -167,7 +168,7 @@ def test_a_folders_own_files_suffice_and_are_no_code_or_samples(tmp_path, opened
 
 
 def test_a_pooling_leaves_out_the_prompt_as_encode_does(tmp_path):
-    from burnish._sources.torch.embedder import open_embedder
+    from burnish._sources.pretrained.embedder import open_embedder
 
     model = save_sentences(tmp_path, prompt="the train ", include_prompt=False)
     embedder = open_embedder(store := Folder(str(tmp_path)), sentences_of(store))

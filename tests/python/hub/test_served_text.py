@@ -6,8 +6,8 @@ import pytest
 import transformers
 
 import burnish
-from burnish._hub.models import open_model
 from burnish._readers import read_samples
+from burnish._sources.pretrained.models import open_model
 from burnish._sources.transformers.source import TextModel
 from tests.support import QUICK
 from tests.support.pretrained import TEXTS, save_bert, save_onnx, save_sentences

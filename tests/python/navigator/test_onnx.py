@@ -15,7 +15,7 @@ from onnx import TensorProto, helper
 
 import burnish
 import burnish.navigator as nav
-from burnish.navigator._archive import read_source
+from burnish._sources.nav_file import read_source
 from burnish.navigator._samples import chosen_items
 from burnish.navigator.exceptions import ModelNavigatorRuntimeAnalyzerError
 from tests.support import (

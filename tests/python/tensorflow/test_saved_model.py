@@ -11,7 +11,8 @@ import pytest
 
 import burnish
 from burnish import _saved_model
-from burnish._saved_model import layout
+from burnish._base.files import staged
+from burnish._sources.tensorflow import layout
 from burnish._sources.tensorflow.messages import printable
 from burnish.jax import save_saved_model
 from tests.support import REPOSITORY, normal, run_command, snapshot
@@ -33,7 +34,7 @@ def test_a_version_is_never_replaced(tmp_path):
         layout.free_version(tmp_path, "net", 7)
 
     target = layout.free_version(tmp_path, "net", 1)
-    with pytest.raises(burnish.RuntimeFailure, match="not be written"), layout.staged(target) as at:
+    with pytest.raises(burnish.RuntimeFailure, match="not be written"), staged(target, "") as at:
         at.mkdir()
         (target / "theirs").mkdir(parents=True)
     assert (target / "theirs").is_dir()

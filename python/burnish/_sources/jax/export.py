@@ -10,7 +10,8 @@ import numpy as np
 
 from burnish import _core
 from burnish._base.arrays import Array, Arrays
-from burnish._base.framework import Export, Shapes, ValueInfo, type_name
+from burnish._base.framework import Export, Shapes
+from burnish._base.tensor_info import ValueInfo, type_name
 from burnish._errors import Unsupported
 from burnish._inspection.decisions import Findings, Sizes, findings_of
 from burnish._samples.axes import BATCH, Dims, affordable, shapes_at, unseen_shapes

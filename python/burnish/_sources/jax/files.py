@@ -7,8 +7,8 @@ import numpy as np
 
 from burnish import _core
 from burnish._base.framework import Bound, Export, Exporter, Shapes
+from burnish._base.tensor_info import tensor_infos
 from burnish._errors import Error, InputError, first_line
-from burnish._package.package import tensor_infos
 from burnish._sources.jax.export import write_onnx
 from burnish._sources.jax.runner import Jitted, xla_threads
 from burnish._sources.jax.xla import WIDENED, Program, has_narrow_floats

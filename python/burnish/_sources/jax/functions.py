@@ -10,6 +10,7 @@ from typing import Any
 import jax
 
 from burnish._base.calls import Call
+from burnish._base.imports import is_a
 from burnish._errors import InputError
 from burnish._inspection.stateless import keeps_state
 
@@ -27,10 +28,6 @@ class Function:
     """Has the signature that is left once the parameters are given."""
     holder: object
     """Whatever could keep state between calls."""
-
-
-def _is_module(model: object, library: str) -> bool:
-    return library in sys.modules and isinstance(model, sys.modules[library].Module)
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -139,11 +136,11 @@ def function_of(model: Any, params: Any, by_keyword: bool = False) -> Function:
     if isinstance(model, type) or not callable(model):
         found = f"the class {model.__name__}" if callable(model) else f"a {type(model).__name__}"
         raise InputError(f"the model is {found}.\nGive a function, or an instance of a module.")
-    if _is_module(model, "flax.nnx"):
+    if is_a(model, "flax.nnx", "Module"):
         return _nnx(model, params)
-    if _is_module(model, "flax.linen"):
+    if is_a(model, "flax.linen", "Module"):
         return _linen(model, params)
     owner = getattr(model, "__self__", None)
-    if _is_module(owner, "flax.linen") and model.__name__ == "apply" and callable(owner):
+    if is_a(owner, "flax.linen", "Module") and model.__name__ == "apply" and callable(owner):
         return _linen(owner, params)
     return _plain(model, params, by_keyword)

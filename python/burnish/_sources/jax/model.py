@@ -14,20 +14,21 @@ from burnish import _core
 from burnish._base import trees
 from burnish._base.arrays import Arrays, array_names
 from burnish._base.calls import Arguments, Call, Namer, Parameters
-from burnish._base.framework import Bound, Exporter, ValueInfo, call_seconds, type_name
+from burnish._base.framework import Bound, Exporter, call_seconds
+from burnish._base.tensor_info import ValueInfo, type_name
 from burnish._errors import InputError, RuntimeFailure, Unsupported
-from burnish._package.pytree_call import PytreeCall
+from burnish._package.call import PytreeCall
 from burnish._samples import axes
 from burnish._samples.data import Spooled
 from burnish._samples.items import Reader, readers_for
 from burnish._samples.labels import doubt_labels
 from burnish._samples.spool import first_of, spool_calls
+from burnish._sources.images import holds_images, image_shape
 from burnish._sources.jax.arrays import own_type, to_array, true_float32
 from burnish._sources.jax.export import module_of
 from burnish._sources.jax.flat import Flat, reason_of
 from burnish._sources.jax.functions import Function, function_of
 from burnish._sources.jax.gpu import gpu_runners
-from burnish._sources.jax.images import holds_images, image_shape
 from burnish._sources.jax.runner import Jitted, xla_threads
 from burnish._sources.jax.weights import Weights
 from burnish._sources.jax.xla import WIDENED, Program, has_narrow_floats

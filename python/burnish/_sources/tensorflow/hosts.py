@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from burnish import _core
+from burnish._base.imports import require
 from burnish._errors import InputError, warn
-from burnish._import import require
 from burnish._sources.tensorflow.interface import Interface
 from burnish._sources.tensorflow.process import Process
 

@@ -1,12 +1,9 @@
 """What a model says of itself before it has seen a sample."""
 
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from burnish._base.calls import Arguments, Parameters
-from burnish._base.framework import ValueInfo
+from burnish._base.tensor_info import ValueInfo
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,3 @@ class Interface:
     is_keras: bool = False
     is_double: bool = False
     notes: tuple[str, ...] = ()
-
-
-def numpy_type(name: str) -> np.dtype[Any]:
-    return np.dtype(name if name == "bool" else f"{name[0]}{int(name[1:]) // 8}")

@@ -11,12 +11,12 @@ import numpy as np
 import tensorflow as tf
 
 from burnish._base.calls import Arguments, Call, Namer, Parameters
-from burnish._base.framework import ValueInfo, type_name
+from burnish._base.tensor_info import ValueInfo, type_name
 from burnish._base.trees import Constant, Leaf, Tree
 from burnish._errors import InputError, Unsupported
-from burnish._saved_model.contents import operations, serving_graph
-from burnish._saved_model.layout import DEFAULT_SIGNATURE, newest
+from burnish._sources.tensorflow.contents import operations, serving_graph
 from burnish._sources.tensorflow.interface import Interface
+from burnish._sources.tensorflow.layout import DEFAULT_SIGNATURE, newest
 from burnish._sources.tensorflow.messages import printable, reason_of
 from burnish._sources.tensorflow.program import Program, number_type
 

@@ -14,16 +14,16 @@ from burnish import _core
 from burnish._base import trees
 from burnish._base.arrays import LABELS, Array, Arrays, array_names, as_array, is_array
 from burnish._base.calls import Arguments, Call, Namer
-from burnish._base.framework import Bound, Export, Exporter, ValueInfo, call_seconds, type_name
+from burnish._base.framework import Bound, Export, Exporter, call_seconds
+from burnish._base.tensor_info import ValueInfo, numpy_type, type_name
 from burnish._errors import InputError, RuntimeFailure, first_line
-from burnish._package.pytree_call import PytreeCall
+from burnish._package.call import PytreeCall
 from burnish._samples import axes
 from burnish._samples.data import Spooled, is_mask
 from burnish._samples.labels import doubt_labels
 from burnish._samples.recording import Recording
 from burnish._sources.tensorflow import shapes
 from burnish._sources.tensorflow.hosts import Host
-from burnish._sources.tensorflow.interface import numpy_type
 from burnish._sources.tensorflow.items import classes_in, first_of, read_item
 from burnish._sources.tensorflow.runner import TensorFlowRunner
 

@@ -11,9 +11,9 @@ import tensorflow as tf
 
 from burnish._base.arrays import Array, Arrays
 from burnish._base.calls import Arguments, Call
-from burnish._base.framework import ValueInfo
+from burnish._base.tensor_info import ValueInfo, numpy_type
 from burnish._errors import RuntimeFailure, Unsupported
-from burnish._sources.tensorflow.interface import Interface, numpy_type
+from burnish._sources.tensorflow.interface import Interface
 from burnish._sources.tensorflow.messages import printable, reason_of
 from burnish._sources.tensorflow.state import refuse_writes, traced_once
 

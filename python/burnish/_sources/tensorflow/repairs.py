@@ -8,7 +8,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 from tf2onnx import utils
 from tf2onnx.optimizer.transpose_optimizer import TransposeOptimizer
 
-from burnish._saved_model.layout import GRAPH_FILE
+from burnish._sources.tensorflow.layout import GRAPH_FILE
 
 
 def allow_inlining(saved: Path) -> None:

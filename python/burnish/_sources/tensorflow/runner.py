@@ -7,7 +7,8 @@ from typing import Any
 from burnish._base import trees
 from burnish._base.arrays import Arrays, as_arrays
 from burnish._base.calls import Arguments, Namer
-from burnish._base.framework import Traits, ValueInfo
+from burnish._base.framework import Traits
+from burnish._base.tensor_info import ValueInfo
 from burnish._errors import RuntimeFailure, Unsupported, first_line
 from burnish._sources.tensorflow.hosts import Host
 from burnish._sources.tensorflow.process import Process

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from burnish._base.arrays import Arrays
-from burnish._base.framework import ValueInfo
+from burnish._base.tensor_info import ValueInfo
 from burnish._errors import InputError
 from burnish._samples import axes
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 
-from burnish._base.arrays import Arrays
+from burnish._base.arrays import Arrays, to_arrays
 from burnish._base.calls import Arguments
 from burnish._base.trees import Mismatch, Tree, leaves
 from burnish._errors import RuntimeFailure, first_line
 from burnish._samples.axes import are_close, last_rows
-from burnish._sources.torch.tensors import Tensors, to_arrays, to_tensors
+from burnish._sources.torch.tensors import Tensors, to_tensors
 
 
 @contextlib.contextmanager

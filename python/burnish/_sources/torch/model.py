@@ -12,12 +12,13 @@ import torch
 
 from burnish import _core
 from burnish._base import trees
-from burnish._base.arrays import Arrays, array_names
+from burnish._base.arrays import Arrays, array_names, to_arrays
 from burnish._base.calls import Call
-from burnish._base.framework import Bound, ValueInfo, call_seconds, type_name
+from burnish._base.framework import Bound, call_seconds
+from burnish._base.tensor_info import ValueInfo, type_name
 from burnish._errors import InputError, Unsupported
 from burnish._inspection.stateless import check_stateless, listed
-from burnish._package.torch_call import DropIn
+from burnish._package.call import DropIn
 from burnish._samples import axes
 from burnish._samples.data import Spooled
 from burnish._samples.labels import doubt_labels
@@ -28,7 +29,7 @@ from burnish._sources.torch.runners import runners_of
 from burnish._sources.torch.source import Names, Source
 from burnish._sources.torch.spare import spare_arguments
 from burnish._sources.torch.subject import Subject
-from burnish._sources.torch.tensors import to_arrays, to_tensors
+from burnish._sources.torch.tensors import to_tensors
 
 _EXPORT_BATCH = 2
 

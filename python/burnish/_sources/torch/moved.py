@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 
-from burnish._base.arrays import Arrays
+from burnish._base.arrays import Arrays, to_arrays
 from burnish._base.framework import Lap, Traits
 from burnish._sources.torch.devices import Place
 from burnish._sources.torch.flat import Flat, as_runtime_failure
 from burnish._sources.torch.quiet import quietly
-from burnish._sources.torch.tensors import NARROW, Tensors, to_arrays
+from burnish._sources.torch.tensors import NARROW, Tensors
 
 Function = Callable[..., Sequence[torch.Tensor]]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from burnish._base.arrays import Arrays
+from burnish._base.arrays import Arrays, to_arrays
 from burnish._base.calls import Call
 from burnish._base.framework import Runner, Traits
 from burnish._errors import RuntimeFailure, Unsupported
@@ -19,7 +19,7 @@ from burnish._sources.torch.flat import Flat, as_runtime_failure, reason_of, tru
 from burnish._sources.torch.jit import jit
 from burnish._sources.torch.moved import Captured, Moved
 from burnish._sources.torch.quiet import quietly
-from burnish._sources.torch.tensors import Tensors, to_arrays, to_tensors
+from burnish._sources.torch.tensors import Tensors, to_tensors
 
 Function = Callable[..., Any]
 

@@ -9,11 +9,10 @@ import numpy as np
 import torch
 
 from burnish._base import trees
-from burnish._base.arrays import Array, Arrays
+from burnish._base.arrays import Array, Arrays, to_array
 from burnish._base.calls import Arguments, Call, Namer, Parameters
 from burnish._errors import InputError, Unsupported
 from burnish._inspection.state import State
-from burnish._samples.arrays import to_array
 from burnish._samples.items import Reader, readers_for
 from burnish._sources.torch import weights
 from burnish._sources.torch.code import code_fingerprint

@@ -1,13 +1,11 @@
 """Tensors to arrays and back."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import torch
 
-from burnish._base.arrays import Array, Arrays
-from burnish._samples.arrays import to_array
+from burnish._base.arrays import Array
 
 Tensors = dict[str, torch.Tensor]
 
@@ -17,7 +15,3 @@ NARROW = (torch.float16, torch.bfloat16)
 def to_tensors(arrays: Mapping[str, Array]) -> Tensors:
     """Copies, since a module may write into its arguments."""
     return {name: torch.from_numpy(np.array(array)) for name, array in arrays.items()}
-
-
-def to_arrays(tensors: Mapping[str, Any]) -> Arrays:
-    return {name: to_array(tensor, name) for name, tensor in tensors.items()}

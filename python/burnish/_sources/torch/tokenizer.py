@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from burnish._base.framework import ValueInfo
+from burnish._base.tensor_info import ValueInfo
 from burnish._samples.axes import BATCH, TOKEN_INPUTS, TOKENS
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from burnish._base.arrays import UNNAMED, Array, Arrays
+from burnish._base.arrays import UNNAMED, Array, Arrays, described
 from burnish._errors import InputError
 from burnish._sources.torch.flat import true_float32
 from burnish._sources.torch.quiet import quietly
@@ -52,9 +52,8 @@ def prompt_of(sample: Mapping[str, Array], follows: str | None, number: int, wor
     """Without its padding. `follows` names the array of its continuation."""
     tokens = sample.get("input_ids", sample.get(UNNAMED))
     if tokens is None or tokens.ndim != 1 or tokens.dtype.kind not in "iu":
-        found = ", ".join(f"'{n}' {a.dtype}{list(a.shape)}" for n, a in sample.items())
         raise InputError(
-            f"prompt {number} has no row of tokens named 'input_ids'; found {found}.\n"
+            f"prompt {number} has no row of tokens named 'input_ids'; found {described(sample)}.\n"
             "Give texts, or batches as a tokenizer returns them."
         )
     if "attention_mask" in sample:

@@ -10,11 +10,12 @@ import torch
 import transformers
 
 from burnish import _core
-from burnish._base.arrays import UNNAMED, Arrays, is_array
-from burnish._base.framework import Bound, Exporter, ValueInfo, type_name
+from burnish._base.arrays import UNNAMED, Arrays, is_array, to_arrays
+from burnish._base.framework import Bound, Exporter
+from burnish._base.tensor_info import ValueInfo, type_name
 from burnish._errors import InputError, Unsupported, first_line
-from burnish._package import generation as loop
-from burnish._samples.arrays import to_array
+from burnish._hub.chat import is_conversation
+from burnish._package import generation
 from burnish._samples.axes import BATCH, TOKENS
 from burnish._samples.data import Spooled
 from burnish._samples.spool import first_of
@@ -23,7 +24,6 @@ from burnish._sources.torch.flat import reason_of
 from burnish._sources.torch.identity import identity_of
 from burnish._sources.torch.quiet import quietly
 from burnish._sources.torch.tokenizer import has_vocabulary, save_tokenizer
-from burnish._sources.transformers.chat import is_conversation
 from burnish._sources.transformers.graphs import Graphs
 from burnish._sources.transformers.prompts import PADDING, Prompt, Vocabulary, continued, prompt_of
 from burnish._sources.transformers.runner import TextRunner, timed
@@ -43,7 +43,7 @@ class _Generation:
         length: int,
         in_full: Mapping[str, Any] | None,
     ) -> None:
-        self.call = loop.call_of(module)
+        self.call = generation.call_of(module)
         self.inputs: list[ValueInfo] = [
             (name, "i64", (BATCH, TOKENS)) for name in ("input_ids", "attention_mask")
         ]
@@ -58,7 +58,7 @@ class _Generation:
         return _core.spool(self._continue([self._prompts[i] for i in prompts], self._length, seed))
 
     def generate(self, decoder: _core.Decoder, arrays: Arrays, in_full: bool) -> tuple[float, int]:
-        generate = functools.partial(loop.generate, self.call, decoder)
+        generate = functools.partial(generation.generate, self.call, decoder)
         return timed(generate, arrays, self._in_full if in_full else None)
 
 
@@ -147,7 +147,7 @@ class TextModel:
         prompts, length = self._fitted(
             [prompt_of(samples.get(i), follows, i, graphs.words) for i in range(len(samples))]
         )
-        generation = _Generation(module, graphs, prompts, length, self.in_full)
+        scorer = _Generation(module, graphs, prompts, length, self.in_full)
         used = (UNNAMED, "input_ids", "attention_mask", follows)
         return Bound(
             [
@@ -156,7 +156,7 @@ class TextModel:
                 if n in used
             ],
             [("logits", "f32", (BATCH, graphs.words))],
-            json.dumps(generation.call),
+            json.dumps(scorer.call),
             torch.get_num_threads(),
             0,
             [TextRunner(module, place, self.in_full) for place in devices.places()],
@@ -166,7 +166,7 @@ class TextModel:
                 )
             ],
             self._notes,
-            generation,
+            scorer,
         )
 
 
@@ -185,5 +185,4 @@ def _batches(items: Iterable[Any]) -> Iterator[Arrays]:
                 f"item {number} of the data is of type {type(batch).__name__}.\n"
                 "Give texts, or batches as a tokenizer returns them."
             )
-        named = batch if isinstance(batch, Mapping) else {"input_ids": batch}
-        yield {name: to_array(value, name) for name, value in named.items()}
+        yield to_arrays(batch if isinstance(batch, Mapping) else {"input_ids": batch})

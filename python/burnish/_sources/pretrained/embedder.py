@@ -9,7 +9,7 @@ from burnish._errors import Unsupported
 from burnish._hub.sentences import Sentences
 from burnish._hub.stores import Store
 from burnish._samples.axes import TOKEN_INPUTS
-from burnish._sources.torch import checkpoint
+from burnish._sources.pretrained import checkpoint
 
 _OUTPUTS = {
     "SentenceTransformer": "sentence_embedding",

@@ -10,15 +10,16 @@ import torch
 
 from burnish import _core
 from burnish._base.calls import Parameters
-from burnish._base.framework import Bound, Framework, ValueInfo
+from burnish._base.framework import Bound, FoundModel, Framework
+from burnish._base.tensor_info import ValueInfo
 from burnish._errors import Error, InputError, RuntimeFailure, Unsupported
 from burnish._hub.config import default_metric, read_config
 from burnish._hub.sentences import sentences_of
 from burnish._hub.side_files import SETTINGS, SideFiles, side_files_of
-from burnish._hub.stores import HubModel, Repository, Store
+from burnish._hub.stores import Repository, Store
 from burnish._samples.axes import BATCH
+from burnish._sources.pretrained.checkpoint import load_whole
 from burnish._sources.table import generates_text
-from burnish._sources.torch.checkpoint import load_whole
 from burnish._sources.torch.flat import reason_of
 from burnish._sources.torch.model import TorchModel
 from burnish._sources.torch.quiet import quietly
@@ -33,7 +34,7 @@ def _source(
 
 def _open_timm(
     store: Store, config: Mapping[str, Any], side_files: SideFiles, folder: Path
-) -> HubModel:
+) -> FoundModel:
     import timm
 
     saved = config.get("num_classes", config.get("pretrained_cfg", {}).get("num_classes"))
@@ -52,7 +53,7 @@ def _open_timm(
 
 def timm_model(
     module: Any, name: str, config: Mapping[str, Any], side_files: SideFiles, folder: Path
-) -> HubModel:
+) -> FoundModel:
     import timm.data
 
     # Early repositories have the settings at the top level, or rely on timm's defaults.
@@ -70,12 +71,12 @@ def timm_model(
         side_files["classes.txt"].write_text("".join(lines), encoding="utf-8")
     image = (Parameters.of(module).named[0], "f32", (BATCH, *settings["input_size"]))
     metric = default_metric({"architecture": name, "num_classes": module.num_classes})
-    return HubModel(_source(module, name, [image]), side_files, metric)
+    return FoundModel(_source(module, name, [image]), side_files, metric)
 
 
 def _open_transformers(
     store: Store, config: Mapping[str, Any], side_files: SideFiles, folder: Path
-) -> HubModel:
+) -> FoundModel:
     import transformers
 
     architecture = next(iter(config.get("architectures") or []), "AutoModel")
@@ -127,7 +128,7 @@ def _own_tokenizer(store: Store) -> Any:
 
 def transformers_model(
     module: Any, store: Store, config: Mapping[str, Any], side_files: SideFiles, folder: Path
-) -> HubModel:
+) -> FoundModel:
     module.config.use_cache = False
     inputs: list[ValueInfo] | None = None
     if module.main_input_name == "input_ids":
@@ -142,19 +143,19 @@ def transformers_model(
         # The preprocessor's size may differ from the one in the model's own settings.
         inputs = [("pixel_values", "f32", (BATCH, config.get("num_channels", 3), None, None))]
     if not generates_text(module):
-        return HubModel(_source(module, store.name, inputs), side_files, default_metric(config))
+        return FoundModel(_source(module, store.name, inputs), side_files, default_metric(config))
     from burnish._sources.transformers.source import TextModel
 
     generator = TextModel(module, name=store.name, owned=True)
     encodes = module.config.is_encoder_decoder
     one_call = _OnlyGenerates(generator) if encodes else _source(module, store.name, inputs)
-    return HubModel(one_call, side_files, generator=generator)
+    return FoundModel(one_call, side_files, generator=generator)
 
 
 def _open_sentence_transformers(
     store: Store, config: Mapping[str, Any], side_files: SideFiles, folder: Path
-) -> HubModel:
-    from burnish._sources.torch.embedder import open_embedder
+) -> FoundModel:
+    from burnish._sources.pretrained.embedder import open_embedder
 
     sentences = sentences_of(store)
     assert sentences is not None
@@ -167,7 +168,7 @@ def _open_sentence_transformers(
     if sentences.kind == "CrossEncoder":
         metric = "top1" if default_metric(config) == "top1" else ""
     source = _source(module, store.name, inputs)
-    return HubModel(source, side_files, metric, notes=sentences.notes())
+    return FoundModel(source, side_files, metric, notes=sentences.notes())
 
 
 _OPENERS = {
@@ -177,7 +178,7 @@ _OPENERS = {
 }
 
 
-def open_model(store: Store, library: str, subfolder: str, scratch: Path) -> HubModel:
+def open_model(store: Store, library: str, subfolder: str, scratch: Path) -> FoundModel:
     """`subfolder` has the weights."""
     side_files = side_files_of(store, subfolder, SETTINGS)
     config = read_config(side_files, "config.json")

@@ -1,13 +1,14 @@
-"""A package called as the PyTorch module that it was made from."""
+"""A package called as the module or the function that it was made from."""
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from burnish._base import trees
-from burnish._base.arrays import Arrays, as_array
+from burnish._base.arrays import Arrays, as_array, to_array
 from burnish._base.calls import Arguments
-from burnish._base.framework import Runner, ValueInfo
+from burnish._base.framework import Runner
+from burnish._base.tensor_info import ValueInfo
 from burnish._errors import InputError, UnseenCall
 
 
@@ -25,8 +26,7 @@ def _to_array(tensor: Any, name: str) -> Any:
         return as_array(tensor, name)
     except (RuntimeError, TypeError):
         # It has a gradient, is on another device, or has a type that NumPy lacks.
-        narrow = tensor.is_floating_point() and tensor.element_size() < 4
-        return (tensor.float() if narrow else tensor).contiguous().numpy(force=True)
+        return to_array(tensor, name)
 
 
 class DropIn:
@@ -94,3 +94,41 @@ class DropIn:
             ):
                 sizes = ", ".join(str(size) for size in wanted)
                 raise _unseen(f"'{name}' has the shape {list(shape)}, not [{sizes}]") from None
+
+
+class PytreeCall(DropIn):
+    """Results are arrays of the first argument's library. No library is imported."""
+
+    def _run_arrays(self, tensors: dict[str, Any]) -> dict[str, Any]:
+        first = next(iter(tensors.values()))
+        jax: Any = sys.modules.get("jax")
+        if jax is not None and isinstance(first, jax.Array):
+            return self._run_jax(jax, first, tensors)
+        outputs = super()._run_arrays(tensors)
+        tensorflow: Any = sys.modules.get("tensorflow")
+        if tensorflow is not None and tensorflow.is_tensor(first):
+            outputs = {name: tensorflow.constant(array) for name, array in outputs.items()}
+            for leaf in self._narrowed:
+                outputs[leaf.name] = tensorflow.cast(outputs[leaf.name], leaf.dtype)
+        return outputs
+
+    def _run_jax(self, jax: Any, first: Any, tensors: dict[str, Any]) -> dict[str, Any]:
+        if any(isinstance(tensor, jax.core.Tracer) for tensor in tensors.values()):
+            raise InputError(
+                "the package was called under jax.jit, jax.grad or another transformation.\n"
+                "Call it outside, with arrays that have values."
+            )
+        if self._live and self._live.name == "jax":
+            self._check_shapes(tensors)
+            outputs = self._live.serve(tensors)
+        else:
+            outputs = {n: jax.device_put(a) for n, a in super()._run_arrays(tensors).items()}
+        for leaf in self._narrowed:
+            outputs[leaf.name] = outputs[leaf.name].astype(leaf.dtype)
+        if first.committed:
+            outputs = jax.device_put(outputs, min(first.devices(), key=lambda device: device.id))
+        return outputs
+
+
+# By the kind in a package's `call`.
+DROP_INS: dict[str, type[DropIn]] = {"torch": DropIn, "pytree": PytreeCall}

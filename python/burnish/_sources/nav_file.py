@@ -18,10 +18,9 @@ from typing import Any
 import numpy as np
 
 from burnish import _core
-from burnish._base.arrays import Arrays
-from burnish._errors import Error, InputError, RuntimeFailure, Unsupported, first_line
-from burnish._import import check_archive
-from burnish.navigator._samples import as_batch
+from burnish._base.arrays import Arrays, as_batch
+from burnish._base.files import check_archive, staged, stays_inside
+from burnish._errors import Error, InputError, RuntimeFailure, Unsupported, damaged
 
 _INDEX = "burnish.json"
 _FORMAT = 1
@@ -108,7 +107,7 @@ class Archive:
             raise InputError(str(error).replace(f"{scratch.path}/", f"{self.path}: ")) from None
 
     def _check_inside(self, name: str) -> None:
-        if name.startswith("/") or ".." in PurePosixPath(name).parts:
+        if not stays_inside(name):
             raise InputError(
                 f"{self.path} names '{name}', which is outside it.\nGet the file from its maker."
             )
@@ -148,10 +147,7 @@ def open_archive(path: Path) -> Iterator[Archive]:
     except Error:
         raise
     except (*_DAMAGE, RuntimeError) as error:  # zipfile's error for an encrypted member.
-        raise InputError(
-            f"{path} cannot be read as a .nav file: {first_line(error)}.\n"
-            "Copy or download that file again."
-        ) from error
+        raise damaged(f"{path} cannot be read as a .nav file", error) from error
     except OSError as error:
         raise RuntimeFailure(
             f"{path} could not be unpacked: {error.strerror}.\n"
@@ -178,26 +174,13 @@ def _write_arrays(archive: zipfile.ZipFile, name: str, arrays: Arrays) -> None:
 def write_archive(
     path: Path, package: Path, batches: Iterable[Arrays], index: dict[str, Any]
 ) -> None:
-    """Write beside `path` and rename, so that a failure leaves an older file whole."""
-    target = path.resolve()
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        work = _core.ScratchFolder(target.parent)
-        try:
-            with (pending := work.path / "new").open("xb") as file:
-                with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
-                    archive.writestr(_INDEX, json.dumps({"format": _FORMAT, **index}))
-                    for entry in sorted(filter(Path.is_file, package.rglob("*"))):
-                        archive.write(entry, f"{_PACKAGE}/{entry.relative_to(package)}")
-                    for number, batch in enumerate(batches):
-                        _write_arrays(archive, f"{_SAMPLES}/{number}.npz", batch)
-                file.flush()
-                os.fsync(file.fileno())
-            pending.replace(target)
-        finally:
-            del work
-    except OSError as error:
-        raise RuntimeFailure(
-            f"{path} could not be written: {error.strerror}.\n"
-            "Check the folder's permissions and free space."
-        ) from error
+    advice = "Check the folder's permissions and free space."
+    with staged(path.resolve(), advice) as draft, draft.open("xb") as file:
+        with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+            archive.writestr(_INDEX, json.dumps({"format": _FORMAT, **index}))
+            for entry in sorted(filter(Path.is_file, package.rglob("*"))):
+                archive.write(entry, f"{_PACKAGE}/{entry.relative_to(package)}")
+            for number, batch in enumerate(batches):
+                _write_arrays(archive, f"{_SAMPLES}/{number}.npz", batch)
+        file.flush()
+        os.fsync(file.fileno())

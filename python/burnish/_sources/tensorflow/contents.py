@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf import saved_model_pb2
 
 from burnish._errors import InputError
-from burnish._saved_model.layout import DEFAULT_SIGNATURE, GRAPH_FILE
+from burnish._sources.tensorflow.layout import DEFAULT_SIGNATURE, GRAPH_FILE
 
 
 def serving_graph(folder: Path) -> Any:

@@ -1,11 +1,9 @@
 """The folders that TensorFlow Serving reads: <path>/<name>/<version>/saved_model.pb."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from burnish import _core
-from burnish._errors import InputError, RuntimeFailure
+from burnish._base.files import nearest_existing
+from burnish._errors import InputError
 
 GRAPH_FILE = "saved_model.pb"
 DEFAULT_SIGNATURE = "serving_default"
@@ -35,33 +33,10 @@ def free_version(path: Path, name: str, version: int) -> Path:
     if type(version) is not int or version < 0:
         raise InputError(f"the version is {version!r}.\nGive a whole number, 0 or more.")
     folder = path / name
-    if not (existing := _nearest(folder)).is_dir():
+    if not (existing := nearest_existing(folder)).is_dir():
         raise InputError(f"{existing} is not a folder.\nGive another path or name.")
     if folder.is_dir() and version in (versions := _versions(folder)):
         raise InputError(
             f"{versions[version]} exists.\nGive version {max(versions) + 1}, or remove that folder."
         )
     return folder / str(version)
-
-
-def _nearest(path: Path) -> Path:
-    return next(each for each in (path, *path.absolute().parents) if each.exists())
-
-
-@contextmanager
-def staged(target: Path) -> Iterator[Path]:
-    """A path to write to, which becomes `target` if the block ends well.
-
-    A server that watches the folder never sees half a version.
-    """
-    work = _core.ScratchFolder(_nearest(target.parent).absolute())
-    try:
-        yield work.path / "draft"
-        target.parent.mkdir(parents=True, exist_ok=True)
-        (work.path / "draft").rename(target)
-    except OSError as error:
-        raise RuntimeFailure(
-            f"{target} could not be written: {error.strerror}.\nGive another path or version."
-        ) from error
-    finally:
-        del work

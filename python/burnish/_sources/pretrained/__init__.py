@@ -1,0 +1,1 @@
+"""Models that timm, transformers or sentence-transformers saved, opened with that library."""
