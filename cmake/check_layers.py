@@ -1,5 +1,10 @@
-"""Check that includes point one way: a file includes its own layer and those on lower rows."""
+"""Check that includes and imports point one way: to a file's own layer, or one on an earlier row.
 
+Python's modules may not import each other in a circle either, even within a layer.
+"""
+
+import ast
+import graphlib
 import re
 import sys
 from collections.abc import Iterator
@@ -20,42 +25,95 @@ ROWS = [
     ["cli", "worker"],
     ["python/src"],
 ]
-ROW_OF = {layer: row for row, layers in enumerate(ROWS) for layer in layers}
+# Under python/burnish. A module is in the innermost layer that holds it.
+PYTHON_ROWS = [
+    ["_errors", "_libraries"],
+    ["_base", "_onnx", "_openvino"],
+    ["_samples", "_inspection", "_hub"],
+    ["_package", "_readers"],
+    ["_sources"],
+    ["_sources.torch", "_sources.jax", "_sources.tensorflow"],
+    ["_sources.transformers", "_saved_model"],
+    ["_sources.table"],
+    ["_sources.pretrained", "_commands"],
+    ["_import", "_named", "_pipeline"],
+    ["__init__"],
+    ["_fleet", "navigator", "jax", "__main__"],
+]
+# Files that belong to a layer from outside its folder.
+MEMBERS = {"burnish/burnish.h": "burnish/api", "ray": "_fleet"}
+ROW_OF = {layer: n for rows in (ROWS, PYTHON_ROWS) for n, row in enumerate(rows) for layer in row}
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<(burnish/[^>]+)>)')
+# A module that is imported by its name, in this process or another.
+NAMED = re.compile(r"(burnish\._[\w.]+)(:\w+)?")
 
 
-def layer_of(path: str) -> str | None:
-    if path == "burnish/burnish.h":
-        return "burnish/api"
-    return next((layer for layer in ROW_OF if path.startswith(layer + "/")), None)
+def layer_of(name: str, separator: str) -> str | None:
+    holders = [layer for layer in ROW_OF if (name + separator).startswith(layer + separator)]
+    return MEMBERS.get(name) or max(holders, key=len, default=None)
 
 
-def faults_in(path: str, text: str) -> Iterator[str]:
-    own = layer_of(path)
-    if own is None:
-        yield f"{path}: is in no layer"
-        return
-    for number, line in enumerate(text.splitlines(), start=1):
-        if not (match := INCLUDE.match(line)):
+def points_up(own: str, used: str) -> bool:
+    return used != own and ROW_OF[used] >= ROW_OF[own]
+
+
+def include_faults(root: Path) -> Iterator[str]:
+    folders = [root / name for name in ("burnish", "cli", "worker", "python/src")]
+    files = (f for folder in folders for f in folder.rglob("*") if f.suffix in (".h", ".cpp"))
+    for path in sorted(file.relative_to(root).as_posix() for file in files):
+        if (own := layer_of(path, "/")) is None:
+            yield f"{path}: is in no layer"
             continue
-        header = match[1] or match[2]
-        used = None if ".." in header else layer_of(header)
-        if used is None:
-            yield f"{path}:{number}: {header} is not a layer's header, named from the root"
-        elif used != own and ROW_OF[used] >= ROW_OF[own]:
-            yield f"{path}:{number}: {own} may not include {header}"
+        for number, line in enumerate((root / path).read_text("utf-8").splitlines(), start=1):
+            if not (match := INCLUDE.match(line)):
+                continue
+            header = match[1] or match[2]
+            used = None if ".." in header else layer_of(header, "/")
+            if used is None:
+                yield f"{path}:{number}: {header} is not a layer's header, named from the root"
+            elif points_up(own, used):
+                yield f"{path}:{number}: {own} may not include {header}"
+
+
+def imports_in(file: Path, modules: dict[str, Path]) -> Iterator[tuple[int, str]]:
+    """Each one's line and module, also of those inside functions. A relative one keeps its dots."""
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from ((node.lineno, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            origin = "." * node.level + (node.module or "")
+            for inner in (f"{origin}.{alias.name}" for alias in node.names):
+                yield node.lineno, inner if inner in (*modules, "burnish._core") else origin
+        elif isinstance(node, ast.Constant) and (match := NAMED.fullmatch(str(node.value))):
+            yield node.lineno, match[1]
+
+
+def import_faults(root: Path) -> Iterator[str]:
+    files = sorted(file.relative_to(root) for file in root.glob("python/burnish/**/*.py"))
+    modules = {".".join(f.with_suffix("").parts[1:]).removesuffix(".__init__"): f for f in files}
+    layers = {name: layer_of(name.partition(".")[2] or "__init__", ".") for name in modules}
+    imported: dict[str, set[str]] = {name: set() for name in modules}
+    for name, path in modules.items():
+        if (own := layers[name]) is None:
+            yield f"{path}: is in no layer"
+            continue
+        for number, used in imports_in(root / path, modules):
+            if used in modules:
+                imported[name].add(used)
+                if points_up(own, layers[used] or own):
+                    yield f"{path}:{number}: {own} may not import {used}"
+            elif used.startswith((".", "burnish.")) and used != "burnish._core":
+                yield f"{path}:{number}: {used} is not a module, named from the root"
+    try:
+        graphlib.TopologicalSorter(imported).prepare()
+    except graphlib.CycleError as error:
+        circle = error.args[1][::-1]
+        yield f"{modules[circle[0]]}: is in a circle of imports: {' -> '.join(circle)}"
 
 
 def main(root: Path) -> int:
-    folders = sorted({layer.split("/")[0] for layer in ROW_OF})
-    files = [f for folder in folders for f in sorted((root / folder).rglob("*"))]
-    faults = [
-        fault
-        for file in files
-        if file.suffix in (".h", ".cpp")
-        for fault in faults_in(file.relative_to(root).as_posix(), file.read_text(encoding="utf-8"))
-    ]
-    print("\n".join(faults) or "Includes point one way.")
+    faults = dict.fromkeys([*include_faults(root), *import_faults(root)])
+    print("\n".join(faults) or "Includes and imports point one way.")
     return 1 if faults else 0
 
 

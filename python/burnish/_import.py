@@ -25,7 +25,7 @@ def _entries(path: Path) -> set[str]:
 
 def _open_tensorflow(path: Path) -> FoundModel:
     require(["tensorflow", "tf2onnx"], str(path), "tensorflow")
-    from burnish._sources.tensorflow import open_path
+    from burnish._sources.tensorflow.adapter import open_path
 
     return FoundModel(open_path(path))
 
@@ -33,7 +33,7 @@ def _open_tensorflow(path: Path) -> FoundModel:
 def _open_mlir(path: Path) -> FoundModel | None:
     if not importlib.util.find_spec("jax"):
         return None
-    from burnish._sources.jax import open_mlir
+    from burnish._sources.jax.files import open_mlir
 
     return FoundModel(open_mlir(path))
 

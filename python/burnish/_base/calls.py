@@ -5,13 +5,15 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from burnish._base import trees
-from burnish._base.trees import Branch, Constant, Leaf, Mismatch, Tree
+from burnish._base.trees import Branch, Constant, Leaf, Mismatch, Path, Tree
 from burnish._errors import InputError
 
 _Kind = inspect.Parameter
+# For each tensor in turn, or from its number. None names it after its place.
+Names: TypeAlias = Sequence[str] | Callable[[int], str] | None
 
 
 class Call:
@@ -88,7 +90,7 @@ class Arguments:
 
     @staticmethod
     def of(
-        parameters: Parameters, call: Call, leaf: Callable[[trees.Path, Any], Leaf]
+        parameters: Parameters, call: Call, leaf: Callable[[Path, Any], Leaf]
     ) -> Arguments:
         positional = parameters.names_for(len(call.args))
         values = dict(zip(positional, call.args, strict=False)) | dict(sorted(call.kwargs.items()))
@@ -131,7 +133,7 @@ class Arguments:
             "positional": self.positional,
             "arguments": {name: trees.to_json(tree) for name, tree in self.trees.items()},
             "defaults": {name: trees.to_json(tree) for name, tree in self.defaults.items()},
-        } | ({"spare": dict(self.spare)} if self.spare else {})
+        }
 
     @staticmethod
     def from_json(json: Mapping[str, Any]) -> Arguments:
@@ -146,14 +148,12 @@ class Arguments:
 class Namer:
     """Names the tensors of a tree: as the caller wishes, or else after their places."""
 
-    def __init__(
-        self, names: Sequence[str] | Callable[[int], str] | None, taken: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, names: Names, taken: Sequence[str] = ()) -> None:
         self._wishes = names
         self._taken = {"labels", *taken}
         self.tensors: dict[str, Any] = {}
 
-    def __call__(self, path: trees.Path, tensor: Any) -> Leaf:
+    def __call__(self, path: Path, tensor: Any) -> Leaf:
         number = len(self.tensors)
         if callable(self._wishes):
             name = self._wishes(number)

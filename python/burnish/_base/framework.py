@@ -1,24 +1,17 @@
 """What the engine asks of a model that lives in a framework."""
 
-import timeit
-from collections.abc import Callable, Sequence
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from burnish import _core
-from burnish._base.arrays import Arrays
+from burnish._base.arrays import Arrays, as_arrays, to_arrays
 from burnish._base.tensor_info import ValueInfo
 
 Shapes: TypeAlias = dict[str, tuple[int, ...]]
-
-
-_OVERHEAD_CALLS = 50
-
-
-def call_seconds(call: Callable[[], object]) -> float:
-    """What converting the arguments and the result costs. It can decide a tiny model's race."""
-    return min(timeit.repeat(call, number=1, repeat=_OVERHEAD_CALLS))
 
 
 @dataclass(frozen=True)
@@ -42,7 +35,7 @@ class Lap:
     tokens: int = 0
 
 
-class Runner(Protocol):
+class Runner(ABC):
     """A way to run the model. It raises RuntimeFailure if it cannot.
 
     One whose `run` does more than is timed also has `lap(arrays, threads)`, which gives a Lap. One
@@ -51,24 +44,46 @@ class Runner(Protocol):
 
     name: str
     version: str
-    # Estimates for one that is slow to build; zero for the others.
-    build_seconds: float
-    most_gain: float
-    traits: Traits
+    traits = Traits()
+    # Estimates for one that is slow to build.
+    build_seconds = 0.0
+    most_gain = 0.0
 
-    def build(self, threads: int) -> None:
+    def build(self, threads: int) -> None:  # noqa: B027
         """Only the first call does work."""
 
+    @abstractmethod
     def run(self, arrays: Arrays, threads: int | None) -> Arrays: ...
 
     def stage(self, arrays: Arrays) -> object:
-        """The call in the framework's own form."""
+        """The call in the form that `time` takes."""
+        return arrays
 
+    @abstractmethod
     def time(self, staged: Sequence[Any], first: int, count: int, threads: int) -> float:
         """Mean seconds of `count` calls from `first` on, after one to warm up."""
 
     def serve(self, tensors: dict[str, Any]) -> dict[str, Any]:
         """A package's call, on the framework's own tensors."""
+        return self.run(as_arrays(tensors), None)
+
+
+def mean_seconds(calls: Sequence[Callable[[], object]], first: int, count: int) -> float:
+    """As `Runner.time`."""
+    warm_up, *timed = (calls[(first + step) % len(calls)] for step in range(-1, count))
+    warm_up()
+    start = time.perf_counter()
+    for call in timed:
+        call()
+    return (time.perf_counter() - start) / count
+
+
+def lap_of(call: Callable[[], Mapping[str, Any]]) -> Lap:
+    """The copy of the outputs is not timed."""
+    start = time.perf_counter()
+    outputs = call()
+    seconds = time.perf_counter() - start
+    return Lap(to_arrays(outputs), seconds)
 
 
 @dataclass(frozen=True)

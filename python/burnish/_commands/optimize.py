@@ -18,6 +18,7 @@ from burnish._base.calls import Call
 from burnish._base.interrupt import StopRequest
 from burnish._errors import InputError, warn
 from burnish._package.package import Package, loaded
+from burnish._samples.axes import DynamicAxes
 from burnish._samples.data import (
     Data,
     DataOptions,
@@ -28,7 +29,7 @@ from burnish._samples.data import (
     read_labels,
 )
 from burnish._samples.data import data_options as given_data_options
-from burnish._sources.table import DynamicAxes, open_source, with_tokenizer
+from burnish._sources.table import open_source, with_tokenizer
 
 MetricFunction: TypeAlias = Callable[[Arrays, Arrays], SupportsFloat]
 VerifyFunction: TypeAlias = Callable[[Sequence[Arrays], Sequence[Arrays]], bool | np.bool_]

@@ -17,6 +17,7 @@ from burnish._pipeline.results import Whole
 from burnish._pipeline.saved import load_parts, save_parts
 from burnish._samples.data import StrPath
 from burnish._samples.kind import Kind
+from burnish._sources.adapter import Options
 
 if TYPE_CHECKING:
     from burnish._pipeline.part import Part
@@ -120,12 +121,12 @@ class Parts:
                 f"there is no part '{unknown[0]}'.\nChoose from {', '.join(self._parts)}."
             )
 
-        from burnish._sources.torch.model import ExportOptions, TorchModel
+        from burnish._sources.torch.adapter import open_module
 
-        export = ExportOptions(dynamic_axes=options.pop("dynamic_axes", None), is_part=True)
+        export = Options(dynamic_axes=options.pop("dynamic_axes", None), is_part=True)
 
         def optimizer(part: Part, kind: Kind, lossy: bool) -> Package:
-            model = TorchModel(part.source(), export, name=part.name)
+            model = open_module(part.source(), export, name=part.name)
             usual: dict[str, Any] = {"batch": kind.usual_batch(model)}
             return optimize(model, kind.calls, **usual | options | ({} if lossy else LOSSLESS))
 

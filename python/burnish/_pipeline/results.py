@@ -77,6 +77,19 @@ def _losses(
     return sorted(errors)[-1:], changes[0].tolist() if len(changes) == 1 else worst
 
 
+@contextlib.contextmanager
+def originals(parts: list[Part]) -> Iterator[None]:
+    """The parts run without their packages."""
+    packages = {part: part.packages for part in parts}
+    try:
+        for part in parts:
+            part.packages = ()
+        yield
+    finally:
+        for part, own in packages.items():
+            part.packages = own
+
+
 @dataclass(frozen=True)
 class Whole:
     """`results` runs the pipeline on its requests, which call the parts named in `reached`."""
@@ -102,22 +115,18 @@ class Whole:
             np.random.set_state(draws[1])
             state.restore()
 
-    def _run(self, fast: bool) -> list[list[Array]]:
-        packages = {part: part.packages for part in self.parts}
-        try:
-            for part in self.parts:
-                part.packages = packages[part] if fast else ()
-            with self._repeatably():
-                return [list(_leaves(result)) for result in self.results()]
-        finally:
-            for part, own in packages.items():
-                part.packages = own
+    def _run(self) -> list[list[Array]]:
+        with self._repeatably():
+            return [list(_leaves(result)) for result in self.results()]
 
     def fault(self) -> str:
         """Empty if the results are shown to be within the budget."""
         errors: list[float] = []
         changes: list[float] = []
-        for found, wanted in zip(self._run(True), self._run(False), strict=True):
+        fast = self._run()
+        with originals(self.parts):
+            expected = self._run()
+        for found, wanted in zip(fast, expected, strict=True):
             own = _losses(found, wanted, self.metric)
             errors += own[0]
             changes += own[1]

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from burnish import _core
-from burnish._base.arrays import Arrays
+from burnish._base.arrays import Array, Arrays, Attempt
 from burnish._base.framework import Shapes
+from burnish._base.tensor_info import ValueInfo, type_name
 from burnish._errors import InputError
 
 BATCH = "batch"
@@ -21,6 +22,15 @@ _ROW_TOLERANCE = 1e-2
 
 # By input, a size or a dynamic axis' name for each axis.
 Dims: TypeAlias = dict[str, list[int | str]]
+DynamicAxes: TypeAlias = Mapping[str, Iterable[int]] | None
+
+
+def value_infos(arrays: Arrays, dims: Dims | None = None) -> list[ValueInfo]:
+    """Without `dims`, every size is open."""
+    return [
+        (name, type_name(array.dtype), tuple(dims[name]) if dims else (None,) * array.ndim)
+        for name, array in arrays.items()
+    ]
 
 
 def resized(arrays: Arrays, shapes: Shapes) -> Arrays:
@@ -70,10 +80,10 @@ def typical(seen: Mapping[int, Shapes]) -> int:
     return usable[len(usable) // 2]
 
 
-def with_wanted(dims: Dims, wanted: Mapping[str, Iterable[int]]) -> Dims:
+def with_wanted(dims: Dims, wanted: DynamicAxes) -> Dims:
     """With the axes that the user wants dynamic."""
     dims = {name: list(sizes) for name, sizes in dims.items()}
-    for name, axes in wanted.items():
+    for name, axes in (wanted or {}).items():
         if name not in dims:
             raise InputError(
                 f"dynamic_axes names '{name}', which is no input.\nChoose from {list(dims)}."
@@ -115,30 +125,37 @@ def affordable(shapes: Iterable[Shapes]) -> list[Shapes]:
     return [s for s in shapes if sum(map(math.prod, s.values())) < _MOST_CHECKED_ELEMENTS]
 
 
-def last_rows(
-    attempt: Callable[[Arrays], Arrays | None], arrays: Arrays
-) -> list[tuple[Any, Any]] | None:
-    """Each output's last row in a batch of three, and alone. None if either call cannot be made."""
-    rows = {len(array) for array in arrays.values() if array.ndim > 0}
-    if len(rows) != 1 or 0 in rows:
-        return None
-    last = min(rows.pop(), 2) - 1
+def takes_batches(attempt: Attempt, arrays: Arrays, needs_rows: bool) -> bool:
+    """Whether the first axis counts samples: any number go, and none depends on another.
+
+    An output may lack that axis, or have it elsewhere, as an LSTM's state does. With `needs_rows`,
+    some output must have it first.
+    """
+    if not (rows := shared_rows(arrays)):
+        return False
+    last = min(rows, 2) - 1
 
     def pick(places: list[int]) -> Arrays | None:
         return attempt({n: a[places] if a.ndim else a for n, a in arrays.items()})
 
     together, alone = pick([0, last, last]), pick([last])
     if together is None or alone is None:
-        return None
-    # An output may lack the batch axis, or have it elsewhere, as an LSTM's state does.
-    return [
-        (many[2:], one)
+        return False
+    agree = [
+        _are_close(many[2:], one)
         for many, one in zip(together.values(), alone.values(), strict=True)
         if many.shape[:1] == (3,) and many[2:].shape == one.shape
     ]
+    return all(agree) if agree else not needs_rows
 
 
-def are_close(pair: tuple[Any, Any]) -> bool:
+def shared_rows(arrays: Arrays) -> int | None:
+    """The size of the first axis, if all that have one agree."""
+    rows = {len(array) for array in arrays.values() if array.ndim}
+    return rows.pop() if len(rows) == 1 else None
+
+
+def _are_close(*pair: Array) -> bool:
     first, second = (np.nan_to_num(array.real.astype(np.float64)) for array in pair)
     scale = np.abs(second).max(initial=0)
     return bool(np.abs(first - second).max(initial=0) <= _ROW_TOLERANCE * scale)

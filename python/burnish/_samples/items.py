@@ -25,6 +25,8 @@ class Item:
     call: Call
     target: Any = None
     dropped: tuple[str, ...] = ()
+    is_labelled: bool = False
+    """Whether a class number per sample is a label by the framework's convention."""
 
 
 Reader = Callable[[Any], Item]
@@ -43,7 +45,7 @@ def items_of(data: Any) -> Iterable[Any]:
     if not isinstance(data, Iterable) or isinstance(data, bytes):
         raise InputError(
             f"the data is of type {type(data).__name__}.\n"
-            "Give a DataLoader, a list of batches, one batch, or a path."
+            "Give a DataLoader or a tf.data.Dataset, a list of batches, one batch, or a path."
         )
     return data
 

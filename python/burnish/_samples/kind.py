@@ -32,12 +32,9 @@ class Kind:
         self.calls.append(call)
         self.rows[next((len(tensor) for tensor in tensors_of(call) if tensor.ndim), 1)] += 1
 
-    def usual_batch(self, model: Any) -> int | None:
-        """None if the `TorchModel` cannot take other numbers of these samples in one call."""
-        model.take_example(next(iter(self.calls)))
-        if all(shape and isinstance(shape[0], str) for _, _, shape in model.inputs):
-            return self.rows.most_common(1)[0][0]
-        return None
+    def usual_batch(self, source: Any) -> int | None:
+        """None if the `FrameworkSource` cannot take other numbers of these samples in one call."""
+        return self.rows.most_common(1)[0][0] if source.take_batch(next(iter(self.calls))) else None
 
     def check_pure(self) -> None:
         if self.input_changes:

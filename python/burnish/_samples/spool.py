@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from burnish import _core
-from burnish._base.arrays import LABELS, Array, Arrays, to_array
+from burnish._base.arrays import LABELS, Array, Arrays, as_batch, to_array
 from burnish._base.calls import Arguments, Call, Parameters
 from burnish._base.trees import Mismatch, is_tensor
 from burnish._errors import InputError
@@ -26,7 +26,7 @@ def first_of(data: Any) -> tuple[Any, Iterator[Any]]:
     )
 
 
-def _tensors(arguments: Arguments, call: Call, number: int) -> dict[str, Any]:
+def tensors_in(arguments: Arguments, call: Call, number: int = 0) -> dict[str, Any]:
     try:
         return arguments.extract(call.args, call.kwargs)
     except Mismatch as mismatch:
@@ -47,10 +47,10 @@ def spool_calls(
 
     def batches() -> Iterator[Arrays]:
         for number, item in enumerate(items):
-            tensors = _tensors(arguments, item.call, number)
+            tensors = tensors_in(arguments, item.call, number)
             arrays = {name: convert(tensor, name) for name, tensor in tensors.items()}
             if whole:
-                arrays = {name: array[np.newaxis] for name, array in arrays.items()}
+                arrays = as_batch(arrays)
             else:
                 labels.extend(classes_in(item.target) or [])
             if rows := max((len(array) for array in arrays.values() if array.ndim), default=1):

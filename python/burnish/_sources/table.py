@@ -1,18 +1,21 @@
 """The model that a caller hands over. Whoever holds one has imported its framework."""
 
+import pkgutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from burnish import _core
 from burnish._base.framework import Framework
 from burnish._base.imports import is_a
 from burnish._errors import InputError
+from burnish._samples.axes import DynamicAxes
 from burnish._samples.data import Spooled, is_path, read_data
-
-DynamicAxes: TypeAlias = Mapping[str, Sequence[int]] | None
+from burnish._sources.adapter import Options
+from burnish._sources.source import FrameworkSource
 
 
 @runtime_checkable
@@ -25,13 +28,6 @@ def _is_tensorflow(model: object) -> bool:
     return is_a(model, "keras", "Model") or is_a(
         model, "tensorflow", "__internal__", "tracking", "Trackable"
     )
-
-
-def is_jax_function(model: object) -> bool:
-    """What can be called, and belongs to no other framework."""
-    is_other = _is_tensorflow(model) or is_a(model, "torch", "nn", "Module")
-    is_other = is_other or is_a(model, "torch", "export", "ExportedProgram")
-    return callable(model) and "jax" in sys.modules and not is_other
 
 
 def generates_text(model: Any) -> bool:
@@ -49,44 +45,54 @@ def with_tokenizer(options: dict[str, object], source: Any, data: object) -> dic
     return options | {"tokenizer": source.own_tokenizer()}
 
 
-def _in_framework(
-    model: Any, params: Any, dynamic_axes: DynamicAxes, generates: bool
-) -> Source | None:
-    source: Source | None = None
-    # Keras on PyTorch makes modules too.
-    if _is_tensorflow(model):
-        from burnish._sources.tensorflow import open_object
+@dataclass(frozen=True)
+class _Row:
+    claims: Callable[[object], bool]
+    opener: str
+    """Takes the model and `Options`. Importing it imports the framework."""
+    takes_params: bool = False
+    generates: bool = False
 
-        source = open_object(model, dynamic_axes)
-    elif generates and generates_text(model):
-        from burnish._sources.transformers.source import TextModel
 
-        if dynamic_axes:
-            raise InputError(
-                "a model that generates text takes any length.\nLeave out dynamic_axes."
-            )
-        source = TextModel(model)
-    elif is_a(model, "torch", "nn", "Module"):
-        from burnish._sources.torch.model import ExportOptions, TorchModel
+# The first that claims a model has it. Keras on PyTorch makes modules too, and all can be called.
+_FRAMEWORKS = (
+    _Row(_is_tensorflow, "burnish._sources.tensorflow.adapter:open_object"),
+    _Row(generates_text, "burnish._sources.transformers.source:open_generator", generates=True),
+    _Row(
+        lambda model: is_a(model, "torch", "nn", "Module"),
+        "burnish._sources.torch.adapter:open_module",
+    ),
+    _Row(
+        lambda model: is_a(model, "torch", "export", "ExportedProgram"),
+        "burnish._sources.torch.files:open_program",
+    ),
+    _JAX := _Row(
+        lambda model: callable(model) and "jax" in sys.modules,
+        "burnish._sources.jax.adapter:open_function",
+        takes_params=True,
+    ),
+)
 
-        source = TorchModel(model, ExportOptions(dynamic_axes=dynamic_axes))
-    elif is_a(model, "torch", "export", "ExportedProgram"):
-        from burnish._sources.torch.files import open_program
-        from burnish._sources.torch.model import ExportOptions
 
-        options = ExportOptions(dynamic_axes=dynamic_axes)
-        source = open_program(model, options, name="ExportedProgram", owned=False)
-    elif is_jax_function(model):
-        from burnish._sources.jax import open_function
+def _row_of(model: object, generates: bool) -> _Row | None:
+    rows = (row for row in _FRAMEWORKS if generates or not row.generates)
+    return next((row for row in rows if row.claims(model)), None)
 
-        return open_function(model, params, dynamic_axes)
-    elif isinstance(model, Source):
-        source = model
-    elif dynamic_axes:
-        raise InputError("dynamic_axes is for a model in a framework.\nLeave it out.")
-    if params is not None:
+
+def is_jax_function(model: object) -> bool:
+    return _row_of(model, False) is _JAX
+
+
+def _in_framework(model: Any, options: Options, generates: bool) -> Source | None:
+    row = _row_of(model, generates)
+    if options.params is not None and not (row and row.takes_params):
         raise InputError("params is for a JAX function or a Flax module.\nLeave it out.")
-    return source
+    source = pkgutil.resolve_name(row.opener)(model, options) if row else model
+    if isinstance(source, Source):
+        return source
+    if options.dynamic_axes:
+        raise InputError("dynamic_axes is for a model in a framework.\nLeave it out.")
+    return None
 
 
 @contextmanager
@@ -94,8 +100,8 @@ def open_source(
     model: Any, data: Any, params: Any, dynamic_axes: DynamicAxes, generates: bool = False
 ) -> Iterator[tuple[Any, Spooled]]:
     """What the engine takes for the model, and its samples. `generates` lets one that can."""
-    if source := _in_framework(model, params, dynamic_axes, generates):
-        if is_path(data) and hasattr(source, "take_path"):
+    if source := _in_framework(model, Options(params, dynamic_axes), generates):
+        if is_path(data) and isinstance(source, FrameworkSource):
             source.take_path(Path(data))
         yield source, Spooled(data) if data is None or is_path(data) else source.read(data)
     elif is_path(model):

@@ -1,64 +1,83 @@
 """A framework's model and its calls, under Navigator's conventions."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import burnish
 from burnish._base.arrays import Arrays, as_batch
 from burnish._base.calls import Call
 from burnish._samples.kind import Kind
+from burnish._sources.adapter import Options
+from burnish._sources.source import FrameworkSource
 from burnish.navigator._names import report_unused
-from burnish.navigator._samples import feed_of
-from burnish.navigator._settings import Settings
+from burnish.navigator._settings import OptimizeConfig, Settings
 
 
-class FrameworkSource:
-    """A subclass says how its model is optimized."""
+class RecordedSource:
+    """Each race opens the model anew."""
 
-    def __init__(self, batching: bool) -> None:
-        self.batching = self._wants_batching = batching
+    def __init__(
+        self,
+        runtimes: tuple[str, ...],
+        open_model: Callable[[Options], FrameworkSource],
+        config: OptimizeConfig,
+        items: Iterable[Any],
+        forward: Callable[..., Any] | None = None,
+    ) -> None:
+        """Items are the arguments of `forward`. Without that, the framework reads them."""
+        self.runtimes = runtimes
+        self.batching = config.batching
+        self._open_model = open_model
         self._kind = Kind()
-
-    def _optimize(self, settings: Settings) -> burnish.Package:
-        raise NotImplementedError
+        for item in items:
+            if isinstance(item, Mapping) and set(item) == set(config.input_names or ()):
+                # Tensors are numbered in this order, and each is to keep its own key.
+                config = replace(config, input_names=sorted(item))
+            self._kind.add(_call_of(item, forward) if forward else item)
+        self._config = config
 
     def optimize(self, settings: Settings) -> burnish.Package:
-        package = self._optimize(settings)
+        model = self._open_model(export_options(self._config, settings))
+        package = optimize_calls(model, self._kind, settings, self._kind.calls)
         self.batching = package._call["batched"] and all(info.shape for info in package.inputs)
+        self._feed = model.feeder()
         return package
 
-    def batches(self, names: Sequence[str]) -> Iterator[Arrays]:
-        feeds = (feed_of(call, names) for call in self._kind.calls)
+    def batches(self) -> Iterator[Arrays]:
+        feeds = map(self._feed, self._kind.calls)
         return feeds if self.batching else map(as_batch, feeds)
 
 
-def input_axes(settings: Settings, outputs: Sequence[str] | None) -> dict[str, Any]:
-    """Scripts name the outputs' dynamic axes too, which follow from the inputs'."""
+def export_options(config: OptimizeConfig, settings: Settings) -> Options:
+    outputs = config.output_names
+    # Scripts name the outputs' dynamic axes too, which follow from the inputs'.
     axes = {
         name: axes
         for name, axes in settings.dynamic_axes.items()
         if not (name in outputs if outputs else name.startswith("output__"))
     }
-    return axes | dict(settings.extra.get("dynamic_axes") or {})
+    return Options(
+        dynamic_axes=axes | dict(settings.extra.get("dynamic_axes") or {}),
+        input_names=config.input_names or "input__{}".format,
+        output_names=outputs or "output__{}".format,
+        batched=config.batching,
+        opset=settings.opset,
+    )
 
 
 def optimize_calls(
-    model: Any, kind: Kind, batching: bool, settings: Settings, calls: Iterable[Call] | None = None
+    model: FrameworkSource, kind: Kind, settings: Settings, calls: Iterable[Call]
 ) -> burnish.Package:
-    """`calls` are some of the kind's, by default all."""
-    usual = kind.usual_batch(model) if batching else None
+    """`calls` are the kind's, or some of them."""
+    usual = kind.usual_batch(model)
     if usual is None and (settings.batch or settings.max_batch):
         report_unused("OptimizationProfile's batch size", f"{model.name} takes no plain batch.")
-    options = settings.options(usual) | {"dynamic_axes": None}
-    return burnish.optimize(model, kind.calls if calls is None else calls, **options)
+    return burnish.optimize(model, calls, **settings.options(usual) | {"dynamic_axes": None})
 
 
-def numbered(prefix: str) -> Callable[[int], str]:
-    return lambda number: f"{prefix}__{number}"
-
-
-def call_of(item: Any, forward: Callable[..., Any]) -> Call:
+def _call_of(item: Any, forward: Callable[..., Any]) -> Call:
     """A dict at the end of a tuple holds keywords, if the module takes those."""
     if isinstance(item, Call):
         return item

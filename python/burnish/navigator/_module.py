@@ -12,12 +12,12 @@ from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
 from burnish._errors import InputError
+from burnish.navigator._cache import load_parts
 from burnish.navigator._names import report_unused
-from burnish.navigator._settings import check_precision
+from burnish.navigator._settings import OptimizeConfig, check_precision
 
 if TYPE_CHECKING:
     from burnish._pipeline.part import Part
-    from burnish.navigator.inplace import OptimizeConfig
 
 
 @dataclass
@@ -99,8 +99,6 @@ class Module:
     def load_optimized(
         self, strategies: Sequence[Any] | None = None, device: object = None
     ) -> None:
-        from burnish.navigator.inplace import load_parts
-
         load_parts([self._burnish_part], strategies, device)
 
     def load_eager(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from burnish._commands.optimize import PerBatch
 from burnish._errors import InputError
+from burnish._samples.data import StrPath
 from burnish.navigator._names import (
     ON_THE_PROCESSOR,
     Formats,
@@ -16,6 +17,7 @@ from burnish.navigator._names import (
 )
 from burnish.navigator.configuration import (
     CustomConfig,
+    DeviceKind,
     OnnxConfig,
     OptimizationProfile,
     TensorRTConfig,
@@ -25,6 +27,26 @@ from burnish.navigator.configuration import (
 # Fields of a custom config that ask for what happens anyway.
 _ALWAYS = {"autocast": False, "inference_mode": True, "device": "cpu", "export_device": "cpu"}
 _FOR_LOSSY = "Pass max_drop= to let a lower precision win where it keeps the answers."
+
+
+@dataclass
+class OptimizeConfig:
+    """The options of the optimize calls, in the order that those take them."""
+
+    sample_count: int = 100
+    batching: bool = True
+    input_names: Sequence[str] | None = None
+    output_names: Sequence[str] | None = None
+    target_formats: Formats = None
+    target_device: DeviceKind | str | None = None
+    runners: Runners = None
+    optimization_profile: OptimizationProfile | None = None
+    workspace: StrPath | None = None
+    verbose: bool = False
+    debug: bool = False
+    verify_func: VerifyFunction | None = None
+    custom_configs: Iterable[CustomConfig] | None = None
+    model_precision: str | None = None
 
 
 @dataclass
@@ -53,30 +75,20 @@ class Settings:
 
 
 def read_settings(
-    offered: tuple[str, ...],
-    *,
-    batching: bool,
-    target_formats: Formats,
-    target_device: object,
-    runners: Runners,
-    optimization_profile: OptimizationProfile | None,
-    verbose: bool | None,
-    verify_func: VerifyFunction | None,
-    custom_configs: Iterable[CustomConfig] | None,
-    workspace: object = None,
-    model_precision: object = None,
-    extra: dict[str, Any],
+    offered: tuple[str, ...], config: OptimizeConfig, extra: dict[str, Any]
 ) -> Settings:
     """`offered` are the runtimes that can run the model."""
-    runtimes = runtimes_for(target_formats, runners, offered)
-    settings = Settings(runtimes, verify_func, bool(verbose), extra=extra)
-    check_device("target_device", target_device)
-    check_workspace(workspace)
-    check_precision("model_precision", model_precision)
-    if optimization_profile is not None:
-        _read_profile(optimization_profile, batching, settings)
-    for config in custom_configs or ():
-        _read_config(config, offered, settings)
+    runtimes = runtimes_for(config.target_formats, config.runners, offered)
+    settings = Settings(
+        runtimes, config.verify_func, bool(config.verbose or config.debug), extra=extra
+    )
+    check_device("target_device", config.target_device)
+    check_workspace(config.workspace)
+    check_precision("model_precision", config.model_precision)
+    if config.optimization_profile is not None:
+        _read_profile(config.optimization_profile, config.batching, settings)
+    for custom in config.custom_configs or ():
+        _read_config(custom, offered, settings)
     return settings
 
 

@@ -1,7 +1,7 @@
 """A model with its samples: what a package was made from, and can be made from again."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -22,7 +22,7 @@ class Source(Protocol):
 
     def optimize(self, settings: Settings) -> burnish.Package: ...
 
-    def batches(self, names: Sequence[str]) -> Iterator[Arrays]:
+    def batches(self) -> Iterator[Arrays]:
         """The samples to save, under the package's input names. The first axis counts them."""
 
 
@@ -61,7 +61,7 @@ class OnnxSource:
             del options["batch"]
         return burnish.optimize(self.model, self._batches if self._sizes else None, **options)
 
-    def batches(self, names: Sequence[str]) -> Iterator[Arrays]:
+    def batches(self) -> Iterator[Arrays]:
         return iter(self._batches)
 
 

@@ -5,50 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from burnish._samples.data import StrPath
-from burnish.navigator._names import ONNX_RUNTIMES, Formats, Runners
-from burnish.navigator._package import Package, optimized
-from burnish.navigator._samples import chosen_items
-from burnish.navigator._settings import read_settings
-from burnish.navigator._source import OnnxSource
-from burnish.navigator.configuration import (
-    CustomConfig,
-    DeviceKind,
-    OptimizationProfile,
-    SizedDataLoader,
-    VerifyFunction,
-)
+from burnish.navigator._names import ONNX_RUNTIMES
+from burnish.navigator._optimize import optimize_call
+from burnish.navigator._settings import OptimizeConfig
+from burnish.navigator._source import OnnxSource, Source
 
 
-def optimize(
-    model: StrPath,
-    dataloader: SizedDataLoader,
-    sample_count: int = 100,
-    batching: bool = True,
-    target_formats: Formats = None,
-    target_device: DeviceKind | str | None = None,
-    runners: Runners = None,
-    optimization_profile: OptimizationProfile | None = None,
-    workspace: StrPath | None = None,
-    verbose: bool = False,
-    debug: bool = False,
-    verify_func: VerifyFunction | None = None,
-    custom_configs: Iterable[CustomConfig] | None = None,
-    **options: Any,
-) -> Package:
+@optimize_call(ONNX_RUNTIMES, without=("input_names", "output_names", "model_precision"))
+def optimize(model: StrPath, dataloader: Iterable[Any], config: OptimizeConfig) -> Source:
     """Navigator's call. `options` are those of `burnish.optimize`, such as `max_drop`."""
-    settings = read_settings(
-        ONNX_RUNTIMES,
-        batching=batching,
-        target_formats=target_formats,
-        target_device=target_device,
-        runners=runners,
-        optimization_profile=optimization_profile,
-        workspace=workspace,
-        verbose=verbose or debug,
-        verify_func=verify_func,
-        custom_configs=custom_configs,
-        extra=options,
-    )
-    source = OnnxSource(Path(model).absolute(), batching)
-    source.add_items(chosen_items(dataloader, sample_count, every=verify_func is not None))
-    return optimized(source, settings)
+    source = OnnxSource(Path(model).absolute(), config.batching)
+    source.add_items(dataloader)
+    return source

@@ -20,7 +20,13 @@ from burnish.navigator._package import Package, optimized
 from burnish.navigator._profile import ProfilingResults, check_timer, profile_feeds
 from burnish.navigator._runner import Choice, choices_of
 from burnish.navigator._samples import feed_of
-from burnish.navigator._settings import Settings, check_batch_sizes, check_workspace, read_settings
+from burnish.navigator._settings import (
+    OptimizeConfig,
+    Settings,
+    check_batch_sizes,
+    check_workspace,
+    read_settings,
+)
 from burnish.navigator._source import OnnxSource, input_ranks
 from burnish.navigator.configuration import (
     CustomConfig,
@@ -48,7 +54,7 @@ def save(package: Package, path: StrPath, override: bool = False, save_data: boo
     scratch = _core.ScratchFolder()
     package.result.save(scratch.path / "package")
     source = package._source
-    batches = source.batches(_input_names(package)) if save_data else ()
+    batches = source.batches() if save_data else ()
     verified = package._lost_verify_func or package._settings.verify_func is not None
     index = {"batching": source.batching, "verify_func": verified, "shapes": _shapes(package)}
     write_archive(target, scratch.path / "package", batches, index)
@@ -119,8 +125,7 @@ def optimize(
 ) -> Package:
     """Race again on this machine, from the package's source and samples."""
     source, before = package._source, package._settings
-    settings = read_settings(
-        source.runtimes,
+    config = OptimizeConfig(
         batching=source.batching,
         target_formats=target_formats,
         target_device=target_device,
@@ -129,8 +134,8 @@ def optimize(
         verbose=verbose or debug,
         verify_func=verify_func or before.verify_func,
         custom_configs=custom_configs,
-        extra=options,
     )
+    settings = read_settings(source.runtimes, config, options)
     settings.dynamic_axes = before.dynamic_axes | settings.dynamic_axes
     if not defaults:
         settings.opset = settings.opset or before.opset
@@ -167,10 +172,10 @@ def profile(
     if sizes and not source.batching:
         report_unused("batch_sizes or max_batch_size", "The package was made without batching.")
 
-    names = _input_names(package)
+    names = [info.name for info in package.result.inputs]
     if dataloader is not None:
         feeds: Iterable[Sample] = (feed_of(item, names) for item in dataloader)
-    elif batch := next(source.batches(names), None) or _stand_in(package):
+    elif batch := next(source.batches(), None) or _stand_in(package):
         feeds = [batch if source.batching else {n: array[0, ...] for n, array in batch.items()}]
     else:
         raise InputError("the package holds no samples.\nGive a dataloader.")
@@ -194,7 +199,7 @@ def _choices_on(package: Package, runtimes: list[str]) -> list[Choice]:
 def _shapes(package: Package) -> dict[str, tuple[int, ...]]:
     """Of the first batch."""
     source = package._source
-    if batch := next(source.batches(_input_names(package)), None):
+    if batch := next(source.batches(), None):
         return {name: array.shape for name, array in batch.items()}
     return source.shapes if isinstance(source, OnnxSource) else {}
 
@@ -203,7 +208,3 @@ def _stand_in(package: Package) -> Sample:
     """Ones are valid as ids, as a mask and as numbers."""
     types = {info.name: info.dtype for info in package.result.inputs}
     return {name: np.ones(shape, types[name]) for name, shape in _shapes(package).items()}
-
-
-def _input_names(package: Package) -> list[str]:
-    return [info.name for info in package.result.inputs]

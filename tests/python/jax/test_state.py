@@ -12,7 +12,8 @@ from flax import nnx
 from PIL import Image
 
 import burnish
-from burnish._sources.jax import open_function
+from burnish._sources.adapter import Options
+from burnish._sources.jax.adapter import open_function
 from burnish.jax import save_saved_model
 from tests.support import QUICK, assert_close, normal
 
@@ -78,7 +79,7 @@ def test_a_table_that_is_built_late_is_no_state():
 )
 def test_images_come_as_the_function_takes_them(function, shape, tmp_path):
     Image.new("RGB", (9, 7)).save(tmp_path / "black.png")
-    model = open_function(function, None, None)
+    model = open_function(function, Options())
     model.take_path(tmp_path)
     assert model.inputs == [("x", "f32", shape)]
 

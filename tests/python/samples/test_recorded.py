@@ -63,13 +63,15 @@ def test_masks_in_pairs_are_labels():
 def test_a_loaders_masks_are_labels_if_an_output_scores_them():
     import torch
 
-    from burnish._sources.torch.model import TorchModel
+    from burnish._sources.torch.adapter import open_module
 
     x = torch.randn(6, 5, 4, 4, generator=torch.Generator().manual_seed(0))
     masks = x.argmax(dim=1)
     for target, is_used in ((masks, True), (masks + 250, False), (masks[:, :2], False)):
         samples = (
-            TorchModel(torch.nn.Identity()).read([(x[:4], target[:4]), (x[4:], target[4:])]).samples
+            open_module(torch.nn.Identity())
+            .read([(x[:4], target[:4]), (x[4:], target[4:])])
+            .samples
         )
         assert ("labels" in samples.shapes(5)) == is_used
         assert not is_used or samples.get(5)["labels"].tolist() == masks[5].tolist()

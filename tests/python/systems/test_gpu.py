@@ -114,7 +114,7 @@ def test_the_jax_runner_computes_in_its_narrow_type(monkeypatch):
 
     processor = jax.devices("cpu")[0]
     monkeypatch.setattr(
-        "burnish._sources.jax.model.gpu_runners", lambda flat: [OnDevice(flat, processor, "f16")]
+        "burnish._sources.jax.adapter.gpu_runners", lambda flat: [OnDevice(flat, processor, "f16")]
     )
     weights = features(16, seed=2)
     options = {"params": weights, "types": "cuda", "use_fp16": True}

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from burnish._base.calls import Parameters
-from burnish._sources.tensorflow.model import Options, TensorFlowModel
+from burnish._sources.adapter import Options
+from burnish._sources.source import FrameworkSource
+from burnish._sources.tensorflow.adapter import TensorFlowAdapter
 
 SCORES = np.random.default_rng(0).standard_normal((4, 5, 6, 3), np.float32)
 
@@ -30,7 +32,8 @@ class Identity:
 @pytest.mark.parametrize("are_classes", [True, False])
 def test_masks_are_labels_if_an_output_scores_them(are_classes):
     masks = SCORES.argmax(-1) if are_classes else SCORES.argmin(-1)
-    sample = TensorFlowModel(Identity(), Options()).read([(SCORES, masks)]).samples.get(1)
+    source = FrameworkSource(TensorFlowAdapter(Identity(), Options()))
+    sample = source.read([(SCORES, masks)]).samples.get(1)
     assert ("labels" in sample) == are_classes
     if are_classes:
         np.testing.assert_array_equal(sample["labels"], masks[1])

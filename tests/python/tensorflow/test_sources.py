@@ -154,7 +154,8 @@ def test_how_batches_are_read():
     import keras
     import tensorflow as tf
 
-    from burnish._sources.tensorflow import open_object
+    from burnish._sources.adapter import Options
+    from burnish._sources.tensorflow.adapter import open_object
 
     class Scaled(tf.Module):
         def __call__(self, x, scale=2.0):
@@ -170,7 +171,7 @@ def test_how_batches_are_read():
         (Scaled(), (x, classes), {"x": ("batch", 4)}, [2, 0, 1]),
         (Scaled(), (x, np.array(3.0)), {"x": ("batch", 4), "scale": ()}, None),
     ]:
-        source = open_object(model, None)
+        source = open_object(model, Options())
         spooled = source.read([batch])
         assert spooled.labels == labels
         assert {name: shape for name, _, shape in source.bind(spooled.samples).inputs} == inputs

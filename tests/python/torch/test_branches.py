@@ -10,7 +10,8 @@ import torch
 from torch import nn
 
 import burnish
-from burnish._sources.torch.model import ExportOptions, TorchModel
+from burnish._sources.adapter import Options
+from burnish._sources.torch.adapter import open_module
 from tests.support import QUICK
 from tests.support.torch_helpers import assert_same, randn
 
@@ -30,7 +31,7 @@ class Function(nn.Module):
 
 def graphs_of(module, folder):
     """Each graph that is offered to the gate, as a function."""
-    model = TorchModel(module, ExportOptions(batched=False, dynamic_axes={"x": [1]}))
+    model = open_module(module, Options(batched=False, dynamic_axes={"x": [1]}))
     bound = model.bind(model.read(SAMPLES).samples)
     graphs = {}
     for runner in bound.runners[1:3]:

@@ -8,7 +8,7 @@ from torch import nn
 
 import burnish
 from burnish._base import trees
-from burnish._sources.torch.model import TorchModel
+from burnish._sources.torch.adapter import open_module
 from tests.support.torch_helpers import assert_same, dense, randn
 
 X, CLASSES = randn(40, 4), torch.arange(40) % 3
@@ -47,7 +47,7 @@ class Stepped(nn.Module):
     ],
 )
 def test_only_the_inputs_of_a_batch_reach_the_module(module, batch, names):
-    model = TorchModel(module)
+    model = open_module(module)
     model.read([batch])
     assert [name for name, _, _ in model.inputs] == names
 
@@ -64,7 +64,7 @@ def test_only_the_inputs_of_a_batch_reach_the_module(module, batch, names):
     ],
 )
 def test_targets_are_labels_only_for_a_classifier_of_them(module, batch, used):
-    assert (TorchModel(module).read([batch]).labels is not None) == used
+    assert (open_module(module).read([batch]).labels is not None) == used
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Closed(nn.Module):
 
 def test_a_closure_does_not_run_the_callers_module():
     module = Closed()
-    TorchModel(module).read(X)
+    open_module(module).read(X)
     assert module.norm.num_batches_tracked == 0
 
 
@@ -121,4 +121,4 @@ def test_a_frameworks_winner_converts_types_as_any_other():
 
 
 def test_an_empty_batch_is_passed_over():
-    assert TorchModel(dense(4, 2)).read([X, X[:0], X[:3]]).batch_sizes == [40, 3]
+    assert open_module(dense(4, 2)).read([X, X[:0], X[:3]]).batch_sizes == [40, 3]

@@ -11,8 +11,8 @@ import torch
 from torch import nn
 
 import burnish
+from burnish._sources.torch.adapter import open_module
 from burnish._sources.torch.jit import jit
-from burnish._sources.torch.model import TorchModel
 from tests.support import QUICK
 from tests.support.torch_helpers import assert_same, randn
 
@@ -77,7 +77,7 @@ def peaks(self, x):
 
 
 def bind(module, data=SAMPLES):
-    model = TorchModel(module)
+    model = open_module(module)
     return model.bind(model.read(data).samples)
 
 

@@ -6,8 +6,3 @@ import sys
 # Left alone, JAX takes three quarters of a GPU's memory from the other candidates.
 if "jax" not in sys.modules:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-
-from burnish._sources.jax.files import open_mlir
-from burnish._sources.jax.model import open_function
-
-__all__ = ["open_function", "open_mlir"]

@@ -11,13 +11,14 @@ import numpy as np
 from burnish import _core
 from burnish._base.arrays import Array, Arrays
 from burnish._base.framework import Export, Shapes
-from burnish._base.tensor_info import ValueInfo, type_name
+from burnish._base.tensor_info import ValueInfo
 from burnish._errors import Unsupported
 from burnish._inspection.decisions import Findings, Sizes, findings_of
-from burnish._samples.axes import BATCH, Dims, affordable, shapes_at, unseen_shapes
+from burnish._samples.axes import BATCH, Dims, affordable, shapes_at, unseen_shapes, value_infos
+from burnish._sources.failures import reason_of
 from burnish._sources.jax.arrays import true_float32
 from burnish._sources.jax.equalities import decision_of, listening
-from burnish._sources.jax.flat import Flat, reason_of
+from burnish._sources.jax.flat import Flat
 
 _LONGEST_AXIS = 2**16
 
@@ -52,10 +53,6 @@ def _tied(dims: Dims, seen: Sequence[Shapes]) -> Dims:
     return {name: [tie(name, back) for back in range(-len(s), 0)] for name, s in dims.items()}
 
 
-def _shapes_for(dims: Dims, example: Arrays, sizes: Sizes) -> Shapes:
-    return shapes_at(dims, example, sizes.get)
-
-
 def _takes(flat: Flat, shapes: Shapes) -> bool:
     try:
         flat.trace(shapes)
@@ -68,7 +65,7 @@ def _longest(flat: Flat, dims: Dims, example: Arrays, axis: str) -> int | None:
     """The largest size that the model takes, as a table of positions sets one."""
 
     def takes(length: int) -> bool:
-        return _takes(flat, _shapes_for(dims, example, {axis: length}))
+        return _takes(flat, shapes_at(dims, example, {axis: length}.get))
 
     if takes(_LONGEST_AXIS):
         return None
@@ -110,7 +107,7 @@ def _export(
         )
 
     def fails(sizes: Sizes) -> bool:
-        return not _takes(flat, _shapes_for(dims, example, sizes))
+        return not _takes(flat, shapes_at(dims, example, sizes.get))
 
     own = {d: size for n, a in example.items() for d, size in zip(dims[n], a.shape, strict=True)}
     decisions = [decision_of(formula, place, names, fails) for formula, place in places.items()]
@@ -126,10 +123,6 @@ class Module:
     failure: str = ""
     checks: Sequence[Sizes] = ()
 
-    def inputs(self) -> list[ValueInfo]:
-        types = self.flat.input_types
-        return [(name, type_name(dtype), tuple(self.dims[name])) for name, dtype in types.items()]
-
     def write(self, folder: Path) -> Export:
         if self.failure:
             raise Unsupported(f"{self.failure}.")
@@ -139,10 +132,10 @@ class Module:
             (name, np.asarray(array, order="C"))
             for name, array in zip(names, flat.weights.arrays, strict=True)
         ]
-        arguments += self.inputs()
+        arguments += value_infos(self.example, self.dims)
         kept = [arguments[place] for place in self.exported.module_kept_var_idx]
         unseen = unseen_shapes(self.dims, self.example)
-        unseen += [_shapes_for(self.dims, self.example, sizes) for sizes in self.checks]
+        unseen += [shapes_at(self.dims, self.example, sizes.get) for sizes in self.checks]
         return write_onnx(folder, self.exported.mlir_module(), kept, flat.output_names, unseen)
 
 

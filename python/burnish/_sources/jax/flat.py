@@ -1,6 +1,5 @@
 """A model seen as a jitted function from weights and named arrays to named arrays."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,19 +9,22 @@ import numpy as np
 from burnish._base import trees
 from burnish._base.arrays import Arrays
 from burnish._base.calls import Arguments, Namer
-from burnish._errors import Unsupported, first_line
+from burnish._errors import Unsupported
 from burnish._inspection.state import State
-from burnish._samples.axes import are_close, last_rows
+from burnish._sources.adapter import result_tree
 from burnish._sources.jax.arrays import NARROW, has_x64, true_float32, wide
 from burnish._sources.jax.functions import Function
 from burnish._sources.jax.state import check_function
 from burnish._sources.jax.weights import Weights
 
 
-def reason_of(error: BaseException) -> str:
-    if isinstance(error, trees.Mismatch):
-        return f"its result varies: {error.sentence('the result')}"
-    return f"{type(error).__name__}: {first_line(error)}"[:300]
+def _narrow_type(path: trees.Path, array: Any) -> str:
+    if jax.numpy.issubdtype(array.dtype, jax.dtypes.extended):
+        raise Unsupported(
+            f"'{trees.dotted(path) or 'the result'}' has the type {array.dtype}.\n"
+            "Return jax.random.key_data(key) in place of a key."
+        )
+    return str(array.dtype.name) if array.dtype.name in NARROW else ""
 
 
 class Flat:
@@ -38,6 +40,7 @@ class Flat:
     ) -> None:
         self.weights = weights
         self.arguments = arguments
+        self.input_names = list(types)
         self.input_types = {name: wide(dtype) for name, dtype in types.items()}
         self.x64 = has_x64()
         self.result: trees.Tree | None = None
@@ -71,24 +74,13 @@ class Flat:
                 result = self._apply(arrays, named)
             finally:
                 self._state.restore()  # A cache would be left with a tracer in it.
-            self.result = self.result or self._structure_of(result)
+            name = self._function.name
+            self.result = self.result or result_tree(name, result, self._namer, _narrow_type)
             found: dict[str, Any] = {}
             self.result.extract(result, found)
             return tuple(array.astype(wide(array.dtype)) for array in found.values())
 
         return jax.jit(flat, keep_unused=True)
-
-    def _structure_of(self, result: Any) -> trees.Tree:
-        def leaf(path: trees.Path, array: Any) -> trees.Leaf:
-            if jax.numpy.issubdtype(array.dtype, jax.dtypes.extended):
-                raise Unsupported(
-                    f"'{trees.dotted(path) or 'the result'}' has the type {array.dtype}.\n"
-                    "Return jax.random.key_data(key) in place of a key."
-                )
-            narrow = array.dtype.name if array.dtype.name in NARROW else ""
-            return dataclasses.replace(self._namer(path, None), dtype=narrow)
-
-        return trees.tree_of(result, leaf)
 
     @property
     def output_names(self) -> list[str]:
@@ -105,15 +97,9 @@ class Flat:
         return dict(zip(self.output_names, outputs, strict=True))
 
     def attempt(self, arrays: Arrays) -> Arrays | None:
-        """The outputs, or None if the model refuses these inputs."""
         try:
             with true_float32(self.x64):
                 outputs = self.jitted(self.weights.arrays, *[arrays[n] for n in self.input_types])
                 return dict(zip(self.output_names, map(np.asarray, outputs), strict=True))
         except Exception:
             return None
-
-    def takes_batches(self, arrays: Arrays) -> bool:
-        """Whether the first axis counts samples: any number go, and none depends on another."""
-        pairs = last_rows(self.attempt, arrays)
-        return pairs is not None and bool(pairs) and all(map(are_close, pairs))

@@ -1,6 +1,5 @@
 """Jitted JAX on a GPU. XLA records its kernels into CUDA graphs by itself."""
 
-import time
 from typing import Any
 
 import jax
@@ -8,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from burnish._base.arrays import Arrays
-from burnish._base.framework import Lap, Traits
+from burnish._base.framework import Lap, Traits, lap_of
+from burnish._sources.failures import as_runtime_failure
 from burnish._sources.jax.flat import Flat
 from burnish._sources.jax.runner import Jitted
 
@@ -38,7 +38,7 @@ class OnDevice(Jitted):
 
     def build(self, threads: int) -> None:
         if not self._is_built:
-            with self._running():
+            with as_runtime_failure(), self._scope():
                 moved = jax.device_put(self._weights, self._device)
                 self._weights = [
                     w.astype(self._narrow) if w.dtype == np.float32 else w for w in moved
@@ -46,12 +46,9 @@ class OnDevice(Jitted):
             self._is_built = True
 
     def lap(self, arrays: Arrays, threads: int) -> Lap:
-        inputs = jax.block_until_ready(self.stage(arrays))  # type: ignore[no-untyped-call]
-        with self._running():
-            start = time.perf_counter()
-            outputs = self._finish(inputs)
-            seconds = time.perf_counter() - start
-        return Lap({n: np.array(a) for n, a in zip(self._outputs, outputs, strict=True)}, seconds)
+        call = self.stage(arrays)
+        with as_runtime_failure(), self._scope():
+            return lap_of(lambda: dict(zip(self._outputs, call(), strict=True)))
 
     def device_memory(self) -> int:
         """XLA keeps one peak for the whole process."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from burnish._base.calls import Call, Parameters
 from burnish._errors import InputError
-from burnish._sources.jax.flat import reason_of
+from burnish._sources.failures import reason_of
 from burnish._sources.jax.functions import function_of
 
 # The argument that holds the samples.

@@ -2,18 +2,18 @@
 
 import contextlib
 import os
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
 from burnish._base.arrays import Arrays
-from burnish._base.framework import Traits
-from burnish._errors import InputError, RuntimeFailure
+from burnish._base.framework import Runner, Traits, mean_seconds
+from burnish._errors import InputError
+from burnish._sources.failures import as_runtime_failure
 from burnish._sources.jax.arrays import processor, true_float32
-from burnish._sources.jax.flat import reason_of
 
 
 def xla_threads() -> int:
@@ -22,13 +22,11 @@ def xla_threads() -> int:
     return len(allowed(0)) if allowed else os.cpu_count() or 1
 
 
-class Jitted:
+class Jitted(Runner):
     """`function(weights, *inputs)` gives the outputs in order, and compiles for each new shape."""
 
     name = "jax"
     version = jax.__version__
-    build_seconds = 0.0
-    most_gain = 0.0
 
     def __init__(
         self,
@@ -47,13 +45,8 @@ class Jitted:
         self._device = processor()
         self._compiled: set[tuple[tuple[int, ...], ...]] = set()
 
-    @contextlib.contextmanager
-    def _running(self) -> Iterator[None]:
-        try:
-            with true_float32(self._x64, self._device):
-                yield
-        except Exception as error:  # A model's own code may raise anything.
-            raise RuntimeFailure(f"{reason_of(error)}.") from error
+    def _scope(self) -> contextlib.AbstractContextManager[None]:
+        return true_float32(self._x64, self._device)
 
     def _on_device(self, arrays: Mapping[str, Any]) -> list[Any]:
         """Copies, since JAX may go on reading an array in place."""
@@ -68,30 +61,22 @@ class Jitted:
             output.block_until_ready()
         return outputs
 
-    def build(self, threads: int) -> None:
-        pass
-
     def run(self, arrays: Arrays, threads: int | None) -> Arrays:
-        with self._running():
+        with as_runtime_failure(), self._scope():
             outputs = self._finish(self._on_device(arrays))
             return {name: np.array(a) for name, a in zip(self._outputs, outputs, strict=True)}
 
-    def stage(self, arrays: Arrays) -> list[Any]:
-        with self._running():
-            inputs = self._on_device(arrays)
+    def stage(self, arrays: Arrays) -> Callable[[], Sequence[Any]]:
+        with as_runtime_failure(), self._scope():
+            inputs = [array.block_until_ready() for array in self._on_device(arrays)]
             if (shapes := tuple(array.shape for array in inputs)) not in self._compiled:
                 self._finish(inputs)
                 self._compiled.add(shapes)
-        return inputs
+        return partial(self._finish, inputs)
 
-    def time(self, staged: Sequence[list[Any]], first: int, count: int, threads: int) -> float:
-        calls = [staged[(first + step) % len(staged)] for step in range(-1, count)]
-        with self._running():
-            self._finish(calls[0])
-            start = time.perf_counter()
-            for call in calls[1:]:
-                self._finish(call)
-            return (time.perf_counter() - start) / count
+    def time(self, staged: Sequence[Any], first: int, count: int, threads: int) -> float:
+        with as_runtime_failure(), self._scope():
+            return mean_seconds(staged, first, count)
 
     def _served(self, name: str, array: Any) -> Any:
         dtype = self._inputs[name]
@@ -102,6 +87,6 @@ class Jitted:
         return jax.device_put(np.array(array, dtype), self._device)
 
     def serve(self, tensors: dict[str, Any]) -> dict[str, Any]:
-        with true_float32(self._x64, self._device):
+        with self._scope():
             inputs = [self._served(name, tensors[name]) for name in self._inputs]
             return dict(zip(self._outputs, self._function(self._weights, *inputs), strict=True))

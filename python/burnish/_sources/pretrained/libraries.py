@@ -18,18 +18,19 @@ from burnish._hub.sentences import sentences_of
 from burnish._hub.side_files import SETTINGS, SideFiles, side_files_of
 from burnish._hub.stores import Repository, Store
 from burnish._samples.axes import BATCH
+from burnish._sources.failures import reason_of
 from burnish._sources.pretrained.checkpoint import load_whole
+from burnish._sources.source import FrameworkSource
 from burnish._sources.table import generates_text
-from burnish._sources.torch.flat import reason_of
-from burnish._sources.torch.model import TorchModel
+from burnish._sources.torch.adapter import open_module
 from burnish._sources.torch.quiet import quietly
 from burnish._sources.torch.tokenizer import has_vocabulary, save_tokenizer, token_inputs
 
 
 def _source(
     module: torch.nn.Module, name: str, inputs: list[ValueInfo] | None = None
-) -> TorchModel:
-    return TorchModel(module, name=name, owned=True, inputs=inputs)
+) -> FrameworkSource:
+    return open_module(module, name=name, owned=True, inputs=inputs)
 
 
 def _open_timm(

@@ -1,51 +1,27 @@
 """The items of people's data, as calls of a model and their labels."""
 
-import itertools
-import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from burnish._base.arrays import as_array, is_array
+from burnish._base.arrays import LABELS, as_array, is_array
 from burnish._base.calls import Arguments, Call
 from burnish._errors import InputError
+from burnish._samples.items import Item, classes_in
 from burnish._samples.kind import tensors_of
 from burnish._sources.tensorflow.interface import Interface
 
 _LABELS = ("labels", "label")
 
 
-def first_of(data: Any) -> tuple[Any, Iterator[Any]]:
-    """The first item, and all of them. An array, dict, tuple or Call alone is one batch."""
-    items: Any = data
-    keras = sys.modules.get("keras")
-    if is_array(data) or isinstance(data, Mapping | Call | tuple):
-        items = [data]
-    elif keras is not None and isinstance(data, keras.utils.PyDataset):
-        items = map(data.__getitem__, range(len(data)))
-    if not isinstance(items, Iterable) or isinstance(items, bytes):
-        raise InputError(
-            f"the data is of type {type(data).__name__}.\n"
-            "Give a tf.data.Dataset, a list of batches, one batch, or a path."
-        )
-    rest = iter(items)
-    for first in rest:
-        return first, itertools.chain([first], rest)
-    raise InputError(
-        "the data gave no batches.\nAn iterator can be read only once: give a fresh one."
-    )
-
-
-def classes_in(target: Any) -> list[int] | None:
-    """The target as a class number per sample, if it is that or one-hot rows."""
+def _class_numbers(target: Any) -> Any:
+    """In place of one-hot rows."""
     if not is_array(target):
-        return None
-    array = as_array(target, "labels")
-    if array.ndim == 2 and array.shape[1] > 1 and array.dtype.kind in "biuf":
-        is_one_hot = ((array == 0) | (array == 1)).all() and (array.sum(axis=1) == 1).all()
-        array = array.argmax(axis=1) if is_one_hot else array
-    if array.dtype.kind not in "biu" or array.ndim == 0 or array.shape[1:] not in [(), (1,)]:
-        return None
-    return [int(number) for number in array.ravel()]
+        return target
+    array = as_array(target, LABELS)
+    if array.ndim != 2 or array.shape[1] < 2 or array.dtype.kind not in "biuf":
+        return array
+    is_one_hot = ((array == 0) | (array == 1)).all() and (array.sum(axis=1) == 1).all()
+    return array.argmax(axis=1) if is_one_hot else array
 
 
 def _declared(model: Interface, arguments: Arguments, item: Any) -> tuple[Call, Any]:
@@ -83,15 +59,16 @@ def _undeclared(model: Interface, item: Any) -> tuple[Call, Any]:
         count = len(item) if parameters.more_positional else len(parameters.positional)
         default = parameters.defaults.get(parameters.names_for(len(item))[len(item) - 1])
         # A flag or a number, such as `training=False`, is not meant by a class for each sample.
-        if default and default.value is not None and classes_in(item[-1]):
+        if default and default.value is not None and classes_in(_class_numbers(item[-1])):
             count = len(item) - 1
     if model.is_keras and count == 1 and isinstance(item, list):
         return Call(item), None
     return Call(*item[:count]), item[count] if len(item) > count else None
 
 
-def read_item(model: Interface, item: Any) -> tuple[Call, Any]:
-    """The call, and the target or None."""
+def read_item(model: Interface, item: Any) -> Item:
     if isinstance(item, Call):
-        return item, None
-    return _declared(model, model.arguments, item) if model.arguments else _undeclared(model, item)
+        return Item(item)
+    declared = model.arguments
+    call, target = _declared(model, declared, item) if declared else _undeclared(model, item)
+    return Item(call, _class_numbers(target), is_labelled=True)

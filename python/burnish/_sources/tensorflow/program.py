@@ -1,8 +1,8 @@
 """A model as a compiled function of named arrays. It imports TensorFlow."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from burnish._base.arrays import Array, Arrays
-from burnish._base.calls import Arguments, Call
+from burnish._base.calls import Arguments
+from burnish._base.framework import mean_seconds
 from burnish._base.tensor_info import ValueInfo, numpy_type
 from burnish._errors import RuntimeFailure, Unsupported
 from burnish._sources.tensorflow.interface import Interface
@@ -58,7 +59,7 @@ class Program:
         self._function: Any = None
         self._arguments = Arguments([], {}, {})
         self._specs: dict[str, Any] = {}
-        self._staged: list[Call] = []
+        self._staged: list[Callable[[], Any]] = []
 
     def interface(self) -> Interface:
         return self._interface
@@ -86,28 +87,22 @@ class Program:
 
         return tf.nest.map_structure(stand_in, self._function.structured_outputs)
 
-    def _call_of(self, arrays: Arrays) -> Call:
-        return self._arguments.build({name: tf.constant(array) for name, array in arrays.items()})
+    def _call_of(self, arrays: Arrays) -> Callable[[], Any]:
+        call = self._arguments.build({name: tf.constant(array) for name, array in arrays.items()})
+        return partial(self._function, *call.args, **call.kwargs)
 
     def run(self, arrays: Arrays) -> list[Array]:
         """Depth first, with a dict's keys sorted."""
         with _running():
-            call = self._call_of(arrays)
-            result = self._function(*call.args, **call.kwargs)
-            return [np.asarray(tensor.numpy()) for tensor in _tensors_in(result)]
+            return [np.asarray(tensor.numpy()) for tensor in _tensors_in(self._call_of(arrays)())]
 
     def stage(self, calls: list[Arrays]) -> None:
         with _running():
             self._staged = [self._call_of(arrays) for arrays in calls]
 
     def time(self, first: int, count: int) -> float:
-        calls = [self._staged[(first + step) % len(self._staged)] for step in range(-1, count)]
         with _running():
-            self._function(*calls[0].args, **calls[0].kwargs)
-            start = time.perf_counter()
-            for call in calls[1:]:
-                self._function(*call.args, **call.kwargs)
-            return (time.perf_counter() - start) / count
+            return mean_seconds(self._staged, first, count)
 
     def save(self, folder: Path) -> None:
         """A SavedModel whose `flat` takes and gives lists, for the converter's process."""

@@ -2,43 +2,54 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from burnish._base import trees
 from burnish._base.arrays import Arrays, as_arrays
-from burnish._base.calls import Arguments, Namer
-from burnish._base.framework import Traits
+from burnish._base.calls import Arguments, Namer, Names
+from burnish._base.framework import Runner, Traits
 from burnish._base.tensor_info import ValueInfo
 from burnish._errors import RuntimeFailure, Unsupported, first_line
+from burnish._samples.axes import BATCH, Dims, value_infos
+from burnish._sources.adapter import result_tree
 from burnish._sources.tensorflow.hosts import Host
 from burnish._sources.tensorflow.process import Process
 
 
-class TensorFlowRunner:
-    """Traces the host's program. That takes the place of an earlier trace."""
+class TensorFlowRunner(Runner):
+    """Also the flat model. It runs the host's program, which holds only the latest trace."""
 
     name = "tensorflow"
-    build_seconds = 0.0
-    most_gain = 0.0
     traits = Traits(usual=True)
+    result: trees.Tree
 
-    def __init__(
-        self, host: Host, arguments: Arguments, inputs: list[ValueInfo], outputs: Namer
-    ) -> None:
+    def __init__(self, host: Host, arguments: Arguments, inputs: list[str], outputs: Names) -> None:
         self.version = host.interface.version
+        self.arguments = arguments
+        self.input_names = inputs
         self._host = host
-        self._arguments = arguments
-        self._inputs = inputs
+        self._wished_outputs = outputs
+        self._traced: list[ValueInfo] = []
         self._staged: Sequence[Arrays] = ()
-        self.result = trees.tree_of(host.call("trace", arguments, inputs), outputs)
-        self._output_names = list(outputs.tensors)
-        if not self._output_names:
-            raise Unsupported(f"{host.interface.name} returns no tensor.\nGive a model that does.")
+
+    def trace(self, inputs: list[ValueInfo]) -> None:
+        self._traced, self._staged = [], ()
+        result = self._host.call("trace", self.arguments, inputs)
+        outputs = Namer(self._wished_outputs, self.input_names)
+        self.result = result_tree(self._host.interface.name, result, outputs, lambda *_: "")
+        self._traced, self._output_names = inputs, list(outputs.tensors)
+
+    def attempt(self, arrays: Arrays) -> Arrays | None:
+        dims: Dims = {name: [BATCH, *a.shape[1:]][: a.ndim] for name, a in arrays.items()}
+        try:
+            if (inputs := value_infos(arrays, dims)) != self._traced:
+                self.trace(inputs)
+            return self.run(arrays)
+        except RuntimeFailure:
+            return None
 
     def build(self, threads: int) -> None:
         if self._host.use_threads(threads):
-            self._host.call("trace", self._arguments, self._inputs)
-            self._staged = ()
+            self.trace(self._traced)
 
     def run(self, arrays: Arrays, threads: int | None = None) -> Arrays:
         outputs = self._host.call("run", arrays)
@@ -53,12 +64,9 @@ class TensorFlowRunner:
             self._staged = staged
         return float(self._host.call("time", first, count))
 
-    def serve(self, tensors: dict[str, Any]) -> Arrays:
-        return self.run(as_arrays(tensors))
-
     def export(self, folder: Path) -> Path:
         saved, path = folder.absolute() / "saved", folder.absolute() / "model.onnx"
-        names = [name for name, _, _ in self._inputs], self._output_names
+        names = self.input_names, self._output_names
         try:
             with Process() as converter:
                 self._host.call("save", saved)

@@ -10,6 +10,7 @@ import tensorflow as tf
 from burnish._errors import Unsupported
 from burnish._inspection.state import State
 from burnish._inspection.stateless import keeps_state
+from burnish._sources.tensorflow.contents import operations
 
 _WRITES = (
     "Assign",
@@ -21,15 +22,9 @@ _WRITES = (
 )
 
 
-def _writes(function: Any) -> bool:
-    graph = function.graph.as_graph_def()
-    nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
-    return any(node.op.startswith(_WRITES) for node in nodes)
-
-
 def refuse_writes(name: str, function: Any, run: Callable[[], object]) -> None:
     """Whatever a graph writes is lost in ONNX. `run` calls it once, to find the variables."""
-    if not _writes(function):
+    if not any(op.startswith(_WRITES) for op in operations(function.graph.as_graph_def())):
         return
     before = [(variable, variable.numpy()) for variable in function.variables]
     with contextlib.suppress(Exception):

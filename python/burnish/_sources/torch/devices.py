@@ -52,20 +52,8 @@ class Place:
         if self.on_gpu:
             torch.cuda.synchronize()
 
-    @contextlib.contextmanager
-    def running(self, threads: int | None) -> Iterator[None]:
-        """Left alone, cuDNN multiplies float32 with a 10-bit fraction."""
-        backends: Any = torch.backends
-        kinds = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn] * self.on_gpu
-        usual = [kind.fp32_precision for kind in kinds]
-        try:
-            for kind in kinds:
-                kind.fp32_precision = "ieee"
-            with true_float32(threads):
-                yield
-        finally:
-            for kind, was in zip(kinds, usual, strict=True):
-                kind.fp32_precision = was
+    def running(self, threads: int | None) -> contextlib.AbstractContextManager[None]:
+        return true_float32(threads, self.on_gpu)
 
     @contextlib.contextmanager
     def weighing(self) -> Iterator[Callable[[], int]]:

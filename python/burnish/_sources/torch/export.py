@@ -13,8 +13,9 @@ from burnish._base.trees import to_json
 from burnish._errors import Unsupported
 from burnish._inspection.decisions import Findings
 from burnish._samples.axes import affordable, unseen_shapes
+from burnish._sources.failures import reason_of
 from burnish._sources.torch import program, traces
-from burnish._sources.torch.flat import Flat, reason_of, true_float32
+from burnish._sources.torch.flat import Flat, true_float32
 from burnish._sources.torch.identity import identity_of
 from burnish._sources.torch.jit import jit
 from burnish._sources.torch.quiet import quietly, without_native_output

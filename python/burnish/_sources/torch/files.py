@@ -11,9 +11,11 @@ import torch
 from burnish._base.calls import Call
 from burnish._errors import InputError
 from burnish._samples.axes import BATCH
-from burnish._sources.torch.flat import reason_of
+from burnish._sources.adapter import Options
+from burnish._sources.failures import reason_of
+from burnish._sources.source import FrameworkSource
+from burnish._sources.torch.adapter import open_module
 from burnish._sources.torch.jit import jit
-from burnish._sources.torch.model import ExportOptions, TorchModel
 from burnish._sources.torch.quiet import quietly
 from burnish._sources.torch.screen import screen
 
@@ -25,14 +27,14 @@ def _unreadable(path: Path, error: Exception) -> InputError:
     )
 
 
-def open_torchscript(path: Path) -> TorchModel:
+def open_torchscript(path: Path) -> FrameworkSource:
     load = jit("load")
     try:
         with quietly():
             module = load(path, map_location="cpu")
     except Exception as error:
         raise _unreadable(path, error) from error
-    return TorchModel(module, name=path.name, owned=True)
+    return open_module(module, name=path.name, owned=True)
 
 
 def _symbols(program: torch.export.ExportedProgram, call: Call) -> dict[int, dict[int, str]]:
@@ -53,7 +55,7 @@ def _symbols(program: torch.export.ExportedProgram, call: Call) -> dict[int, dic
     }
 
 
-def open_pt2(path: Path) -> TorchModel:
+def open_pt2(path: Path) -> FrameworkSource:
     screen(path)
     try:
         with quietly(), path.open("rb") as file:
@@ -65,13 +67,13 @@ def open_pt2(path: Path) -> TorchModel:
 
 def open_program(
     program: torch.export.ExportedProgram,
-    options: ExportOptions | None = None,
+    options: Options | None = None,
     *,
-    name: str,
-    owned: bool,
-) -> TorchModel:
+    name: str = "ExportedProgram",
+    owned: bool = False,
+) -> FrameworkSource:
     with quietly():
-        model = TorchModel(program.module(), options, name=name, owned=owned)
+        model = open_module(program.module(), options, name=name, owned=owned)
     if program.example_inputs:
         args, kwargs = program.example_inputs
         call = Call(*args, **kwargs)
@@ -103,7 +105,7 @@ def _run_file(path: Path) -> Any:
     return script
 
 
-def open_factory(path: Path, factory: str) -> TorchModel:
+def open_factory(path: Path, factory: str) -> FrameworkSource:
     """The function returns a module, or a module and an example of its arguments."""
     script = _run_file(path)
     if not hasattr(script, factory):
@@ -125,7 +127,7 @@ def open_factory(path: Path, factory: str) -> TorchModel:
             f"{path}: {factory}() returns a {type(module).__name__}.\n"
             "Return a torch.nn.Module, or a module and an example of its arguments."
         )
-    model = TorchModel(module, name=f"{path.name}:{factory}", owned=True)
+    model = open_module(module, name=f"{path.name}:{factory}", owned=True)
     if example is not None:
         model.take_example(example)
     return model

@@ -4,23 +4,33 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 
-from burnish._base.arrays import Arrays, to_arrays
+from burnish._base.arrays import Array, Arrays, to_arrays
 from burnish._base.calls import Arguments
-from burnish._base.trees import Mismatch, Tree, leaves
-from burnish._errors import RuntimeFailure, first_line
-from burnish._samples.axes import are_close, last_rows
-from burnish._sources.torch.tensors import Tensors, to_tensors
+from burnish._base.trees import Tree, leaves
+
+Tensors = dict[str, torch.Tensor]
+
+NARROW = (torch.float16, torch.bfloat16)
+
+
+def to_tensors(arrays: Mapping[str, Array]) -> Tensors:
+    """Copies, since a module may write into its arguments."""
+    return {name: torch.from_numpy(np.array(array)) for name, array in arrays.items()}
 
 
 @contextlib.contextmanager
-def true_float32(threads: int | None = None) -> Iterator[None]:
+def true_float32(threads: int | None = None, on_gpu: bool = False) -> Iterator[None]:
     """No gradients and no silent narrowing. All is restored afterwards."""
-    backends: Any = torch.backends.mkldnn
-    kinds = [getattr(backends, name, None) for name in ("matmul", "conv", "rnn")]
+    backends: Any = torch.backends
+    kinds = [getattr(backends.mkldnn, name, None) for name in ("matmul", "conv", "rnn")]
     narrowed = {kind: kind.fp32_precision for kind in kinds if kind is not None}
     narrowed = {kind: was for kind, was in narrowed.items() if was not in ("none", "ieee")}
+    if on_gpu:  # Left alone, cuDNN multiplies float32 with a 10-bit fraction.
+        cuda = (backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn)
+        narrowed |= {kind: kind.fp32_precision for kind in cuda}
     usual = torch.get_num_threads()
     try:
         for kind in narrowed:
@@ -34,23 +44,6 @@ def true_float32(threads: int | None = None) -> Iterator[None]:
             kind.fp32_precision = was
         if threads not in (None, usual):
             torch.set_num_threads(usual)
-
-
-def reason_of(error: BaseException) -> str:
-    if isinstance(error, Mismatch):
-        return f"its result varies: {error.sentence('the result')}"
-    lines = str(error).strip().splitlines()
-    if "TorchScript" in "".join(lines[:1]) and len(lines) > 1:
-        return lines[-1].rstrip(".")  # after a traceback of the script
-    return f"{type(error).__name__}: {first_line(error)}"
-
-
-@contextlib.contextmanager
-def as_runtime_failure() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # A module's own code may raise anything.
-        raise RuntimeFailure(f"{reason_of(error)}.") from error
 
 
 class Flat(torch.nn.Module):
@@ -90,11 +83,13 @@ class Flat(torch.nn.Module):
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         return tuple(self.named(dict(zip(self.input_names, tensors, strict=True))).values())
 
+    def run(self, arrays: Arrays) -> Arrays:
+        with true_float32():
+            return to_arrays(self.named(to_tensors(arrays)))
+
     def attempt(self, arrays: Arrays) -> Arrays | None:
-        """The outputs, or None if the module refuses these inputs."""
         try:
-            with true_float32():
-                return to_arrays(self.named(to_tensors(arrays)))
+            return self.run(arrays)
         except Exception:
             return None
 
@@ -103,14 +98,3 @@ class Flat(torch.nn.Module):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             return self.attempt(arrays)
-
-    def takes_batches(self, arrays: Arrays) -> bool:
-        """Whether the first axis counts samples: any number go, and none depends on another."""
-        pairs = last_rows(self.attempt, arrays)
-        if pairs is None:
-            return False
-        return bool(pairs or not _is_sequence_model(self.model)) and all(map(are_close, pairs))
-
-
-def _is_sequence_model(model: torch.nn.Module) -> bool:
-    return any(getattr(part, "batch_first", True) is False for part in model.modules())

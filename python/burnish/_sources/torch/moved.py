@@ -1,18 +1,18 @@
 """A module on a GPU, or in a narrower type."""
 
 import threading
-import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 
 from burnish._base.arrays import Arrays, to_arrays
-from burnish._base.framework import Lap, Traits
+from burnish._base.framework import Lap, Runner, Traits, lap_of, mean_seconds
+from burnish._sources.failures import as_runtime_failure
 from burnish._sources.torch.devices import Place
-from burnish._sources.torch.flat import Flat, as_runtime_failure
+from burnish._sources.torch.flat import NARROW, Flat, Tensors
 from burnish._sources.torch.quiet import quietly
-from burnish._sources.torch.tensors import NARROW, Tensors
 
 Function = Callable[..., Sequence[torch.Tensor]]
 
@@ -57,12 +57,10 @@ class Captured:
             return [output.clone() for output in outputs]
 
 
-class Moved:
+class Moved(Runner):
     """`wrap` makes the function to call from the moved module. Times leave out the copies."""
 
     version = str(torch.__version__)
-    build_seconds = 0.0
-    most_gain = 0.0
 
     def __init__(
         self,
@@ -77,7 +75,7 @@ class Moved:
         self._flat = flat
         self._place = place
         self._wrap = wrap
-        self._built: Function | None = None
+        self._built: Any = None
         self._peak = 0
 
     def build(self, threads: int) -> None:
@@ -87,35 +85,34 @@ class Moved:
                 self._built = self._wrap(moved)
 
     def _call(self, inputs: Sequence[torch.Tensor]) -> Tensors:
-        assert self._built is not None
         return dict(zip(self._flat.output_names, self._built(*inputs), strict=True))
 
-    def stage(self, arrays: dict[str, Any]) -> list[torch.Tensor]:
+    def _put(self, arrays: dict[str, Any]) -> list[torch.Tensor]:
         return [self._place.put(arrays[name]) for name in self._flat.input_names]
+
+    def _finish(self, inputs: Sequence[torch.Tensor]) -> Tensors:
+        outputs = self._call(inputs)
+        self._place.wait()
+        return outputs
+
+    def stage(self, arrays: Arrays) -> Callable[[], Tensors]:
+        inputs = self._put(arrays)
+        self._place.wait()
+        return partial(self._finish, inputs)
 
     def run(self, arrays: Arrays, threads: int | None) -> Arrays:
         with as_runtime_failure(), self._place.running(threads):
-            return to_arrays(self._call(self.stage(arrays)))
-
-    def _seconds(self, calls: Sequence[Sequence[torch.Tensor]]) -> tuple[float, Tensors]:
-        self._place.wait()
-        start = time.perf_counter()
-        for call in calls:
-            outputs = self._call(call)
-            self._place.wait()
-        return (time.perf_counter() - start) / len(calls), outputs
+            return to_arrays(self._call(self._put(arrays)))
 
     def time(self, staged: Sequence[Any], first: int, count: int, threads: int) -> float:
-        calls = [staged[(first + step) % len(staged)] for step in range(-1, count)]
         with as_runtime_failure(), self._place.running(threads):
-            self._call(calls[0])
-            return self._seconds(calls[1:])[0]
+            return mean_seconds(staged, first, count)
 
     def lap(self, arrays: Arrays, threads: int) -> Lap:
         with as_runtime_failure(), self._place.running(threads), self._place.weighing() as peak:
-            seconds, outputs = self._seconds([self.stage(arrays)])
+            lap = lap_of(self.stage(arrays))
             self._peak = max(self._peak, peak())
-            return Lap(to_arrays(outputs), seconds)
+            return lap
 
     def device_memory(self) -> int:
         return self._peak and self._peak + self.traits.weight_bytes
@@ -124,7 +121,7 @@ class Moved:
         """Tensors that are on the GPU stay there."""
         device = next(iter(tensors.values())).device
         with self._place.running(None):
-            outputs = self._call(self.stage(tensors))
+            outputs = self._call(self._put(tensors))
         return {
             name: output.to(device, torch.float32 if output.dtype in NARROW else None)
             for name, output in outputs.items()

@@ -2,8 +2,8 @@
 
 import os
 import shutil
-import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,15 @@ import torch
 
 from burnish._base.arrays import Arrays, to_arrays
 from burnish._base.calls import Call
-from burnish._base.framework import Runner, Traits
+from burnish._base.framework import Runner, Traits, mean_seconds
 from burnish._errors import RuntimeFailure, Unsupported
+from burnish._sources.failures import as_runtime_failure, reason_of
 from burnish._sources.torch.devices import PROCESSOR, Place, places
 from burnish._sources.torch.export import Graphs
-from burnish._sources.torch.flat import Flat, as_runtime_failure, reason_of, true_float32
+from burnish._sources.torch.flat import Flat, Tensors, to_tensors, true_float32
 from burnish._sources.torch.jit import jit
 from burnish._sources.torch.moved import Captured, Moved
 from burnish._sources.torch.quiet import quietly
-from burnish._sources.torch.tensors import Tensors, to_tensors
 
 Function = Callable[..., Any]
 
@@ -29,67 +29,46 @@ _COMPILE_SECONDS_PER_STEP = 0.15
 _COMPILE_GAIN = 2.5
 
 
-class FlatRunner:
-    """A function that takes and gives tensors in Flat's order."""
+class FlatRunner(Runner):
+    """`make` gives a function that takes and gives tensors in Flat's order."""
 
     version = str(torch.__version__)
 
-    def __init__(
-        self,
-        name: str,
-        flat: Flat,
-        types: dict[str, torch.dtype],
-        make: Callable[[], Function],
-        build_seconds: float = 0,
-        most_gain: float = 0,
-        traits: Traits | None = None,
-    ) -> None:
+    def __init__(self, name: str, graphs: Graphs, make: Callable[[], Function]) -> None:
         self.name = name
-        self.build_seconds = build_seconds
-        self.most_gain = most_gain
-        self.traits = traits or Traits()
-        self._flat = flat
-        self._types = types
+        self._flat = graphs.flat
+        self._types = dict(
+            zip(self._flat.input_names, (t.dtype for t in graphs.example()), strict=True)
+        )
         self._make = make
-        self._built: Function | None = None
+        self._built: Any = None
 
     def build(self, threads: int) -> None:
         try:
             with quietly(), true_float32(threads):
                 self._built = self._built or self._make()
-        except Unsupported as error:
-            raise RuntimeFailure(str(error)) from error
-        except Exception:
-            with as_runtime_failure():
-                raise
+        except Exception as error:  # A module's own code may raise anything.
+            is_ours = isinstance(error, Unsupported)
+            raise RuntimeFailure(str(error) if is_ours else f"{reason_of(error)}.") from error
 
     def _call(self, tensors: Tensors) -> Call:
         return Call(*[tensors[name] for name in self._flat.input_names])
 
-    def _function(self) -> Function:
-        assert self._built is not None
-        return self._built
-
     def _outputs(self, tensors: Tensors) -> Tensors:
-        outputs = self._function()(*self._call(tensors).args)
+        outputs = self._built(*self._call(tensors).args)
         return dict(zip(self._flat.output_names, outputs, strict=True))
 
     def run(self, arrays: Arrays, threads: int | None) -> Arrays:
         with as_runtime_failure(), true_float32(threads):
             return to_arrays(self._outputs(to_tensors(arrays)))
 
-    def stage(self, arrays: Arrays) -> Call:
-        return self._call(to_tensors(arrays))
+    def stage(self, arrays: Arrays) -> Callable[[], object]:
+        call = self._call(to_tensors(arrays))
+        return partial(self._built, *call.args, **call.kwargs)
 
-    def time(self, staged: Sequence[Call], first: int, count: int, threads: int) -> float:
-        function = self._function()
-        calls = [staged[(first + step) % len(staged)] for step in range(-1, count)]
+    def time(self, staged: Sequence[Any], first: int, count: int, threads: int) -> float:
         with as_runtime_failure(), true_float32(threads):
-            function(*calls[0].args, **calls[0].kwargs)
-            start = time.perf_counter()
-            for call in calls[1:]:
-                function(*call.args, **call.kwargs)
-            return (time.perf_counter() - start) / count
+            return mean_seconds(staged, first, count)
 
     def serve(self, tensors: dict[str, Any]) -> Tensors:
         """Empty if a tensor needs converting, which the engine does with its checks."""
@@ -154,29 +133,20 @@ def _moved_runners(graphs: Graphs, place: Place) -> list[Runner]:
             script: Function = jit("freeze")(jit("trace")(moved, example, check_trace=False).eval())
             return script
 
-        traits = place.traits(flat, raced=False, save=lambda file: _save_script(graphs, file))
+        traits = place.traits(flat, raced=False, save=partial(_save_script, graphs))
         runners.append(Moved(place.runner_name("torchscript"), flat, place, traits, traced))
     return runners
 
 
 def runners_of(graphs: Graphs) -> list[Runner]:
-    flat = graphs.flat
-    types = {name: t.dtype for name, t in zip(flat.input_names, graphs.example(), strict=True)}
-    script = Traits(save=lambda file: _save_script(graphs, file))
-    runners: list[Runner] = [
-        Eager("torch", flat, types, lambda: flat.model, traits=PROCESSOR.traits(flat, usual=True)),
-        FlatRunner("torchscript", flat, types, lambda: _torchscript(graphs), traits=script),
-    ]
+    eager = Eager("torch", graphs, lambda: graphs.flat.model)
+    eager.traits = PROCESSOR.traits(graphs.flat, usual=True)
+    script = FlatRunner("torchscript", graphs, partial(_torchscript, graphs))
+    script.traits = Traits(save=partial(_save_script, graphs))
+    runners: list[Runner] = [eager, script]
     if not graphs.is_script():
-        runners += [
-            FlatRunner("torch.export", flat, types, graphs.program_module),
-            FlatRunner(
-                "torch.compile",
-                flat,
-                types,
-                lambda: _compiled(graphs),
-                round(_COMPILE_SECONDS + _COMPILE_SECONDS_PER_STEP * graphs.steps(), -1),
-                _COMPILE_GAIN,
-            ),
-        ]
+        compiled = FlatRunner("torch.compile", graphs, partial(_compiled, graphs))
+        seconds = _COMPILE_SECONDS + _COMPILE_SECONDS_PER_STEP * graphs.steps()
+        compiled.build_seconds, compiled.most_gain = round(seconds, -1), _COMPILE_GAIN
+        runners += [FlatRunner("torch.export", graphs, graphs.program_module), compiled]
     return runners + [runner for place in places()[1:] for runner in _moved_runners(graphs, place)]

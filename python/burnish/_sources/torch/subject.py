@@ -11,9 +11,8 @@ from burnish._base.framework import Shapes
 from burnish._inspection.state import State
 from burnish._inspection.stateless import are_same
 from burnish._samples.axes import Dims, affordable, resized
-from burnish._sources.torch.flat import Flat, true_float32
+from burnish._sources.torch.flat import Flat, to_tensors, true_float32
 from burnish._sources.torch.quiet import quietly
-from burnish._sources.torch.tensors import to_tensors
 
 _TOLERANCE = 1e-3
 

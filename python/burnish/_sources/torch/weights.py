@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from burnish._sources.torch.tensors import NARROW
+from burnish._sources.torch.flat import NARROW
 
 
 def _state(module: torch.nn.Module) -> list[tuple[str, torch.Tensor]]:

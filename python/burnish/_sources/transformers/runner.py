@@ -10,10 +10,9 @@ import torch
 import transformers
 
 from burnish._base.arrays import Arrays
-from burnish._base.framework import Lap, Traits
-from burnish._errors import InternalError
+from burnish._base.framework import Lap, Runner
+from burnish._sources.failures import as_runtime_failure
 from burnish._sources.torch import devices
-from burnish._sources.torch.flat import as_runtime_failure
 from burnish._sources.torch.quiet import quietly
 from burnish._sources.transformers.graphs import positions_for
 
@@ -50,18 +49,16 @@ def timed(
     return seconds, len(tokens) * (tokens.shape[1] - known)
 
 
-class TextRunner:
+class TextRunner(Runner):
     """A run scores the continuation in one pass with no cache. What is timed is `generate`."""
 
     version = f"{torch.__version__}, transformers {transformers.__version__}"
-    build_seconds = 0.0
-    most_gain = 0.0
 
     def __init__(
         self, module: Any, place: devices.Place, in_full: Mapping[str, Any] | None
     ) -> None:
         self.name = place.runner_name("torch")
-        self.traits: Traits = place.traits(module, usual=True, raced=False)
+        self.traits = place.traits(module, usual=True, raced=False)
         self._source = module
         self._module: Any = module if place == devices.PROCESSOR else None
         self._place = place
@@ -104,9 +101,6 @@ class TextRunner:
             for name, score in scores.items()
         }
 
-    def stage(self, arrays: Arrays) -> Arrays:
-        return arrays
-
     def _timed(
         self, arrays: Arrays, settings: Mapping[str, Any] | None, threads: int
     ) -> tuple[float, int]:
@@ -125,6 +119,3 @@ class TextRunner:
 
     def device_memory(self) -> int:
         return self._peak and self._peak + self.traits.weight_bytes
-
-    def serve(self, tensors: dict[str, Any]) -> dict[str, Any]:
-        raise InternalError("a package generates on its own graphs.")

@@ -19,8 +19,9 @@ from burnish._package import generation
 from burnish._samples.axes import BATCH, TOKENS
 from burnish._samples.data import Spooled
 from burnish._samples.spool import first_of
+from burnish._sources.adapter import Options
+from burnish._sources.failures import reason_of
 from burnish._sources.torch import devices, weights
-from burnish._sources.torch.flat import reason_of
 from burnish._sources.torch.identity import identity_of
 from burnish._sources.torch.quiet import quietly
 from burnish._sources.torch.tokenizer import has_vocabulary, save_tokenizer
@@ -168,6 +169,12 @@ class TextModel:
             self._notes,
             scorer,
         )
+
+
+def open_generator(module: Any, options: Options) -> TextModel:
+    if options.dynamic_axes:
+        raise InputError("a model that generates text takes any length.\nLeave out dynamic_axes.")
+    return TextModel(module)
 
 
 def _texts_of(item: Any) -> Sequence[str]:

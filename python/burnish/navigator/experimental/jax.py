@@ -1,55 +1,29 @@
 """Optimize a JAX function."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
-from burnish._samples.data import StrPath
-from burnish.navigator._names import JAX_RUNTIMES, Formats, Runners
-from burnish.navigator._package import Package, optimized
-from burnish.navigator._samples import chosen_items
-from burnish.navigator._settings import read_settings
-from burnish.navigator.configuration import (
-    CustomConfig,
-    DeviceKind,
-    OptimizationProfile,
-    SizedDataLoader,
-    VerifyFunction,
-)
+from burnish._sources.source import FrameworkSource
+from burnish.navigator._framework_source import RecordedSource
+from burnish.navigator._names import JAX_RUNTIMES
+from burnish.navigator._optimize import optimize_call
+from burnish.navigator._settings import OptimizeConfig
+from burnish.navigator._source import Source
 
 
+@optimize_call(JAX_RUNTIMES, without=("input_names", "output_names", "model_precision"))
 def optimize(
-    model: Callable[..., Any],
-    model_params: Any,
-    dataloader: SizedDataLoader,
-    sample_count: int = 100,
-    batching: bool = True,
-    target_formats: Formats = None,
-    target_device: DeviceKind | str | None = None,
-    runners: Runners = None,
-    optimization_profile: OptimizationProfile | None = None,
-    workspace: StrPath | None = None,
-    verbose: bool = False,
-    debug: bool = False,
-    verify_func: VerifyFunction | None = None,
-    custom_configs: Iterable[CustomConfig] | None = None,
-    **options: Any,
-) -> Package:
+    model: Any, model_params: Any, dataloader: Iterable[Any], config: OptimizeConfig
+) -> Source:
     """Navigator's call. `options` are those of `burnish.optimize`, such as `max_drop`."""
-    from burnish.navigator._jax_source import JaxSource
+    from burnish._sources.jax.adapter import JaxAdapter
+    from burnish._sources.jax.functions import function_of
 
-    settings = read_settings(
+    function = function_of(model, model_params, by_keyword=True)
+    return RecordedSource(
         JAX_RUNTIMES,
-        batching=batching,
-        target_formats=target_formats,
-        target_device=target_device,
-        runners=runners,
-        optimization_profile=optimization_profile,
-        workspace=workspace,
-        verbose=verbose or debug,
-        verify_func=verify_func,
-        custom_configs=custom_configs,
-        extra=options,
+        lambda options: FrameworkSource(JaxAdapter(function, options)),
+        config,
+        dataloader,
+        function.like,
     )
-    source = JaxSource(model, model_params, batching)
-    source.add_items(chosen_items(dataloader, sample_count, every=verify_func is not None))
-    return optimized(source, settings)
