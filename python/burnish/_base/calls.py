@@ -89,9 +89,7 @@ class Arguments:
     """Tensors that the samples lack, with the one value that changes no answer, or None for any."""
 
     @staticmethod
-    def of(
-        parameters: Parameters, call: Call, leaf: Callable[[Path, Any], Leaf]
-    ) -> Arguments:
+    def of(parameters: Parameters, call: Call, leaf: Callable[[Path, Any], Leaf]) -> Arguments:
         positional = parameters.names_for(len(call.args))
         values = dict(zip(positional, call.args, strict=False)) | dict(sorted(call.kwargs.items()))
         found = {name: trees.tree_of(value, leaf, (name,)) for name, value in values.items()}

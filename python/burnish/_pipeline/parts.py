@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from burnish._commands.optimize import optimize, share_of
 from burnish._errors import Error, InputError, Unsupported, warn
@@ -23,10 +23,8 @@ if TYPE_CHECKING:
     from burnish._pipeline.part import Part
 
 
-class Optimizer(Protocol):
-    def __call__(self, part: Part, kind: Kind, lossy: bool) -> Package:
-        """Without `lossy`, it leaves out the budget."""
-
+# Its flag says whether the budget may be spent.
+Optimizer: TypeAlias = Callable[["Part", Kind, bool], Package]
 
 # A constant that varies, such as a step number, makes a kind of every call.
 MAX_KINDS = 8
@@ -189,7 +187,7 @@ def optimize_parts(parts: list[Part], optimizer: Optimizer, whole: Whole | None)
     try:
         for part in parts:
             lossy = whole is not None and part.name in whole.reached
-            if packages := _optimize_part(part, partial(optimizer, lossy=lossy), failures):
+            if packages := _optimize_part(part, optimizer, lossy, failures):
                 part.install(packages)
                 made.append(part)
                 if whole and not lossy:
@@ -223,7 +221,7 @@ def _hold_to_budget(made: list[Part], optimizer: Optimizer, whole: Whole) -> lis
             break
         part.install(())
         if not is_stopped:
-            part.install(_optimize_part(part, partial(optimizer, lossy=False), []))
+            part.install(_optimize_part(part, optimizer, False, []))
         remarks.append(f"the part '{part.name}' stays lossless: {fault}.")
     return remarks
 
@@ -234,7 +232,7 @@ def _is_lossy(part: Part) -> bool:
 
 
 def _optimize_part(
-    part: Part, optimizer: Callable[[Part, Kind], Package], failures: list[tuple[str, Error]]
+    part: Part, optimizer: Optimizer, lossy: bool, failures: list[tuple[str, Error]]
 ) -> tuple[Package, ...]:
     subject = f"the part '{part.name}'"
     some = f"a kind of call of {subject}"
@@ -256,7 +254,7 @@ def _optimize_part(
         try:
             part.check_hooks()
             kind.check_pure()
-            packages.append(optimizer(part, kind))
+            packages.append(optimizer(part, kind, lossy))
         except Error as error:
             failures.append((some if len(kinds) > 1 else subject, error))
         if packages and _was_interrupted(packages[-1]):

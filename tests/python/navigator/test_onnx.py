@@ -1,5 +1,6 @@
 """Navigator's interface on ONNX files, its archives, and its faults that need no framework."""
 
+import inspect
 import io
 import json
 import os
@@ -409,3 +410,20 @@ def test_a_candidate_that_crashes_costs_only_its_row(model):
     assert "failed" in {row["outcome"] for row in rows if row["runtime"] == "openvino"}
     outputs = package.get_runner().infer({"x": ITEMS[0]})
     assert_close(outputs["logits"], reference(model, x=ITEMS[0]))
+
+
+def test_the_optimize_calls_take_navigators_parameters_in_its_order():
+    last = (
+        "target_formats target_device runners optimization_profile workspace verbose debug "
+        "verify_func custom_configs"
+    )
+    first, names = "dataloader sample_count batching", "input_names output_names"
+    for module, parameters in [
+        (nav.onnx, f"model {first} {last} options"),
+        (nav.torch, f"model {first} {names} {last} model_precision options"),
+        (nav.tensorflow, f"model {first} {names} {last} options"),
+        (nav.experimental.jax, f"model model_params {first} {last} options"),
+    ]:
+        assert list(inspect.signature(module.optimize).parameters) == parameters.split()
+    with pytest.raises(burnish.InputError, match="target_formats has 'gguf'"):
+        nav.onnx.optimize("net.onnx", [], 100, True, ["gguf"])

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 import burnish
+from burnish import _core
 from burnish._base import trees
 from burnish._sources.torch.adapter import open_module
 from tests.support.torch_helpers import assert_same, dense, randn
@@ -122,3 +123,23 @@ def test_a_frameworks_winner_converts_types_as_any_other():
 
 def test_an_empty_batch_is_passed_over():
     assert open_module(dense(4, 2)).read([X, X[:0], X[:3]]).batch_sizes == [40, 3]
+
+
+class Variadic(nn.Module):
+    def forward(self, *tensors):
+        return -tensors[0]
+
+
+class Unsorted(nn.Module):
+    def forward(self, x, *, z, a):
+        return x + z - a
+
+
+@pytest.mark.parametrize(("module", "names"), [(Variadic(), ["input"]), (Unsorted(), [*"xza"])])
+def test_arrays_from_a_file_reach_the_arguments_of_their_names(module, names):
+    tensors = {name: randn(2, 4, seed=seed) for seed, name in enumerate(names)}
+    arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
+    trace = open_module(module).bind(_core.spool([arrays])).runners[1]
+    trace.build(1)
+    first, *keywords = tensors.items()
+    assert_same(trace.run(arrays, 1)["output"], module(first[1], **dict(keywords)).numpy())

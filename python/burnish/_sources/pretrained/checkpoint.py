@@ -2,13 +2,14 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import torch
 
 from burnish._errors import InputError
 from burnish._hub.stores import Store
+from burnish._sources.torch.flat import tensors_within
 
 _PROBE_IMAGE = 224
 _PROBE_SOUND = 16_000
@@ -38,14 +39,6 @@ def load(kind: Any, store: Store, **options: Any) -> tuple[Any, set[str]]:
     return module, set(report["missing_keys"])
 
 
-def _tensors_in(result: Any) -> Iterator[torch.Tensor]:
-    if isinstance(result, torch.Tensor):
-        yield result
-    elif isinstance(result, Mapping | tuple | list):
-        for item in result.values() if isinstance(result, Mapping) else result:
-            yield from _tensors_in(item)
-
-
 @torch.no_grad()
 def require_unused(store: Store, module: Any, missing: set[str], call: Callable[[], Any]) -> None:
     """Some weights serve only in training. A NaN in them shows whether the call reads them."""
@@ -56,7 +49,7 @@ def require_unused(store: Store, module: Any, missing: set[str], call: Callable[
     for tensor in drawn.values():
         tensor.fill_(math.nan)
     try:
-        outputs = list(_tensors_in(call()))
+        outputs = list(tensors_within(call()))
     except Exception as error:  # A model's own code may raise anything.
         raise _refusal(store, "lacks", drawn) from error
     if not outputs or any(output.isnan().any() for output in outputs):

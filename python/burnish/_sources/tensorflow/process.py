@@ -40,24 +40,16 @@ class Process:
         self._connection, theirs = Pipe()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._lock = threading.Lock()
-        path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        command = [sys.executable, "-P", "-m", "burnish._sources.tensorflow.child"]
+        env = os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         with theirs:
             self._child = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "burnish._sources.tensorflow.child",
-                    str(theirs.fileno()),
-                ],
+                [*command, str(theirs.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=self._log,
                 stderr=self._log,
                 pass_fds=[theirs.fileno()],
-                env=os.environ
-                | _ENVIRONMENT
-                | path
-                | ({} if gpu else {"CUDA_VISIBLE_DEVICES": "-1"}),
+                env=env if gpu else env | {"CUDA_VISIBLE_DEVICES": "-1"},
                 # Ctrl-C ends the search, which still needs its baseline.
                 start_new_session=True,
             )

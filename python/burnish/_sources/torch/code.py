@@ -30,7 +30,7 @@ def _is_plain(value: object) -> bool:
 
 
 @functools.cache
-def _text_of(code: Any) -> str:
+def text_of(code: Any) -> str:
     try:
         return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(code))))
     except (OSError, SyntaxError):  # It has no file, or is part of a line.
@@ -107,7 +107,7 @@ def code_fingerprint(module: torch.nn.Module) -> str:
     digest = hashlib.sha256()
     # A module that stands for another method of its child names that method.
     for layer, code in _layers(module, vars(module).get("called_method", "forward")):
-        texts = [_text_of(function.__code__) for function in code.functions]
+        texts = [text_of(function.__code__) for function in code.functions]
         values = [(name, table[name]) for table, name in code.settings(layer)]
         others = [(n, v.__name__) for n, v in vars(layer).items() if _is_library_function(v)]
         digest.update(repr((type(layer).__name__, texts, values, sorted(others))).encode())

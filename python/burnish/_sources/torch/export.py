@@ -1,8 +1,9 @@
 """A module's traces and exports, each made at most once."""
 
+import contextlib
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,31 @@ def cause_of(error: BaseException) -> str:
     return _COLOUR.sub("", reason_of(error))[:300]
 
 
+@contextlib.contextmanager
+def exporting() -> Iterator[None]:
+    """Whatever fails in it is Unsupported, and so the reason of a row."""
+    try:
+        with quietly(), true_float32():
+            yield
+    except Unsupported:
+        raise
+    except Exception as error:  # A module's own code may raise anything.
+        raise Unsupported(f"{cause_of(error)}.") from error
+
+
+def write_program(
+    exported: Any, path: Path, inputs: list[str], outputs: list[str], opset: int = OPSET
+) -> None:
+    torch.onnx.export(
+        exported,
+        f=path,
+        input_names=inputs,
+        output_names=outputs,
+        opset_version=opset,
+        verbose=False,
+    )
+
+
 class _Steps(torch.overrides.TorchFunctionMode):
     count = 0
 
@@ -50,13 +76,9 @@ class _Steps(torch.overrides.TorchFunctionMode):
 
 
 def _beyond_limits(found: Findings) -> str:
-    return next(
-        (
-            f"the module's Python code takes another path when '{axis}' is over {limit}"
-            for axis, limit in found.limits.items()
-        ),
-        "",
-    )
+    for axis, limit in found.limits.items():
+        return f"the module's Python code takes another path when '{axis}' is over {limit}"
+    return ""
 
 
 class Graphs:
@@ -135,45 +157,26 @@ class Graphs:
             raise Unsupported(f"{flat}.")
         return self._trace(flat)
 
-    def _export(self, path: Path, write: Callable[[], Findings]) -> Export:
-        try:
-            with quietly(), true_float32():
-                found = write()
-        except Unsupported:
-            raise
-        except Exception as error:
-            raise Unsupported(f"{cause_of(error)}.") from error
+    def _export_of(self, path: Path, found: Findings) -> Export:
         subject = self._subject
         shapes = [subject.shapes(sizes) for sizes in found.beyond]
         return Export(path, affordable(unseen_shapes(subject.dims, subject.example) + shapes))
 
     def _write_exported(self, folder: Path) -> Export:
-        def write() -> Findings:
-            torch.onnx.export(
-                self._program(),
-                f=path,
-                input_names=self.flat.input_names,
-                output_names=self.flat.output_names,
-                opset_version=self._opset,
-                verbose=False,
-            )
+        path, flat = folder / "model.onnx", self.flat
+        with exporting():
+            write_program(self._program(), path, flat.input_names, flat.output_names, self._opset)
             found = self._exported[1]
             if found.limits:
                 from burnish._sources.torch.limits import add_limits
 
                 add_limits(path, self._subject.dims, found.limits)
-            return found
-
-        path = folder / "model.onnx"
-        return self._export(path, write)
+        return self._export_of(path, found)
 
     def _write_traced(self, folder: Path) -> Export:
-        def write() -> Findings:
-            flat = self.flat
-            axes = {
-                name: {axis: dim for axis, dim in enumerate(dims) if isinstance(dim, str)}
-                for name, dims in self._subject.dims.items()
-            }
+        path, flat = folder / "model.onnx", self.flat
+        axes = self._subject.dynamic_axes()
+        with without_native_output(), exporting():
             # The tracer would declare the example's sizes for the outputs.
             for name, output in zip(flat.output_names, flat(*self.example()), strict=True):
                 axes[name] = {axis: f"{name}_{axis}" for axis in range(output.ndim)}
@@ -189,11 +192,7 @@ class Graphs:
                     opset_version=min(self._opset, OPSET),
                     dynamo=False,
                 )
-            return Findings() if self.is_script() else self._exported[1]
-
-        path = folder / "model.onnx"
-        with without_native_output():
-            return self._export(path, write)
+            return self._export_of(path, Findings() if self.is_script() else self._exported[1])
 
     def exporters(self) -> list[Exporter]:
         example, dims = self._subject.example, self._subject.dims

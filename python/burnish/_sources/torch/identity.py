@@ -13,7 +13,7 @@ from pathlib import Path
 
 import torch
 
-from burnish._sources.torch.code import code_fingerprint
+from burnish._sources.torch.code import code_fingerprint, text_of
 from burnish._sources.torch.weights import fingerprint
 
 _PLAIN = bool | int | float | str | None
@@ -30,9 +30,7 @@ def _code_of(kind: type) -> bytes:
         return Path(inspect.getfile(kind)).read_bytes()
     # A class that was typed into a notebook has no file.
     methods = (method for method in vars(kind).values() if inspect.isfunction(method))
-    codes = [method.__code__ for method in methods]
-    plain = [(c.co_code, c.co_names, list(filter(_is_plain, c.co_consts))) for c in codes]
-    return repr(plain).encode()
+    return "".join(text_of(method.__code__) for method in methods).encode()
 
 
 def _parts(module: torch.nn.Module) -> Iterator[object]:

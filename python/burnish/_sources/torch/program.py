@@ -138,10 +138,7 @@ def _unguarded(program: torch.export.ExportedProgram) -> Any:
 
 def export(subject: Subject) -> tuple[torch.export.ExportedProgram, Findings]:
     """Raises whatever torch.export does."""
-    dynamic = [
-        {axis: dim for axis, dim in enumerate(dims) if isinstance(dim, str)}
-        for dims in subject.dims.values()
-    ]
+    dynamic = subject.dynamic_axes().values()
     symbolic: list[tuple[str, Any, Any]] = []
 
     def note_symbols(_: object, tensors: tuple[torch.Tensor, ...]) -> None:

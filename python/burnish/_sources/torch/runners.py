@@ -15,7 +15,7 @@ from burnish._base.framework import Runner, Traits, mean_seconds
 from burnish._errors import RuntimeFailure, Unsupported
 from burnish._sources.failures import as_runtime_failure, reason_of
 from burnish._sources.torch.devices import PROCESSOR, Place, places
-from burnish._sources.torch.export import Graphs
+from burnish._sources.torch.export import Graphs, exporting
 from burnish._sources.torch.flat import Flat, Tensors, to_tensors, true_float32
 from burnish._sources.torch.jit import jit
 from burnish._sources.torch.moved import Captured, Moved
@@ -104,13 +104,8 @@ def _compiled(graphs: Graphs) -> Function:
 
 
 def _save_script(graphs: Graphs, file: Path) -> None:
-    try:
-        with quietly():
-            jit("freeze")(graphs.trace().eval()).save(str(file))
-    except Unsupported:
-        raise
-    except Exception as error:  # A module's own code may raise anything.
-        raise Unsupported(f"{reason_of(error)}.") from error
+    with exporting():
+        jit("freeze")(graphs.trace().eval()).save(str(file))
 
 
 def _moved_runners(graphs: Graphs, place: Place) -> list[Runner]:

@@ -35,6 +35,12 @@ class Subject:
             if isinstance(dim, str)
         }
 
+    def dynamic_axes(self) -> dict[str, dict[int, str]]:
+        return {
+            name: {axis: dim for axis, dim in enumerate(dims) if isinstance(dim, str)}
+            for name, dims in self.dims.items()
+        }
+
     def shapes(self, sizes: Mapping[str, int]) -> Shapes:
         return {
             name: tuple(sizes[dim] if isinstance(dim, str) else dim for dim in self.dims[name])

@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
 from burnish._inspection.decisions import place_of
+from burnish._sources.torch.flat import tensors_within
 
 _READS = {"__bool__", "__complex__", "__float__", "__index__", "__int__", "is_nonzero", "item"}
 _WHOLE_READS = {"__array__", "__contains__", "__dlpack__", "allclose", "equal", "numpy", "tolist"}
@@ -51,16 +51,6 @@ class WentOn(BaseException):
     """The module carried on after a truth value was turned round."""
 
 
-def _tensors(value: Any) -> Iterator[torch.Tensor]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, slice):
-        yield from _tensors((value.start, value.stop, value.step))
-    elif isinstance(value, tuple | list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _tensors(item)
-
-
 def _name(function: Any) -> str:
     name = getattr(function, "__name__", "")
     return str(function.__self__.__name__ if name == "__get__" else name)
@@ -89,7 +79,7 @@ class Watch(torch.overrides.TorchFunctionMode):
         self._kinds: Any = WeakIdKeyDictionary()
         for part in module.modules():
             held = [*part.parameters(False), *part.buffers(False), vars(part)]
-            for tensor in _tensors(held):
+            for tensor in tensors_within(held):
                 self._kinds[tensor] = CONSTANT
 
     def take_inputs(self, tensors: tuple[torch.Tensor, ...]) -> None:
@@ -127,11 +117,11 @@ class Watch(torch.overrides.TorchFunctionMode):
         return bool(data) and (name in _SELECTIONS or is_foreign or has_count or is_where)
 
     def _follow(self, function: Any, args: Any, kwargs: dict[str, Any], result: Any) -> None:
-        name, tensors = _name(function), list(_tensors((args, kwargs)))
+        name, tensors = _name(function), list(tensors_within((args, kwargs)))
         kinds = [self._kind(tensor) for tensor in tensors]
         kind: Any = CONSTANT
         if name in _SIZES and tensors:
-            for size in _tensors(result):
+            for size in tensors_within(result):
                 self._kinds[size] = self._size(tensors[0], size) or SELECTED
             return
         if SELECTED in kinds or self._selects(function, name, args, tensors):
@@ -147,7 +137,7 @@ class Watch(torch.overrides.TorchFunctionMode):
                 kind = Step(function, tuple(own[: len(args)]), options)
 
         is_listed = name in _FROM_LISTS and any(
-            next(_tensors(each), None) is not None
+            next(tensors_within(each), None) is not None
             for each in args
             if isinstance(each, list | tuple)
         )
@@ -158,7 +148,7 @@ class Watch(torch.overrides.TorchFunctionMode):
         elif name in ("__len__", "unbind", "split") and kind != CONSTANT:
             self._count(name, args, kwargs)
         written = tensors[:1] if name == "__setitem__" else []
-        for tensor in [*_tensors(result), *written]:
+        for tensor in [*tensors_within(result), *written]:
             self._kinds[tensor] = kind
             is_written = bool(tensors) and tensor is tensors[0] and kind != CONSTANT
             if is_written and tensor._base is not None and self._kind(tensor._base) == CONSTANT:

@@ -12,7 +12,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from burnish._base.framework import Export
 from burnish._errors import Unsupported
-from burnish._sources.torch.export import OPSET, cause_of
+from burnish._sources.torch.export import exporting, write_program
 from burnish._sources.torch.flat import true_float32
 from burnish._sources.torch.quiet import quietly
 
@@ -104,14 +104,8 @@ def _write(part: _Part, inputs: dict[str, Tensor], outputs: list[str], path: Pat
     dynamic = torch.export.Dim.DYNAMIC
     tokens, mask, *cached = ({0: dynamic, t.ndim // 2: dynamic} for t in inputs.values())
     shapes = (tokens, mask, tuple(cached)) if cached else (tokens, mask)
-    torch.onnx.export(
-        torch.export.export(part, tuple(inputs.values()), dynamic_shapes=shapes),
-        f=path,
-        input_names=list(inputs),
-        output_names=outputs,
-        opset_version=OPSET,
-        verbose=False,
-    )
+    exported = torch.export.export(part, tuple(inputs.values()), dynamic_shapes=shapes)
+    write_program(exported, path, list(inputs), outputs)
     return path
 
 
@@ -144,12 +138,9 @@ class Graphs:
             **self._past,
         }
         outputs = ["logits", *(name.replace("past", "present") for name in self._past)]
-        try:
-            with quietly(), true_float32(), _plain_attention(self._model):
-                step = _write(self.step, inputs, outputs, folder / "step.onnx")
-                if self.encoder is None:
-                    return Export(step, [])
-                path = folder / "encoder.onnx"
-                return Export(step, [], _write(self.encoder, self._prompt, list(self._cross), path))
-        except Exception as error:
-            raise Unsupported(f"{cause_of(error)}.") from error
+        with exporting(), _plain_attention(self._model):
+            step = _write(self.step, inputs, outputs, folder / "step.onnx")
+            if self.encoder is None:
+                return Export(step, [])
+            path = folder / "encoder.onnx"
+            return Export(step, [], _write(self.encoder, self._prompt, list(self._cross), path))
