@@ -6,19 +6,15 @@
 #include "burnish/cost/bodies.h"
 #include "burnish/cost/products.h"
 #include "burnish/ir/index.h"
+#include "burnish/ir/operators.h"
 
 namespace burnish {
-namespace {
-
-bool is_recurrent(const Node& node) { return node.is("LSTM") || node.is("GRU") || node.is("RNN"); }
-
-}  // namespace
 
 bool is_product(const Node& node) {
   for (const char* word : {"Conv", "MatMul", "Gemm", "Attention", "Einsum", "LSTM"}) {
     if (node.op.find(word) != std::string::npos) return true;
   }
-  return is_recurrent(node);
+  return has_trait(node, trait::recurrent);
 }
 
 ValueShapes product_shapes(const Model& model, Evaluator& evaluator) {

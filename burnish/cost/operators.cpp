@@ -5,11 +5,12 @@
 #include <initializer_list>
 
 #include "burnish/cost/multiplications.h"
+#include "burnish/ir/operators.h"
 
 namespace burnish {
 namespace {
 
-bool is_one_of(std::string_view op, std::initializer_list<std::string_view> ops) {
+bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) {
   return std::ranges::find(ops, op) != ops.end();
 }
 
@@ -34,7 +35,7 @@ bool take_width(std::string_view& text, int& bits) {
 }  // namespace
 
 bool has_known_domain(const Node& node) {
-  return is_one_of(node.domain, {"", "com.microsoft", "ai.onnx.ml"});
+  return is_among(node.domain, {"", "com.microsoft", "ai.onnx.ml"});
 }
 
 bool does_arithmetic(const Node& node) {
@@ -47,7 +48,7 @@ bool does_arithmetic(const Node& node) {
                              "mhlo.erf", "mhlo.tan", "dynamic_reduce_window", "threefry"});
   }
   if (is_product(node)) return true;
-  if (node.domain.empty()) return is_one_of(node.op, {"DFT", "STFT", "Det"});
+  if (node.domain.empty()) return is_one_of(node, {"DFT", "STFT", "Det"});
   if (node.domain == "ai.onnx.ml") return contains_one_of(node.op, {"Linear", "SVM", "Tree"});
   return node.domain != "com.microsoft" ||
          !contains_one_of(node.op, {"Gelu", "Norm", "uantize", "QLinear", "Softmax", "Pool",
@@ -66,22 +67,21 @@ bool has_arithmetic_inside(const Node& node) {
 
 bool keeps_width(const Node& node) {
   if (node.domain == "xla") {
-    return is_one_of(node.op, {"convert", "reshape", "transpose", "broadcast", "slice", "copy",
-                               "dynamic-slice", "gather", "pad", "reverse"});
+    return is_among(node.op, {"convert", "reshape", "transpose", "broadcast", "slice", "copy",
+                              "dynamic-slice", "gather", "pad", "reverse"});
   }
-  return is_one_of(node.op, {"DequantizeLinear", "Cast", "Identity", "Reshape", "Transpose",
-                             "Flatten", "Squeeze", "Unsqueeze", "Slice", "Split", "Gather",
-                             "Expand", "Tile", "Pad", "MaxPool", "Relu", "Dropout"});
+  return node.op == "DequantizeLinear" || node.is("Cast") ||
+         (has_trait(node, trait::reshape | trait::copy | trait::selects) && !node.is("Concat"));
 }
 
 bool reads_only_shapes(const Node& node) {
-  return node.is("Shape") || node.is("Size") || node.op == "get-dimension-size";
+  return has_trait(node, trait::reads_shape) || node.op == "get-dimension-size";
 }
 
 bool is_scale_input(const Node& node, size_t position) {
   if (node.op == "QuantizeLinear" || node.op == "DequantizeLinear") return position > 0;
   if (node.op == "GatherBlockQuantized") return position > 1;
-  if (node.is("Resize") || node.is("Upsample") || node.is("Clip")) return position > 0;
+  if (is_one_of(node, {"Resize", "Upsample", "Clip"})) return position > 0;
   return node.op.starts_with("QLinear") && position % 3 != 0;
 }
 

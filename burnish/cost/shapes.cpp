@@ -7,6 +7,7 @@
 #include "burnish/base/format.h"
 #include "burnish/cost/operators.h"
 #include "burnish/ir/index.h"
+#include "burnish/ir/operators.h"
 
 namespace burnish {
 namespace {
@@ -15,15 +16,6 @@ using Ints = std::vector<int64_t>;
 
 // Exporters write the largest int32 or int64 for a loop that only its condition ends.
 constexpr int64_t kEndless = INT32_MAX;
-
-// The evaluator leaves out the weights among a graph's constants, but not those in its nodes.
-void hoist_constants(Graph& graph) {
-  std::erase_if(graph.nodes, [&](const Node& node) {
-    const Tensor* value = node.is("Constant") ? node.find<Tensor>("value") : nullptr;
-    if (value) graph.constants[node.outputs.at(0)] = *value;
-    return value != nullptr;
-  });
-}
 
 ValueInfo type_in(const Types& types, const std::string& value) {
   const auto found = types.find(value);
@@ -36,9 +28,7 @@ ValueInfo renamed(const ValueInfo& type, const std::string& name) {
 
 // Nothing if the axis is not there.
 std::optional<size_t> axis_in(const Ints& axes, size_t i, size_t rank) {
-  const int64_t given = i < axes.size() ? axes[i] : 0;
-  const auto axis = static_cast<size_t>(given < 0 ? given + static_cast<int64_t>(rank) : given);
-  return axis < rank ? std::optional(axis) : std::nullopt;
+  return normalized_axis(i < axes.size() ? axes[i] : 0, rank);
 }
 
 bool keeps_going(const Graph& body) {
@@ -60,17 +50,18 @@ class Typer {
 
   // `probe` defines the graph's inputs, and all that it reads from outside.
   Graph type(Graph graph, Model probe) {
-    hoist_constants(graph);
+    // The evaluator leaves out the weights among a graph's constants, but not those in its nodes.
+    lift_constant_nodes(graph);
     for (const auto& [name, tensor] : graph.constants) probe.graph.constants[name] = tensor;
     Types declared;
     for (const auto* infos : {&graph.outputs, &graph.value_infos}) {
       for (const ValueInfo& info : *infos) declared[info.name] = info;
     }
     for (Node& node : graph.nodes) {
-      const bool controls = node.is("If") || node.is("Loop") || node.is("Scan");
       if (!has_known_domain(node) || !is_defined(node)) {
         stand_in(node, declared_outputs(node, declared), probe);
-      } else if (controls && (node.is("Loop") || has_arithmetic_inside(node))) {
+      } else if (has_trait(node, trait::control) &&
+                 (node.is("Loop") || has_arithmetic_inside(node))) {
         stand_in(node, node.is("If") ? type_branches(node, probe) : type_loop(node, probe), probe);
       } else {
         probe.graph.nodes.push_back(node);
@@ -164,7 +155,7 @@ class Typer {
   // A Loop's body takes the step and the condition first, and returns the condition first.
   std::vector<ValueInfo> type_loop(Node& node, Model probe) {
     Graph body = *std::get<Subgraph>(node.attributes.at("body"));
-    hoist_constants(body);
+    lift_constant_nodes(body);
     const bool scans = node.is("Scan");
     const size_t first = scans ? 0 : 2;
     const size_t first_result = scans ? 0 : 1;
@@ -239,7 +230,7 @@ Graph with_types(Model model, Evaluator& evaluator, std::vector<std::string>& no
     }
     notes.push_back("The shapes are those that the file declares, because inference failed: " +
                     reason);
-    hoist_constants(graph);
+    lift_constant_nodes(graph);
     graph.value_infos.insert(graph.value_infos.end(), graph.outputs.begin(), graph.outputs.end());
     return graph;
   }

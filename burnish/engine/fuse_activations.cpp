@@ -4,11 +4,11 @@
 #include <array>
 #include <cmath>
 #include <map>
-#include <numbers>
 
 #include "burnish/engine/fusion.h"
 #include "burnish/engine/matching.h"
 #include "burnish/engine/ops/operator.h"
+#include "burnish/ir/operators.h"
 
 namespace burnish::engine {
 namespace {
@@ -22,17 +22,14 @@ double sigmoid_of(double x) { return 1 / (1 + std::exp(-x)); }
 struct KnownActivation {
   const char* op;
   bool by_tanh;
-  double (*gate)(double);  // it is x times this
+  double (*value)(double);
 };
 
 constexpr auto kKnownActivations = std::to_array<KnownActivation>({
-    {"Gelu", false, [](double x) { return (1 + std::erf(x / std::numbers::sqrt2)) / 2; }},
-    {"Gelu", true,
-     [](double x) {
-       return sigmoid_of(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
-     }},
-    {"QuickGelu", false, [](double x) { return sigmoid_of(1.702 * x); }},
-    {"Silu", false, sigmoid_of},
+    {"Gelu", false, [](double x) { return gelu_value(x, false); }},
+    {"Gelu", true, [](double x) { return gelu_value(x, true); }},
+    {"QuickGelu", false, [](double x) { return x * sigmoid_of(1.702 * x); }},
+    {"Silu", false, [](double x) { return x * sigmoid_of(x); }},
 });
 
 struct Curve {
@@ -47,25 +44,17 @@ class Curves {
 
   // Null unless its output is a function of one value.
   const Curve* follow(const Node& node) {
-    using Function = double (*)(double, double);
-    static const std::map<std::pair<std::string, size_t>, Function> kSmooth = {
-        {{"Add", 2}, [](double a, double b) { return a + b; }},
-        {{"Sub", 2}, [](double a, double b) { return a - b; }},
-        {{"Mul", 2}, [](double a, double b) { return a * b; }},
-        {{"Div", 2}, [](double a, double b) { return a / b; }},
-        {{"Pow", 2}, [](double a, double b) { return std::pow(a, b); }},
-        {{"Neg", 1}, [](double a, double) { return -a; }},
-        {{"Erf", 1}, [](double a, double) { return std::erf(a); }},
-        {{"Tanh", 1}, [](double a, double) { return std::tanh(a); }},
-        {{"Sigmoid", 1}, [](double a, double) { return sigmoid_of(a); }}};
-    const auto function = kSmooth.find({node.op, node.inputs.size()});
-    if (!node.domain.empty() || function == kSmooth.end() || node.outputs.size() != 1)
+    const size_t count = node.inputs.size();
+    if (!has_trait(node, trait::smooth) || count == 0 || count > 2 || node.outputs.size() != 1)
       return nullptr;
     const Curve a = curve_of(node.inputs.front());
     const Curve b = curve_of(node.inputs.back());
     if (!a.source.empty() && !b.source.empty() && a.source != b.source) return nullptr;
     Curve curve{std::max(a.source, b.source), {}, std::max(a.rank, b.rank)};
-    std::ranges::transform(a.points, b.points, curve.points.begin(), function->second);
+    std::ranges::transform(a.points, b.points, curve.points.begin(), [&](double x, double y) {
+      const std::array both = {x, y};
+      return evaluate_operator(node.op, std::span(both).first(count)).value_or(NAN);
+    });
     return &(curves_[node.outputs[0]] = curve);
   }
 
@@ -89,7 +78,7 @@ bool is_activation(const Curve& curve, const KnownActivation& known) {
   // Constants in a graph have float32's digits.
   constexpr double kTolerance = 1e-6;
   for (size_t i = 0; i < curve.points.size(); ++i) {
-    const double wanted = point_at(i) * known.gate(point_at(i));
+    const double wanted = known.value(point_at(i));
     if (!(std::abs(curve.points[i] - wanted) <= kTolerance * (1 + std::abs(wanted)))) return false;
   }
   return true;

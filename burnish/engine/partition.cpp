@@ -5,6 +5,7 @@
 
 #include "burnish/engine/ops/ops.h"
 #include "burnish/ir/index.h"
+#include "burnish/ir/operators.h"
 #include "burnish/ir/validate.h"
 
 namespace burnish::engine {
@@ -14,11 +15,7 @@ void lift_constants(Model& model) {
   Graph& graph = model.graph;
   std::erase_if(graph.inputs,
                 [&](const ValueInfo& input) { return graph.constants.contains(input.name); });
-  std::erase_if(graph.nodes, [&](const Node& node) {
-    const Tensor* value = node.is("Constant") ? node.find<Tensor>("value") : nullptr;
-    return value && node.outputs.size() == 1 &&
-           graph.constants.emplace(node.outputs[0], *value).second;
-  });
+  lift_constant_nodes(graph);
   // Before this version, every constant had to be among the inputs.
   model.ir_version = std::max<int64_t>(model.ir_version, 4);
 }
@@ -167,8 +164,8 @@ bool suits_engine(const Model& model) {
   size_t others = 0;
   for (const Node& node : lifted.graph.nodes) {
     const bool multiplies = node.is("MatMul") || node.is("Gemm");
-    const bool is_layer = multiplies || node.op.starts_with("Conv") || node.is("LSTM") ||
-                          node.is("GRU") || node.is("RNN");
+    const bool is_layer =
+        has_trait(node, trait::product | trait::recurrent) || node.is("ConvInteger");
     for (size_t i = 1; is_layer && i < node.inputs.size(); ++i) {
       // An export may turn a weight on its way.
       const Node* turn = index.producer(node.inputs[i]);

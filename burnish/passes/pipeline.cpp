@@ -58,8 +58,8 @@ Model fold_leftovers(const Model& model, Evaluator& evaluator) {
 
 bool restructure(Model& model, Evaluator& evaluator) {
   const auto has = [&](std::initializer_list<std::string_view> ops) {
-    return std::ranges::any_of(
-        model.graph.nodes, [&](const Node& node) { return std::ranges::count(ops, node.op) > 0; });
+    return std::ranges::any_of(model.graph.nodes,
+                               [&](const Node& node) { return is_one_of(node, ops); });
   };
   const bool selects = has({"MatMul", "Gemm"}) && has({"Softmax", "Slice", "Gather"});
   if (model.opset() < kStructureOpset || !(selects || has({"Erf", "Tanh", "Sqrt"}))) return false;

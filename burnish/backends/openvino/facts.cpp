@@ -2,24 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include "burnish/ir/operators.h"
 
 namespace burnish::openvino {
 namespace {
 
 Fact fact_of_attribute(const Node& node) {
-  if (const auto* tensor = node.find<Tensor>("value")) return fact_of(*tensor);
-  if (const auto* value = node.find<int64_t>("value_int")) return fact_of(Tensor::scalar(*value));
-  if (const auto* values = node.find<std::vector<int64_t>>("value_ints"))
-    return fact_of(Tensor::of({std::ssize(*values)}, *values));
-  return {DType::f32, Origin::constants};
+  const auto value = value_attribute(node);
+  return value ? fact_of(*value) : Fact{DType::f32, Origin::constants};
 }
 
 DType result_type(const Node& node, size_t output, const std::vector<Fact>& operands) {
-  static const std::set<std::string_view> kTests = {"Equal", "Greater", "GreaterOrEqual", "IsInf",
-                                                    "IsNaN", "Less",    "LessOrEqual"};
-  static const std::set<std::string_view> kPlaces = {
-      "ArgMax", "ArgMin", "NonMaxSuppression", "NonZero", "SequenceLength", "Shape", "Size"};
   const auto operand = [&](size_t i, DType fallback = DType::f32) {
     return node.has_input(i) ? operands[i].dtype : fallback;
   };
@@ -28,8 +21,8 @@ DType result_type(const Node& node, size_t output, const std::vector<Fact>& oper
   };
   const std::string& op = node.op;
   if (!node.domain.empty()) return DType::f32;
-  if (kTests.contains(op) || (op == "Dropout" && output > 0)) return DType::boolean;
-  if (kPlaces.contains(op)) return DType::i64;
+  if (has_trait(node, trait::gives_bool) || (op == "Dropout" && output > 0)) return DType::boolean;
+  if (has_trait(node, trait::gives_i64)) return DType::i64;
   if (output > 0 && (op == "TopK" || op == "MaxPool" || op == "Unique")) return DType::i64;
   if (op == "MatMulInteger" || op == "ConvInteger") return DType::i32;
   if (op == "Where" || op == "CastLike" || op == "DequantizeLinear") return operand(1);
@@ -53,7 +46,7 @@ Fact fact_of(const Tensor& constant) {
 
 Fact result_of(const Node& node, size_t output, const std::vector<Fact>& operands) {
   if (node.is("Constant")) return fact_of_attribute(node);
-  if (node.is("Shape") || node.is("Size")) return {DType::i64, Origin::sizes};
+  if (has_trait(node, trait::reads_shape)) return {DType::i64, Origin::sizes};
   Fact fact{result_type(node, output, operands), Origin::constants};
   for (size_t i = 0; i < operands.size(); ++i) {
     fact.origin = std::max(fact.origin, operands[i].origin);

@@ -10,9 +10,11 @@
 #include <unordered_map>
 #include <utility>
 
+#include <numeric>
 #include "burnish/backends/openvino/facts.h"
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/ir/operators.h"
 
 namespace burnish::openvino {
 namespace {
@@ -56,15 +58,12 @@ bool converts(const Node& node) { return node.is("Cast") || node.is("CastLike");
 
 // The operands whose values the result grows with. Nothing if it cannot outgrow them.
 std::vector<size_t> growing_operands(const Node& node) {
-  static const std::set<std::string_view> kOfAll = {"Add", "Einsum", "Gemm", "MatMul", "Mul",
-                                                    "Pow", "PRelu",  "Sub",  "Sum"};
-  static const std::set<std::string_view> kOfFirst = {"CumSum", "ReduceL1", "ReduceProd",
-                                                      "ReduceSum", "ReduceSumSquare"};
-  if (kOfFirst.contains(node.op)) return {0};
   if (node.op.starts_with("Scatter") && node.get<std::string>("reduction", "none") != "none")
     return {0, 2};
-  std::vector<size_t> all;
-  for (size_t i = 0; kOfAll.contains(node.op) && i < node.inputs.size(); ++i) all.push_back(i);
+  if (!has_trait(node, trait::accumulates)) return {};
+  if (has_trait(node, trait::reduction) || node.is("CumSum")) return {0};
+  std::vector<size_t> all(node.inputs.size());
+  std::iota(all.begin(), all.end(), 0);
   return all;
 }
 
@@ -117,7 +116,7 @@ class Scope {
     for (const ValueInfo& output : graph_.outputs) narrowed.insert(output.name);
     for (const Node& node : nodes) {
       const auto to = static_cast<DType>(node.get<int64_t>("to", 0));
-      if (node.is("Shape") || node.is("Size") || (node.is("Cast") && to == DType::f32)) continue;
+      if (has_trait(node, trait::reads_shape) || (node.is("Cast") && to == DType::f32)) continue;
       for (std::string& name : values_read(node)) narrowed.insert(std::move(name));
     }
     for (const ValueInfo& input : graph_.inputs) {
@@ -252,7 +251,7 @@ class Scope {
       graph_.nodes.push_back(std::move(node));
       return;
     }
-    if (!is_if && !node.is("Loop") && !node.is("Scan")) refuse(node, "integers");
+    if (!has_trait(node, trait::control)) refuse(node, "integers");
 
     const auto scalar = [](const std::string& name) {
       return ValueInfo{name, DType::f32, std::vector<Dim>()};

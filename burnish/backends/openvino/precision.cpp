@@ -1,7 +1,7 @@
 #include "burnish/backends/openvino/precision.h"
 
 #include <algorithm>
-#include <set>
+#include "burnish/ir/operators.h"
 
 namespace burnish::openvino {
 namespace {
@@ -11,10 +11,10 @@ constexpr float kFinerThanHalf = 0x1p-12F;
 
 // The value before any scaling, conversion and reshaping.
 std::string source_of(const GraphIndex& index, std::string value) {
-  static const std::set<std::string_view> kPassed = {
-      "Cast", "DequantizeLinear", "Flatten", "Mul", "Reshape", "Sub", "Transpose"};
-  for (const Node* node = index.producer(value); node && kPassed.contains(node->op);
-       node = index.producer(value)) {
+  while (const Node* node = index.producer(value)) {
+    const bool converts =
+        node->op == "DequantizeLinear" || is_one_of(*node, {"Cast", "Mul", "Sub"});
+    if (!converts && !is_reshaping(*node) && !node->is("Transpose")) break;
     value = node->inputs.at(0);
   }
   return value;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numbers>
+#include "burnish/ir/operators.h"
 
 namespace burnish::xla {
 namespace {
@@ -25,12 +25,8 @@ struct Activation {
 };
 
 constexpr auto kActivations = std::to_array<Activation>({
-    {"Gelu", "none", [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }, 1},
-    {"Gelu", "tanh",
-     [](double x) {
-       return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
-     },
-     1},
+    {"Gelu", "none", [](double x) { return gelu_value(x, false); }, 1},
+    {"Gelu", "tanh", [](double x) { return gelu_value(x, true); }, 1},
     {"Sigmoid", nullptr, [](double x) { return 1 / (1 + std::exp(-x)); }, 1e-30},
 });
 
@@ -41,44 +37,7 @@ bool matches(const Activation& activation, const std::vector<double>& values) {
   });
 }
 
-std::optional<double> evaluate_unary(std::string_view op, double x) {
-  if (op == "Neg") return -x;
-  if (op == "Abs") return std::abs(x);
-  if (op == "Exp") return std::exp(x);
-  if (op == "Tanh") return std::tanh(x);
-  if (op == "Erf") return std::erf(x);
-  if (op == "Sqrt") return std::sqrt(x);
-  if (op == "Reciprocal") return 1 / x;
-  if (op == "Not") return x == 0;
-  return std::nullopt;
-}
-
-std::optional<double> evaluate_binary(std::string_view op, double a, double b) {
-  if (op == "Add") return a + b;
-  if (op == "Sub") return a - b;
-  if (op == "Mul") return a * b;
-  if (op == "Div") return a / b;
-  if (op == "Pow") return std::pow(a, b);
-  if (op == "Max") return std::isnan(b) ? b : std::max(a, b);
-  if (op == "Min") return std::isnan(b) ? b : std::min(a, b);
-  if (op == "Equal") return a == b;
-  if (op == "Less") return a < b;
-  if (op == "LessOrEqual") return a <= b;
-  if (op == "Greater") return a > b;
-  if (op == "GreaterOrEqual") return a >= b;
-  if (op == "And") return a != 0 && b != 0;
-  if (op == "Or") return a != 0 || b != 0;
-  return std::nullopt;
-}
-
 }  // namespace
-
-std::optional<double> evaluate(std::string_view op, std::span<const double> x) {
-  if (x.size() == 1) return evaluate_unary(op, x[0]);
-  if (x.size() == 2) return evaluate_binary(op, x[0], x[1]);
-  if (x.size() == 3 && op == "Where") return x[0] != 0 ? x[1] : x[2];
-  return std::nullopt;
-}
 
 // The earliest roots first, and the value itself last.
 std::vector<Curves::Curve> Curves::curves_of(const std::string& name) const {
@@ -106,7 +65,7 @@ std::optional<Curves::Curve> Curves::follow(const std::string& op, const Inputs&
   for (size_t probe = 0; probe < kProbes.size(); ++probe) {
     std::vector<double> row;
     for (const auto& column : columns) row.push_back(column[probe]);
-    const auto value = evaluate(op, row);
+    const auto value = evaluate_operator(op, row);
     if (!value) return std::nullopt;
     curve.values.push_back(*value);
   }

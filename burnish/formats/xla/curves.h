@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -9,9 +8,6 @@
 #include "burnish/formats/xla/builder.h"
 
 namespace burnish::xla {
-
-// What an elementwise ONNX operator gives for these numbers, if it is one that is known here.
-std::optional<double> evaluate(std::string_view op, std::span<const double> x);
 
 // Recognizes activation functions by their values. GELU alone has many spellings, among them a
 // polynomial of a hundred operations, so no pattern of nodes would find them all.

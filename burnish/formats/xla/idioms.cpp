@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "burnish/ir/operators.h"
 
 // Reductions keep their axes and count them from the last, so a pattern holds at any rank.
 
@@ -68,7 +69,7 @@ Idioms::Found Idioms::folded(const std::string& op, const Inputs& inputs, DType 
     rank = std::max(rank, builder_.constant_of(input)->rank());
   }
   if (!is_float(dtype) && (op == "Div" || op == "Pow" || dtype == DType::u64)) return std::nullopt;
-  const auto value = evaluate(op, numbers);
+  const auto value = evaluate_operator(op, numbers);
   if (!value) return std::nullopt;
   return builder_.constant(Tensor::scalar(*value).cast(result).reshaped(Shape(rank, 1)));
 }

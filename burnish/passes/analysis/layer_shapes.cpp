@@ -2,41 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "burnish/passes/analysis/shape_inference.h"
 #include "burnish/passes/attention/attention.h"
 
 namespace burnish {
 namespace {
-
-bool keeps_shape(const Node& node) {
-  static const std::set<std::string_view> kOperators = {"BatchNormalization",
-                                                        "InstanceNormalization",
-                                                        "LayerNormalization",
-                                                        "GroupNormalization",
-                                                        "RMSNormalization",
-                                                        "LpNormalization",
-                                                        "LRN",
-                                                        "Softmax",
-                                                        "LogSoftmax",
-                                                        "Hardmax",
-                                                        "CumSum",
-                                                        "Trilu",
-                                                        "Dropout",
-                                                        "CastLike",
-                                                        "IsInf",
-                                                        "Round",
-                                                        "ScatterND",
-                                                        "ScatterElements",
-                                                        "Swish",
-                                                        "QuantizeLinear",
-                                                        "DequantizeLinear",
-                                                        "RotaryEmbedding",
-                                                        "ThresholdedRelu",
-                                                        "EyeLike"};
-  return kOperators.contains(node.op);
-}
 
 std::optional<Sizes> multiplied(const Node& node, Inference& known) {
   Sizes left = known.shape(node, 0);
@@ -135,19 +106,15 @@ std::optional<Sizes> layer_shape(const Node& node, Inference& known) {
   if (!node.domain.empty()) return std::nullopt;
   const std::string& op = node.op;
   if (op == "MatMul" || op == "Gemm" || op == "MatMulInteger") return multiplied(node, known);
-  if (op == "Conv" || op == "ConvTranspose" || op == "MaxPool" || op == "AveragePool")
-    return windowed(node, known);
   if (op == "Resize") return resized(node, known);
   Sizes shape = known.shape(node, 0);
-  if (keeps_shape(node)) return shape;
+  if (has_trait(node, trait::same_shape)) return shape;
   if (op.starts_with("Global") && shape.size() >= 2) {
     std::fill(shape.begin() + 2, shape.end(), 1);
     return shape;
   }
-  if (!is_elementwise(node) && op != "Mod" && op != "Xor" && op != "Mean" &&
-      !op.starts_with("Bitwise")) {
-    return std::nullopt;
-  }
+  if (has_trait(node, trait::product | trait::pool)) return windowed(node, known);
+  if (!is_elementwise(node)) return std::nullopt;
   for (size_t i = 1; i < node.inputs.size(); ++i)
     shape = broadcast_shapes(shape, known.shape(node, i), known.symbols);
   return shape;

@@ -5,6 +5,7 @@
 
 #include "burnish/base/format.h"
 #include "burnish/ir/index.h"
+#include "burnish/ir/operators.h"
 
 namespace burnish {
 namespace {
@@ -120,7 +121,7 @@ void name_products(Graph& graph) {
   std::unordered_map<std::string, int> counts;
   for (const Node& node : graph.nodes) ++counts[node.name];
   for (Node& node : graph.nodes) {
-    if (!node.is("Conv") && !node.is("MatMul") && !node.is("Gemm") && !node.is("LSTM")) continue;
+    if (!is_one_of(node, {"Conv", "MatMul", "Gemm", "LSTM"})) continue;
     if (!node.name.empty() && counts[node.name] == 1) continue;
     // Reports know a node without a name by its first output.
     const std::string hint = node.name.empty() ? node.outputs.at(0) : node.name;

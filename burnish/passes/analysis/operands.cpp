@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
-#include <set>
 
 #include "burnish/base/excuse.h"
 
@@ -27,19 +26,8 @@ std::optional<TensorMap> doubled(TensorMap call, const Graph& graph) {
   return call;
 }
 
-std::optional<Ints> ints_at(const Node& node, size_t position, const GraphIndex& index) {
-  const Tensor* tensor = node.has_input(position) ? index.constant(node.inputs[position]) : nullptr;
-  return tensor ? std::optional(tensor->to_ints()) : std::nullopt;
-}
-
 size_t from_front(int64_t axis, size_t rank) {
   return static_cast<size_t>(axis < 0 ? axis + static_cast<int64_t>(rank) : axis);
-}
-
-Ints axes_from(size_t first, size_t rank) {
-  Ints axes(rank - std::min(first, rank));
-  std::iota(axes.begin(), axes.end(), static_cast<int64_t>(first));
-  return axes;
 }
 
 template <typename T>
@@ -99,20 +87,28 @@ ValueShapes observed_shapes(const Model& model, Evaluator& evaluator) {
   return shapes;
 }
 
-bool is_elementwise(const Node& node) {
-  static const std::set<std::string_view> kOperators = {
-      "Abs",   "Add",         "And",        "Cast",           "Ceil",       "Celu",      "Clip",
-      "Cos",   "Div",         "Elu",        "Equal",          "Erf",        "Exp",       "Floor",
-      "Gelu",  "Greater",     "HardSwish",  "Identity",       "IsNaN",      "LeakyRelu", "Less",
-      "Log",   "Max",         "Min",        "Mish",           "Mul",        "Neg",       "Not",
-      "Or",    "PRelu",       "Pow",        "Relu",           "Selu",       "Sigmoid",   "Sign",
-      "Sin",   "Softplus",    "Softsign",   "Sqrt",           "Sub",        "Sum",       "Tanh",
-      "Where", "HardSigmoid", "Reciprocal", "GreaterOrEqual", "LessOrEqual"};
-  return node.domain.empty() && kOperators.contains(node.op);
+Ints axes_from(size_t first, size_t rank) {
+  Ints axes(rank - std::min(first, rank));
+  std::iota(axes.begin(), axes.end(), static_cast<int64_t>(first));
+  return axes;
 }
 
-bool is_reshaping(const Node& node) {
-  return node.is("Reshape") || node.is("Flatten") || node.is("Squeeze") || node.is("Unsqueeze");
+std::optional<Ints> ints_input(const Node& node, size_t position, const GraphIndex& index) {
+  const Tensor* tensor = node.has_input(position) ? index.constant(node.inputs[position]) : nullptr;
+  if (!tensor || !is_integer(tensor->dtype())) return std::nullopt;
+  return tensor->to_ints();
+}
+
+bool is_numeric(DType dtype) {
+  return is_float(dtype) || is_integer(dtype) || dtype == DType::boolean;
+}
+
+bool is_filled_with(const Tensor& tensor, double value) {
+  if (!is_numeric(tensor.dtype()) || tensor.size() == 0) return false;
+  if (Tensor::copy(tensor.dtype(), {}, tensor.data()).to_doubles()[0] != value) return false;
+  // Elements are all alike if a shift by one of them changes nothing.
+  const std::string_view bytes = tensor.bytes();
+  return bytes.starts_with(bytes.substr(bytes.size() / tensor.size()));
 }
 
 size_t axis_of(const Node& node, size_t rank, int64_t fallback) {
@@ -130,8 +126,8 @@ std::optional<Ints> axes_across(const Node& node, size_t rank, const GraphIndex&
     if (opset < 13) return axes_from(axis_of(node, rank, 1), rank);
     return Ints{static_cast<int64_t>(axis_of(node, rank, -1))};
   }
-  if (!node.domain.empty() || !node.op.starts_with("Reduce")) return std::nullopt;
-  auto axes = node.has_input(1) ? ints_at(node, 1, index) : node.get<Ints>("axes", {});
+  if (!has_trait(node, trait::reduction)) return std::nullopt;
+  auto axes = node.has_input(1) ? ints_input(node, 1, index) : node.get<Ints>("axes", {});
   if (!axes || axes->empty()) return std::nullopt;
   for (int64_t& axis : *axes) axis = static_cast<int64_t>(from_front(axis, rank));
   return axes;
@@ -159,10 +155,10 @@ std::optional<Span> span_read(const Node& node, size_t rank, const GraphIndex& i
     return Span{axis_of(node, rank, 0), start, start == -1 ? INT64_MAX : start + 1};
   }
   if (!node.is("Slice")) return std::nullopt;
-  const auto starts = ints_at(node, 1, index);
-  const auto ends = ints_at(node, 2, index);
-  const auto axes = node.has_input(3) ? ints_at(node, 3, index) : Ints{0};
-  const auto steps = node.has_input(4) ? ints_at(node, 4, index) : Ints{1};
+  const auto starts = ints_input(node, 1, index);
+  const auto ends = ints_input(node, 2, index);
+  const auto axes = node.has_input(3) ? ints_input(node, 3, index) : Ints{0};
+  const auto steps = node.has_input(4) ? ints_input(node, 4, index) : Ints{1};
   if (!starts || !ends || !axes || starts->size() != 1 || steps != Ints{1}) return std::nullopt;
   const int64_t end = ends->front() >= INT32_MAX ? INT64_MAX : ends->front();
   return Span{from_front(axes->front(), rank), starts->front(), end};

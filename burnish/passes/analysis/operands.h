@@ -5,24 +5,20 @@
 #include <vector>
 
 #include "burnish/ir/evaluator.h"
+#include "burnish/ir/operators.h"
 #include "burnish/passes/builder.h"
 
-// What the passes that follow an axis through a graph know about operators.
+// What passes read from a node's operands, in the form of any opset.
 
 namespace burnish {
 
-// The oldest opset that they work on.
+// The oldest opset in which passes follow an axis through a graph.
 inline constexpr int64_t kStructureOpset = 11;
 
 // The shape of every constant, and of every tensor that is read, in one calibration call. Where the
 // model allows it, the batch has two samples. They prove nothing about other calls, which is what
 // `symbolic_shapes` is for.
 ValueShapes observed_shapes(const Model& model, Evaluator& evaluator);
-
-// Each element of the one output depends on the same element of each broadcast input.
-bool is_elementwise(const Node& node);
-// It changes only the shape, and keeps the order of the elements.
-bool is_reshaping(const Node& node);
 
 // The axes that a reduction, a norm or a softmax works across, counted from the front. Nothing for
 // another operator, or if they are not constant.
@@ -33,6 +29,14 @@ bool keeps_axes(const Node& node);
 Ints perm_of(const Node& transpose, size_t rank);
 // The node's `axis` attribute, counted from the front.
 size_t axis_of(const Node& node, size_t rank, int64_t fallback);
+// The axes from `first` on.
+Ints axes_from(size_t first, size_t rank);
+// The values of a constant integer input.
+std::optional<Ints> ints_input(const Node& node, size_t position, const GraphIndex& index);
+// Whether every element is that number. Stops reading at the first that differs.
+bool is_filled_with(const Tensor& tensor, double value);
+// A float, integer or boolean type, which Tensor can convert.
+bool is_numeric(DType dtype);
 // The value of a float32 constant with one element.
 std::optional<float> scalar_of(const std::string& value, const GraphIndex& index);
 

@@ -9,17 +9,12 @@ namespace {
 
 using Inferred = std::optional<Sizes>;
 
-std::optional<size_t> axis_within(int64_t axis, size_t rank) {
-  const auto own = static_cast<size_t>(axis < 0 ? axis + static_cast<int64_t>(rank) : axis);
-  return own < rank ? std::optional(own) : std::nullopt;
-}
-
 // By axis, whether the list names it.
 std::optional<std::vector<bool>> marked_axes(const std::optional<Ints>& axes, size_t rank) {
   if (!axes) return std::nullopt;
   std::vector<bool> marks(rank);
   for (const int64_t given : *axes) {
-    const auto axis = axis_within(given, rank);
+    const auto axis = normalized_axis(given, rank);
     if (!axis || marks[*axis]) return std::nullopt;
     marks[*axis] = true;
   }
@@ -86,7 +81,7 @@ Inferred permuted(const Node& node, Inference& known) {
   const Sizes from = known.shape(node, 0);
   Sizes shape;
   for (const int64_t given : perm_of(node, from.size())) {
-    const auto axis = axis_within(given, from.size());
+    const auto axis = normalized_axis(given, from.size());
     if (!axis) return std::nullopt;
     shape.push_back(from[*axis]);
   }
@@ -115,15 +110,15 @@ Inferred sliced(const Node& node, Inference& known) {
   const auto starts = known.elements(node, 1);
   const auto ends = known.elements(node, 2);
   if (!starts || !ends || starts->size() != ends->size()) return std::nullopt;
-  const std::vector<size_t> leading = run_of(0, starts->size());
+
   const auto axes =
-      node.has_input(3) ? known.fixed_list(node, 3, "") : Ints(leading.begin(), leading.end());
+      node.has_input(3) ? known.fixed_list(node, 3, "") : axes_from(0, starts->size());
   const auto steps = node.has_input(4) ? known.fixed_list(node, 4, "") : Ints(starts->size(), 1);
   if (!axes || !steps || axes->size() != starts->size() || steps->size() != starts->size())
     return std::nullopt;
   Symbols& symbols = known.symbols;
   for (size_t i = 0; i < axes->size(); ++i) {
-    const auto axis = axis_within((*axes)[i], shape.size());
+    const auto axis = normalized_axis((*axes)[i], shape.size());
     if (!axis) return std::nullopt;
     Size& size = shape[*axis];
     const int64_t step = (*steps)[i];
@@ -136,7 +131,7 @@ Inferred sliced(const Node& node, Inference& known) {
 
 Inferred gathered(const Node& node, Inference& known) {
   Sizes shape = known.shape(node, 0);
-  const auto axis = axis_within(node.get<int64_t>("axis", 0), shape.size());
+  const auto axis = normalized_axis(node.get<int64_t>("axis", 0), shape.size());
   if (!axis) return std::nullopt;
   const Sizes places = known.shape(node, 1);
   shape.insert(shape.erase(shape.begin() + static_cast<ptrdiff_t>(*axis)), places.begin(),
@@ -174,12 +169,11 @@ Inferred tiled(const Node& node, Inference& known) {
 Inferred padded(const Node& node, Inference& known) {
   Sizes shape = known.shape(node, 0);
   const auto pads = known.elements(node, 1);
-  const std::vector<size_t> all = run_of(0, shape.size());
-  const auto axes =
-      node.has_input(3) ? known.fixed_list(node, 3, "") : Ints(all.begin(), all.end());
+
+  const auto axes = node.has_input(3) ? known.fixed_list(node, 3, "") : axes_from(0, shape.size());
   if (!pads || !axes || pads->size() != 2 * axes->size()) return std::nullopt;
   for (size_t i = 0; i < axes->size(); ++i) {
-    const auto axis = axis_within((*axes)[i], shape.size());
+    const auto axis = normalized_axis((*axes)[i], shape.size());
     if (!axis) return std::nullopt;
     shape[*axis] = shape[*axis] + (*pads)[i] + (*pads)[i + axes->size()];
   }
@@ -218,7 +212,7 @@ Inferred reported(const Node& node, Inference& known) {
 
 std::vector<Sizes> split_apart(const Node& node, Inference& known) {
   const Sizes from = known.shape(node, 0);
-  const auto axis = axis_within(node.get<int64_t>("axis", 0), from.size());
+  const auto axis = normalized_axis(node.get<int64_t>("axis", 0), from.size());
   if (!axis || node.outputs.empty()) return {};
   Inferred lengths = known.elements(node, 1);
   if (const Ints* given = node.find<Ints>("split")) {
@@ -249,7 +243,7 @@ Inferred first_shape(const Node& node, Inference& known) {
   if (!node.domain.empty()) return layer_shape(node, known);
   if (const auto rule = kRules.find(node.op); rule != kRules.end())
     return rule->second(node, known);
-  if (node.op.starts_with("Reduce")) return reduced(node, known);
+  if (has_trait(node, trait::reduction)) return reduced(node, known);
   if (node.op == "GatherElements") return known.shape(node, 1);
   if (node.op == "NonZero") return Sizes{std::ssize(known.shape(node, 0)), Size::unknown()};
   if (node.op == "Size") return Sizes();

@@ -118,8 +118,7 @@ std::optional<Sizes> output_elements(const Node& node, Inference& known) {
       return std::nullopt;
     return Sizes(static_cast<size_t>(*count), value->to_ints()[0]);
   }
-  return is_elementwise(node) || op == "Mod" ? elementwise(node, inputs, known.symbols)
-                                             : std::nullopt;
+  return is_elementwise(node) ? elementwise(node, inputs, known.symbols) : std::nullopt;
 }
 
 }  // namespace burnish

@@ -11,24 +11,11 @@ namespace {
 
 constexpr int64_t kMostElements = 16;
 
-bool is_among(const Node& node, std::initializer_list<std::string_view> ops) {
-  return node.domain.empty() && std::ranges::count(ops, node.op) > 0;
-}
-
 // Whether the outputs' shapes follow from the inputs' shapes, and from constants.
 bool is_sized_by_shapes(const Node& node, const GraphIndex& index) {
-  if (!node.domain.empty() || !subgraphs(node).empty() || node.op.starts_with("String") ||
-      is_among(node, {"NonZero", "Unique", "Compress", "NonMaxSuppression", "ImageDecoder", "Range",
-                      "ConstantOfShape", "HannWindow", "HammingWindow", "BlackmanWindow",
-                      "MelWeightMatrix"})) {
+  if (!node.domain.empty() || !subgraphs(node).empty() || has_trait(node, trait::sized_by_data))
     return false;
-  }
-  const bool reads_sizes =
-      node.op.starts_with("Reduce") ||
-      is_among(node, {"Reshape", "Expand", "Slice", "Split", "Squeeze", "Unsqueeze", "Tile", "Pad",
-                      "Resize", "Upsample", "TopK", "OneHot", "MaxUnpool", "Col2Im", "AffineGrid",
-                      "CenterCropPad", "DFT", "STFT"});
-  return !reads_sizes ||
+  return !has_trait(node, trait::sized_by_operands) ||
          std::ranges::all_of(node.inputs | std::views::drop(1), [&](const std::string& input) {
            return input.empty() || index.constant(input);
          });
@@ -106,7 +93,8 @@ class ShapeWalk {
     if (node.is("If")) return !branches_agree_on_rank(node, output);
     if (node.is("Squeeze") && !node.has_input(1) && !node.find<Ints>("axes"))
       return !is_fixed(node.inputs.at(0));
-    if (is_among(node, {"Conv", "Gemm", "Flatten", "LSTM", "GRU", "RNN"})) return false;
+    if (is_one_of(node, {"Conv", "Gemm", "Flatten"}) || has_trait(node, trait::recurrent))
+      return false;
     const auto is_unsteady = [&](const std::string& value) { return unsteady.contains(value); };
     if (node.is("Reshape")) {
       // A target that was cut from a Shape is as long as the rank lets it be.
@@ -213,6 +201,11 @@ std::optional<Ints> Inference::fixed_list(const Node& node, size_t input,
 
 SymbolicShapes symbolic_shapes(const Model& model, const ValueShapes& observed) {
   return ShapeWalk(model, observed).shapes();
+}
+
+bool has_shapes(const Node& node, const SymbolicShapes& shapes) {
+  const auto known = [&](const std::string& name) { return name.empty() || shapes.contains(name); };
+  return std::ranges::all_of(node.inputs, known) && std::ranges::all_of(node.outputs, known);
 }
 
 std::unordered_set<std::string> values_of_unsteady_rank(const Model& model) {

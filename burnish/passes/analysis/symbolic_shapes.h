@@ -18,6 +18,9 @@ using SymbolicShapes = std::unordered_map<std::string, Sizes>;
 // operators that have no rule.
 SymbolicShapes symbolic_shapes(const Model& model, const ValueShapes& observed = {});
 
+// Whether all of the node's inputs and outputs are among them.
+bool has_shapes(const Node& node, const SymbolicShapes& shapes);
+
 // The values whose rank may differ between calls, as after a Squeeze of whatever has size 1.
 std::unordered_set<std::string> values_of_unsteady_rank(const Model& model);
 

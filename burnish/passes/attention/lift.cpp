@@ -53,10 +53,7 @@ class Matcher {
   }
 
  private:
-  bool is_known(const Node& node) const {
-    const auto known = [&](const std::string& value) { return shapes_.contains(value); };
-    return std::ranges::all_of(node.inputs, known) && std::ranges::all_of(node.outputs, known);
-  }
+  bool is_known(const Node& node) const { return has_shapes(node, shapes_); }
 
   // Whether the node's output has the elements of that input, in the same last two axes.
   bool passes(const Node& node, const std::string& input) const {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "burnish/passes/exact/operators.h"
-
 namespace burnish {
 namespace {
 
@@ -87,9 +85,7 @@ std::string MaskWriter::write_term(const MaskTerm& term) {
   }
   // Scores of rank 3 have no axis for the heads.
   if (term.scores_rank == 3 && rank == 3) return build_.along("Unsqueeze", value, {1});
-  Ints axes;
-  for (; rank < 4; ++rank) axes.push_back(std::ssize(axes));
-  return axes.empty() ? value : build_.along("Unsqueeze", value, axes);
+  return rank >= 4 ? value : build_.along("Unsqueeze", value, axes_from(0, 4 - rank));
 }
 
 Mask MaskWriter::write(const std::vector<MaskTerm>& terms) {

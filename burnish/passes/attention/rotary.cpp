@@ -259,8 +259,7 @@ std::string RotationWriter::table(const Rotation& rotation, const Coefficients& 
   if (!value.empty()) return value;
 
   value = coefficients.table;
-  Ints missing(static_cast<size_t>(rank) - shapes_.at(value).size());
-  std::iota(missing.begin(), missing.end(), 0);
+  const Ints missing = axes_from(0, static_cast<size_t>(rank) - shapes_.at(value).size());
   if (!missing.empty()) value = build_.along("Unsqueeze", value, missing);
   if (!std::ranges::is_sorted(perm)) value = build_.transpose(value, perm);
   const int64_t width = shapes_.at(coefficients.table).back().fixed().value_or(0);

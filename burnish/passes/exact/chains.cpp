@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "burnish/passes/exact/operators.h"
+#include "burnish/passes/exact/inputs.h"
 #include "burnish/passes/exact/rules.h"
 
 namespace burnish {
@@ -16,18 +16,13 @@ Patch bypass(const Node& outer, const Node& inner) {
   return patch;
 }
 
-Ints reversed_axes(size_t rank) {
-  Ints axes;
-  while (rank > 0) axes.push_back(static_cast<int64_t>(--rank));
-  return axes;
-}
-
 // The target that means the same on the inner node's input. A zero copies a size of the inner
 // node's output, so it must become that size, unless the inner node copied it too.
 std::optional<Ints> resolve_zeros(Ints target, const Node& inner, PassContext& context) {
   const auto dims = context.type(inner.outputs[0]).shape.value_or(std::vector<Dim>{});
   const bool inner_copies = inner.op == "Reshape" && inner.get<int64_t>("allowzero", 0) == 0;
-  const Ints inner_target = inner_copies ? ints_input(inner, 1, context).value_or(Ints{}) : Ints{};
+  const Ints inner_target =
+      inner_copies ? ints_input(inner, 1, context.index()).value_or(Ints{}) : Ints{};
   for (size_t i = 0; i < target.size(); ++i) {
     if (target[i] != 0 || (i < inner_target.size() && inner_target[i] == 0)) continue;
     if (i >= dims.size() || dims[i].size <= 0) return std::nullopt;
@@ -86,9 +81,9 @@ std::optional<Patch> merge_transposes(const Node& outer, PassContext& context) {
   if (!inner || !inner->is("Transpose") || outer.outputs.size() != 1) return std::nullopt;
 
   const size_t rank = inner->get<Ints>("perm", outer.get<Ints>("perm", {})).size();
-  const Ints axes = reversed_axes(rank);
-  const Ints first = inner->get<Ints>("perm", axes);
-  const Ints second = outer.get<Ints>("perm", axes);
+  const Ints axes = axes_from(0, rank);
+  const Ints first = perm_of(*inner, rank);
+  const Ints second = perm_of(outer, rank);
   if (!std::ranges::is_permutation(first, axes) || !std::ranges::is_permutation(second, axes)) {
     return std::nullopt;
   }
@@ -105,14 +100,11 @@ std::optional<Patch> merge_transposes(const Node& outer, PassContext& context) {
 
 std::optional<Patch> merge_reshapes(const Node& outer, PassContext& context) {
   const Node* inner = outer.op == "Reshape" ? feeding_node(outer, context) : nullptr;
-  if (!inner || !(inner->is("Reshape") || inner->is("Flatten") || inner->is("Squeeze") ||
-                  inner->is("Unsqueeze"))) {
-    return std::nullopt;
-  }
+  if (!inner || !is_reshaping(*inner)) return std::nullopt;
   Patch patch = bypass(outer, *inner);
   if (outer.get<int64_t>("allowzero", 0) != 0) return patch;
 
-  const auto target = ints_input(outer, 1, context);
+  const auto target = ints_input(outer, 1, context.index());
   if (!target) return std::nullopt;
   if (std::ranges::count(*target, 0) == 0) return patch;
   const auto resolved = resolve_zeros(*target, *inner, context);

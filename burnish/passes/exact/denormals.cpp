@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "burnish/ir/operators.h"
 #include "burnish/passes/exact/rules.h"
 
 namespace burnish {
@@ -34,10 +35,8 @@ Tensor flushed(const Tensor& tensor) {
 // Any other reader, such as a Div or a Log, might tell a denormal from zero.
 bool only_feeds_products(const std::string& name, const GraphIndex& index) {
   return !index.is_input(name) && !index.is_output(name) &&
-         std::ranges::all_of(index.readers(name), [](const Node* node) {
-           return node->is("Conv") || node->is("ConvTranspose") || node->is("MatMul") ||
-                  node->is("Gemm");
-         });
+         std::ranges::all_of(index.readers(name),
+                             [](const Node* node) { return has_trait(*node, trait::product); });
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
-#include "burnish/passes/exact/operators.h"
+#include "burnish/passes/exact/inputs.h"
 #include "burnish/passes/exact/rules.h"
 
 namespace burnish {
@@ -18,13 +18,6 @@ struct Fold {
   const Node* node;
   double allowed_bytes;  // of its outputs together
 };
-
-// These may turn a few bytes into any number, so they never run before their size is known.
-bool is_sized_by_values(const Node& node) {
-  static const std::unordered_set<std::string_view> kOps = {
-      "ConstantOfShape", "Expand", "OneHot", "Pad", "Range", "Resize", "Tile", "Upsample"};
-  return kOps.contains(node.op);
-}
 
 std::optional<double> bytes_of(const ValueInfo& type) {
   const auto shape = fixed_shape(type);
@@ -101,7 +94,8 @@ class Planner {
       const ValueInfo type = context_.type(name);
       if (type.dtype != DType::undefined && !is_numeric(type.dtype)) return std::nullopt;
       const auto bytes = bytes_of(type);
-      if (!bytes && is_sized_by_values(node)) return std::nullopt;
+      // Such a node never runs before its size is known.
+      if (!bytes && has_trait(node, trait::expands)) return std::nullopt;
       made += bytes.value_or(0);
       sizes[name] = bytes.value_or(freed);
     }

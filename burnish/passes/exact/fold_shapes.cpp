@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "burnish/passes/exact/operators.h"
+#include "burnish/passes/exact/inputs.h"
 #include "burnish/passes/exact/rules.h"
 
 namespace burnish {
@@ -39,7 +39,7 @@ std::optional<Tensor> element_total(const Node& size, PassContext& context) {
 
 std::optional<Tensor> gathered_sizes(const Node& gather, PassContext& context) {
   const auto dims = reported_dims(feeding_node(gather, context), context);
-  const auto indices = dims ? ints_input(gather, 1, context) : std::nullopt;
+  const auto indices = dims ? ints_input(gather, 1, context.index()) : std::nullopt;
   if (!indices || !normalized_axis(gather.get<int64_t>("axis", 0), 1)) return std::nullopt;
   Ints sizes;
   for (int64_t index : *indices) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "burnish/passes/exact/operators.h"
+#include "burnish/passes/exact/inputs.h"
 #include "burnish/passes/exact/rules.h"
 
 namespace burnish {
@@ -131,7 +131,7 @@ bool pads_with_zero(const Node& pad, PassContext& context) {
 std::optional<Ints> amounts_on_all_axes(const Node& pad, PassContext& context) {
   auto amounts = pad_amounts(pad, context);
   if (!amounts || !pad.has_input(3)) return amounts;
-  const auto axes = ints_input(pad, 3, context);
+  const auto axes = ints_input(pad, 3, context.index());
   const auto dims = context.type(pad.inputs[0]).shape;
   if (!axes || !dims || amounts->size() != 2 * axes->size()) return std::nullopt;
   Ints all(2 * dims->size());

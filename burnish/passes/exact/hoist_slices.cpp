@@ -54,10 +54,7 @@ class SlicePush {
   }
 
   std::optional<Cuts> cuts_for(const Node& node, const Span& span) {
-    const auto known = [&](const std::string& value) {
-      return value.empty() || shapes_.contains(value);
-    };
-    if (!node.has_input(0) || !std::ranges::all_of(node.inputs, known)) return std::nullopt;
+    if (!node.has_input(0) || !has_shapes(node, shapes_)) return std::nullopt;
     const size_t rank = shapes_.at(node.outputs[0]).size();
     const size_t from_end = rank - span.axis;
     Cuts cuts(node.inputs.size());

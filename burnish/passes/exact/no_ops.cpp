@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "burnish/passes/exact/operators.h"
+#include "burnish/passes/exact/inputs.h"
 #include "burnish/passes/exact/rules.h"
 
 namespace burnish {
@@ -41,7 +41,7 @@ bool is_idle_cast(const Node& node, PassContext& context) {
 
 // A -1 has no choice if all other sizes stay.
 bool is_idle_reshape(const Node& node, PassContext& context) {
-  const auto target = ints_input(node, 1, context);
+  const auto target = ints_input(node, 1, context.index());
   if (!target || std::ranges::count(*target, -1) > 1) return false;
   const bool zero_copies = node.get<int64_t>("allowzero", 0) == 0;
   const auto dims = context.type(node.inputs[0]).shape;
@@ -86,7 +86,7 @@ bool returns_first_input(const Node& node, PassContext& context) {
     return pads && std::ranges::count(*pads, 0) == std::ssize(*pads);
   }
   if (op == "Expand") {
-    const auto shape = ints_input(node, 1, context);
+    const auto shape = ints_input(node, 1, context.index());
     return shape && absorbs(node.inputs[0], *shape, context);
   }
   return false;

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numbers>
 #include <set>
 #include <valarray>
 
+#include <array>
 #include "burnish/base/random.h"
 #include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/analysis/symbolic_shapes.h"
@@ -23,22 +23,6 @@ constexpr size_t kGeluPoints = 64;
 
 // A value along the last axis; one of size 1 stands for all positions.
 using Row = std::valarray<double>;
-using Function = double (*)(double, double);
-
-const std::map<std::string_view, Function>& functions() {
-  static const std::map<std::string_view, Function> kAll = {
-      {"Add", [](double a, double b) { return a + b; }},
-      {"Sub", [](double a, double b) { return a - b; }},
-      {"Mul", [](double a, double b) { return a * b; }},
-      {"Div", [](double a, double b) { return a / b; }},
-      {"Pow", [](double a, double b) { return std::pow(a, b); }},
-      {"Neg", [](double a, double) { return -a; }},
-      {"Sqrt", [](double a, double) { return std::sqrt(a); }},
-      {"Reciprocal", [](double a, double) { return 1 / a; }},
-      {"Erf", [](double a, double) { return std::erf(a); }},
-      {"Tanh", [](double a, double) { return std::tanh(a); }}};
-  return kAll;
-}
 
 // Nodes that compute one value from another and from constants, row by row.
 struct Formula {
@@ -66,7 +50,9 @@ Row evaluate(const Formula& formula, const Row& input, const GraphIndex& index) 
     const Row b = get(node->inputs.back());
     Row result(std::max(a.size(), b.size()));
     for (size_t i = 0; i < result.size(); ++i) {
-      result[i] = functions().at(node->op)(a[i % a.size()], b[i % b.size()]);
+      const std::array both = {a[i % a.size()], b[i % b.size()]};
+      result[i] =
+          evaluate_operator(node->op, std::span(both).first(node->inputs.size())).value_or(NAN);
     }
     values[node->outputs[0]] = result;
   }
@@ -123,17 +109,13 @@ class Fusion {
 
  private:
   bool is_simple(const Node& node) const {
-    const auto known = [&](const std::string& value) { return shapes_.contains(value); };
-    if (!node.domain.empty() || !std::ranges::all_of(node.inputs, known) ||
-        !std::ranges::all_of(node.outputs, known)) {
-      return false;
-    }
+    if (!has_shapes(node, shapes_)) return false;
     if (node.is("ReduceMean")) {
       const size_t rank = shapes_.at(node.inputs[0]).size();
       return keeps_axes(node) && !index_.constant(node.inputs[0]) &&
              axes_across(node, rank, index_, opset_) == Ints{static_cast<int64_t>(rank) - 1};
     }
-    return functions().contains(node.op) &&
+    return has_trait(node, trait::smooth) && node.inputs.size() <= 2 &&
            std::ranges::all_of(node.inputs, [&](const std::string& input) {
              const Tensor* constant = index_.constant(input);
              if (!constant) return true;
@@ -166,10 +148,7 @@ class Fusion {
     // One point at a time, so that a constant with a value per position shows in the size.
     for (size_t i = 0; i < kGeluPoints; ++i) {
       const double x = std::sinh((static_cast<double>(i) - 31.5) / 6);
-      const double gate =
-          exact ? std::erf(x / std::numbers::sqrt2)
-                : std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x));
-      if (!is_close(evaluate(formula, {x}, index_), {x * (1 + gate) / 2})) return false;
+      if (!is_close(evaluate(formula, {x}, index_), {gelu_value(x, !exact)})) return false;
     }
     build_.node("Gelu", {formula.input}, {{"approximate", std::string(exact ? "none" : "tanh")}},
                 output_of(formula));

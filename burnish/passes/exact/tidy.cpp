@@ -1,34 +1,14 @@
 // Dead nodes and Constant nodes, in the top graph and in subgraphs.
 
-#include "burnish/passes/exact/operators.h"
+#include "burnish/ir/operators.h"
 #include "burnish/passes/exact/rules.h"
 
 namespace burnish {
 namespace {
 
-std::optional<Tensor> constant_value(const Node& node) {
-  if (!node.is("Constant") || node.outputs.size() != 1) return std::nullopt;
-  if (const auto* value = node.find<Tensor>("value")) return *value;
-  if (const auto* value = node.find<float>("value_float")) return Tensor::scalar(*value);
-  if (const auto* value = node.find<int64_t>("value_int")) return Tensor::scalar(*value);
-  if (const auto* value = node.find<std::string>("value_string")) {
-    return Tensor::of_strings({}, {*value});
-  }
-  if (const auto* list = node.find<std::vector<float>>("value_floats")) {
-    return Tensor::of({std::ssize(*list)}, *list);
-  }
-  if (const auto* list = node.find<Ints>("value_ints")) {
-    return Tensor::of({std::ssize(*list)}, *list);
-  }
-  if (const auto* list = node.find<std::vector<std::string>>("value_strings")) {
-    return Tensor::of_strings({std::ssize(*list)}, *list);
-  }
-  return std::nullopt;
-}
-
 std::optional<Patch> lifted(const Node& node) {
-  const auto value = constant_value(node);
-  if (!value) return std::nullopt;
+  const auto value = node.is("Constant") ? value_attribute(node) : std::nullopt;
+  if (!value || node.outputs.size() != 1) return std::nullopt;
   return Patch{.replaced = &node, .constants = {{node.outputs[0], *value}}};
 }
 
@@ -48,7 +28,7 @@ bool tidy_body(Graph& body) {
 }
 
 std::optional<Patch> with_tidy_bodies(const Node& node) {
-  if (!node.is("If") && !node.is("Loop") && !node.is("Scan")) return std::nullopt;
+  if (!has_trait(node, trait::control)) return std::nullopt;
   Node tidy = node;
   bool changed = false;
   for (auto& [key, value] : tidy.attributes) {

@@ -1,7 +1,6 @@
 #include "burnish/passes/prune/channels.h"
 
 #include <algorithm>
-#include <set>
 
 #include "burnish/passes/attention/attention.h"
 #include "burnish/passes/fit/regression.h"
@@ -12,13 +11,6 @@ namespace {
 Units stretch(const Units& units, size_t first, size_t count) {
   const auto part = std::span(units).subspan(first, count);
   return {part.begin(), part.end()};
-}
-
-bool works_per_channel(const Node& node) {
-  static const std::set<std::string_view> kOperators = {
-      "AveragePool", "GlobalAveragePool",  "GlobalMaxPool",
-      "MaxPool",     "BatchNormalization", "InstanceNormalization"};
-  return node.domain.empty() && kOperators.contains(node.op);
 }
 
 }  // namespace
@@ -79,13 +71,7 @@ void ChannelTracer::add_constant(size_t node, size_t input, size_t axis, const U
 
 bool ChannelTracer::trace(size_t i) {
   const Node& node = model_.graph.nodes[i];
-  const auto known = [&](const std::string& value) {
-    return value.empty() || shapes_.contains(value);
-  };
-  if (!node.has_input(0) || node.outputs.size() != 1 || !known(node.outputs[0]) ||
-      !std::ranges::all_of(node.inputs, known)) {
-    return false;
-  }
+  if (!node.has_input(0) || node.outputs.size() != 1 || !has_shapes(node, shapes_)) return false;
   if (const auto layer = match_layer(node, index_)) return trace_layer(*layer);
   if (as_attention(node)) return trace_attention(i);
   if (is_elementwise(node)) return trace_elementwise(i);
@@ -243,14 +229,15 @@ bool ChannelTracer::trace_one_input(size_t i, const Channels& own) {
   const auto across = axes_across(node, rank, index_, model_.opset());
   const auto axis = static_cast<int64_t>(own.axis);
   size_t moved = own.axis;
-  if (works_per_channel(node) && own.axis == 1) {
+  if (has_trait(node, trait::pool | trait::per_channel) && own.axis == 1) {
     for (size_t k = 1; k < node.inputs.size(); ++k) add_constant(i, k, 0, own.units);
   } else if (node.is("Transpose")) {
     const Ints perm = perm_of(node, rank);
     moved = static_cast<size_t>(std::ranges::find(perm, axis) - perm.begin());
   } else if (node.is("Gather") && axis_of(node, rank, 0) != own.axis) {
     if (axis_of(node, rank, 0) < own.axis) moved += shape.size() - rank;
-  } else if (across && node.op.starts_with("Reduce") && std::ranges::count(*across, axis) == 0) {
+  } else if (across && has_trait(node, trait::reduction) &&
+             std::ranges::count(*across, axis) == 0) {
     const auto earlier = [&](int64_t reduced) { return reduced < axis; };
     if (!keeps_axes(node)) moved -= static_cast<size_t>(std::ranges::count_if(*across, earlier));
   } else if (node.is("Pad") || (node.is("Resize") && !node.has_input(3))) {

@@ -19,8 +19,8 @@ bool is_never_negative(const std::string& value, const GraphIndex& index) {
     const Tensor* factors = index.constant(node->inputs[1]);
     if (!factors || std::ranges::any_of(factors->to_floats(), [](float one) { return one < 0; }))
       return false;
-  } else if (!is_reshaping(*node) && !node->is("Transpose") && !node->is("ReduceMean") &&
-             !(node->domain.empty() && node->op.ends_with("Pool"))) {
+  } else if (!has_trait(*node, trait::reshape | trait::pool) &&
+             !is_one_of(*node, {"Transpose", "ReduceMean"})) {
     return false;
   }
   return is_never_negative(node->inputs[0], index);

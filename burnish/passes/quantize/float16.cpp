@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "burnish/ir/operators.h"
 #include "burnish/ir/validate.h"
 #include "burnish/passes/builder.h"
 
@@ -15,67 +16,23 @@ constexpr float kLargest = 65504.0F / 4;
 // Its least normal number. A tensor that is all below it loses most of its digits.
 constexpr float kSmallest = 6.1e-5F;
 
-using Operators = std::set<std::string_view>;
 using Peaks = std::unordered_map<std::string, float>;
 
-bool is_among(const Node& node, const Operators& operators) {
-  return node.domain.empty() && operators.contains(node.op);
-}
-
 bool gains_from_half(const Node& node) {
-  static const Operators kProducts = {"Conv", "ConvTranspose", "GRU", "Gemm", "LSTM", "MatMul"};
-  return is_among(node, kProducts);
+  return has_trait(node, trait::product | trait::recurrent);
 }
 
 // These take float16 if that is what comes in.
 bool follows_its_inputs(const Node& node) {
-  static const Operators kFollowers = {"Abs",
-                                       "Add",
-                                       "AveragePool",
-                                       "Clip",
-                                       "Concat",
-                                       "Erf",
-                                       "Expand",
-                                       "Flatten",
-                                       "Gather",
-                                       "Gelu",
-                                       "GlobalAveragePool",
-                                       "GlobalMaxPool",
-                                       "HardSigmoid",
-                                       "HardSwish",
-                                       "Identity",
-                                       "LayerNormalization",
-                                       "LeakyRelu",
-                                       "Max",
-                                       "MaxPool",
-                                       "Min",
-                                       "Mul",
-                                       "Neg",
-                                       "PRelu",
-                                       "Pad",
-                                       "Relu",
-                                       "Reshape",
-                                       "Sigmoid",
-                                       "Slice",
-                                       "Softmax",
-                                       "Split",
-                                       "Squeeze",
-                                       "Sub",
-                                       "Tanh",
-                                       "Tile",
-                                       "Transpose",
-                                       "Unsqueeze",
-                                       "Where"};
   // A norm's statistics are float32 outputs.
-  return is_among(node, kFollowers) && !(node.is("LayerNormalization") && node.outputs.size() > 1);
+  return has_trait(node, trait::float16) &&
+         !(node.is("LayerNormalization") && node.outputs.size() > 1);
 }
 
 // Calls without padding never show a mask's fill value, though these would carry it on.
 bool carries_a_fill(const Node& node) {
-  static const Operators kCarriers = {"Add",  "Cast",      "Concat",    "Expand",  "Identity",
-                                      "Mul",  "Reshape",   "Slice",     "Squeeze", "Sub",
-                                      "Tile", "Transpose", "Unsqueeze", "Where"};
-  return is_among(node, kCarriers);
+  return has_trait(node, trait::reshape | trait::copy) ||
+         is_one_of(node, {"Add", "Cast", "Identity", "Mul", "Neg", "Sub", "Sum", "Where"});
 }
 
 float peak_of(const std::vector<float>& values, float peak = 0) {
@@ -120,10 +77,10 @@ void spread_fills(const Graph& graph, Peaks& peaks) {
   }
   for (const Node& node : graph.nodes) {
     const auto is_filled = [&](const std::string& input) { return filled.contains(input); };
-    if (!carries_a_fill(node) || !peaks.contains(node.outputs[0])) continue;
-    if (std::ranges::none_of(node.inputs, is_filled)) continue;
-    filled.insert(node.outputs[0]);
-    peaks[node.outputs[0]] = INFINITY;
+    if (!carries_a_fill(node) || std::ranges::none_of(node.inputs, is_filled)) continue;
+    for (const std::string& output : node.outputs) {
+      if (peaks.contains(output)) peaks[*filled.insert(output).first] = INFINITY;
+    }
   }
 }
 

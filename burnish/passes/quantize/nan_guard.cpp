@@ -33,7 +33,7 @@ Ancestries trace_ancestries(const Graph& graph) {
     if (is_float(input.dtype)) all[input.name].in_float = {input.name};
   }
   for (const Node& node : graph.nodes) {
-    if (node.is("Shape") || node.is("Size")) continue;
+    if (has_trait(node, trait::reads_shape)) continue;
     Ancestry own;
     for (const std::string& value : values_read(node)) {
       const auto found = all.find(value);
@@ -68,9 +68,8 @@ size_t shared_leading_axes(const Sizes& value, const Sizes& output) {
 // [kept axes, 1, ...]: 0 where all is finite, and NaN elsewhere. A mean cannot overflow 16 bits.
 std::string flag_samples(Builder& build, const std::string& value, size_t rank, size_t kept,
                          size_t wanted) {
-  const std::vector<size_t> axes = run_of(kept, rank - kept);
-  std::string flags = build.node(
-      "Mul", {build.along("ReduceMean", value, {axes.begin(), axes.end()}), build.scalar(0)});
+  std::string flags =
+      build.node("Mul", {build.along("ReduceMean", value, axes_from(kept, rank)), build.scalar(0)});
   if (rank == wanted) return flags;
   Ints shape(wanted, 1);
   std::fill_n(shape.begin(), kept, 0);

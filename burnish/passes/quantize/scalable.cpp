@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 #include <utility>
+#include "burnish/ir/operators.h"
 
 namespace burnish {
 namespace {
@@ -28,9 +29,7 @@ bool takes_divisors(const Node* node, const char* op, size_t channels, const Gra
 
 // Scaling a channel of all its inputs scales that of its output alike.
 bool passes_scales(const Node* node) {
-  return node && node->outputs.size() == 1 &&
-         (node->is("Relu") || node->is("LeakyRelu") || node->is("Add") || node->is("MaxPool") ||
-          node->is("AveragePool") || node->is("GlobalAveragePool"));
+  return node && node->outputs.size() == 1 && has_trait(*node, trait::homogeneous | trait::pool);
 }
 
 // All that is joined to the convolution's input, which `seen` receives even if there is no group.

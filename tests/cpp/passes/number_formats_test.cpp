@@ -77,6 +77,23 @@ TEST(Half, AFillThatCalibrationNeverMetStaysFloat32UpToTheSoftmax) {
   EXPECT_LT(rig.error(half, model, {all_hidden}), 5e-3);
 }
 
+TEST(Half, SuchAFillIsFollowedThroughWhateverMovesData) {
+  Rig rig(normal_calls({4, 8}, 2));
+  for (const std::string moved : {"moved = Flatten(mask)", "moved = Gather(mask, twice)",
+                                  "top, moved = Split(mask)", "moved = Neg(negated)"}) {
+    const Model model = parse_text(R"(
+      x = input f32[4,8]; w = random f32[8,8] scale=0.3; twice = const i64[2] [0,0]
+      limit = const f32[] 100; fill = const f32[] -1e30; zero = const f32[] 0
+      hidden = Greater(x, limit); mask = Where(hidden, fill, zero); negated = Neg(mask)
+      axes = const i64[1] 1; scores = MatMul(x, w); rows = Unsqueeze(scores, axes)
+    )" + moved + "; masked = Add(rows, moved) @masking; y = Softmax(masked); output y f32");
+    const Model half = to_half(model, rig.evaluator(), 2).model;
+    EXPECT_EQ(type_made_by(half, "masking", rig), DType::f32) << moved;
+    const TensorMap all_hidden = {{"x", Tensor::of<float>({4, 8}, std::vector<float>(32, 200))}};
+    EXPECT_LT(rig.error(half, model, {all_hidden}), 5e-3) << moved;
+  }
+}
+
 TEST(SymmetricInt8, HasOnlySignedBytesWithAZeroPointOfZero) {
   Rig rig(normal_calls({2, 4, 8, 8}, 4));
   const Model model = parse_text(R"(
