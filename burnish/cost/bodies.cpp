@@ -1,68 +1,51 @@
 #include "burnish/cost/bodies.h"
 
-#include "burnish/ir/index.h"
+#include <utility>
+#include "burnish/ir/builder.h"
+#include "burnish/ir/operators.h"
 
 namespace burnish {
 namespace {
 
-bool is_plain_product(const Node& node) {
-  return node.is("MatMul") || node.is("Conv") || node.is("Gemm");
-}
+bool is_plain_product(const Node& node) { return is_one_of(node, {"MatMul", "Conv", "Gemm"}); }
 bool has_counted_bodies(const Node& node) { return node.is("If") || node.is("Loop"); }
 
-class Counter {
- public:
-  explicit Counter(const Graph& top) : names_(top) {}
-
-  bool found() const { return found_; }
-
-  // Appends the nodes that count, and returns the name of the total, a scalar.
-  std::string instrument(Graph& graph, bool is_body) {
-    std::vector<Node> added;
-    const auto add = [&](const char* op, std::vector<std::string> inputs,
-                         Attributes attributes = {}) {
-      added.push_back({op, std::move(inputs), {names_.fresh("count")}, std::move(attributes)});
-      return added.back().outputs[0];
-    };
-    const auto number = [&](int64_t value) {
-      return add("Constant", {}, {{"value", Tensor::scalar(value)}});
-    };
-    const auto extent = [&](const std::string& value, int64_t axis) {
-      return add("Gather", {add("Shape", {value}), number(axis)});
-    };
-
-    std::string total = number(0);
-    for (Node& node : graph.nodes) {
-      if (has_counted_bodies(node)) {
-        for (auto& [key, value] : node.attributes) {
-          if (auto* body = std::get_if<Subgraph>(&value)) *body = with_count(**body);
-        }
-        // A loop stacks the counts of its steps.
-        const std::string& counts = node.outputs.emplace_back(names_.fresh("counts"));
-        total = add("Add", {total, add("ReduceSum", {counts}, {{"keepdims", int64_t{0}}})});
-      } else if (is_body && is_plain_product(node)) {
-        found_ = true;
-        const std::string& result = node.outputs[0];
-        const std::string each =
-            node.is("MatMul") ? extent(node.inputs[0], -1)
-                              : add("Div", {add("Size", {node.inputs[1]}), extent(result, 1)});
-        total = add("Add", {total, add("Mul", {add("Size", {result}), each})});
+// Adds the nodes that count, and returns the name of the total, a scalar.
+std::string add_counting(Builder build, bool is_body, bool& found) {
+  const auto extent = [&](const std::string& value, int64_t axis) {
+    return build.node("Gather", {build.node("Shape", {value}), build.integer(axis)});
+  };
+  std::vector<Node> nodes = std::exchange(build.graph().nodes, {});
+  // Runtimes expect a node behind each output of a body.
+  std::string total = build.node("Identity", {build.integer(0)});
+  for (Node& node : nodes) {
+    if (has_counted_bodies(node)) {
+      for (auto& [key, value] : node.attributes) {
+        if (!std::holds_alternative<Subgraph>(value)) continue;
+        Graph body = *std::get<Subgraph>(value);
+        const std::string own = add_counting(build.inside(body), true, found);
+        body.outputs.push_back({own, DType::i64, std::vector<Dim>()});
+        value = std::make_shared<const Graph>(std::move(body));
       }
+      node.outputs.push_back(build.fresh("counts"));
     }
-    graph.nodes.insert(graph.nodes.end(), added.begin(), added.end());
-    return total;
+    build.append(node);
+    if (has_counted_bodies(node)) {
+      // A loop stacks the counts of its steps.
+      total = build.node("Add", {total, build.node("ReduceSum", {node.outputs.back()},
+                                                   {{"keepdims", int64_t{0}}})});
+    } else if (is_body && is_plain_product(node)) {
+      found = true;
+      const std::string& result = node.outputs[0];
+      const std::string each =
+          node.is("MatMul")
+              ? extent(node.inputs[0], -1)
+              : build.node("Div", {build.node("Size", {node.inputs[1]}), extent(result, 1)});
+      total = build.node("Add", {total, build.node("Mul", {build.node("Size", {result}), each})});
+    }
   }
-
- private:
-  Subgraph with_count(Graph body) {
-    const std::string total = instrument(body, true);
-    body.outputs.push_back({total, DType::i64, std::vector<Dim>()});
-    return std::make_shared<const Graph>(std::move(body));
-  }
-
-  Names names_;
-  bool found_ = false;
-};
+  return total;
+}
 
 }  // namespace
 
@@ -72,9 +55,9 @@ bool is_counted_in_body(const Node& product, const Node& owner) {
 
 double multiplications_in_bodies(const Model& model, Evaluator& evaluator) {
   Model probe = model;
-  Counter counter(model.graph);
-  const std::string total = counter.instrument(probe.graph, false);
-  if (!counter.found()) return 0;
+  bool found = false;
+  const std::string total = add_counting(Builder(probe), false, found);
+  if (!found) return 0;
   probe.graph.outputs = {{total}};
   double count = 0;
   evaluator.observe(

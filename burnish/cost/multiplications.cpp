@@ -5,7 +5,7 @@
 
 #include "burnish/cost/bodies.h"
 #include "burnish/cost/products.h"
-#include "burnish/ir/index.h"
+#include "burnish/ir/builder.h"
 #include "burnish/ir/operators.h"
 
 namespace burnish {
@@ -21,7 +21,7 @@ ValueShapes product_shapes(const Model& model, Evaluator& evaluator) {
   ValueShapes shapes;
   Model probe = model;
   probe.graph.outputs.clear();
-  Names names(model.graph);
+  Builder build(probe);
   std::map<std::string, std::string> probes;  // by value
   const auto want = [&](const std::string& value) {
     if (value.empty() || probes.contains(value)) return;
@@ -30,9 +30,7 @@ ValueShapes product_shapes(const Model& model, Evaluator& evaluator) {
       shapes[value] = found->second.shape();
       return;
     }
-    const std::string& name = probes[value] = names.fresh("shape");
-    probe.graph.nodes.push_back({"Shape", {value}, {name}});
-    probe.graph.outputs.push_back({name});
+    probe.graph.outputs.push_back({probes[value] = build.node("Shape", {value})});
   };
   for (const Node& node : model.graph.nodes) {
     if (!is_product(node)) continue;

@@ -6,12 +6,12 @@
 
 #include "burnish/base/checked.h"
 #include "burnish/cost/einsum.h"
+#include "burnish/ir/builder.h"
 
 namespace burnish {
 namespace {
 
 using Products = std::vector<Product>;
-using Ints = std::vector<int64_t>;
 
 constexpr size_t kNoBias = SIZE_MAX;
 

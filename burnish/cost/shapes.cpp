@@ -6,13 +6,11 @@
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/cost/operators.h"
-#include "burnish/ir/index.h"
+#include "burnish/ir/builder.h"
 #include "burnish/ir/operators.h"
 
 namespace burnish {
 namespace {
-
-using Ints = std::vector<int64_t>;
 
 // Exporters write the largest int32 or int64 for a loop that only its condition ends.
 constexpr int64_t kEndless = INT32_MAX;
@@ -110,17 +108,11 @@ class Typer {
   // A scalar that follows from constants and sizes. Inference shows it as the length of a tensor
   // that is never made.
   std::optional<int64_t> known_scalar(const std::string& value, Model probe) {
-    Names names(probe.graph);
-    const auto add = [&](const char* op, std::vector<std::string> inputs, Attributes attributes) {
-      probe.graph.nodes.push_back(
-          {op, std::move(inputs), {names.fresh("scalar")}, std::move(attributes)});
-      return probe.graph.nodes.back().outputs[0];
-    };
-    const std::string seed = names.fresh("seed");
+    Builder build(probe);
+    const std::string seed = build.fresh("seed");
     probe.graph.inputs.push_back({seed, DType::f32, fixed_dims({1})});
-    const std::string one = add("Constant", {}, {{"value", Tensor::of<int64_t>({1}, {1})}});
-    const std::string number = add("Cast", {value}, {{"to", static_cast<int64_t>(DType::i64)}});
-    const std::string tensor = add("Expand", {seed, add("Reshape", {number, one}, {})}, {});
+    const std::string tensor =
+        build.node("Expand", {seed, build.reshape(build.cast(value, DType::i64), {1})});
     const auto shape = fixed_shape(type_in(evaluator_.infer(probe), tensor));
     return shape && shape->size() == 1 ? std::optional(shape->front()) : std::nullopt;
   }

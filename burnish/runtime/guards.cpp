@@ -64,9 +64,8 @@ DType type_to_add_in(DType dtype) {
 }
 
 // Leaves the output as it is if the scalar is zero. Adding that to floats would lose a zero's sign.
-void mix_into(Graph& graph, GuardWriter& write, const ValueInfo& output,
-              const std::string& scalar) {
-  const std::string unguarded = write.fresh();
+void mix_into(Graph& graph, Builder& write, const ValueInfo& output, const std::string& scalar) {
+  const std::string unguarded = write.fresh("unguarded");
   // A runtime may be unable to infer what an operator of another domain gives.
   if (!GraphIndex(graph).producer(output.name)->domain.empty())
     graph.value_infos.push_back({unguarded, output.dtype});
@@ -96,31 +95,15 @@ ValueInfo output_to_guard(const Graph& graph) {
 
 }  // namespace
 
-std::string GuardWriter::constant(Tensor tensor) {
-  std::string name = fresh();
-  graph_.constants[name] = std::move(tensor);
-  return name;
+std::string write_between(Builder& write, const std::string& low, const std::string& value,
+                          const std::string& high) {
+  return write.node("And",
+                    {write.node("Greater", {value, low}), write.node("Less", {value, high})});
 }
 
-std::string GuardWriter::node(const std::string& op, std::vector<std::string> inputs,
-                              Attributes attributes) {
-  std::string output = fresh();
-  graph_.nodes.push_back({op, std::move(inputs), {output}, std::move(attributes)});
-  return output;
-}
-
-std::string GuardWriter::cast(const std::string& value, DType dtype) {
-  return node("Cast", {value}, {{"to", static_cast<int64_t>(dtype)}});
-}
-
-std::string GuardWriter::between(const std::string& low, const std::string& value,
-                                 const std::string& high) {
-  return node("And", {node("Greater", {value, low}), node("Less", {value, high})});
-}
-
-std::string GuardWriter::alarm_unless(const std::string& condition) {
-  return node("ReduceSum", {cast(node("Not", {condition}), DType::f32)},
-              {{"keepdims", int64_t{0}}});
+std::string write_alarm_unless(Builder& write, const std::string& condition) {
+  return write.node("ReduceSum", {write.cast(write.node("Not", {condition}), DType::f32)},
+                    {{"keepdims", int64_t{0}}});
 }
 
 // NonZero gives a zero, or nothing if the alarm is raised, and nothing cannot be reshaped into a
@@ -130,24 +113,21 @@ std::string GuardWriter::alarm_unless(const std::string& condition) {
 void fail_on_alarm(Model& model, const Alarm& alarm) {
   Graph& graph = model.graph;
   const ValueInfo output = output_to_guard(graph);
-  Names names(graph);
-  GuardWriter write(graph, names);
+  Builder write(model);
   const std::string raised =
-      write.node("Greater", {alarm.value, write.constant(Tensor::of<float>({1}, {0}))});
+      write.node("Greater", {alarm.value, write.constant("zero", Tensor::of<float>({1}, {0}))});
   const std::string found = write.node("NonZero", {write.node("Not", {raised})});
-  const std::string zero =
-      write.node("Reshape", {found, write.constant(Tensor::uninitialized(DType::i64, {0}))});
+  const std::string zero = write.reshape(found, {});
   graph.nodes.back().name = "Burnish: " + alarm.reason;
   mix_into(graph, write, output, zero);
 }
 
 void spoil_on_alarm(Model& model, const Alarm& alarm) {
   Graph& graph = model.graph;
-  Names names(graph);
-  GuardWriter write(graph, names);
-  const std::string zero = write.constant(Tensor::scalar(0.0F));
-  const std::string mark = write.node("Where", {write.node("Greater", {alarm.value, zero}),
-                                                write.constant(Tensor::scalar(NAN)), zero});
+  Builder write(model);
+  const std::string zero = write.scalar(0);
+  const std::string mark =
+      write.node("Where", {write.node("Greater", {alarm.value, zero}), write.scalar(NAN), zero});
   for (const ValueInfo& output : graph.outputs) {
     if (GraphIndex(graph).producer(output.name)) mix_into(graph, write, output, mark);
   }
@@ -156,17 +136,15 @@ void spoil_on_alarm(Model& model, const Alarm& alarm) {
 std::optional<Alarm> add_size_alarm(Model& model, const std::map<std::string, ShapeRange>& ranges) {
   const std::vector<AxisLimit> limits = limits_of(ranges, model.graph.inputs);
   if (limits.empty()) return std::nullopt;
-  Names names(model.graph);
-  GuardWriter write(model.graph, names);
-  const auto number = [&](int64_t value) {
-    return write.constant(Tensor::scalar(std::min(value, kNoLimit)));
-  };
+  Builder write(model);
+  const auto number = [&](int64_t value) { return write.integer(std::min(value, kNoLimit)); };
   std::vector<std::string> alarms;
   for (const AxisLimit& limit : limits) {
     const std::string size =
         write.node("Gather", {write.node("Shape", {limit.input}), number(limit.axis)});
-    alarms.push_back(write.alarm_unless(
-        write.between(number(limit.least - 1), size, number(std::min(limit.most, kNoLimit) + 1))));
+    alarms.push_back(
+        write_alarm_unless(write, write_between(write, number(limit.least - 1), size,
+                                                number(std::min(limit.most, kNoLimit) + 1))));
   }
   return Alarm{write.node("Sum", alarms),
                "this model was verified only with " + limits_text(ranges, model.graph.inputs)};

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "burnish/ir/index.h"
+#include "burnish/ir/builder.h"
 #include "burnish/runtime/runtime.h"
 
 // Checks that a graph makes on itself, in standard operators. An alarm is a float32 scalar that is
@@ -13,25 +13,11 @@
 
 namespace burnish {
 
-// Appends to one graph, which may be a subgraph, under names that are free.
-class GuardWriter {
- public:
-  GuardWriter(Graph& graph, Names& names) : graph_(graph), names_(names) {}
-
-  std::string fresh() { return names_.fresh("guard"); }
-  std::string constant(Tensor tensor);
-  std::string node(const std::string& op, std::vector<std::string> inputs,
-                   Attributes attributes = {});
-  std::string cast(const std::string& value, DType dtype);
-  // True where low < value < high.
-  std::string between(const std::string& low, const std::string& value, const std::string& high);
-  // An alarm for any false element.
-  std::string alarm_unless(const std::string& condition);
-
- private:
-  Graph& graph_;
-  Names& names_;
-};
+// True where low < value < high.
+std::string write_between(Builder& write, const std::string& low, const std::string& value,
+                          const std::string& high);
+// An alarm for any false element.
+std::string write_alarm_unless(Builder& write, const std::string& condition);
 
 struct Alarm {
   std::string value;

@@ -74,8 +74,8 @@ std::vector<size_t> growing_operands(const Node& node) {
 
 class Scope {
  public:
-  Scope(const Model& model, Graph& graph, Names& names, Facts& facts)
-      : model_(model), graph_(graph), names_(names), facts_(facts), write_(graph, names) {}
+  Scope(const Model& model, Builder write, Facts& facts)
+      : model_(model), graph_(write.graph()), facts_(facts), write_(std::move(write)) {}
 
   // The inputs' facts must be known.
   std::string alarm() {
@@ -104,11 +104,9 @@ class Scope {
   // An input's conversion to float32 is the one reader that sees all its bits.
   void check_fits(const std::string& value, DType dtype) {
     const auto [low, high] = exact_range(dtype);
-    const auto number = [&](double bound) {
-      return write_.constant(Tensor::scalar(static_cast<float>(bound)));
-    };
-    alarms_.push_back(write_.alarm_unless(
-        write_.between(number(low), write_.cast(value, DType::f32), number(high))));
+    const auto number = [&](double bound) { return write_.scalar(static_cast<float>(bound)); };
+    alarms_.push_back(write_alarm_unless(
+        write_, write_between(write_, number(low), write_.cast(value, DType::f32), number(high))));
   }
 
   void check_inputs(const std::vector<Node>& nodes) {
@@ -149,7 +147,7 @@ class Scope {
   void check_indices(Node& node, const Lookup& lookup) {
     const int64_t axis = node.get<int64_t>(lookup.axis.empty() ? "batch_dims" : lookup.axis, 0);
     if (!needs_check(node, lookup, axis)) return;
-    const auto number = [&](int64_t value) { return write_.constant(Tensor::scalar(value)); };
+    const auto number = [&](int64_t value) { return write_.integer(value); };
     const std::string indices = write_.cast(node.inputs[lookup.indices], DType::i64);
     std::string axes = number(axis);
     if (lookup.axis.empty()) {
@@ -160,8 +158,8 @@ class Scope {
     const std::string sizes =
         write_.node("Gather", {write_.node("Shape", {node.inputs[lookup.table]}), axes});
     const std::string inside =
-        write_.between(write_.node("Sub", {number(-1), sizes}), indices, sizes);
-    alarms_.push_back(write_.alarm_unless(inside));
+        write_between(write_, write_.node("Sub", {number(-1), sizes}), indices, sizes);
+    alarms_.push_back(write_alarm_unless(write_, inside));
     // The alarm is heard only after the call, which must not touch other memory meanwhile.
     if (node.domain.empty() && node.op != "Gather")
       node.inputs[lookup.indices] = write_.node("Mul", {indices, write_.cast(inside, DType::i64)});
@@ -239,7 +237,7 @@ class Scope {
         const Fact given = i < operands.size() && i >= 2 * skipped ? operands[i] : Fact{DType::i64};
         facts_[body.inputs[i].name] = {given.dtype, Origin::data, given.oversized};
       }
-      alarms.push_back(Scope(model_, body, names_, facts_).alarm());
+      alarms.push_back(Scope(model_, write_.inside(body), facts_).alarm());
       for (size_t i = 0; i < node.outputs.size() && i + skipped < body.outputs.size(); ++i) {
         const Fact& inner = facts_[body.outputs[i + skipped].name];
         Fact& result = results[node.outputs[i]];
@@ -264,24 +262,23 @@ class Scope {
     const int64_t output = is_if ? 0 : input - static_cast<int64_t>(2 * skipped);
     for (size_t i = 0; i < bodies.size(); ++i) {
       Graph& body = bodies[i].second;
-      GuardWriter inside(body, names_);
-      const std::string before = is_if ? inside.constant(Tensor::scalar(0.0F)) : inside.fresh();
+      Builder inside = write_.inside(body);
+      const std::string before = is_if ? inside.scalar(0) : inside.fresh("alarms");
       if (!is_if) insert(body.inputs, input, scalar(before));
       const std::string after =
           inside.node("Add", {before, alarms[i].empty() ? before : alarms[i]});
       insert(body.outputs, output + static_cast<int64_t>(skipped), scalar(after));
       *bodies[i].first = std::make_shared<const Graph>(std::move(body));
     }
-    if (!is_if) insert(node.inputs, input, write_.constant(Tensor::scalar(0.0F)));
-    insert(node.outputs, output, alarms_.emplace_back(write_.fresh()));
+    if (!is_if) insert(node.inputs, input, write_.scalar(0));
+    insert(node.outputs, output, alarms_.emplace_back(write_.fresh("alarms")));
     graph_.nodes.push_back(std::move(node));
   }
 
   const Model& model_;
   Graph& graph_;
-  Names& names_;
   Facts& facts_;
-  GuardWriter write_;
+  Builder write_;
   std::vector<std::string> alarms_;
 };
 
@@ -290,8 +287,7 @@ class Scope {
 std::optional<Alarm> add_narrowing_alarm(Model& model) {
   Facts facts;
   for (const ValueInfo& input : model.graph.inputs) facts[input.name] = {input.dtype};
-  Names names(model.graph);
-  std::string alarm = Scope(model, model.graph, names, facts).alarm();
+  std::string alarm = Scope(model, Builder(model), facts).alarm();
   if (alarm.empty()) return std::nullopt;
   return Alarm{std::move(alarm),
                "an index is out of range, or an integer needs more than the 24 bits that OpenVINO "

@@ -29,21 +29,19 @@ std::optional<Alarm> add_float32_alarm(Model& model) {
   const auto input = std::ranges::find_if(
       graph.inputs, [&](const ValueInfo& info) { return !graph.constants.contains(info.name); });
   if (input == graph.inputs.end()) return std::nullopt;
-  Names names(graph);
-  GuardWriter write(graph, names);
+  Builder write(model);
   const auto filled = [&](int64_t rows, float value) {
     const std::vector<float> values(static_cast<size_t>(rows * kProductWidth), value);
-    return write.constant(Tensor::of({rows, kProductWidth}, values));
+    return write.constant("filled", Tensor::of({rows, kProductWidth}, values));
   };
-  const std::string flat =
-      write.node("Reshape", {input->name, write.constant(Tensor::of<int64_t>({1}, {-1}))});
-  const std::string element = write.cast(
-      write.node("Gather", {flat, write.constant(Tensor::scalar<int64_t>(0))}), DType::f32);
+  const std::string flat = write.reshape(input->name, {-1});
+  const std::string element =
+      write.cast(write.node("Gather", {flat, write.integer(0)}), DType::f32);
   const std::string zero = write.cast(write.node("Greater", {element, element}), DType::f32);
   const std::string ones = write.node("Add", {zero, filled(1, 1)});
   const std::string product =
       write.node("MatMul", {ones, filled(kProductWidth, (1 + kFinerThanHalf) / kProductWidth)});
-  return Alarm{write.alarm_unless(write.node("Greater", {product, ones})),
+  return Alarm{write_alarm_unless(write, write.node("Greater", {product, ones})),
                "this model was verified in f32, so compile it with INFERENCE_PRECISION_HINT=f32"};
 }
 

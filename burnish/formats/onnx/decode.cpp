@@ -222,7 +222,7 @@ Graph decode_graph(std::string_view message, Source& source, int depth) {
         graph.opaque += field->whole;
     }
   }
-  sort_nodes(graph);
+  order_nodes(graph);
   return graph;
 }
 

@@ -9,7 +9,7 @@ namespace burnish::onnx {
 
 // Sorts topologically, and leaves a sorted graph as it is. Subgraphs must be sorted first.
 // Throws InputError for a cycle, or a value that is defined twice.
-void sort_nodes(Graph& graph);
+void order_nodes(Graph& graph);
 
 // Throws InputError if the main graph, or one within it, reads a value that nothing defines.
 void require_definitions(const Graph& graph, std::unordered_set<std::string> sparse_names);

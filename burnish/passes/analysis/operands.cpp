@@ -187,12 +187,8 @@ std::optional<Linear> linear_making(const std::string& value, const GraphIndex& 
 
 std::string write_linear(Builder& build, const std::string& name, const std::string& input,
                          const Tensor& weight, const Tensor* bias) {
-  std::string product = build.fresh("MatMul");
-  build.append({"MatMul",
-                {input, build.constant("weight", weight)},
-                {product},
-                {},
-                name.empty() ? name : build.fresh(name)});
+  const std::string product = build.matmul(name.empty() ? name : build.fresh(name), input,
+                                           build.constant("weight", weight));
   return bias ? build.node("Add", {product, build.constant("bias", *bias)}) : product;
 }
 

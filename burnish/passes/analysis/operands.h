@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "burnish/ir/builder.h"
 #include "burnish/ir/evaluator.h"
 #include "burnish/ir/operators.h"
-#include "burnish/passes/builder.h"
 
 // What passes read from a node's operands, in the form of any opset.
 

@@ -3,19 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "burnish/passes/builder.h"
+#include "burnish/ir/builder.h"
 
 namespace burnish {
 namespace {
 
 constexpr const char* kDomain = "burnish";
-
-std::string named_product(Builder& build, const std::string& name, const std::string& left,
-                          const std::string& right) {
-  std::string product = build.fresh("MatMul");
-  build.append({"MatMul", {left, right}, {product}, {}, name});
-  return product;
-}
 
 void write_plain(Builder& build, const Attention& attention) {
   const auto by_head = [&](const std::string& value, int64_t size, const Ints& perm) {
@@ -24,7 +17,7 @@ void write_plain(Builder& build, const Attention& attention) {
   const std::string query = by_head(attention.query, attention.key_size, {0, 2, 1, 3});
   const std::string key = by_head(attention.key, attention.key_size, {0, 2, 3, 1});
   const std::string value = by_head(attention.value, attention.value_size, {0, 2, 1, 3});
-  std::string scores = named_product(build, attention.scores_name, query, key);
+  std::string scores = build.matmul(attention.scores_name, query, key);
   if (attention.scale != 1) scores = build.node("Mul", {scores, build.scalar(attention.scale)});
   if (!attention.mask.empty()) scores = build.node("Add", {scores, attention.mask});
   std::string weights = build.node("Softmax", {scores}, {{"axis", int64_t{3}}});
@@ -32,7 +25,7 @@ void write_plain(Builder& build, const Attention& attention) {
     weights = build.node("Where", {build.node("IsNaN", {weights}), build.scalar(0), weights});
   }
   const std::string mixed =
-      build.transpose(named_product(build, attention.mix_name, weights, value), {0, 2, 1, 3});
+      build.transpose(build.matmul(attention.mix_name, weights, value), {0, 2, 1, 3});
   build.node("Reshape", {mixed, build.ints({0, 0, attention.heads * attention.value_size})}, {},
              attention.output);
 }

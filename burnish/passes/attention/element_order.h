@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "burnish/ir/builder.h"
 #include "burnish/passes/analysis/size.h"
-#include "burnish/passes/builder.h"
 
 namespace burnish {
 

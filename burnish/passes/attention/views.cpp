@@ -216,9 +216,8 @@ bool unflatten_products(Model& model, const SymbolicShapes& shapes) {
     const bool turned = linear->product->get<int64_t>("transB", 0) != 0;
     const Tensor weight = turned ? transposed(*linear->weight) : *linear->weight;
     std::string sum = build.redefine(node.outputs[0]);
-    const std::string own = linear->bias ? build.fresh("MatMul") : sum;
-    build.append(
-        {"MatMul", {rows, build.constant("weight", weight)}, {own}, {}, linear->product->name});
+    const std::string own = build.matmul(linear->product->name, rows,
+                                         build.constant("weight", weight), linear->bias ? "" : sum);
     if (linear->bias) build.node("Add", {own, build.constant("bias", *linear->bias)}, {}, sum);
     changed = true;
   }

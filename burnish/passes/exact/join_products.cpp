@@ -46,9 +46,8 @@ int merge_parallel_products(Model& model) {
     }
     const int64_t outputs = std::ssize(bias);
     const Tensor weight = transposed(Tensor::of({outputs, std::ssize(columns) / outputs}, columns));
-    const std::string product = build.fresh("MatMul");
-    build.append(
-        {"MatMul", {input, build.constant("weight", weight)}, {product}, {}, layers[0].name});
+    const std::string product =
+        build.matmul(layers[0].name, input, build.constant("weight", weight));
     split.inputs = {
         build.node("Add", {product, build.constant("bias", Tensor::of({outputs}, bias))})};
     if (model.opset() >= 13) {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "burnish/ir/builder.h"
 #include "burnish/ir/evaluator.h"
 #include "burnish/passes/analysis/layers.h"
-#include "burnish/passes/builder.h"
 #include "burnish/passes/quantize/ranges.h"
 
 namespace burnish {

@@ -5,8 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "burnish/ir/builder.h"
 #include "burnish/passes/analysis/layers.h"
-#include "burnish/passes/builder.h"
 
 namespace burnish {
 namespace {
@@ -167,8 +167,8 @@ void rewrite(Builder& build, const Graph& graph, const std::string& input, const
     const std::vector<float> common = take_common(layer, weight);
     std::string matrix = build.constant(layer.weight + "/scaled", std::move(weight));
     if (layer.outputs_first) matrix = build.transpose(matrix, {1, 0});
-    const std::string product = build.fresh(layer.name + "/product");
-    build.append({"MatMul", {centred, matrix}, {product}, {}, build.fresh(layer.name)});
+    const std::string product = build.matmul(build.fresh(layer.name), centred, matrix,
+                                             build.fresh(layer.name + "/product"));
     std::vector<std::string> terms = {product,
                                       vector_of(build, "bias", {bias.begin(), bias.end()})};
     if (!common.empty()) {

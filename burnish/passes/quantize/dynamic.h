@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "burnish/passes/builder.h"
+#include "burnish/ir/builder.h"
 
 // Dynamic int8 has a range for each row of a product's input, so no row depends on another:
 //

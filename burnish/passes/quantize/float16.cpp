@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
+#include "burnish/ir/builder.h"
 #include "burnish/ir/operators.h"
 #include "burnish/ir/validate.h"
-#include "burnish/passes/builder.h"
 
 namespace burnish {
 namespace {

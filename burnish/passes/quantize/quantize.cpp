@@ -17,7 +17,6 @@ namespace {
 // Half of int32's range is left for the sum of the products.
 constexpr double kLargestBias = 1 << 30;
 constexpr size_t kLeastTableSize = 1 << 14;
-constexpr auto kFloat = static_cast<int64_t>(DType::f32);
 
 Tensor vector_of(const std::vector<float>& values) {
   return Tensor::of<float>({std::ssize(values)}, values);
@@ -126,7 +125,7 @@ class Quantizer::Rewrite {
   void write_lookup(const Node& node) {
     const Table& table = tables_.at(node.inputs[0]);
     const std::string rows = build_.node("Gather", {table.values, node.inputs[1]});
-    const std::string floats = build_.node("Cast", {rows}, {{"to", kFloat}});
+    const std::string floats = build_.cast(rows, DType::f32);
     write_node(
         {"Mul", {floats, build_.node("Gather", {table.scales, node.inputs[1]})}, node.outputs});
   }

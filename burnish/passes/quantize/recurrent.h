@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "burnish/passes/builder.h"
+#include "burnish/ir/builder.h"
 
 namespace burnish {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "burnish/passes/builder.h"
+#include "burnish/ir/builder.h"
 #include "burnish/passes/quantize/scalable.h"
 
 namespace burnish {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "burnish/ir/builder.h"
 #include "burnish/passes/attention/attention.h"
-#include "burnish/passes/builder.h"
 #include "burnish/passes/tokens/region.h"
 
 namespace burnish {

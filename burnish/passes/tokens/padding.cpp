@@ -5,8 +5,8 @@
 #include <set>
 #include <utility>
 
+#include "burnish/ir/builder.h"
 #include "burnish/passes/attention/attention.h"
-#include "burnish/passes/builder.h"
 #include "burnish/passes/tokens/region.h"
 
 namespace burnish {

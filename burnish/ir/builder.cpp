@@ -1,24 +1,26 @@
-#include "burnish/passes/builder.h"
+#include "burnish/ir/builder.h"
 
 #include <ranges>
 
 #include "burnish/ir/validate.h"
 
 namespace burnish {
-namespace {
 
-// Keeps the order where it is already right.
-void sort_nodes(Graph& graph) {
-  enum class State { unseen, waiting, placed };
+const Node* sort_nodes(Graph& graph) {
+  enum class State : uint8_t { unseen, waiting, placed };
+  std::unordered_map<std::string_view, size_t> producers;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    for (const std::string& name : graph.nodes[i].outputs) producers[name] = i;
+  }
+  producers.erase("");
   std::vector<State> states(graph.nodes.size());
-  std::vector<Node> sorted;
-  const GraphIndex index(graph);
+  std::vector<size_t> order;
   std::vector<size_t> stack;
   for (size_t first = 0; first < states.size(); ++first) {
     for (stack = {first}; !stack.empty();) {
       const size_t at = stack.back();
       if (states[at] != State::unseen) {
-        if (states[at] == State::waiting) sorted.push_back(graph.nodes[at]);
+        if (states[at] == State::waiting) order.push_back(at);
         states[at] = State::placed;
         stack.pop_back();
         continue;
@@ -26,21 +28,23 @@ void sort_nodes(Graph& graph) {
       states[at] = State::waiting;
       const std::vector<std::string> read = values_read(graph.nodes[at]);
       for (const std::string& value : read | std::views::reverse) {
-        const Node* producer = index.producer(value);
-        if (!producer) continue;
-        const auto before = static_cast<size_t>(producer - graph.nodes.data());
-        if (states[before] == State::unseen) stack.push_back(before);
+        const auto before = producers.find(value);
+        if (before == producers.end()) continue;
+        if (states[before->second] == State::waiting) return &graph.nodes[at];
+        if (states[before->second] == State::unseen) stack.push_back(before->second);
       }
     }
   }
+  std::vector<Node> sorted;
+  sorted.reserve(order.size());
+  for (const size_t i : order) sorted.push_back(std::move(graph.nodes[i]));
   graph.nodes = std::move(sorted);
+  return nullptr;
 }
-
-}  // namespace
 
 std::string Builder::constant(const std::string& hint, Tensor tensor) {
   std::string name = fresh(hint);
-  model_.graph.constants[name] = std::move(tensor);
+  graph_.constants[name] = std::move(tensor);
   return name;
 }
 
@@ -56,10 +60,17 @@ std::string Builder::node(const std::string& op, std::vector<std::string> inputs
 }
 
 std::vector<Node> Builder::take_nodes(size_t first) {
-  std::vector<Node>& nodes = model_.graph.nodes;
+  std::vector<Node>& nodes = graph_.nodes;
   std::vector<Node> taken(nodes.begin() + static_cast<ptrdiff_t>(first), nodes.end());
   nodes.resize(first);
   return taken;
+}
+
+std::string Builder::matmul(const std::string& name, const std::string& left,
+                            const std::string& right, std::string output) {
+  output = node("MatMul", {left, right}, {}, std::move(output));
+  graph_.nodes.back().name = name;
+  return output;
 }
 
 std::string Builder::along(const std::string& op, const std::string& value, const Ints& axes,
@@ -87,15 +98,14 @@ std::string Builder::cast(const std::string& value, DType dtype) {
 }
 
 void Builder::finish() {
-  Graph& graph = model_.graph;
   for (size_t i = 0; i < first_new_ && !redefined_.empty(); ++i) {
-    for (std::string& output : graph.nodes[i].outputs) {
+    for (std::string& output : graph_.nodes[i].outputs) {
       if (redefined_.contains(output)) output = fresh(output);
     }
   }
-  graph.value_infos.clear();
-  sort_nodes(graph);
-  remove_unused(graph);
+  graph_.value_infos.clear();
+  sort_nodes(graph_);
+  remove_unused(graph_);
   validate(model_);
 }
 
