@@ -3,11 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "burnish/backends/engine/runtime.h"
 #include "burnish/backends/engine/standalone.h"
-#include "burnish/backends/onnxruntime/gpu.h"
-#include "burnish/backends/onnxruntime/runtime.h"
-#include "burnish/backends/openvino/runtime.h"
+#include "burnish/backends/factories.h"
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/engine/partition.h"

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include <memory>
+#include <mutex>
 #include "burnish/base/file.h"
 
 namespace burnish {
@@ -32,6 +34,27 @@ class SharedLibrary {
 
   fs::path path_;
   void* handle_ = nullptr;
+};
+
+template <typename T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+// A runtime's interface, whose library is loaded on first use.
+template <typename Api>
+class LazyApi {
+ public:
+  explicit LazyApi(fs::path library) : library_(std::move(library)) {}
+
+  std::shared_ptr<const Api> get() {
+    const std::scoped_lock lock(mutex_);
+    if (!api_) api_ = std::make_shared<Api>(library_);
+    return api_;
+  }
+
+ private:
+  fs::path library_;
+  std::mutex mutex_;
+  std::shared_ptr<const Api> api_;
 };
 
 }  // namespace burnish

@@ -1,7 +1,5 @@
 #include "burnish/runtime/json.h"
 
-#include <nlohmann/json.hpp>
-
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 
@@ -60,49 +58,6 @@ void from_json(const Json& json, ValueInfo& info) {
     shape.push_back(
         {dim.is_number() ? dim.get<int64_t>() : -1, dim.is_string() ? dim.get<std::string>() : ""});
   }
-}
-
-void to_json(Json& json, const Hardware& hardware) {
-  json = {{"architecture", hardware.architecture},
-          {"processor", hardware.processor},
-          {"features", hardware.features},
-          {"cores", hardware.cores}};
-}
-
-void from_json(const Json& json, Hardware& hardware) {
-  json.at("architecture").get_to(hardware.architecture);
-  json.at("processor").get_to(hardware.processor);
-  json.at("features").get_to(hardware.features);
-  json.at("cores").get_to(hardware.cores);
-}
-
-void to_json(Json& json, const Availability& availability) {
-  json = {{"available", availability.available}, {"version", availability.version},
-          {"library", availability.library},     {"precisions", availability.precisions},
-          {"reason", availability.reason},       {"int8_sum_span", availability.int8_sum_span}};
-}
-
-void from_json(const Json& json, Availability& availability) {
-  json.at("available").get_to(availability.available);
-  json.at("version").get_to(availability.version);
-  json.at("library").get_to(availability.library);
-  json.at("precisions").get_to(availability.precisions);
-  json.at("reason").get_to(availability.reason);
-  json.at("int8_sum_span").get_to(availability.int8_sum_span);
-}
-
-void to_json(Json& json, const Kernel& kernel) {
-  json = {{"type", kernel.type},
-          {"names", kernel.names},
-          {"integer", kernel.integer},
-          {"seconds", kernel.seconds}};
-}
-
-void from_json(const Json& json, Kernel& kernel) {
-  json.at("type").get_to(kernel.type);
-  json.at("names").get_to(kernel.names);
-  json.at("integer").get_to(kernel.integer);
-  json.at("seconds").get_to(kernel.seconds);
 }
 
 }  // namespace burnish

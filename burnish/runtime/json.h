@@ -1,6 +1,6 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
+#include <nlohmann/json.hpp>
 
 #include "burnish/base/hardware.h"
 #include "burnish/runtime/runtime.h"
@@ -20,13 +20,9 @@ void from_json(const Json& json, Settings& settings);
 void to_json(Json& json, const ValueInfo& info);
 void from_json(const Json& json, ValueInfo& info);
 
-void to_json(Json& json, const Hardware& hardware);
-void from_json(const Json& json, Hardware& hardware);
-
-void to_json(Json& json, const Availability& availability);
-void from_json(const Json& json, Availability& availability);
-
-void to_json(Json& json, const Kernel& kernel);
-void from_json(const Json& json, Kernel& kernel);
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hardware, architecture, processor, features, cores)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Availability, available, version, library, precisions, reason,
+                                   int8_sum_span)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kernel, type, names, integer, seconds)
 
 }  // namespace burnish

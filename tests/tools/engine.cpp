@@ -2,18 +2,16 @@
 // the .npz files of its "calls". Each call's outputs replace its file. The answer is a line of JSON
 // with the engine's "steps", or the operators of the "rest" that it leaves, or an "error".
 
-#include <iostream>
-#include <nlohmann/json.hpp>
-
-#include "burnish/backends/backends.h"
 #include "burnish/engine/partition.h"
 #include "burnish/formats/arrays.h"
 #include "burnish/formats/onnx/onnx.h"
+#include "tests/tools/serve.h"
 
 namespace burnish {
 namespace {
 
-nlohmann::json answer_to(const nlohmann::json& request, Runtime& runtime) {
+nlohmann::json answer_to(const std::string& line, const std::shared_ptr<Runtime>& runtime) {
+  const auto request = nlohmann::json::parse(line);
   const fs::path model = request.at("model").get<std::string>();
   const auto no_types = [](const auto&) { return engine::ValueTypes(); };
   std::vector<std::string> names;
@@ -22,35 +20,14 @@ nlohmann::json answer_to(const nlohmann::json& request, Runtime& runtime) {
     return {{"rest", names}};
   }
   const Settings settings{.threads = request.at("threads"), .spins = false};
-  const auto session = runtime.prepare(model, settings);
+  const auto session = runtime->prepare(model, settings);
   for (const std::string file : request.at("calls"))
     write_npz(session->run(read_arrays(file)), file);
-  for (const Kernel& step : runtime.kernels(model, settings, {}, 0)) names.push_back(step.type);
+  for (const Kernel& step : runtime->kernels(model, settings, {}, 0)) names.push_back(step.type);
   return {{"steps", names}};
-}
-
-void serve() {
-  const auto runtime = make_runtime("burnish");
-  for (std::string line; std::getline(std::cin, line);) {
-    nlohmann::json answer;
-    try {
-      answer = answer_to(nlohmann::json::parse(line), *runtime);
-    } catch (const std::exception& error) {
-      answer["error"] = error.what();
-    }
-    std::cout << answer.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n'
-              << std::flush;
-  }
 }
 
 }  // namespace
 }  // namespace burnish
 
-int main() {
-  try {
-    burnish::serve();
-  } catch (const std::exception& error) {
-    std::fputs(error.what(), stderr);
-    return 1;
-  }
-}
+int main() { return burnish::serve_lines("burnish", burnish::answer_to); }

@@ -3,10 +3,6 @@
 // folder has source.onnx, and perhaps calls named 0.npz, 1.npz and so on. It gets NAME.onnx for
 // each version, and the answer is a line of JSON with the passes that applied, or an "error".
 
-#include <iostream>
-#include <nlohmann/json.hpp>
-
-#include "burnish/backends/backends.h"
 #include "burnish/base/format.h"
 #include "burnish/cost/multiplications.h"
 #include "burnish/formats/arrays.h"
@@ -27,6 +23,7 @@
 #include "burnish/passes/quantize/smooth.h"
 #include "burnish/passes/tokens/merge.h"
 #include "burnish/passes/tokens/padding.h"
+#include "tests/tools/serve.h"
 
 namespace burnish {
 namespace {
@@ -173,30 +170,14 @@ class Rewriter {
   LoweringEvaluator evaluator_;
 };
 
-void serve() {
-  const auto runtime = make_runtime("onnxruntime");
-  for (std::string kind, folder; std::cin >> kind && std::getline(std::cin >> std::ws, folder);) {
-    nlohmann::json answer;
-    try {
-      Rewriter rewriter(runtime, folder);
-      rewriter.rewrite(kind);
-      answer = rewriter.applied;
-    } catch (const std::exception& error) {
-      answer["error"] = error.what();
-    }
-    std::cout << answer.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n'
-              << std::flush;
-  }
+nlohmann::json answer_to(const std::string& line, const std::shared_ptr<Runtime>& runtime) {
+  const size_t space = line.find(' ');
+  Rewriter rewriter(runtime, line.substr(space + 1));
+  rewriter.rewrite(line.substr(0, space));
+  return rewriter.applied;
 }
 
 }  // namespace
 }  // namespace burnish
 
-int main() {
-  try {
-    burnish::serve();
-  } catch (const std::exception& error) {
-    std::fputs(error.what(), stderr);
-    return 1;
-  }
-}
+int main() { return burnish::serve_lines("onnxruntime", burnish::answer_to); }

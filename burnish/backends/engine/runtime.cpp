@@ -1,11 +1,9 @@
-#include "burnish/backends/engine/runtime.h"
-
-#include <mutex>
+#include "burnish/backends/factories.h"
 
 #include "burnish/backends/backends.h"
 #include "burnish/backends/engine/regions.h"
 #include "burnish/backends/engine/sessions.h"
-#include "burnish/backends/onnxruntime/runtime.h"
+#include "burnish/backends/factories.h"
 #include "burnish/base/version.h"
 #include "burnish/formats/onnx/onnx.h"
 
@@ -27,7 +25,7 @@ auto loaded(const Load& load) {
 class EngineRuntime final : public Runtime {
  public:
   explicit EngineRuntime(const fs::path& library)
-      : library_(library), around_(make_onnxruntime(library)) {}
+      : api_(library), around_(make_onnxruntime(library)) {}
 
   std::string name() const override { return kEngine; }
   const RuntimeTraits& traits() const override { return traits_of(kEngine); }
@@ -48,7 +46,7 @@ class EngineRuntime final : public Runtime {
   std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
     return loaded([&]() -> std::unique_ptr<Session> {
       engine::Partition parts = partition(model, settings);
-      if (parts.rest) return std::make_unique<engine::MixedSession>(api(), parts, settings);
+      if (parts.rest) return std::make_unique<engine::MixedSession>(api_.get(), parts, settings);
       return std::make_unique<engine::WholeSession>(std::move(parts.regions.front()), settings);
     });
   }
@@ -58,7 +56,8 @@ class EngineRuntime final : public Runtime {
     const Settings settings = for_one_call(given, inputs);
     return loaded([&] {
       engine::Partition parts = partition(model, settings);
-      if (parts.rest) return engine::mixed_kernels(api(), parts, settings, inputs, timed_calls);
+      if (parts.rest)
+        return engine::mixed_kernels(api_.get(), parts, settings, inputs, timed_calls);
       return engine::WholeSession(std::move(parts.regions.front()), settings)
           .kernels(inputs, timed_calls);
     });
@@ -81,16 +80,8 @@ class EngineRuntime final : public Runtime {
     return engine::partition_with(own, *around_);
   }
 
-  std::shared_ptr<const ort::Api> api() {
-    const std::scoped_lock lock(mutex_);
-    if (!api_) api_ = std::make_shared<ort::Api>(library_);
-    return api_;
-  }
-
-  fs::path library_;
+  LazyApi<ort::Api> api_;
   std::shared_ptr<Runtime> around_;
-  std::mutex mutex_;
-  std::shared_ptr<const ort::Api> api_;
 };
 
 }  // namespace

@@ -1,8 +1,7 @@
 #include "burnish/backends/engine/sessions.h"
 
 #include "burnish/backends/engine/regions.h"
-#include "burnish/backends/onnxruntime/kernels.h"
-#include "burnish/backends/onnxruntime/streams.h"
+#include "burnish/backends/onnxruntime/session.h"
 
 namespace burnish::engine {
 namespace {

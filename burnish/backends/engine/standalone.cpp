@@ -4,7 +4,7 @@
 
 #include "burnish/backends/engine/region_operator.h"
 #include "burnish/backends/engine/regions.h"
-#include "burnish/backends/onnxruntime/runtime.h"
+#include "burnish/backends/factories.h"
 #include "burnish/base/process.h"
 #include "burnish/formats/onnx/onnx.h"
 

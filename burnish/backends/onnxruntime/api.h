@@ -9,9 +9,6 @@
 
 namespace burnish::ort {
 
-template <typename T>
-using Owned = std::unique_ptr<T, void (*)(T*)>;
-
 // The loaded library, with its environment.
 class Api {
  public:

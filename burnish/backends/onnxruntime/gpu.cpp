@@ -1,4 +1,4 @@
-#include "burnish/backends/onnxruntime/gpu.h"
+#include "burnish/backends/factories.h"
 
 #include <algorithm>
 #include <chrono>
@@ -16,7 +16,6 @@ namespace burnish {
 namespace {
 
 using ort::Api;
-using ort::Owned;
 
 // Its timed calls have their inputs on the device already, and leave their outputs there.
 class GpuSession final : public ort::Session {

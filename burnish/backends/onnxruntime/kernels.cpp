@@ -1,4 +1,4 @@
-#include "burnish/backends/onnxruntime/kernels.h"
+#include "burnish/backends/onnxruntime/session.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

@@ -35,4 +35,15 @@ class Session : public burnish::Session {
   std::vector<const char*> output_pointers_;
 };
 
+// Runs as many calls at once as the settings have streams. If there are several, further callers
+// wait.
+std::unique_ptr<burnish::Session> open_session(const std::shared_ptr<const Api>& api,
+                                               const fs::path& model, const Settings& settings,
+                                               const Customize& customize = {});
+
+// As Runtime::kernels.
+std::vector<Kernel> kernels(const std::shared_ptr<const Api>& api, const fs::path& model,
+                            const Settings& settings, const TensorMap& inputs, size_t timed_calls,
+                            const Customize& customize = {});
+
 }  // namespace burnish::ort

@@ -2,7 +2,7 @@
 // all callers of that session share. So streams of one thread share a session, which then has no
 // pool, and wider ones need a session each.
 
-#include "burnish/backends/onnxruntime/streams.h"
+#include "burnish/backends/onnxruntime/session.h"
 
 #include <condition_variable>
 #include <mutex>

@@ -47,9 +47,6 @@
 
 namespace burnish::openvino {
 
-template <typename T>
-using Owned = std::unique_ptr<T, void (*)(T*)>;
-
 // The loaded library, with a member for each function (less its "ov_"), and a core.
 class Api {
  public:

@@ -1,4 +1,4 @@
-#include "burnish/backends/openvino/runtime.h"
+#include "burnish/backends/factories.h"
 
 #include <algorithm>
 
@@ -28,7 +28,7 @@ std::vector<std::string> precisions_of(const openvino::Api& api) {
 
 class OpenVino final : public Runtime {
  public:
-  explicit OpenVino(fs::path library) : library_(std::move(library)) {}
+  explicit OpenVino(fs::path library) : api_(std::move(library)) {}
 
   std::string name() const override { return kOpenVino; }
   const RuntimeTraits& traits() const override { return traits_of(name()); }
@@ -36,9 +36,9 @@ class OpenVino final : public Runtime {
   Availability availability() override {
     try {
       return {.available = true,
-              .version = version_of(*api()),
-              .library = api()->path().string(),
-              .precisions = precisions_of(*api())};
+              .version = version_of(*api_.get()),
+              .library = api_.get()->path().string(),
+              .precisions = precisions_of(*api_.get())};
     } catch (const RuntimeFailure& failure) {
       return {.reason = failure.what()};
     }
@@ -46,31 +46,23 @@ class OpenVino final : public Runtime {
 
   std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
     // It emulates bf16 on a processor that has only AVX-512, and reports that as bf16.
-    if (std::ranges::count(precisions_of(*api()), settings.precision) == 0)
+    if (std::ranges::count(precisions_of(*api_.get()), settings.precision) == 0)
       throw RuntimeFailure(strf("openvino has no {} on this processor.", settings.precision));
-    return std::make_unique<openvino::Session>(api(), model, settings);
+    return std::make_unique<openvino::Session>(api_.get(), model, settings);
   }
 
   std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,
                               const TensorMap& inputs, size_t timed_calls) override {
-    return openvino::Session(api(), model, for_one_call(settings, inputs), true)
+    return openvino::Session(api_.get(), model, for_one_call(settings, inputs), true)
         .kernels(inputs, timed_calls);
   }
 
   std::vector<ValueInfo> infer_outputs(const fs::path& model) override {
-    return openvino::output_shapes(*api(), model);
+    return openvino::output_shapes(*api_.get(), model);
   }
 
  private:
-  std::shared_ptr<const openvino::Api> api() {
-    const std::scoped_lock lock(mutex_);
-    if (!api_) api_ = std::make_shared<openvino::Api>(library_);
-    return api_;
-  }
-
-  fs::path library_;
-  std::mutex mutex_;
-  std::shared_ptr<const openvino::Api> api_;
+  LazyApi<openvino::Api> api_;
 };
 
 }  // namespace
