@@ -298,6 +298,7 @@ int lift_attention(Model& model, ValueShapes& shapes, Evaluator& evaluator) {
   if (std::ranges::none_of(model.graph.nodes, is_softmax)) return 0;
   Model source = model;
   SymbolicShapes own = symbolic_shapes(source, shapes);
+  unflatten_softmaxes(source, own);
   const bool unflattened = unflatten_products(source, own);
   if (flatten_biases(source, own) || unflattened)
     own = symbolic_shapes(source, observed_shapes(source, evaluator));

@@ -181,6 +181,34 @@ std::optional<Rows> rows_ahead(const std::string& result, bool swapped, const Si
   }
 }
 
+void unflatten_softmaxes(Model& model, const SymbolicShapes& shapes) {
+  const Graph source = model.graph;
+  const GraphIndex index(source);
+  Builder build(model);
+  for (const Node& softmax : source.nodes) {
+    if (!softmax.is("Softmax") || !has_shapes(softmax, shapes)) continue;
+    const Node* flatten = index.producer(softmax.inputs[0]);
+    const Node* back = index.sole_reader(softmax.outputs[0]);
+    const auto reshapes = [&](const Node* node) {
+      return node && is_reshaping(*node) && has_shapes(*node, shapes);
+    };
+    if (!reshapes(flatten) || !reshapes(back)) continue;
+    const Sizes& whole = shapes.at(flatten->inputs[0]);
+    const Sizes& rows = shapes.at(softmax.inputs[0]);
+    if (whole.empty() || rows.size() != 2 || rows[1] != whole.back() ||
+        shapes.at(back->outputs[0]) != whole ||
+        axes_across(softmax, 2, index, model.opset()) != Ints{1}) {
+      continue;
+    }
+    build.append({"Softmax",
+                  {flatten->inputs[0]},
+                  {build.redefine(back->outputs[0])},
+                  {{"axis", std::ssize(whole) - 1}},
+                  softmax.name});
+  }
+  if (build.node_count() > source.nodes.size()) build.finish();
+}
+
 bool unflatten_products(Model& model, const SymbolicShapes& shapes) {
   const Graph source = model.graph;
   const GraphIndex index(source);

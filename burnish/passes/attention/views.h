@@ -45,6 +45,10 @@ std::optional<Span> part_read(const Node& node, const std::string& value, const 
 // The factor of a Mul or Div by a scalar, and its other input.
 std::optional<std::pair<float, std::string>> scaling_by(const Node& node, const GraphIndex& index);
 
+// Writes a Softmax on flattened rows, which are then reshaped back, as one on the last axis. ONNX's
+// converter makes that of a Softmax from before opset 13. No value changes its shape.
+void unflatten_softmaxes(Model& model, const SymbolicShapes& shapes);
+
 // Writes a product on a flattened batch of rows as one on the rows themselves. Returns whether
 // there was any.
 bool unflatten_products(Model& model, const SymbolicShapes& shapes);

@@ -71,6 +71,19 @@ TEST_F(Lift, FindsHeadsAndScale) {
   EXPECT_EQ(attention.mask, "");
 }
 
+TEST_F(Lift, SeesThroughASoftmaxThatWasConvertedFromAnOlderOpset) {
+  const auto converted = [](int flattened_at, int axis) {
+    return attention_around(strf(R"(
+      shape = Shape(scores); rows = Flatten(scores) axis={}
+      flat = Softmax(rows) axis={}; weights = Reshape(flat, shape)
+    )",
+                                 flattened_at, axis));
+  };
+  EXPECT_EQ(first_in(lifted(converted(3, -1))).heads, 4);
+  expect_left_alone(converted(2, -1));
+  expect_left_alone(converted(3, 0));
+}
+
 TEST_F(Lift, AFillThatIsExpandedToTheScoresBecomesAMask) {
   const Model model = lifted(attention_around(kSomeKeys + std::string(R"(
     shape = Shape(scores); all = Expand(some, shape); low = const f32[] -3e38
