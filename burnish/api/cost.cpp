@@ -6,6 +6,7 @@
 #include "burnish/api/job_setup.h"
 #include "burnish/api/package.h"
 #include "burnish/base/atomic.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/cost/arguments.h"
 #include "burnish/cost/cost.h"
@@ -68,13 +69,11 @@ ModelCost count_onnx(Model model, const Shapes& shapes, const CostOptions& optio
   try {
     return cost_of(model, shapes, *make_evaluator(make_worker(kReferenceRuntime, host.libraries)),
                    options.batch, weight_inputs);
-  } catch (const DiskFull&) {
-    throw;
   } catch (const RuntimeFailure& failure) {
     throw RuntimeFailure(
         strf("the model's shapes cannot be inferred: {}\nCheck the sizes of its "
              "inputs, and that `burnish doctor` finds ONNX Runtime.",
-             first_line(failure.what())));
+             excuse(failure)));
   }
 }
 

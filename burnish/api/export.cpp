@@ -161,13 +161,11 @@ std::string ExportJob::mismatch(const Deployed& deployed, const fs::path& file) 
     TensorMap expected;
     try {
       expected = packaged->run(calls_[i]);
-    } catch (const DiskFull&) {
-      throw;
     } catch (const RuntimeFailure& failure) {
       throw InputError(
           strf("the package fails on the inputs that the export is checked with: "
                "{}\nGive real samples with --data.",
-               first_line(failure.what())));
+               excuse(failure)));
     }
     packaged->pause();
     Difference difference;

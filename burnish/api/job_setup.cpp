@@ -6,6 +6,7 @@
 
 #include "burnish/api/data_options.h"
 #include "burnish/backends/backends.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/metric.h"
@@ -36,9 +37,8 @@ void convert_if_refused(Source& source, JobResources& resources, const Host& hos
   const auto loads = [&](const fs::path& path) {
     try {
       return resources.reference->prepare(path, {.optimize = false}) != nullptr;
-    } catch (const DiskFull&) {
-      throw;
-    } catch (const RuntimeFailure&) {
+    } catch (const RuntimeFailure& failure) {
+      excuse(failure);
       return false;
     }
   };

@@ -7,6 +7,7 @@
 #include "burnish/api/job_resources.h"
 #include "burnish/api/optimize.h"
 #include "burnish/api/package.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
 #include "burnish/formats/onnx/onnx.h"
@@ -33,9 +34,8 @@ std::optional<TensorMap> answer_of(const Prepare& prepare, const TensorMap& inpu
   try {
     const auto runtime = make_worker(kReferenceRuntime, host.libraries);
     return prepare(*runtime)->run(inputs);
-  } catch (const DiskFull&) {
-    throw;
-  } catch (const RuntimeFailure&) {
+  } catch (const RuntimeFailure& failure) {
+    excuse(failure);
     return std::nullopt;
   }
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/ir/text.h"
@@ -88,9 +89,8 @@ std::optional<double> Ceilings::rate(const std::string& arithmetic) {
       try {
         entry->second =
             std::max(entry->second.value_or(0), best_rate(*runtime, model, settings, product));
-      } catch (const DiskFull&) {
-        throw;
-      } catch (const RuntimeFailure&) {
+      } catch (const RuntimeFailure& failure) {
+        excuse(failure);
         // The others still set a ceiling, and without any the report shows none.
         continue;
       }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 
 namespace burnish {
@@ -25,9 +26,8 @@ void Reference::compute(const Calls& calls, Session& stand_in) {
     try {
       const auto answer = [&] { return stand_in.run(inputs); };
       outputs = memo_ ? memo_->get(inputs, answer) : answer();
-    } catch (const DiskFull&) {
-      throw;
     } catch (const RuntimeFailure& failure) {
+      excuse(failure);
       throw InputError(
           strf("the model fails on sample {}: {}\nCheck that the samples have the "
                "shapes and values that the model was made for.",

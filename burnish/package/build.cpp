@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
 #include "burnish/report/report.h"
@@ -135,11 +136,10 @@ std::optional<Probe> record_probe(const Result& result, const Variant& variant,
                              ? runtime->prepare(model, variant.settings)
                              : runtime->prepare_decoder(model, encoder, variant.settings);
     probe.outputs = probe_outputs(probe.seed, session->run(inputs));
-  } catch (const DiskFull&) {
-    throw;
   } catch (const InternalError&) {
     throw;
-  } catch (const Error&) {
+  } catch (const Error& failure) {
+    excuse(failure);
     return std::nullopt;
   }
   if (probe.outputs.empty() || (!variant.lossless && !shows_rounding(probe))) return std::nullopt;

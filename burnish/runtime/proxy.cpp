@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "burnish/base/error.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hardware.h"
 #include "burnish/base/process.h"
@@ -123,9 +124,8 @@ class WorkerRuntime final : public Runtime {
     if (availability_) return *availability_;
     try {
       availability_ = ask_once({{{"do", "availability"}}}).get<Availability>();
-    } catch (const DiskFull&) {
-      throw;
     } catch (const RuntimeFailure& failure) {
+      excuse(failure);
       availability_ = Availability{.reason = failure.what()};
     }
     return *availability_;
