@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(burnish_cli STATIC ${sources})
 burnish_group_by_folder(burnish_cli)
-target_link_libraries(burnish_cli PUBLIC burnish burnish_dependencies)
+target_link_libraries(burnish_cli PUBLIC burnish burnish_dependencies PRIVATE burnish_toml)
 # Parsing a command line takes no time worth the optimizer's.
 burnish_optimize(burnish_cli 0)
 

@@ -11,8 +11,8 @@
 
 namespace burnish::cli {
 
-int cache_command(const CacheArgs& args, const Context& context) {
-  const fs::path folder = args.folder.empty() ? default_cache_folder() : args.folder;
+int cache_command(const Arguments& args, const Context& context) {
+  const fs::path folder = args.cache.empty() ? default_cache_folder() : args.cache;
   if (folder.empty()) throw InputError("there is no home folder for a cache.\nGive --cache.");
   const Cache cache(folder, OptimizeOptions().cache_limit);
   const CacheUse use = cache.use();

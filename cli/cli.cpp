@@ -8,7 +8,6 @@
 #include "cli/commands.h"
 #include "cli/config.h"
 #include "cli/errors.h"
-#include "cli/flags.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
 
@@ -24,8 +23,27 @@ std::vector<std::string> with_hyphens(std::vector<std::string> args) {
   return args;
 }
 
+// CLI11 only collects the texts. It is not told what is required, since the file may give that.
+const CLI::Option* add_flag(CLI::App& command, const Option& option) {
+  const bool is_switch = option.placeholder.empty() && !option.is_positional();
+  const std::string help =
+      option.help + (option.repeats && !option.takes_several ? "; may be repeated" : "");
+  CLI::Option* flag =
+      is_switch ? command.add_flag(option.flags, help) : command.add_option(option.flags, help);
+  flag->type_name(option.placeholder + (option.required ? " REQUIRED" : ""));
+  if (option.repeats) flag->take_all();
+  if (option.takes_several) flag->expected(1, -1)->allow_extra_args();
+  return option.group.empty() ? flag : flag->group(option.group);
+}
+
+[[noreturn]] void refuse_usage(const CLI::App& app, std::string_view fault) {
+  const auto chosen = app.get_subcommands();
+  throw InputError(strf("{}.\nRun `burnish {}--help` for the usage.", fault,
+                        chosen.empty() ? "" : chosen[0]->get_name() + " "));
+}
+
 // Returns false if the arguments only asked for a text, which has been printed.
-bool parse(CLI::App& app, const std::vector<std::string>& args) {
+bool parse_flags(CLI::App& app, const std::vector<std::string>& args) {
   if (!args.empty() && !args[0].starts_with('-') && !app.get_subcommand_no_throw(args[0])) {
     std::vector<std::string> names;
     for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
@@ -40,9 +58,7 @@ bool parse(CLI::App& app, const std::vector<std::string>& args) {
   } catch (const CLI::CallForVersion& version) {
     print_result(version.what());
   } catch (const CLI::ParseError& error) {
-    const auto chosen = app.get_subcommands();
-    throw InputError(strf("{}.\nRun `burnish {}--help` for the usage.", error.what(),
-                          chosen.empty() ? "" : chosen[0]->get_name() + " "));
+    refuse_usage(app, error.what());
   }
   return false;
 }
@@ -50,46 +66,10 @@ bool parse(CLI::App& app, const std::vector<std::string>& args) {
 int dispatch(const std::vector<std::string>& args, Host host) {
   ProgressDisplay display;
   Context context{std::move(host), display};
-  OptimizeArgs optimize_args;
-  ChangeArgs change_args;
-  PruneOptions prune_options;
-  QuantizeOptions quantize_options;
-  BenchArgs bench_args;
-  ExportArgs export_args;
-  CacheArgs cache_args;
-  RunArgs run_args;
-  VerifyArgs verify_args;
-  ProfileArgs profile_args;
-  CostArgs cost_args;
-  ShowArgs show_args;
-
-  CLI::App app("Finds the fastest version of a model that still gives the right answers here.",
-               "burnish");
-  app.set_version_flag("--version", strf("burnish {}", kVersion), "Print the version and exit");
-  app.require_subcommand(1);
-  const std::vector<std::pair<CLI::App*, std::function<int()>>> commands = {
-      {&add_optimize(app, optimize_args), [&] { return optimize_command(optimize_args, context); }},
-      {&add_run(app, run_args), [&] { return run_command(run_args, context); }},
-      {&add_verify(app, verify_args), [&] { return verify_command(verify_args, context); }},
-      {&add_export(app, export_args), [&] { return export_command(export_args, context); }},
-      {&add_prune(app, change_args, prune_options),
-       [&] { return prune_command(change_args, prune_options, context); }},
-      {&add_quantize(app, change_args, quantize_options),
-       [&] { return quantize_command(change_args, quantize_options, context); }},
-      {&add_bench(app, bench_args), [&] { return bench_command(bench_args, context); }},
-      {&add_profile(app, profile_args), [&] { return profile_command(profile_args, context); }},
-      {&add_cost(app, cost_args), [&] { return cost_command(cost_args, context); }},
-      {&add_show(app, show_args), [&] { return show_command(show_args, context); }},
-      {&add_cache(app, cache_args), [&] { return cache_command(cache_args, context); }},
-      {app.add_subcommand("doctor", "Say which runtimes work here, and why the others do not"),
-       [&] { return doctor_command(context); }},
-  };
-  for (const auto& [command, run] : commands) add_common(*command, context);
-  const Configured configured = with_config(app, with_hyphens(args));
-  const auto silences = [](const std::string& arg) { return arg == "--quiet" || arg == "-q"; };
-  if (!configured.file.empty() && std::ranges::none_of(configured.args, silences))
-    print_status(strf("Options from {}\n", printable(configured.file)));
-  if (!parse(app, configured.args)) return kDone;
+  Arguments arguments;
+  const std::vector<Command> commands = commands_for(arguments, context);
+  const Command* command = parse_command_line(commands, args, context);
+  if (!command) return kDone;
 
   context.host.progress = [&](const Progress& progress) {
     if (!context.quiet) display.update(progress);
@@ -98,13 +78,51 @@ int dispatch(const std::vector<std::string>& args, Host host) {
     display.erase();
     print_warning(message);
   };
-  for (const auto& [command, run] : commands) {
-    if (command->parsed()) return run();
-  }
-  throw InternalError("no command was parsed.");
+  return command->run(arguments, context);
 }
 
 }  // namespace
+
+const Command* parse_command_line(const std::vector<Command>& commands,
+                                  const std::vector<std::string>& args, const Context& context) {
+  CLI::App app("Finds the fastest version of a model that still gives the right answers here.",
+               "burnish");
+  app.set_version_flag("--version", strf("burnish {}", kVersion), "Print the version and exit");
+  app.require_subcommand(1);
+  std::map<const Option*, const CLI::Option*> flags;
+  std::string file = "burnish.toml";
+  for (const Command& command : commands) {
+    CLI::App& own = *app.add_subcommand(command.name, command.help)->footer(command.footer);
+    for (const Option& option : command.options) flags[&option] = add_flag(own, option);
+    own.add_option("--config", file, strf("Takes further options from it (default: {})", file))
+        ->type_name("FILE");
+    own.add_flag("--no-config", "Takes none from any file");
+  }
+  if (!parse_flags(app, with_hyphens(args))) return nullptr;
+
+  const CLI::App& chosen = *app.get_subcommands().front();
+  const Command& command = *std::ranges::find(commands, chosen.get_name(), &Command::name);
+  std::set<const Option*> given;
+  for (const Option& option : command.options) {
+    for (const std::string& text : flags[&option]->results()) {
+      option.parse(flags[&option]->get_name(), text);
+      given.insert(&option);
+    }
+  }
+  if (std::error_code ignored; chosen.count("--no-config") == 0 &&
+                               (chosen.count("--config") > 0 || fs::exists(file, ignored))) {
+    const size_t typed = given.size();
+    apply_config(file, commands, command, given);
+    if (given.size() > typed && !context.quiet)
+      print_status(strf("Options from {}\n", printable(file)));
+  }
+  for (const Option& option : command.options) {
+    if (option.required && !given.contains(&option))
+      refuse_usage(app, flags[&option]->get_name() + " is required");
+  }
+  return &command;
+}
+
 }  // namespace burnish::cli
 
 namespace burnish {

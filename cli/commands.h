@@ -6,6 +6,7 @@
 #include "burnish/base/file.h"
 #include "burnish/burnish.h"
 #include "burnish/package/manifest.h"
+#include "cli/options.h"
 #include "cli/progress.h"
 
 namespace burnish::cli {
@@ -26,95 +27,57 @@ struct Context {
   bool quiet = false;
 };
 
-struct OptimizeArgs {
-  std::vector<std::string> models;
+// What the command line sets. Each command has rows for the members that it reads.
+struct Arguments {
+  std::string model;
+  std::string model_name;           // bench's model, as a flag
+  std::vector<std::string> models;  // optimize's
+  fs::path package;
   Data data;
   std::optional<fs::path> output;
-  OptimizeOptions options;
+  std::vector<fs::path> outputs;
   std::string ray;
   std::vector<std::string> nodes;
-};
-
-struct ExportArgs {
-  fs::path package;
-  Data data;
-  std::optional<fs::path> output;
-  ExportOptions options;
-  LoadOptions load;
-};
-
-struct CacheArgs {
-  fs::path folder;
-  bool clear = false;
-};
-
-struct ChangeArgs {
-  std::string model;
-  fs::path data;
-  std::optional<fs::path> output;
-};
-
-struct BenchArgs {
-  std::string model;
-  std::string model_name;  // the same, as a flag
-  Data data;
-  std::vector<fs::path> outputs;
+  std::optional<int> batch;  // of run
+  fs::path cache;
   bool markdown = false;
-  BenchOptions options;
-};
-
-struct RunArgs {
-  fs::path package;
-  fs::path data;
-  fs::path output;
-  std::optional<int> batch;
-  DataOptions data_options;
-  LoadOptions load;
-};
-
-struct VerifyArgs {
-  fs::path package;
-  fs::path data;
-  VerifyOptions options;
-  LoadOptions load;
-  bool markdown = false;
-  std::vector<fs::path> outputs;
-};
-
-struct ProfileArgs {
-  std::string subject;
-  Data data;
-  ProfileOptions options;
-};
-
-struct CostArgs {
-  std::string subject;
-  Data example;
-  std::optional<fs::path> output;
-  CostOptions options;
-};
-
-struct ShowArgs {
-  std::string subject;
   bool graph = false;
+  bool clear = false;
+
+  LoadOptions load;
+  DataOptions data_options;  // of run
+  OptimizeOptions optimize;
+  VerifyOptions verify;
+  ExportOptions exported;
+  PruneOptions prune;
+  QuantizeOptions quantize;
+  BenchOptions bench;
+  ProfileOptions profile;
+  CostOptions cost;
 };
+
+// Prints its result, and returns the exit status.
+using Run = int(const Arguments& args, const Context& context);
+Run optimize_command, run_command, verify_command, export_command, prune_command, quantize_command,
+    bench_command, profile_command, cost_command, show_command, cache_command, doctor_command;
+
+struct Command {
+  std::string name;
+  std::string help;
+  Run* run = nullptr;
+  Options options;
+  std::string footer;
+};
+
+// All of them, with options that fill these structs.
+std::vector<Command> commands_for(Arguments& args, Context& context);
+
+// Sets the options of the command that the arguments name, from them and from burnish.toml. Null if
+// they only asked for a text, which has been printed.
+const Command* parse_command_line(const std::vector<Command>& commands,
+                                  const std::vector<std::string>& args, const Context& context);
 
 // A row for each machine of the package, with its winner.
 std::string machines_text(const Manifest& manifest);
-
-// Each prints its result and returns the exit status.
-int optimize_command(const OptimizeArgs& args, const Context& context);
-int prune_command(const ChangeArgs& args, const PruneOptions& options, const Context& context);
-int quantize_command(const ChangeArgs& args, const QuantizeOptions& options,
-                     const Context& context);
-int bench_command(const BenchArgs& args, const Context& context);
-int export_command(const ExportArgs& args, const Context& context);
-int cache_command(const CacheArgs& args, const Context& context);
-int run_command(const RunArgs& args, const Context& context);
-int verify_command(const VerifyArgs& args, const Context& context);
-int profile_command(const ProfileArgs& args, const Context& context);
-int cost_command(const CostArgs& args, const Context& context);
-int show_command(const ShowArgs& args, const Context& context);
-int doctor_command(const Context& context);
 
 }  // namespace burnish::cli

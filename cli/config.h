@@ -1,21 +1,15 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <set>
+#include <span>
 
-namespace CLI {
-class App;
-}
+#include "cli/commands.h"
 
 namespace burnish::cli {
 
-struct Configured {
-  std::vector<std::string> args;
-  std::string file;  // that added some; empty if none did
-};
-
-// The arguments, with those of the file that --config names, or of ./burnish.toml, where they give
-// none of that name. Throws InputError for a key that no command has.
-Configured with_config(const CLI::App& app, std::vector<std::string> args);
+// Sets the command's options from a TOML file, but for those in `given`, to which it adds them.
+// Throws InputError for a key that none of the commands has.
+void apply_config(const fs::path& file, std::span<const Command> commands, const Command& command,
+                  std::set<const Option*>& given);
 
 }  // namespace burnish::cli

@@ -148,7 +148,7 @@ std::string diagnosis_text(const Diagnosis& diagnosis) {
 
 }  // namespace
 
-int doctor_command(const Context& context) {
+int doctor_command(const Arguments& /*args*/, const Context& context) {
   const Diagnosis diagnosis = diagnose(context.host);
   print_result(context.json ? json_text(diagnosis_json(diagnosis)) : diagnosis_text(diagnosis));
   return diagnosis.ready ? kDone : kCheckFailed;

@@ -46,7 +46,7 @@ void record_origin(const fs::path& folder, const PackageFolder& package) {
 }
 
 // It replaces only this model's earlier export there, as that was written.
-Exported export_to_default(const Package& package, const fs::path& folder, const ExportArgs& args,
+Exported export_to_default(const Package& package, const fs::path& folder, const Arguments& args,
                            const Host& host) {
   check_folder_target(folder);
   // Exports to one default folder take turns. The folder's own lock is for the write.
@@ -58,14 +58,14 @@ Exported export_to_default(const Package& package, const fs::path& folder, const
              "-o, or give -o {0} to replace it.",
              folder.string()));
   }
-  Exported exported = export_package(package, folder, args.options, args.data, host);
+  Exported exported = export_package(package, folder, args.exported, args.data, host);
   record_origin(folder, source);
   return exported;
 }
 
-Exported export_as_asked(const Package& package, const ExportArgs& args, const Host& host) {
+Exported export_as_asked(const Package& package, const Arguments& args, const Host& host) {
   const std::string name = stem_of(fs::weakly_canonical(args.package).string());
-  ExportOptions options = args.options;
+  ExportOptions options = args.exported;
   if (options.to == "triton") {
     if (options.name.empty()) options.name = name;
   } else if (!args.output) {
@@ -77,7 +77,7 @@ Exported export_as_asked(const Package& package, const ExportArgs& args, const H
 
 }  // namespace
 
-int export_command(const ExportArgs& args, const Context& context) {
+int export_command(const Arguments& args, const Context& context) {
   const Package package = load(args.package, args.load, context.host);
   const Exported exported = export_as_asked(package, args, context.host);
   context.display.erase();

@@ -23,7 +23,7 @@ struct Target {
 };
 
 // Checked, before any work. A package gains its machine where it lies.
-Target target_for(const std::string& model, const OptimizeArgs& args, const Host& host) {
+Target target_for(const std::string& model, const Arguments& args, const Host& host) {
   const bool is_named = args.output ? args.models.size() == 1 : is_package(model);
   if (is_named) {
     const fs::path folder = args.output.value_or(model);
@@ -45,10 +45,10 @@ fs::path save_result(const Package& package, const Target& target, const Host& h
 
 // The cluster takes every name for the user's. So in place of one that Burnish chose it gets a
 // folder of its own, which is saved under that name afterwards.
-FleetOrder order_of(const OptimizeArgs& args, std::vector<Target>& targets, const Host& host) {
-  check_options(args.options, args.data);
+FleetOrder order_of(const Arguments& args, std::vector<Target>& targets, const Host& host) {
+  check_options(args.optimize, args.data);
   FleetOrder order{args.ray, args.nodes, args.models};
-  order.options = args.options;
+  order.options = args.optimize;
   if (const auto* path = std::get_if<fs::path>(&args.data)) order.data = *path;
   const std::string run = strf("ray-{:08x}", std::random_device()());
   for (const std::string& model : args.models) {
@@ -90,11 +90,8 @@ void run_order(const FleetOrder& order, const std::vector<Target>& targets, cons
   if (failure) std::rethrow_exception(failure);
 }
 
-int optimize_on_ray(const OptimizeArgs& args, const Context& context) {
-  if (!context.host.optimize_on_ray) {
-    throw Unsupported(
-        "--ray needs the service optimize_on_ray.\nUse the burnish command that pip installs.");
-  }
+int optimize_on_ray(const Arguments& args, const Context& context) {
+  require_service(!!context.host.optimize_on_ray, "optimize_on_ray", "--ray");
   std::vector<Target> targets;
   FleetOrder order = order_of(args, targets, context.host);
   order.quiet = context.quiet;
@@ -112,9 +109,18 @@ int optimize_on_ray(const OptimizeArgs& args, const Context& context) {
   return kDone;
 }
 
+template <typename Service>
+Service quitting_on_interrupt(const Service& service) {
+  if (!service) return {};
+  return [service](const auto&... all) {
+    const OnInterrupt at_once(OnInterrupt::Action::end_process);
+    return service(all...);
+  };
+}
+
 }  // namespace
 
-int optimize_command(const OptimizeArgs& args, const Context& context) {
+int optimize_command(const Arguments& args, const Context& context) {
   if (!args.ray.empty()) return optimize_on_ray(args, context);
   if (args.models.size() > 1 || !args.nodes.empty()) {
     throw InputError(
@@ -123,27 +129,17 @@ int optimize_command(const OptimizeArgs& args, const Context& context) {
                  ? strf("the {} models {} are", args.models.size(), quoted_list(args.models))
                  : "--node is"));
   }
-  const std::string& subject = args.models.front();
-  const Target target = target_for(subject, args, context.host);
+  const std::string& model = args.models.front();
+  const Target target = target_for(model, args, context.host);
 
   Host host = context.host;
   host.stop_requested = OnInterrupt::stop_requested;
-  if (host.download) {
-    // A download does not poll, and there is nothing to save yet.
-    host.download = [&](const std::string& name) {
-      const OnInterrupt at_once(OnInterrupt::Action::end_process);
-      return context.host.download(name);
-    };
-  }
-  if (host.import_model) {
-    host.import_model = [&](const std::string& model, const fs::path& folder) {
-      const OnInterrupt at_once(OnInterrupt::Action::end_process);
-      return context.host.import_model(model, folder);
-    };
-  }
+  // These do not poll, and there is nothing to save yet.
+  host.download = quitting_on_interrupt(host.download);
+  host.import_model = quitting_on_interrupt(host.import_model);
 
   const OnInterrupt interrupt(OnInterrupt::Action::request_stop);
-  const Package package = optimize(subject, args.data, args.options, host);
+  const Package package = optimize(model, args.data, args.optimize, host);
   context.display.erase();
   // Saving will refuse, but the table still tells which of the framework's runners is fastest.
   if (package.state().variants.empty() && !context.json) print_result(package.summary());
@@ -151,7 +147,7 @@ int optimize_command(const OptimizeArgs& args, const Context& context) {
   if (!context.quiet) print_status(strf("Saved {}\n", printable(output.string())));
   print_result(context.json ? package.report() : package.summary());
   const bool missed =
-      args.options.max_latency &&
+      args.optimize.max_latency &&
       nlohmann::json::parse(package.report()).at("latency_limit").at("met") == false;
   return missed ? kCheckFailed : kDone;
 }

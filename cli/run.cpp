@@ -11,18 +11,18 @@
 namespace burnish::cli {
 namespace {
 
-void check_output(const RunArgs& args) {
+void check_output(const fs::path& output, const Arguments& args) {
   const auto refuse = [&](std::string_view cause, std::string_view next_step) {
-    throw InputError(strf("the output '{}' {}.\n{}.", args.output.string(), cause, next_step));
+    throw InputError(strf("the output '{}' {}.\n{}.", output.string(), cause, next_step));
   };
   std::error_code ignored;
-  if (fs::equivalent(args.output, args.data, ignored)) {
+  if (fs::equivalent(output, std::get<fs::path>(args.data), ignored)) {
     refuse("is the file of samples", "Give -o another name");
   }
-  if (fs::is_directory(args.output, ignored)) refuse("is a folder", "Give -o the name of a file");
-  if (args.output.extension() != ".npz") refuse("is not named as a .npz", "End its name in .npz");
+  if (fs::is_directory(output, ignored)) refuse("is a folder", "Give -o the name of a file");
+  if (output.extension() != ".npz") refuse("is not named as a .npz", "End its name in .npz");
 
-  const fs::path folder = fs::canonical(fs::absolute(args.output).parent_path(), ignored);
+  const fs::path folder = fs::canonical(fs::absolute(output).parent_path(), ignored);
   if (!fs::is_directory(folder, ignored)) {
     refuse("is in a folder that does not exist", "Create the folder first");
   }
@@ -35,14 +35,14 @@ void check_output(const RunArgs& args) {
 
 }  // namespace
 
-int run_command(const RunArgs& args, const Context& context) {
-  check_output(args);
+int run_command(const Arguments& args, const Context& context) {
+  const std::string output = args.output.value();
+  check_output(output, args);
   const Package package = load(args.package, args.load, context.host);
   const size_t samples =
-      run_to_file(package, args.data, args.data_options, args.batch, args.output, context.host);
+      run_to_file(package, args.data, args.data_options, args.batch, output, context.host);
 
   const auto arrays = names_of(package.outputs());
-  const std::string output = args.output.string();
   print_result(context.json
                    ? json_text({{"output", output}, {"samples", samples}, {"arrays", arrays}})
                    : printable(strf("Wrote {} for {} to {}", quoted_list(arrays),

@@ -166,19 +166,19 @@ void print_graph(const fs::path& model, bool json) {
   print_result(json ? json_text({{"kind", "graph"}, {"text", text}}) : text);
 }
 
-void print_saved_model(const ShowArgs& args, const Context& context) {
+void print_saved_model(const Arguments& args, const Context& context) {
   if (args.graph) {
     throw Unsupported(
         strf("{} is a SavedModel, and --graph prints ONNX.\nOptimize it, and show the package.",
-             args.subject));
+             args.model));
   }
   if (!context.host.describe_saved_model) {
     throw Unsupported(
         strf("showing {} needs the service describe_saved_model.\nUse the `burnish` command that "
              "pip installs.",
-             args.subject));
+             args.model));
   }
-  print_result(context.host.describe_saved_model(args.subject, context.json));
+  print_result(context.host.describe_saved_model(args.model, context.json));
 }
 
 }  // namespace
@@ -195,12 +195,12 @@ std::string machines_text(const Manifest& manifest) {
   return columns(rows);
 }
 
-int show_command(const ShowArgs& args, const Context& context) {
-  if (is_saved_model(args.subject)) {
+int show_command(const Arguments& args, const Context& context) {
+  if (is_saved_model(args.model)) {
     print_saved_model(args, context);
   } else if (std::error_code ignored;
-             fs::is_directory(args.subject, ignored) && !is_model_folder(args.subject)) {
-    const PackageFolder package = read_package(args.subject);
+             fs::is_directory(args.model, ignored) && !is_model_folder(args.model)) {
+    const PackageFolder package = read_package(args.model);
     const Manifest& manifest = package.manifest;
     if (args.graph) {
       const Variant winner = variants_of(manifest, nearest_machine(manifest)).front();
@@ -209,9 +209,9 @@ int show_command(const ShowArgs& args, const Context& context) {
       print_result(context.json ? json_text(package_json(manifest)) : package_text(manifest));
     }
   } else if (args.graph) {
-    print_graph(model_file(args.subject, context.host), context.json);
+    print_graph(model_file(args.model, context.host), context.json);
   } else {
-    const Model model = read_onnx(model_file(args.subject, context.host));
+    const Model model = read_onnx(model_file(args.model, context.host));
     print_result(context.json ? json_text(model_json(model)) : model_text(model));
   }
   return kDone;

@@ -43,11 +43,11 @@ std::string origin_of(const std::string& model) {
   return hash_bytes(join(parts));
 }
 
-int run_change(const ChangeArgs& args, const char* ending, const Context& context,
+int run_change(const Arguments& args, const char* ending, const Context& context,
                const std::function<Changed()>& change) {
   const fs::path output = args.output.value_or(stem_of(args.model) + ending);
   check_file_target(output);
-  for (const fs::path& given : {fs::path(args.model), args.data}) {
+  for (const fs::path& given : {fs::path(args.model), std::get<fs::path>(args.data)}) {
     if (std::error_code ignored; fs::equivalent(given, output, ignored)) {
       throw InputError(
           strf("the output {} is one of the inputs.\nName another file with -o.", output.string()));
@@ -76,15 +76,14 @@ int run_change(const ChangeArgs& args, const char* ending, const Context& contex
 
 }  // namespace
 
-int prune_command(const ChangeArgs& args, const PruneOptions& options, const Context& context) {
+int prune_command(const Arguments& args, const Context& context) {
   return run_change(args, ".pruned.onnx", context,
-                    [&] { return prune(args.model, args.data, options, context.host); });
+                    [&] { return prune(args.model, args.data, args.prune, context.host); });
 }
 
-int quantize_command(const ChangeArgs& args, const QuantizeOptions& options,
-                     const Context& context) {
+int quantize_command(const Arguments& args, const Context& context) {
   return run_change(args, ".int8.onnx", context,
-                    [&] { return quantize(args.model, args.data, options, context.host); });
+                    [&] { return quantize(args.model, args.data, args.quantize, context.host); });
 }
 
 }  // namespace burnish::cli

@@ -49,7 +49,41 @@ std::optional<Shape> sizes_in(std::string_view text) {
   }
 }
 
-}  // namespace
+template <typename Text>
+Text parse_text(std::string_view /*option*/, std::string_view text) {
+  return Text(text);
+}
+
+bool parse_switch(std::string_view option, std::string_view text) {
+  if (text == "true" || text == "false") return text == "true";
+  throw InputError(strf("{} is '{}'.\nWrite true or false.", option, text));
+}
+
+template <typename Whole>
+Whole parse_whole(std::string_view option, std::string_view text) {
+  Whole value = 0;
+  const std::string_view digits = trimmed(text);
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (error == std::errc() && end == digits.data() + digits.size()) return value;
+  throw InputError(strf("{} '{}' is not a whole number{}.\nWrite it in digits, such as 8.", option,
+                        text,
+                        error == std::errc::result_out_of_range ? " that fits"
+                        : std::is_signed_v<Whole>               ? ""
+                                                                : " from 0"));
+}
+
+double parse_number(std::string_view option, std::string_view text) {
+  text = trimmed(text);
+  const bool negative = text.starts_with('-');
+  auto number = parse_quantity(text.substr(negative ? 1 : 0));
+  if (number && number->unit.starts_with('/')) {
+    const double numerator = number->value;
+    number = parse_quantity(number->unit.substr(1));
+    if (number) number->value = numerator / number->value;
+  }
+  if (number && number->unit.empty()) return negative ? -number->value : number->value;
+  throw InputError(strf("{} '{}' is not a number.\nWrite it as 0.5, 1e-3 or 1/255.", option, text));
+}
 
 double parse_share(std::string_view option, std::string_view text) {
   const auto share = parse_quantity(text);
@@ -113,25 +147,7 @@ Shape parse_sizes(std::string_view option, std::string_view text) {
 
 std::vector<double> parse_numbers(std::string_view option, std::string_view text) {
   std::vector<double> numbers;
-  for (size_t at = 0; at <= text.size();) {
-    const size_t end = std::min(text.find(',', at), text.size());
-    const std::string_view part = trimmed(text.substr(at, end - at));
-    const bool negative = part.starts_with('-');
-    auto number = parse_quantity(part.substr(negative ? 1 : 0));
-    if (number && number->unit.starts_with('/')) {
-      const double numerator = number->value;
-      number = parse_quantity(number->unit.substr(1));
-      if (number) number->value = numerator / number->value;
-    }
-    if (!number || !number->unit.empty()) {
-      throw InputError(
-          strf("{} '{}' is not a number, or a list of them.\nWrite it as 0.5, 1/255 or "
-               "0.485,0.456,0.406.",
-               option, text));
-    }
-    numbers.push_back(negative ? -number->value : number->value);
-    at = end + 1;
-  }
+  for (const auto part : split_at_commas(text)) numbers.push_back(parse_number(option, part));
   return numbers;
 }
 
@@ -160,8 +176,7 @@ std::pair<std::string, Widths> parse_layer_widths(std::string_view option, std::
           {static_cast<int>(bits->front()), static_cast<int>(bits->back())}};
 }
 
-std::pair<std::string, std::filesystem::path> parse_library(std::string_view option,
-                                                            std::string_view text) {
+std::pair<std::string, fs::path> parse_library(std::string_view option, std::string_view text) {
   const size_t equals = text.find('=');
   const std::string runtime(text.substr(0, equals));
   if (equals == std::string_view::npos || std::ranges::count(library_names(), runtime) == 0) {
@@ -169,12 +184,45 @@ std::pair<std::string, std::filesystem::path> parse_library(std::string_view opt
         "{} '{}' does not name a runtime and its library.\nWrite RUNTIME=PATH, with one of {}.",
         option, text, quoted_list(library_names())));
   }
-  const std::filesystem::path path = text.substr(equals + 1);
-  if (std::error_code error; !std::filesystem::exists(path, error)) {
+  const fs::path path = text.substr(equals + 1);
+  if (std::error_code error; !fs::exists(path, error)) {
     throw InputError(strf("{}: '{}' does not exist.\nGive the path of {}'s shared library.", option,
                           path.string(), runtime));
   }
-  return {runtime, std::filesystem::absolute(path)};
+  return {runtime, fs::absolute(path)};
+}
+
+}  // namespace
+
+const Kind<bool> kSwitch{parse_switch, {"True or False"}};
+const Kind<int> kWhole{parse_whole<int>, {"a whole number"}};
+const Kind<int> kWholes{parse_whole<int>, {"a whole number, or a list of them"}};
+const Kind<uint64_t> kSeed{parse_whole<uint64_t>, {"a whole number from 0"}};
+const Kind<double> kNumber{parse_number, {"a number"}};
+const Kind<std::vector<double>> kNumbers{parse_numbers, {"a number, or one for each channel"}};
+const Kind<Shape> kSizes{parse_sizes, {"a size, or a height and a width"}};
+const Kind<double> kShare{parse_share, {"a share", Parses::all}};
+const Kind<double> kRatio{parse_ratio, {"a number", Parses::strings}};
+const Kind<double> kDuration{parse_duration, {"a number of seconds", Parses::all}};
+const Kind<double> kLatency{parse_latency, {"a number of seconds", Parses::strings}};
+const Kind<uint64_t> kBytes{parse_bytes, {"a number of bytes", Parses::strings}};
+const Kind<std::string> kName{parse_text<std::string>, {"a name"}};
+const Kind<std::string> kNames{parse_text<std::string>, {"a name, or a list of them"}};
+const Kind<std::string> kMetric{parse_text<std::string>, {"a name or a function"}};
+const Kind<std::string> kModel{parse_text<std::string>, {.refers = Refers::to_model}};
+const Kind<fs::path> kPath{parse_text<fs::path>, {.wanted = "a path", .refers = Refers::to_path}};
+const Kind<fs::path> kFileName{parse_text<fs::path>, {"a path"}};
+const Kind<std::pair<std::string, Shape>> kNamedShape{parse_named_shape,
+                                                      {"a dict from names to sizes"}};
+const Kind<std::pair<std::string, Widths>> kLayerBits{parse_layer_widths,
+                                                      {"a dict from names to a width or two"}};
+const Kind<std::pair<std::string, fs::path>> kLibrary{parse_library};
+
+std::vector<std::string_view> split_at_commas(std::string_view text) {
+  std::vector<std::string_view> parts;
+  for (size_t at = 0; at <= text.size(); at += parts.back().size() + 1)
+    parts.push_back(text.substr(at, text.find(',', at) - at));
+  return parts;
 }
 
 }  // namespace burnish::cli

@@ -25,7 +25,10 @@ function(burnish_fetch name platform spec)
   file(TOUCH "${prefix}/complete")
 endfunction()
 
+# The header is for all targets, or for the interface library that a fourth argument names.
 function(burnish_header name header spec)
+  set(targets ${ARGN} burnish_dependencies)
+  list(GET targets 0 target)
   if(NOT EXISTS "${${name}_INCLUDE}")
     unset(${name}_INCLUDE CACHE)
   endif()
@@ -37,7 +40,7 @@ function(burnish_header name header spec)
     burnish_fetch(${name} linux-64 "${spec}")
     find_path(${search} PATHS "${BURNISH_HEADERS}/${name}/include" REQUIRED)
   endif()
-  target_include_directories(burnish_dependencies SYSTEM INTERFACE "${${name}_INCLUDE}")
+  target_include_directories(${target} SYSTEM INTERFACE "${${name}_INCLUDE}")
 endfunction()
 
 burnish_header(CLI11 CLI/CLI.hpp "cli11 2.*")
@@ -48,6 +51,8 @@ burnish_header(INJA inja/inja.hpp "inja 3.5.*")
 burnish_header(JSON nlohmann/json.hpp "nlohmann_json 3.12.*")
 burnish_header(ONNXRUNTIME onnxruntime_c_api.h "onnxruntime-cpp 1.24.* *cpu*")
 burnish_header(XXHASH xxhash.h "xxhash 0.8.*")
+add_library(burnish_toml INTERFACE)
+burnish_header(TOML toml++/toml.h "tomlplusplus 3.*" burnish_toml)
 
 # OpenVINO's headers are in its wheel. It is located, not imported: importing it sends telemetry.
 execute_process(

@@ -104,15 +104,16 @@ bool fixes_a_length(const Source& source) {
   });
 }
 
-Bench bench_source(Source source, Data data, BenchOptions options, OptimizeOptions job_options,
-                   const Host& host, ScratchFolder& scratch, std::vector<std::string> notes) {
+Bench bench_source(Source source, Data data, const std::string& dataset, BenchOptions options,
+                   OptimizeOptions job_options, const Host& host) {
+  if (!options.data_dir.empty()) data = subset_in(options, dataset);
   prefer_generator(source, job_options);
   if (!job_options.data_options.max_length && !fixes_a_length(source))
     job_options.data_options.max_length = options.max_length;
   if (options.use_jit) check_file_target(torchscript_file(options, source.name));
 
   Bench bench;
-  with_job(source, std::move(data), job_options, host, scratch, notes, [&](Job job) {
+  with_job(source, std::move(data), job_options, host, [&](Job job) {
     std::erase_if(job.runtimes, [](const auto& runtime) { return !runtime->traits().stock; });
     settle_types(options, job);
     BenchResult result;
@@ -123,9 +124,9 @@ Bench bench_source(Source source, Data data, BenchOptions options, OptimizeOptio
           "the bench was interrupted.\nRun it again, with a smaller --dataset-size.");
     }
     if (job.random_inputs)
-      notes.emplace_back(
+      source.notes.emplace_back(
           "The inputs are random, so agreement says little. Give --data-dir or --data.");
-    result.job.notes.insert(result.job.notes.begin(), notes.begin(), notes.end());
+    result.job.notes.insert(result.job.notes.begin(), source.notes.begin(), source.notes.end());
     const Json report = bench_json(result);
     const BenchView view = bench_view(report);
     bench = {json_text(report), bench_text(view), bench_markdown(view), bench_html(view)};
@@ -170,32 +171,21 @@ Bench bench(const std::string& model, const Data& given, const BenchOptions& ask
       !options.model_filename.empty()) {
     throw InputError(strf("--model-filename would overwrite {}.\nName another file.", model));
   }
-  ScratchFolder scratch;
-  std::vector<std::string> notes;
-  Source source;
-  std::string dataset;
-  if (is_short_name(model)) {
-    if (!host.open_named) {
-      throw Unsupported(
-          strf("there is no file '{}', and a short name needs the service open_named.\nUse the "
-               "burnish command that pip installs.",
-               model));
-    }
-    const fs::path folder = scratch.new_path("");
-    fs::create_directory(folder);
-    NamedModel named =
-        host.open_named(model, options.pretrained_model_name, options.random_weights, folder);
-    dataset = named.dataset;
-    if (!named.trained) notes.emplace_back("The weights are random, so no accuracy is shown.");
-    source = source_of(model, std::move(named.found), notes);
-    source.trained = named.trained;
-  } else {
+  if (!is_short_name(model)) {
     refuse_weights_options(options);
-    source = open_model(model, host, scratch, notes);
+    return bench_source(open_model(model, host), given, "", options, job_options, host);
   }
-  const Data data = options.data_dir.empty() ? given : subset_in(options, dataset);
-  return bench_source(std::move(source), data, options, job_options, host, scratch,
-                      std::move(notes));
+  require_service(!!host.open_named, "open_named",
+                  strf("there is no file '{}', and a short name", model));
+  Source source{.name = model};
+  const fs::path folder = source.scratch->new_path("");
+  fs::create_directory(folder);
+  NamedModel named =
+      host.open_named(model, options.pretrained_model_name, options.random_weights, folder);
+  open_found(std::move(named.found), source);
+  source.trained = named.trained;
+  if (!named.trained) source.notes.emplace_back("The weights are random, so no accuracy is shown.");
+  return bench_source(std::move(source), given, named.dataset, options, job_options, host);
 }
 
 Bench bench(std::shared_ptr<const Framework> model, const Data& given, const BenchOptions& asked,
@@ -203,10 +193,7 @@ Bench bench(std::shared_ptr<const Framework> model, const Data& given, const Ben
   BenchOptions options = asked;
   const OptimizeOptions job_options = checked(options, given);
   refuse_weights_options(options);
-  ScratchFolder scratch;
-  const Data data = options.data_dir.empty() ? given : subset_in(options, "");
-  return bench_source({.name = model->name, .framework = std::move(model)}, data, options,
-                      job_options, host, scratch, {});
+  return bench_source(open_model(std::move(model)), given, "", options, job_options, host);
 }
 
 }  // namespace burnish

@@ -1,9 +1,8 @@
-#include "burnish/api/cost.h"
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "burnish/api/job_setup.h"
+#include "burnish/api/optimize.h"
 #include "burnish/api/package.h"
 #include "burnish/base/atomic.h"
 #include "burnish/base/excuse.h"
@@ -116,8 +115,9 @@ Shapes first_shapes(const Dataset& data) {
   return data.shapes(data.calls({0}, data.batch(std::nullopt)).front());
 }
 
-Cost cost_of_source(Source source, Data example, const CostOptions& options, const Host& host,
-                    ScratchFolder& scratch, const std::vector<std::string>& notes) {
+Cost cost_of_source(Source source, Data example, const CostOptions& options, const Host& host) {
+  // Those about the samples do not concern the count.
+  const std::vector<std::string> notes = source.notes;
   Shapes shapes = options.shapes;
   if (source.framework || is_given(example) || (source.samples && shapes.empty())) {
     OptimizeOptions sampling;
@@ -125,13 +125,11 @@ Cost cost_of_source(Source source, Data example, const CostOptions& options, con
       if (shape.size() > 1) sampling.shapes[name] = shape;
     }
     std::optional<FrameworkModel> bound;
-    std::vector<std::string> about_samples;
-    const Dataset data =
-        dataset_for(source, example, sampling, bound, host, scratch, about_samples);
+    const Dataset data = dataset_for(source, example, sampling, bound, host);
     if (is_given(example)) shapes = first_shapes(data);
     if (bound) {
       Watch watch = watch_for(host);
-      source.model = read_onnx(first_export(*bound, watch, scratch));
+      source.model = read_onnx(first_export(*bound, watch, *source.scratch));
     }
   }
   return finish({source.name, count_onnx(std::move(source.model), shapes, options, host)}, options,
@@ -195,10 +193,7 @@ Cost cost(const std::string& model, const Data& example, const CostOptions& opti
   if (fs::is_directory(path, ignored) && !is_model_folder(path)) {
     return cost_of_package(path, read_manifest(path).manifest, example, options, host);
   }
-  ScratchFolder scratch;
-  std::vector<std::string> notes;
-  Source source = open_model(model, host, scratch, notes);
-  return cost_of_source(std::move(source), example, options, host, scratch, notes);
+  return cost_of_source(open_model(model, host), example, options, host);
 }
 
 Cost cost(const Package& package, const Data& example, const CostOptions& options,
@@ -212,9 +207,7 @@ Cost cost(const Package& package, const Data& example, const CostOptions& option
 Cost cost(std::shared_ptr<const Framework> model, const Data& example, const CostOptions& options,
           const Host& host) {
   check_options(options, example, false);
-  ScratchFolder scratch;
-  return cost_of_source({.name = model->name, .framework = std::move(model)}, example, options,
-                        host, scratch, {});
+  return cost_of_source(open_model(std::move(model)), example, options, host);
 }
 
 Cost cost_of_hlo(std::string_view proto, const std::string& name, const CostOptions& options) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "burnish/api/data_options.h"
+#include "burnish/api/job_resources.h"
 #include "burnish/api/package.h"
 #include "burnish/api/read_samples.h"
 #include "burnish/base/format.h"
@@ -39,12 +40,9 @@ std::shared_ptr<const Samples> open_path(const fs::path& path, const Intake& int
       refuse_failed_download(kind, path.string());
     }
   }
-  if (!host.read_samples) {
-    throw Unsupported(
-        strf("{} is not a .npz, .npy or .safetensors file, and reading it needs the service "
-             "read_samples.\nUse the burnish command that pip installs, or give an .npz.",
-             path.string()));
-  }
+  require_service(!!host.read_samples, "read_samples",
+                  path.string() + " is not a .npz, .npy or .safetensors file, and reading it",
+                  "give an .npz");
   return host.read_samples(path, intake.side_files, intake.inputs, intake.options);
 }
 

@@ -28,6 +28,13 @@ Watch watch_for(const Host& host) {
   return Watch(std::move(hooks));
 }
 
+void require_service(bool present, std::string_view name, std::string_view task,
+                     std::string_view instead) {
+  if (present) return;
+  throw Unsupported(strf("{} needs the service {}.\nUse the burnish command that pip installs{}{}.",
+                         task, name, instead.empty() ? "" : ", or ", instead));
+}
+
 JobResources::JobResources(const Host& host) : watch(watch_for(host)) {
   for (const auto& [name, path] : host.libraries) make_runtime(name);
   for (const std::string& name : runtime_names())

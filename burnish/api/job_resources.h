@@ -23,6 +23,9 @@ struct JobResources {
 
 void warn(const Host& host, const std::string& message);
 Watch watch_for(const Host& host);
+// Throws Unsupported unless the host has the service. `instead` is a way to do without it.
+void require_service(bool present, std::string_view name, std::string_view task,
+                     std::string_view instead = "");
 
 // Throws InputError unless it is a share between 0 and 1.
 void check_budget(std::optional<double> max_drop);

@@ -28,8 +28,7 @@ void copy_linked_weights(Source& source, ScratchFolder& scratch) {
 
 // The onnx package writes versions that ONNX Runtime does not read yet, and used to write ones that
 // it reads no more. Such a source is replaced by its conversion.
-void convert_if_refused(Source& source, JobResources& resources, const Host& host,
-                        std::vector<std::string>& notes) {
+void convert_if_refused(Source& source, JobResources& resources, const Host& host) {
   Model& model = source.model;
   const int64_t opset = model.opset();
   const bool old = opset > 0 && opset < kOldestOpset;
@@ -56,7 +55,7 @@ void convert_if_refused(Source& source, JobResources& resources, const Host& hos
   }
   model.ir_version = std::min(model.ir_version, kSafeIrVersion);
   source.files = write_onnx(model, resources.scratch.new_path(".onnx"));
-  notes.push_back(
+  source.notes.push_back(
       strf("ONNX Runtime does not load {}, so \"original\" is the model at opset {} and "
            "IR version {}.",
            was, model.opset(), model.ir_version));
@@ -199,9 +198,8 @@ void check_options(const OptimizeOptions& options, const Data& data) {
 }
 
 Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
-                    std::optional<FrameworkModel>& bound, const Host& host, ScratchFolder& scratch,
-                    std::vector<std::string>& notes) {
-  source.side_files = with_data_options(source.side_files, options.data_options, scratch);
+                    std::optional<FrameworkModel>& bound, const Host& host) {
+  source.side_files = with_data_options(source.side_files, options.data_options, *source.scratch);
   if (source.samples && std::holds_alternative<std::monostate>(data) && options.shapes.empty()) {
     data = source.samples;
   }
@@ -221,15 +219,15 @@ Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
       return bound.emplace(source.framework->bind(std::move(samples))).inputs;
     };
   }
-  if (std::holds_alternative<std::monostate>(data)) return random_dataset(intake, options, notes);
-  return open_dataset(data, intake, options.labels, host, notes);
+  if (std::holds_alternative<std::monostate>(data))
+    return random_dataset(intake, options, source.notes);
+  return open_dataset(data, intake, options.labels, host, source.notes);
 }
 
-void make_loadable(Source& source, JobResources& resources, const Host& host,
-                   std::vector<std::string>& notes) {
+void make_loadable(Source& source, JobResources& resources, const Host& host) {
   if (source.framework) return;
   copy_linked_weights(source, resources.scratch);
-  convert_if_refused(source, resources, host, notes);
+  convert_if_refused(source, resources, host);
 }
 
 void check_runtimes(const std::vector<std::string>& names, const FrameworkModel* framework) {
@@ -246,7 +244,6 @@ void check_runtimes(const std::vector<std::string>& names, const FrameworkModel*
 }
 
 void with_job(Source& source, Data data, OptimizeOptions options, const Host& host,
-              ScratchFolder& scratch, std::vector<std::string>& notes,
               const std::function<void(const Job&)>& work) {
   if (source.is_translation) {
     throw Unsupported(
@@ -257,7 +254,7 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
   const double start = steady_seconds();
   std::optional<FrameworkModel> bound;
   const bool batch_given = options.batch || !options.shapes.empty();
-  const Dataset dataset = dataset_for(source, data, options, bound, host, scratch, notes);
+  const Dataset dataset = dataset_for(source, data, options, bound, host);
   if (options.max_drop > 0) refuse_guesses(dataset);
   // Random inputs set the batch size, which would pin it.
   if (!batch_given && goal_named(options.goal).tunes_load) options.batch.reset();
@@ -266,7 +263,7 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
   check_device(options, framework);
   if (framework) {
     source.model.graph.outputs = framework->outputs;
-    notes.insert(notes.end(), framework->notes.begin(), framework->notes.end());
+    source.notes.insert(source.notes.end(), framework->notes.begin(), framework->notes.end());
   }
   check_generation(options, source.name, framework);
   if (framework && framework->generation) options.metric = "perplexity";
@@ -279,8 +276,8 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
   resources.limits->call_seconds = std::max(kLeastPatience, options.time_limit / 10);
   resources.limits->prepare_seconds = std::max(6 * kLeastPatience, options.time_limit);
   const auto poll = std::exchange(resources.limits->poll, nullptr);
-  make_loadable(source, resources, host, notes);
-  const bool on_gpu = searches_gpu(options, resources, framework, notes);
+  make_loadable(source, resources, host);
+  const bool on_gpu = searches_gpu(options, resources, framework, source.notes);
   resources.limits->poll = poll;
 
   work({.name = source.name,

@@ -24,12 +24,10 @@ void check_options(const OptimizeOptions& options, const Data& data);
 // The given samples, else those that came with the model, which `data` then holds, else random
 // ones. A source in a framework is bound to them.
 Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
-                    std::optional<FrameworkModel>& bound, const Host& host, ScratchFolder& scratch,
-                    std::vector<std::string>& notes);
+                    std::optional<FrameworkModel>& bound, const Host& host);
 
 // Replaces files that the first runtime would refuse for their links or their version.
-void make_loadable(Source& source, JobResources& resources, const Host& host,
-                   std::vector<std::string>& notes);
+void make_loadable(Source& source, JobResources& resources, const Host& host);
 
 // Throws InputError for a name that is neither a built-in runtime's, of either device, nor one of
 // the framework's.
@@ -37,7 +35,6 @@ void check_runtimes(const std::vector<std::string>& names, const FrameworkModel*
 
 // Does all of the above, and hands the job to `work`. Its files last until that returns.
 void with_job(Source& source, Data data, OptimizeOptions options, const Host& host,
-              ScratchFolder& scratch, std::vector<std::string>& notes,
               const std::function<void(const Job&)>& work);
 
 // The first ONNX export that succeeds. No gate has checked it.

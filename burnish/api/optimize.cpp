@@ -29,15 +29,14 @@ double packaging_seconds(const Job& job) {
 }
 
 Package optimize_source(Source source, const Data& data, const OptimizeOptions& options,
-                        const Host& host, ScratchFolder& scratch, std::vector<std::string> notes,
-                        double opening_seconds = 0) {
+                        const Host& host, double opening_seconds = 0) {
   prefer_generator(source, options);
   std::optional<Package> package;
-  with_job(source, data, options, host, scratch, notes, [&](const Job& job) {
+  with_job(source, data, options, host, [&](const Job& job) {
     job.watch.start_earlier(opening_seconds);
     job.watch.postpone_limit(-packaging_seconds(job));
     Result result = search(job);
-    result.notes.insert(result.notes.begin(), notes.begin(), notes.end());
+    result.notes.insert(result.notes.begin(), source.notes.begin(), source.notes.end());
     if (result.max_latency && !meets_limit(result, result.candidates[result.winner])) {
       warn(host, strf("no version was shown to meet the latency limit of {:g} ms.",
                       1e3 * *result.max_latency));
@@ -58,29 +57,25 @@ Package optimize(const std::string& model, const Data& data, const OptimizeOptio
     if (std::error_code ignored; !fs::is_directory(*path, ignored)) File::open(*path);
   }
   if (is_package(model)) return optimize(load_quietly(model, host), data, options, host);
-  ScratchFolder scratch;
-  std::vector<std::string> notes;
   // Opening counts against the time limit only while the processor works, which leaves out
   // downloads.
   const double start = steady_seconds();
   const std::clock_t used = std::clock();
-  Source source = open_model(model, host, scratch, notes);
+  Source source = open_model(model, host);
   const double seconds =
       std::min(steady_seconds() - start, static_cast<double>(std::clock() - used) / CLOCKS_PER_SEC);
-  return optimize_source(std::move(source), data, options, host, scratch, std::move(notes),
-                         seconds);
+  return optimize_source(std::move(source), data, options, host, seconds);
 }
 
 Package optimize(std::shared_ptr<const Framework> model, const Data& data,
                  const OptimizeOptions& options, const Host& host) {
-  return optimize(Source{.name = model->name, .framework = std::move(model)}, data, options, host);
+  return optimize(open_model(std::move(model)), data, options, host);
 }
 
 Package optimize(Source source, const Data& data, const OptimizeOptions& options,
                  const Host& host) {
   check_options(options, data);
-  ScratchFolder scratch;
-  return optimize_source(std::move(source), data, options, host, scratch, {});
+  return optimize_source(std::move(source), data, options, host);
 }
 
 }  // namespace burnish

@@ -19,5 +19,10 @@ Bench bench(std::shared_ptr<const Framework> model, const Data& data, const Benc
             const Host& host);
 Profile profile(std::shared_ptr<const Framework> model, const Data& data,
                 const ProfileOptions& options, const Host& host);
+// Of its ONNX export.
+Cost cost(std::shared_ptr<const Framework> model, const Data& example, const CostOptions& options,
+          const Host& host);
+// Of a serialized HLO module proto.
+Cost cost_of_hlo(std::string_view proto, const std::string& name, const CostOptions& options);
 
 }  // namespace burnish

@@ -76,20 +76,20 @@ Profile measure(ProfileRun run, const fs::path& file, const Dataset& data, const
   return {json_text(profile_json(run)), profile_text(run, rows)};
 }
 
-Profile profile_source(Source source, Data data, const ProfileOptions& given, const Host& host,
-                       ScratchFolder& scratch, std::vector<std::string> notes) {
+Profile profile_source(Source source, Data data, const ProfileOptions& given, const Host& host) {
   OptimizeOptions options = sample_options(given, data);
   std::optional<FrameworkModel> bound;
-  const Dataset dataset = dataset_for(source, data, options, bound, host, scratch, notes);
+  const Dataset dataset = dataset_for(source, data, options, bound, host);
   JobResources resources(host);
-  make_loadable(source, resources, host, notes);
-  if (bound) notes.emplace_back("This is the model's ONNX export, which no gate has checked.");
+  make_loadable(source, resources, host);
+  if (bound)
+    source.notes.emplace_back("This is the model's ONNX export, which no gate has checked.");
   const fs::path file =
       bound ? first_export(*bound, resources.watch, resources.scratch) : source.files.front();
   return measure({.source = source.name,
                   .runtime = resources.reference->name(),
                   .settings = {this_hardware().cores},
-                  .notes = std::move(notes)},
+                  .notes = std::move(source.notes)},
                  file, dataset, typical_call(dataset, options.batch), given, resources);
 }
 
@@ -131,17 +131,12 @@ Profile profile(const std::string& model, const Data& data, const ProfileOptions
     return profile(load(model, {}, host), data, options, host);
   }
   sample_options(options, data);
-  ScratchFolder scratch;
-  std::vector<std::string> notes;
-  Source source = open_model(model, host, scratch, notes);
-  return profile_source(std::move(source), data, options, host, scratch, std::move(notes));
+  return profile_source(open_model(model, host), data, options, host);
 }
 
 Profile profile(std::shared_ptr<const Framework> model, const Data& data,
                 const ProfileOptions& options, const Host& host) {
-  ScratchFolder scratch;
-  return profile_source({.name = model->name, .framework = std::move(model)}, data, options, host,
-                        scratch, {});
+  return profile_source(open_model(std::move(model)), data, options, host);
 }
 
 }  // namespace burnish

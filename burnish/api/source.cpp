@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "burnish/api/job_resources.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/formats/sniff.h"
@@ -51,18 +52,11 @@ FoundModel find_model(const std::string& model, const Host& host, ScratchFolder&
     if (auto found = host.import_model(model, folder)) return std::move(*found);
   }
   if (!on_hub && is_mlir(model)) return {import_mlir(model, scratch)};
-  if (!on_hub) {
-    throw Unsupported(
-        strf("{} is not an ONNX file, and opening it needs the service import_model.\nUse the "
-             "burnish command that pip installs, or export the model to ONNX.",
-             model));
-  }
-  if (!host.download) {
-    throw Unsupported(
-        strf("fetching {} needs the service download.\nUse the burnish command "
-             "that pip installs, or download the ONNX file and give its path.",
-             model));
-  }
+  // Only a model on the hub can do without import_model.
+  require_service(on_hub, "import_model", model + " is not an ONNX file, and opening it",
+                  "export the model to ONNX");
+  require_service(!!host.download, "download", "fetching " + model,
+                  "download the ONNX file and give its path");
   return host.download(model.substr(kHubPrefix.size()));
 }
 
@@ -109,14 +103,17 @@ bool is_model_folder(const fs::path& folder) {
   return is_saved_model(folder);
 }
 
-Source open_model(const std::string& model, const Host& host, ScratchFolder& scratch,
-                  std::vector<std::string>& notes) {
-  FoundModel found = find_model(model, host, scratch);
-  found.side_files = portable(std::move(found.side_files), scratch);
-  Source source = source_of(model.starts_with(kHubPrefix) ? model : last_name_in(model),
-                            std::move(found), notes);
+Source open_model(const std::string& model, const Host& host) {
+  Source source{.name = model.starts_with(kHubPrefix) ? model : last_name_in(model)};
+  FoundModel found = find_model(model, host, *source.scratch);
+  found.side_files = portable(std::move(found.side_files), *source.scratch);
+  open_found(std::move(found), source);
   source.is_translation = is_mlir(model) && !source.framework;
   return source;
+}
+
+Source open_model(std::shared_ptr<const Framework> model) {
+  return {.name = model->name, .framework = std::move(model)};
 }
 
 void prefer_generator(Source& source, const OptimizeOptions& options) {
@@ -124,15 +121,14 @@ void prefer_generator(Source& source, const OptimizeOptions& options) {
     source.framework = source.generator;
 }
 
-Source source_of(std::string name, FoundModel found, std::vector<std::string>& notes) {
-  notes.insert(notes.end(), found.notes.begin(), found.notes.end());
-  Source source{.name = std::move(name),
-                .side_files = std::move(found.side_files),
-                .metric = found.metric,
-                .samples = found.samples,
-                .framework = found.framework,
-                .generator = found.generator};
-  if (source.framework) return source;
+void open_found(FoundModel found, Source& source) {
+  source.side_files = std::move(found.side_files);
+  source.metric = found.metric;
+  source.samples = found.samples;
+  source.framework = found.framework;
+  source.generator = found.generator;
+  source.notes = std::move(found.notes);
+  if (source.framework) return;
   source.model = read_onnx(found.model, &source.files);
 
   Graph& graph = source.model.graph;
@@ -143,11 +139,10 @@ Source source_of(std::string name, FoundModel found, std::vector<std::string>& n
   });
   // Before IR version 4, every constant had to be listed as an input.
   if (!defaults.empty() && source.model.ir_version >= 4) {
-    notes.push_back(
+    source.notes.push_back(
         strf("Inputs with a default are treated as constants: {}.", quoted_list(defaults)));
   }
   require_tensors(source);
-  return source;
 }
 
 Model convert_model(const Model& model, int64_t opset, const Host& host, ScratchFolder& scratch) {

@@ -12,6 +12,8 @@
 namespace burnish {
 
 struct Source {
+  // For the files that are made of it on the way to a job.
+  std::shared_ptr<ScratchFolder> scratch = std::make_shared<ScratchFolder>();
   std::string name;
   std::vector<fs::path> files;
   Model model;  // an input with a default has become a constant
@@ -23,6 +25,7 @@ struct Source {
   bool trained = true;
   std::vector<std::string> defaults;  // the inputs that have become constants
   bool is_translation = false;        // by Burnish, of a file that nothing here runs
+  std::vector<std::string> notes;     // for the report
   // Of a package that is optimized again.
   std::string call;
   std::optional<double> temperature;
@@ -35,10 +38,10 @@ bool is_model_folder(const fs::path& folder);
 
 // Reads an ONNX file, or what the host can fetch or import. Throws for inputs and outputs that are
 // not plain tensors.
-Source open_model(const std::string& model, const Host& host, ScratchFolder& scratch,
-                  std::vector<std::string>& notes);
-
-Source source_of(std::string name, FoundModel found, std::vector<std::string>& notes);
+Source open_model(const std::string& model, const Host& host);
+Source open_model(std::shared_ptr<const Framework> model);
+// Likewise for what the host has found, into a source that has only its name.
+void open_found(FoundModel found, Source& source);
 
 // A model that can generate text does so, unless the options name a metric for one call.
 void prefer_generator(Source& source, const OptimizeOptions& options);

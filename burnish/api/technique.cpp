@@ -64,12 +64,9 @@ Changed change(const std::string& name, std::shared_ptr<const Framework> model, 
                const Options& given, const Host& host) {
   const Technique technique = technique_of(given);
   const OptimizeOptions options = job_options(given.trial, data);
-  ScratchFolder scratch;
-  std::vector<std::string> notes;
-  Source source = model ? Source{.name = model->name, .framework = std::move(model)}
-                        : open_model(name, host, scratch, notes);
+  Source source = model ? open_model(std::move(model)) : open_model(name, host);
   Changed changed;
-  with_job(source, data, options, host, scratch, notes, [&](const Job& job) {
+  with_job(source, data, options, host, [&](const Job& job) {
     refuse_guesses(job.data);
     Applied applied;
     try {
@@ -78,7 +75,7 @@ Changed change(const std::string& name, std::shared_ptr<const Framework> model, 
       throw RuntimeFailure("the job was interrupted.\nNothing was written.");
     }
     Result& result = applied.result;
-    result.notes.insert(result.notes.begin(), notes.begin(), notes.end());
+    result.notes.insert(result.notes.begin(), source.notes.begin(), source.notes.end());
     const Candidate& winner = result.candidates[result.winner];
     if (const std::string limits = limits_text(winner.settings.shape_ranges, result.inputs);
         !limits.empty())

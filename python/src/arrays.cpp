@@ -1,8 +1,4 @@
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <array>
@@ -82,24 +78,14 @@ nb::object to_array(const Tensor& tensor, bool writable) {
   return bfloat ? array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16")) : array;
 }
 
-SampleSource spool(const nb::iterable& batches) {
-  const auto spooled = std::make_shared<Spool>();
-  for (const nb::handle batch : batches) {
-    const TensorMap arrays = to_tensors(nb::cast<nb::dict>(batch));
-    const nb::gil_scoped_release released;
-    spooled->append_batch(arrays);
+template <typename Store, auto append>
+SampleSource stored(const nb::iterable& items) {
+  const auto store = std::make_shared<Store>();
+  for (const nb::handle item : items) {
+    const TensorMap arrays = to_tensors(nb::cast<nb::dict>(item));
+    without_gil([&] { (*store.*append)(arrays); });
   }
-  return {spooled};
-}
-
-SampleSource record(const nb::iterable& calls) {
-  const auto batches = std::make_shared<Batches>();
-  for (const nb::handle call : calls) {
-    const TensorMap arrays = to_tensors(nb::cast<nb::dict>(call));
-    const nb::gil_scoped_release released;
-    batches->append(arrays);
-  }
-  return {batches};
+  return {store};
 }
 
 // Samples of one shape that Python makes when they are first asked for.
@@ -177,8 +163,8 @@ void bind_arrays(nb::module_& module) {
       });
   module.def("samples_of",
              [](const nb::dict& arrays) { return SampleSource{samples_of(to_tensors(arrays))}; });
-  module.def("spool", spool);
-  module.def("record", record);
+  module.def("spool", stored<Spool, &Spool::append_batch>);
+  module.def("record", stored<Batches, &Batches::append>);
   module.def(
       "as_read", [](const SampleSource& source, std::string guess, std::vector<std::string> notes) {
         return SampleSource{

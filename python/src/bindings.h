@@ -1,6 +1,12 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include <memory>
 #include <string>
@@ -8,6 +14,7 @@
 
 #include "burnish/burnish.h"
 #include "burnish/runtime/framework.h"
+#include "cli/options.h"
 
 // The private module burnish._core. Its stub, _core.pyi, says what each binding takes. Functions
 // here need the GIL; the callbacks that they make take it themselves.
@@ -27,9 +34,8 @@ Held hold(nb::object object);
 
 void bind_arrays(nb::module_& module);
 void bind_package(nb::module_& module);
-void bind_optimize(nb::module_& module);
+void bind_commands(nb::module_& module);
 void bind_generation(nb::module_& module);
-void bind_cost(nb::module_& module);
 void bind_stablehlo(nb::module_& module);
 void register_errors();
 
@@ -50,6 +56,10 @@ Generation to_generation(nb::handle generation);
 // The Python object behind a session of a framework's runner.
 nb::object runner_of(const Session& session);
 
+// Sets each option whose keyword is there, and not None.
+void read_keywords(const cli::Options& options, const nb::dict& keywords);
+nb::dict to_keywords(const cli::Options& options);
+
 // Invalid UTF-8 is replaced.
 nb::str to_str(std::string_view text);
 
@@ -66,6 +76,11 @@ auto in_python(const Call& call) {
     throw_if_ours(error);
     throw;
   }
+}
+
+auto without_gil(const auto& call) {
+  const nb::gil_scoped_release released;
+  return call();
 }
 
 // The services that the Python package provides, without progress and stop_requested.

@@ -1,11 +1,5 @@
 // The protocols of burnish._framework, as the engine's types.
 
-#include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
 #include <chrono>
 #include <ctime>
 #include <thread>

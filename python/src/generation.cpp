@@ -1,7 +1,5 @@
 // A decoder, for transformers' loop to call.
 
-#include <nanobind/stl/vector.h>
-
 #include <exception>
 
 #include "burnish/api/package.h"

@@ -1,9 +1,3 @@
-#include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
 #include "burnish/base/file.h"
 #include "python/src/bindings.h"
 
@@ -80,32 +74,12 @@ void write_openvino(const fs::path& from, const fs::path& to) {
                [&](const nb::object& service) { service(from, to); });
 }
 
-// The keyword arguments of burnish.optimize. An empty value is one that was not given.
-nb::dict keywords_of(const OptimizeOptions& options) {
-  const DataOptions& data = options.data_options;
-  const auto path = [](const fs::path& file) { return file.empty() ? nb::none() : nb::cast(file); };
-  using namespace nb::literals;
-  const auto dict = nb::module_::import_("builtins").attr("dict");
-  return nb::cast<nb::dict>(dict(
-      "max_drop"_a = options.max_drop, "metric"_a = options.metric, "atol"_a = options.atol,
-      "rtol"_a = options.rtol, "goal"_a = options.goal, "max_latency"_a = options.max_latency,
-      "device"_a = options.device, "batch"_a = options.batch, "threads"_a = options.threads,
-      "time_limit"_a = options.time_limit, "seed"_a = options.seed, "runtimes"_a = options.runtimes,
-      "shapes"_a = options.shapes, "machine"_a = options.machine, "cache"_a = path(options.cache),
-      "cache_limit"_a = options.cache_limit,
-      "data_options"_a =
-          dict("image_size"_a = data.image_size, "resize"_a = data.resize, "scale"_a = data.scale,
-               "mean"_a = data.mean, "std"_a = data.std, "interpolation"_a = data.interpolation,
-               "bgr"_a = data.bgr, "classes"_a = path(data.classes),
-               "tokenizer"_a = path(data.tokenizer), "max_length"_a = data.max_length,
-               "text_column"_a = data.text_columns, "label_column"_a = data.label_column)));
-}
-
 void optimize_on_ray(const FleetOrder& order) {
+  OptimizeOptions options = order.options;
   with_service("burnish._fleet.command", "run", [&](const nb::object& service) {
     service(order.address, order.nodes, order.models, order.packages,
-            order.data.empty() ? nb::none() : nb::cast(order.data), keywords_of(order.options),
-            order.quiet);
+            order.data.empty() ? nb::none() : nb::cast(order.data),
+            to_keywords(cli::options_of(options)), order.quiet);
   });
 }
 

@@ -1,9 +1,3 @@
-#include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/vector.h>
-
 #include <nlohmann/json.hpp>
 
 #include "burnish/api/save.h"
@@ -15,7 +9,6 @@
 #include "burnish/runtime/json.h"
 #include "cli/cli.h"
 #include "cli/output.h"
-#include "cli/values.h"
 #include "python/src/bindings.h"
 
 namespace burnish::python {
@@ -40,9 +33,8 @@ void bind_module(nb::module_& module) {
   register_errors();
   bind_arrays(module);
   bind_package(module);
-  bind_optimize(module);
+  bind_commands(module);
   bind_generation(module);
-  bind_cost(module);
   bind_stablehlo(module);
 
   nb::class_<ScratchFolder>(module, "ScratchFolder")
@@ -56,10 +48,7 @@ void bind_module(nb::module_& module) {
   module.attr("VERSION") = to_str(kVersion);
   module.def("run_cli", run_command_line);
   module.def("save", save_with_warnings);
-  module.def("parse_share", cli::parse_share);
-  module.def("parse_duration", cli::parse_duration);
-  module.def("parse_latency", cli::parse_latency);
-  module.def("parse_bytes", cli::parse_bytes);
+  module.def("parse_share", cli::kShare.parse);
   module.def("check_expansion", zip::check_expansion);
   module.def("read_arrays",
              [](const fs::path& file) { return to_arrays(read_arrays(file), true); });

@@ -1,8 +1,3 @@
-#include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
 #include <nlohmann/json.hpp>
 
 #include "burnish/api/check_variants.h"
@@ -31,22 +26,13 @@ nb::object shape_tuple(const ValueInfo& info) {
 
 nb::dict run(const Package& package, const nb::dict& arrays) {
   const TensorMap inputs = to_tensors(arrays);
-  TensorMap outputs;
-  {
-    const nb::gil_scoped_release released;
-    outputs = package.run(inputs);
-  }
-  return to_arrays(outputs, /*writable=*/true);
+  return to_arrays(without_gil([&] { return package.run(inputs); }), /*writable=*/true);
 }
 
 nb::dict run_one(const Package& package, size_t index, const nb::dict& arrays) {
   const TensorMap inputs = to_tensors(arrays);
-  TensorMap outputs;
-  {
-    const nb::gil_scoped_release released;
-    outputs = run_variant(package, index, inputs);
-  }
-  return to_arrays(outputs, /*writable=*/true);
+  return to_arrays(without_gil([&] { return run_variant(package, index, inputs); }),
+                   /*writable=*/true);
 }
 
 nb::list variants(const Package& package) {
@@ -85,11 +71,7 @@ Package load_package(const fs::path& folder, std::optional<int> threads,
 }
 
 nb::tuple pack_package(const Package& package) {
-  PackedPackage packed;
-  {
-    const nb::gil_scoped_release released;
-    packed = pack(package);
-  }
+  PackedPackage packed = without_gil([&] { return pack(package); });
   nb::dict files;
   while (!packed.files.empty()) {
     const auto file = packed.files.extract(packed.files.begin());

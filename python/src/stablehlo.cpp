@@ -1,10 +1,5 @@
 #include "burnish/formats/xla/stablehlo.h"
 
-#include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/vector.h>
-
 #include "burnish/formats/onnx/onnx.h"
 #include "python/src/bindings.h"
 

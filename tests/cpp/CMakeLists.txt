@@ -16,6 +16,6 @@ burnish_optimize(burnish_tests 0)
 # The stand-ins for wide vectors pass them between functions of one file.
 target_compile_options(burnish_tests PRIVATE -ffp-contract=off -Wno-psabi)
 target_compile_definitions(burnish_tests PRIVATE BURNISH_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(burnish_tests PRIVATE burnish burnish_dependencies GTest::gmock_main)
+target_link_libraries(burnish_tests PRIVATE burnish_cli GTest::gmock_main)
 add_dependencies(burnish_tests burnish_worker burnish_engine)
 gtest_discover_tests(burnish_tests DISCOVERY_MODE PRE_TEST)

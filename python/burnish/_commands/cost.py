@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from burnish import _core
-from burnish._commands.optimize import spool_for
+from burnish._commands.common import open_source_or_package, options_for
 from burnish._errors import InputError
 from burnish._package.package import Package
 from burnish._samples.data import StrPath
-from burnish._sources.table import is_jax_function, open_source
+from burnish._sources.table import is_jax_function
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ class Cost(ModelCost):
 
     def to_dict(self) -> dict[str, Any]:
         """What `burnish cost --json` prints."""
-        report: dict[str, Any] = json.loads(self._core.report())
+        report: dict[str, Any] = json.loads(self._core.report)
         return report
 
     def save(self, folder: StrPath) -> None:
@@ -73,7 +73,7 @@ class Cost(ModelCost):
         self._core.save(folder)
 
     def __str__(self) -> str:
-        return self._core.summary().rstrip("\n")
+        return self._core.summary.rstrip("\n")
 
 
 def _known(cls: type[_Figures], entry: Mapping[str, Any]) -> dict[str, Any]:
@@ -101,27 +101,18 @@ def _serialized(model: Any) -> bytes | None:
     return None
 
 
-def _pairs(layer_bits: Mapping[str, int | tuple[int, int]]) -> list[tuple[str, object]]:
-    if not isinstance(layer_bits, Mapping):
-        raise InputError(f"layer_bits={layer_bits!r} is not a dict.\nWrite it as {{'first': 8}}.")
-    return [(n, (bits, bits) if isinstance(bits, int) else bits) for n, bits in layer_bits.items()]
-
-
 def _count(model: Any, example: Any, params: Any, options: dict[str, object]) -> _core.Cost:
     if (proto := _serialized(model)) is not None:
         if example is not None or params is not None:
             raise InputError("an HLO proto takes no example or params.\nLeave them out.")
         return _core.cost_of_hlo(proto, "the proto", options)
-    if isinstance(model, Package):
-        samples = None if example is None else spool_for(model, example).samples
-        return _core.cost(model._core, samples, options)
-    if is_jax_function(model):
+    if is_jax_function(model) and not isinstance(model, Package):
         from burnish._sources.jax.hlo import INPUTS, lower_call
 
         name, proto = lower_call(model, params, example)
         return _core.cost_of_hlo(proto, name, options | {"inputs": options["inputs"] or [INPUTS]})
-    with open_source(model, example, params, None) as (source, spooled):
-        return _core.cost(source, spooled.samples, options)
+    with open_source_or_package(model, example, params) as (source, spooled):
+        return _core.cost(source, spooled, options)
 
 
 def cost(
@@ -151,17 +142,7 @@ def cost(
         layer_bits: Exceptions: a width, or those of activations and weights, for "first", "last",
             or a name in which * stands for any text.
     """
-    options: dict[str, object] = {
-        "shapes": {n: [s] if isinstance(s, int) else s for n, s in shapes.items()}
-        if isinstance(shapes, Mapping)
-        else shapes,
-        "batch": batch,
-        "inputs": [inputs] if isinstance(inputs, str) else inputs,
-        "weight_bits": weight_bits,
-        "activation_bits": activation_bits,
-        "layer_bits": None if layer_bits is None else _pairs(layer_bits),
-    }
-    core = _count(model, example, params, options)
-    report = json.loads(core.report())
+    core = _count(model, example, params, options_for("cost", locals() | {"progress": False}))
+    report = json.loads(core.report)
     lossless = report["lossless"] and ModelCost(**_model_fields(report["lossless"]))
     return Cost(**_model_fields(report), lossless=lossless, _core=core)

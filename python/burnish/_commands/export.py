@@ -1,28 +1,20 @@
 """A package's model as files for a stock runtime, or for Triton."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from burnish import _core
-from burnish._commands.optimize import ProgressFunction, spool_for
+from burnish._commands.common import ProgressFunction, Result, options_for, spool_for
 from burnish._package.package import Package, loaded
 from burnish._samples.data import Data, DataOptions, StrPath, is_path
-from burnish._samples.data import data_options as given_data_options
 
 
 @dataclass(frozen=True)
-class Exported:
+class Exported(Result):
     """`str(exported)` names the files, and says how they were checked."""
 
     files: list[Path]
-    report: dict[str, Any] = field(repr=False)
-    """What `burnish export --json` prints."""
-    _summary: str = field(repr=False)
-
-    def __str__(self) -> str:
-        return self._summary
 
 
 def export(
@@ -61,21 +53,7 @@ def export(
     """
     if name is None and to == "triton" and is_path(package):
         name = Path(package).resolve().stem
-    options = {
-        "to": to,
-        "name": name,
-        "version": model_version,
-        "backend": backend,
-        "max_batch": max_batch,
-        "warmup": warmup,
-        "response_cache": response_cache,
-        "replace": replace,
-        "progress": progress,
-        # Python raises a pending KeyboardInterrupt whenever the engine calls this.
-        "stop_requested": lambda: False,
-        **given_data_options(data_options),
-    }
+    options = options_for("export", locals())
     package = loaded(package)
-    samples = spool_for(package, data).samples
-    files, report, summary = _core.export(package._core, output, samples, options)
-    return Exported(files, json.loads(report), summary.rstrip("\n"))
+    own = _core.export(package._core, output, spool_for(package, data), options)
+    return Exported(json.loads(own.report), own.summary, own.files)

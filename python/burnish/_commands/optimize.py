@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import json
-import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, SupportsFloat, TypeAlias, overload
 
@@ -16,24 +14,20 @@ from burnish import _core
 from burnish._base.arrays import Arrays
 from burnish._base.calls import Call
 from burnish._base.interrupt import StopRequest
+from burnish._commands.common import (
+    ProgressFunction,
+    Result,
+    open_source_or_package,
+    options_for,
+    spool_for,
+)
 from burnish._errors import InputError, warn
 from burnish._package.package import Package, loaded
-from burnish._samples.axes import DynamicAxes
-from burnish._samples.data import (
-    Data,
-    DataOptions,
-    Spooled,
-    StrPath,
-    is_path,
-    read_data,
-    read_labels,
-)
-from burnish._samples.data import data_options as given_data_options
-from burnish._sources.table import open_source, with_tokenizer
+from burnish._samples.data import Data, DataOptions, StrPath, is_path
+from burnish._sources.table import with_tokenizer
 
 MetricFunction: TypeAlias = Callable[[Arrays, Arrays], SupportsFloat]
 VerifyFunction: TypeAlias = Callable[[Sequence[Arrays], Sequence[Arrays]], bool | np.bool_]
-ProgressFunction: TypeAlias = Callable[[str, int, int], object]
 
 
 @dataclass(frozen=True)
@@ -117,72 +111,32 @@ def optimize(
         progress: Whether to show steps on stderr, by default only on a terminal; or
             `progress(step, done, total)`.
     """
-    options: dict[str, object] = {
-        "max_drop": share_of("max_drop", max_drop),
-        "metric": None if callable(metric) else metric,
-        "metric_function": _metric_function(metric) if callable(metric) else None,
-        "verify": None if verify is None else _verify_function(verify),
-        "atol": atol,
-        "rtol": rtol,
-        "goal": goal,
-        "max_latency": _latency(max_latency),
-        "device": device,
-        "batch": batch,
-        "threads": threads,
-        "time_limit": _seconds(time_limit),
-        "seed": seed,
-        "runtimes": [runtimes] if isinstance(runtimes, str) else runtimes,
-        "shapes": shapes,
-        "machine": machine,
-        "cache": cache,
-        "cache_limit": _bytes(cache_limit),
-        "progress": progress,
-        **given_data_options(data_options),
-    }
-    classes = None if labels is None else read_labels(labels)
+    options = options_for("optimize", locals() | {"metric": None if callable(metric) else metric})
+    options["metric_function"] = _metric_function(metric) if callable(metric) else None
+    options["verify"] = None if verify is None else _verify_function(verify)
+    if is_path(model) and not is_path(data) and _core.is_package(model):
+        model = Package(_core.load_quietly(model))
     generates = metric in (None, "perplexity")
-    with _opened(model, data, params, dynamic_axes, generates) as (source, spooled):
+    with open_source_or_package(model, data, params, dynamic_axes, generates) as (source, spooled):
         options = with_tokenizer(options, source, spooled.samples)
-        options["labels"] = classes or spooled.labels
         options["verify_batches"] = spooled.batch_sizes if isinstance(verify, PerBatch) else None
         with StopRequest() as stop:
-            options["stop_requested"] = stop
-            package = Package(_core.optimize(source, spooled.samples, options))
+            package = Package(_core.optimize(source, spooled, options | {"stop_requested": stop}))
     if stop.requested:
         warn("the search was interrupted; this is the best result that was verified by then.")
     return package
 
 
-def _opened(
-    model: object, data: Any, params: Any, dynamic_axes: DynamicAxes, generates: bool
-) -> AbstractContextManager[tuple[Any, Spooled]]:
-    if is_path(model) and not is_path(data) and _core.is_package(model):
-        model = Package(_core.load_quietly(model))
-    if not isinstance(model, Package):
-        return open_source(model, data, params, dynamic_axes, generates)
-    if params is not None or dynamic_axes:
-        raise InputError(
-            "a package has its weights and its axes.\nLeave out params and dynamic_axes."
-        )
-    return nullcontext((model._core, spool_for(model, data)))
-
-
 @dataclass(frozen=True)
-class Verification:
+class Verification(Result):
     """True if the package passed. `str(verification)` is the table and the verdict."""
 
     passed: bool
-    report: dict[str, Any] = field(repr=False)
-    """What `burnish verify --json` prints."""
-    _summary: str = field(repr=False)
     markdown: str = field(repr=False)
     """A summary for a pull request."""
 
     def __bool__(self) -> bool:
         return self.passed
-
-    def __str__(self) -> str:
-        return self._summary
 
 
 def verify(
@@ -208,48 +162,15 @@ def verify(
         data_options: In place of those that the package keeps.
         progress: As for `optimize`.
     """
-    options = {
-        "max_drop": share_of("max_drop", max_drop),
-        "min_speedup": min_speedup,
-        "metric_function": None if metric is None else _metric_function(metric),
-        "progress": progress,
-        # Python raises a pending KeyboardInterrupt whenever the engine calls this.
-        "stop_requested": lambda: False,
-        **given_data_options(data_options),
-    }
+    options = options_for("verify", locals())
+    options["metric_function"] = None if metric is None else _metric_function(metric)
     package = loaded(package)
-    classes = None if labels is None else read_labels(labels)
-    spooled = spool_for(package, data)
-    options["labels"] = classes or spooled.labels
-    passed, report, summary, markdown = _core.verify(package._core, spooled.samples, options)
-    return Verification(passed, json.loads(report), summary.rstrip("\n"), markdown)
-
-
-def spool_for(package: Package, data: Any) -> Spooled:
-    """Samples that are given as the package's source took them."""
-    kind = package._call["kind"]
-    is_call = kind == "pytree" or (kind == "torch" and "torch" in sys.modules)
-    if is_call and data is not None and not is_path(data):
-        from burnish._samples.spool import spool_for_package
-
-        return spool_for_package(package._call, data)
-    return read_data(data)
+    own = _core.verify(package._core, spool_for(package, data), options)
+    return Verification(json.loads(own.report), own.summary, own.passed, own.markdown)
 
 
 def share_of(name: str, share: float | str | None) -> float | None:
     return None if share is None else _core.parse_share(name, str(share))
-
-
-def _seconds(time_limit: float | str | None) -> float | None:
-    return None if time_limit is None else _core.parse_duration("time_limit", str(time_limit))
-
-
-def _bytes(size: int | str | None) -> int | None:
-    return _core.parse_bytes("cache_limit", size) if isinstance(size, str) else size
-
-
-def _latency(limit: float | str | None) -> float | None:
-    return _core.parse_latency("max_latency", limit) if isinstance(limit, str) else limit
 
 
 def _require_function(name: str, function: object) -> None:

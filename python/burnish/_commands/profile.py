@@ -4,30 +4,21 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from burnish import _core
 from burnish._base.calls import Call
-from burnish._commands.optimize import ProgressFunction, spool_for
-from burnish._package.package import Package
+from burnish._commands.common import ProgressFunction, Result, open_source_or_package, options_for
 from burnish._samples.data import Data, DataOptions
-from burnish._samples.data import data_options as given_data_options
-from burnish._sources.table import open_source
 
 
 @dataclass(frozen=True)
-class Profile:
+class Profile(Result):
     """`str(profile)` is the table of layers, and what is left to gain."""
 
     milliseconds: float
     """Of one call."""
-    report: dict[str, Any] = field(repr=False)
-    """What `burnish profile --json` prints."""
-    _summary: str = field(repr=False)
-
-    def __str__(self) -> str:
-        return self._summary
 
 
 def profile(
@@ -59,22 +50,8 @@ def profile(
         data_options: How images, text and tables are read.
         progress: As for `optimize`.
     """
-    options = {
-        "runtime": runtime,
-        "precision": precision,
-        "batch": batch,
-        "threads": threads,
-        "shapes": shapes,
-        "top": top,
-        "progress": progress,
-        "stop_requested": lambda: False,
-        **given_data_options(data_options),
-    }
-    if isinstance(model, Package):
-        samples = None if data is None else spool_for(model, data).samples
-        text, summary = _core.profile(model._core, samples, options)
-    else:
-        with open_source(model, data, params, None) as (source, spooled):
-            text, summary = _core.profile(source, spooled.samples, options)
-    report = json.loads(text)
-    return Profile(report["milliseconds"], report, summary.rstrip("\n"))
+    options = options_for("profile", locals())
+    with open_source_or_package(model, data, params) as (source, spooled):
+        own = _core.profile(source, spooled, options)
+    report = json.loads(own.report)
+    return Profile(report, own.summary, report["milliseconds"])

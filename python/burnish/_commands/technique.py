@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 
 from burnish import _core
 from burnish._base.calls import Call
-from burnish._commands.optimize import ProgressFunction, share_of
-from burnish._samples.data import Data, DataOptions, StrPath, read_labels
-from burnish._samples.data import data_options as given_data_options
+from burnish._commands.common import ProgressFunction, Result, options_for
+from burnish._samples.data import Data, DataOptions, StrPath
 from burnish._sources.table import open_source
 
 
@@ -32,21 +31,16 @@ class Trial(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Changed:
+class Changed(Result):
     """A pruned or quantized model. `str(changed)` is the table and the verdict."""
 
     passed: bool
     """False if its answers are broken, or miss `max_drop`."""
-    report: dict[str, Any] = field(repr=False)
-    """What the command prints with `--json`."""
     _core: _core.Changed = field(repr=False)
 
     def save(self, path: StrPath) -> None:
         """Write it as an ONNX file. One that did not pass is refused."""
         self._core.save(path)
-
-    def __str__(self) -> str:
-        return self._core.summary.rstrip("\n")
 
 
 def prune(
@@ -69,8 +63,7 @@ def prune(
         **trial: `params`, `max_drop`, `metric`, `runtime`, `batch`, `threads`, `seed`,
             `data_options` and `progress`.
     """
-    own = {"ratio": share_of("ratio", ratio), "unstructured": unstructured}
-    return _change(_core.prune, model, data, labels, own, trial)
+    return _change(_core.prune, **locals())
 
 
 def quantize(
@@ -90,30 +83,15 @@ def quantize(
         ranges: "static" or "dynamic". By default each layer gets what its runtime runs well.
         **trial: As for `prune`.
     """
-    return _change(_core.quantize, model, data, labels, {"ranges": ranges}, trial)
+    return _change(_core.quantize, **locals())
 
 
 def _change(
-    run: Callable[..., _core.Changed],
-    model: object,
-    data: Data | Call,
-    labels: ArrayLike | None,
-    own: dict[str, Any],
-    trial: Trial,
+    run: Callable[..., _core.Changed], model: object, data: Data | Call, trial: Trial, **own: Any
 ) -> Changed:
     if unknown := sorted(trial.keys() - Trial.__annotations__.keys()):
         raise TypeError(f"{run.__name__}() got an unexpected keyword argument {unknown[0]!r}")
-    options = {
-        **dict.fromkeys(Trial.__annotations__),
-        **trial,
-        **own,
-        "max_drop": share_of("max_drop", trial.get("max_drop")),
-        # Python raises a pending KeyboardInterrupt whenever the engine calls this.
-        "stop_requested": lambda: False,
-        **given_data_options(trial.get("data_options")),
-    }
-    classes = None if labels is None else read_labels(labels)
+    options = options_for(run.__name__, {**trial, **own})
     with open_source(model, data, trial.get("params"), None) as (source, spooled):
-        options["labels"] = classes or spooled.labels
-        changed = run(source, spooled.samples, options)
-    return Changed(changed.passed, json.loads(changed.report), changed)
+        changed = run(source, spooled, options)
+    return Changed(json.loads(changed.report), changed.summary, changed.passed, changed)

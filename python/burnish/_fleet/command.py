@@ -1,15 +1,10 @@
 """`burnish optimize --ray`."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from burnish import DataOptions
 from burnish.ray import Job, optimize
-
-
-def _given(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, "", [], {})}
 
 
 def run(
@@ -18,10 +13,11 @@ def run(
     models: list[str],
     packages: list[Path],
     data: Path | None,
-    keywords: Mapping[str, Any],
+    options: dict[str, Any],
     quiet: bool,
 ) -> None:
-    options = _given(keywords) | {"data_options": DataOptions(**_given(keywords["data_options"]))}
+    reading = {name: options.pop(name) for name in vars(DataOptions())}
+    options["data_options"] = DataOptions(**reading)
     jobs = [
         Job(model, data, output=package, nodes=nodes, **options)
         for model, package in zip(models, packages, strict=True)

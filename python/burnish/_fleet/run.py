@@ -16,7 +16,7 @@ from burnish._fleet import task
 from burnish._fleet.cluster import Cluster, Placement
 from burnish._fleet.job import Job, JobsFailed
 from burnish._fleet.kinds import Kind, kinds_among, require_kind, wanted_kinds
-from burnish._fleet.parcels import Parcel, pack, pack_package, pack_tokenizer
+from burnish._fleet.transfer import PackedFiles, pack, pack_package, pack_tokenizer
 from burnish._samples.data import is_path
 
 _POLL_SECONDS = 1
@@ -61,7 +61,7 @@ class Run:
         # A process for each job: frameworks do not give back their memory or their threads.
         # Given any retries, Ray repeats a task that ran out of memory without end.
         self._remote = ray.remote(max_calls=1, max_retries=0)(task.optimize)
-        self._parcels: dict[tuple[str, bool], Parcel] = {}
+        self._packed: dict[tuple[str, bool], PackedFiles] = {}
         self._pending: list[_Task] = []
         self._failures: list[tuple[Job, str, Error]] = []
         self._scratch = _core.ScratchFolder()
@@ -76,9 +76,9 @@ class Run:
             return pack_package(value._core, ray.put)
         if not is_path(value) or (is_model and str(value).startswith("hf:")):
             return value
-        if (key := (str(value), is_model)) not in self._parcels:
-            self._parcels[key] = pack(value, ray.put, is_model)
-        return self._parcels[key]
+        if (key := (str(value), is_model)) not in self._packed:
+            self._packed[key] = pack(value, ray.put, is_model)
+        return self._packed[key]
 
     def _arguments(self, job: Job) -> Any:
         arguments = {"model": self._sent(job.model, True), "data": self._sent(job.data)}
@@ -119,9 +119,9 @@ class Run:
         self._failures.append((own.model.job, own.kind.name, error))
         self._say(f"Failed: {own}: {first_line(error)}.")
 
-    def _keep(self, own: _Task, parcel: Parcel) -> None:
+    def _keep(self, own: _Task, packed: PackedFiles) -> None:
         self._received += 1
-        folder = parcel.unpack(self._scratch.path / str(self._received), lambda chunk: chunk)
+        folder = packed.unpack(self._scratch.path / str(self._received), lambda chunk: chunk)
         model = own.model
         result = _core.load_quietly(folder)
         package = burnish.Package(_core.merge([result, *model.results], True))

@@ -10,14 +10,14 @@ import ray
 
 import burnish
 from burnish import _core
-from burnish._fleet.parcels import Parcel, pack_package
+from burnish._fleet.transfer import PackedFiles, pack_package
 
 
 @dataclass(frozen=True)
 class Outcome:
     """An error is a value here, so that only a task that was lost is tried again."""
 
-    result: Parcel | burnish.Error
+    result: PackedFiles | burnish.Error
     warnings: list[str]
 
 
@@ -33,7 +33,9 @@ def optimize(arguments: dict[str, Any], machine: str, cpus: float) -> Outcome:
 
     def unpacked(values: dict[str, Any]) -> dict[str, Any]:
         return {
-            name: value.unpack(scratch.path / name, ray.get) if isinstance(value, Parcel) else value
+            name: value.unpack(scratch.path / name, ray.get)
+            if isinstance(value, PackedFiles)
+            else value
             for name, value in values.items()
         }
 
@@ -42,7 +44,7 @@ def optimize(arguments: dict[str, Any], machine: str, cpus: float) -> Outcome:
     keywords["threads"] = _threads(keywords.get("threads"), cpus)
     if options := keywords.get("data_options"):
         keywords["data_options"] = dataclasses.replace(options, **unpacked(vars(options)))
-    result: Parcel | burnish.Error
+    result: PackedFiles | burnish.Error
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", burnish.BurnishWarning)
         try:

@@ -53,17 +53,6 @@ class Spooled:
     """Targets with a class number per pixel or token, not yet known to be labels."""
 
 
-def data_options(options: DataOptions | None) -> dict[str, object]:
-    if not isinstance(options, DataOptions | None):
-        raise InputError(
-            f"data_options is of type {type(options).__name__}.\nGive a burnish.DataOptions."
-        )
-    given = dict(vars(options or DataOptions()))
-    for name in ("image_size", "mean", "std", "text_column"):
-        given[name] = [given[name]] if np.isscalar(given[name]) else given[name]
-    return given
-
-
 def is_path(data: object) -> TypeGuard[StrPath]:
     return isinstance(data, str | os.PathLike)
 

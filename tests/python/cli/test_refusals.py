@@ -92,7 +92,7 @@ def test_output_is_not_the_model(cli, model):
         ("--runtime", "tvm", "'tvm'", "onnxruntime"),
         ("--batch", "0", "batch size is 0", "1 or more"),
         ("--threads", "0", "thread count is 0", "Give 1"),
-        ("--batch", "many", "--batch", "burnish optimize --help"),
+        ("--batch", "many", "--batch 'many' is not a whole number", "such as 8"),
         ("--fast", "yes", "--fast", "burnish optimize --help"),
     ],
 )

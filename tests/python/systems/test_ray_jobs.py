@@ -4,7 +4,7 @@ import pytest
 
 import burnish
 import burnish.ray
-from burnish._fleet.parcels import pack, pack_tokenizer
+from burnish._fleet.transfer import pack, pack_tokenizer
 
 
 @pytest.mark.parametrize(
@@ -20,8 +20,8 @@ def test_a_wrong_job_is_refused_when_it_is_made(options, message):
         burnish.ray.Job("net.onnx", **options)
 
 
-def sent(parcel):
-    return {name for chunk in parcel.chunks for name, _ in chunk}
+def sent(packed):
+    return {name for chunk in packed.chunks for name, _ in chunk}
 
 
 def test_only_the_files_that_a_job_needs_are_sent(tmp_path):

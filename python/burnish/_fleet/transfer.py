@@ -20,8 +20,8 @@ Chunk: TypeAlias = list[tuple[str, bytes]]
 
 
 @dataclass(frozen=True)
-class Parcel:
-    subject: str
+class PackedFiles:
+    entry: str
     """What the sender's path becomes, relative to the folder that the files are unpacked in."""
     chunks: list[Any]
 
@@ -31,7 +31,7 @@ class Parcel:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 with (folder / name).open("ab") as file:
                     file.write(piece)
-        return str(folder / self.subject)
+        return str(folder / self.entry)
 
 
 def _chunks(root: Path, files: Iterable[Path]) -> Iterator[Chunk]:
@@ -98,7 +98,7 @@ def _model_files(model: Path) -> set[Path]:
     return {*_files_in(model), *map(Path, map(os.path.abspath, _companions(model)))}
 
 
-def pack(path: StrPath, put: Callable[[Chunk], Any], is_model: bool = False) -> Parcel:
+def pack(path: StrPath, put: Callable[[Chunk], Any], is_model: bool = False) -> PackedFiles:
     text, suffix = os.fspath(path), ""
     if is_model and ".py:" in text and not Path(text).exists():
         text, _, factory = text.rpartition(":")
@@ -107,10 +107,10 @@ def pack(path: StrPath, put: Callable[[Chunk], Any], is_model: bool = False) -> 
     own = Path(os.path.abspath(text))  # noqa: PTH100
     files = sorted(_model_files(own) if is_model else _files_in(own))
     root = Path(os.path.commonpath([own.parent, *files]))
-    return Parcel(f"{own.relative_to(root)}{suffix}", [put(c) for c in _chunks(root, files)])
+    return PackedFiles(f"{own.relative_to(root)}{suffix}", [put(c) for c in _chunks(root, files)])
 
 
-def pack_tokenizer(path: StrPath, put: Callable[[Chunk], Any]) -> Parcel:
+def pack_tokenizer(path: StrPath, put: Callable[[Chunk], Any]) -> PackedFiles:
     """Its folder may be a whole project, of which the engine reads only the tokenizer."""
     from burnish._hub.side_files import TOKENIZER
 
@@ -119,12 +119,12 @@ def pack_tokenizer(path: StrPath, put: Callable[[Chunk], Any]) -> Parcel:
     has_settings = file.with_name("tokenizer_config.json").is_file()
     beside = map(file.with_name, TOKENIZER if has_settings else ())
     files = {file, *filter(Path.is_file, beside)}
-    return Parcel(file.name, [put(chunk) for chunk in _chunks(file.parent, sorted(files))])
+    return PackedFiles(file.name, [put(chunk) for chunk in _chunks(file.parent, sorted(files))])
 
 
-def pack_package(package: _core.Package, put: Callable[[Chunk], Any]) -> Parcel:
+def pack_package(package: _core.Package, put: Callable[[Chunk], Any]) -> PackedFiles:
     scratch = _core.ScratchFolder()
     _core.save(package, folder := scratch.path / "package")
-    parcel = pack(folder, put)
+    packed = pack(folder, put)
     shutil.rmtree(folder)
-    return parcel
+    return packed
