@@ -6,6 +6,7 @@
 #include "burnish/base/format.h"
 #include "burnish/base/hardware.h"
 #include "burnish/report/report.h"
+#include "burnish/report/table.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 
@@ -143,7 +144,7 @@ std::string diagnosis_text(const Diagnosis& diagnosis) {
   }
   if (!diagnosis.notices.empty()) rows.emplace_back();
   for (const std::string& notice : diagnosis.notices) add_lines(rows, "notice", notice);
-  return columns(rows);
+  return aligned(rows);
 }
 
 }  // namespace

@@ -101,7 +101,7 @@ int optimize_on_ray(const Arguments& args, const Context& context) {
   for (const auto& [folder, named_by] : targets) {
     const Manifest manifest = read_manifest(folder).manifest;
     Json reports = Json::array();
-    for (const Machine& machine : manifest.machines) reports.push_back(Json::parse(machine.report));
+    for (const Machine& machine : manifest.machines) reports.push_back(machine.report.json);
     packages.push_back({{"package", folder.string()}, {"reports", reports}});
     texts.push_back(printable(folder.string()) + "\n" + machines_text(manifest));
   }
@@ -146,9 +146,9 @@ int optimize_command(const Arguments& args, const Context& context) {
   const fs::path output = save_result(package, target, context.host);
   if (!context.quiet) print_status(strf("Saved {}\n", printable(output.string())));
   print_result(context.json ? package.report() : package.summary());
+  const Report& report = package.state().report;
   const bool missed =
-      args.optimize.max_latency &&
-      nlohmann::json::parse(package.report()).at("latency_limit").at("met") == false;
+      args.optimize.max_latency && !meets_limit(report, report.candidates[report.winner]);
   return missed ? kCheckFailed : kDone;
 }
 

@@ -60,25 +60,4 @@ void print_error(std::string_view message) {
 
 bool stderr_is_terminal() { return isatty(STDERR_FILENO) == 1 && environment("TERM") != "dumb"; }
 
-std::string columns(const std::vector<std::vector<std::string>>& rows) {
-  std::vector<size_t> widths;
-  for (const auto& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    // A row's last cell may run on, so it does not widen its column.
-    for (size_t i = 0; i + 1 < row.size(); ++i) {
-      widths[i] = std::max(widths[i], text_width(printable(row[i])));
-    }
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      const std::string cell = printable(row[i]);
-      text += cell;
-      if (i + 1 < row.size()) text.append(widths[i] - text_width(cell) + 2, ' ');
-    }
-    text += '\n';
-  }
-  return text;
-}
-
 }  // namespace burnish::cli

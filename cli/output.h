@@ -1,8 +1,6 @@
 #pragma once
 
-#include <string>
 #include <string_view>
-#include <vector>
 
 namespace burnish::cli {
 
@@ -15,8 +13,5 @@ void print_warning(std::string_view message);
 void print_error(std::string_view message);
 
 bool stderr_is_terminal();
-
-// Rows with aligned columns, as lines. Cells are made printable.
-std::string columns(const std::vector<std::vector<std::string>>& rows);
 
 }  // namespace burnish::cli

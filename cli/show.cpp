@@ -7,19 +7,15 @@
 #include "burnish/ir/text.h"
 #include "burnish/package/folder.h"
 #include "burnish/package/machines.h"
-#include "burnish/report/report.h"
+#include "burnish/report/figures.h"
+#include "burnish/report/table.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 
 namespace burnish::cli {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
-std::string megabytes(uint64_t bytes) {
-  if (bytes < 100'000) return counted(bytes, "byte");
-  return strf("{:.1f} MB", static_cast<double>(bytes) / 1e6);
-}
+using Rows = std::vector<Cells>;
 
 void add_values(Rows& rows, const std::string& role, const std::vector<ValueInfo>& values) {
   for (const ValueInfo& value : values) rows.push_back({role, value.name, describe(value)});
@@ -68,13 +64,13 @@ std::string model_text(const Model& model) {
   for (const auto& [domain, version] : model.opsets) {
     rows.push_back({"opset", strf("{} {}", domain_name(domain), version)});
   }
-  rows.push_back({"weights", megabytes(weight_bytes(model.graph))});
+  rows.push_back({"weights", size_text(weight_bytes(model.graph))});
 
   Rows operators = {{"operator", "nodes"}};
   for (const auto& [op, count] : operator_counts(model.graph)) {
     operators.push_back({op, std::to_string(count)});
   }
-  return columns(rows) + "\n" + columns(operators);
+  return aligned(rows) + "\n" + aligned(operators);
 }
 
 uint64_t variant_bytes(const Manifest& manifest, const Variant& variant) {
@@ -102,13 +98,13 @@ Json package_json(const Manifest& manifest) {
   Json machines = Json::array();
   for (const Machine& machine : manifest.machines)
     machines.push_back(
-        {{"name", machine.name}, {"page", machine.page}, {"report", Json::parse(machine.report)}});
+        {{"name", machine.name}, {"page", machine.page}, {"report", machine.report.json}});
   return {{"kind", "package"},
           {"inputs", component.inputs},
           {"outputs", component.outputs},
           {"variants", variants},
           {"machines", machines},
-          {"report", Json::parse(manifest.report)}};
+          {"report", manifest.machines.front().report.json}};
 }
 
 // Showing a package loads no runtime.
@@ -133,10 +129,10 @@ std::string package_text(const Manifest& manifest) {
          strf("{}, {}, {}{}", variant.runtime, variant.settings.precision,
               counted(variant.settings.threads, "thread"),
               variant.settings.streams > 1 ? strf(" in {} streams", variant.settings.streams) : ""),
-         join(shapes, " "), megabytes(variant_bytes(manifest, variant)), variant.files.front()});
+         join(shapes, " "), size_text(variant_bytes(manifest, variant)), variant.files.front()});
   }
-  std::vector<std::string> parts = {columns(values), columns(variants),
-                                    report_text(Json::parse(manifest.machines[machine].report))};
+  std::vector<std::string> parts = {aligned(values), aligned(variants),
+                                    report_text(manifest.machines[machine].report)};
   if (manifest.machines.size() > 1) parts.insert(parts.begin() + 1, machines_text(manifest));
   return join(parts, "\n");
 }
@@ -187,12 +183,11 @@ std::string machines_text(const Manifest& manifest) {
   Rows rows = {{"machine", "winner", "speed-up", "report"}};
   for (size_t i = 0; i < manifest.machines.size(); ++i) {
     const Variant winner = variants_of(manifest, i).front();
-    const Json speedup = Json::parse(winner.evidence).value("speedup", Json());
+    const auto& speedup = winner.candidate.speedup;
     rows.push_back({describe_machine(manifest, i), strf("'{}' on {}", winner.name, winner.runtime),
-                    speedup.is_object() ? strf("{:.2f}x", speedup.value("value", 0.0)) : "-",
-                    manifest.machines[i].page});
+                    speedup ? strf("{:.2f}x", speedup->value) : "-", manifest.machines[i].page});
   }
-  return columns(rows);
+  return aligned(rows);
 }
 
 int show_command(const Arguments& args, const Context& context) {

@@ -8,7 +8,6 @@
 #include "burnish/base/atomic.h"
 #include "burnish/base/format.h"
 #include "burnish/report/bench.h"
-#include "burnish/report/report.h"
 
 namespace burnish {
 namespace {
@@ -127,9 +126,9 @@ Bench bench_source(Source source, Data data, const std::string& dataset, BenchOp
       source.notes.emplace_back(
           "The inputs are random, so agreement says little. Give --data-dir or --data.");
     result.job.notes.insert(result.job.notes.begin(), source.notes.begin(), source.notes.end());
-    const Json report = bench_json(result);
-    const BenchView view = bench_view(report);
-    bench = {json_text(report), bench_text(view), bench_markdown(view), bench_html(view)};
+    const Summary summary = bench_summary(result);
+    bench = {json_text(bench_json(result)), summary_text(summary), summary_markdown(summary),
+             bench_html(summary)};
   });
   return bench;
 }

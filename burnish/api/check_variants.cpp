@@ -1,7 +1,6 @@
 #include "burnish/api/check_variants.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "burnish/api/job_resources.h"
 #include "burnish/api/serving.h"
@@ -58,8 +57,7 @@ std::string probe_fault(Package::State& state, size_t index, const Probe& probe)
 
 // Nothing if there is no answer to synthetic input.
 std::optional<Probe> probe_of(Package::State& state, const LoadedVariant& reference) {
-  Probe probe;
-  Json::parse(state.report).at("samples").at("shapes").get_to(probe.shapes);
+  Probe probe{.shapes = state.report.typical_shapes};
   try {
     Runtime& runtime = *state.sessions.get(state).runtime(state.variants.size());
     const TensorMap inputs = probe_inputs(probe, state.inputs);
@@ -86,7 +84,7 @@ std::string check_last_variant(Package::State& state, const std::string& where) 
       "{} is not used: it was verified {}, and {}. Using its model in {} without rewrites "
       "instead; optimize the model on this machine for full speed.",
       variant_title(last), where, fault, plain.runtime);
-  plain.evidence = "null";
+  plain.evidence = nullptr;
   last = std::move(plain);
   state.sessions.get(state).serve_by_reference(index);
   return warning;

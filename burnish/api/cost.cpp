@@ -139,7 +139,7 @@ Cost cost_of_source(Source source, Data example, const CostOptions& options, con
 // Without an example or shapes, at those that the package was timed at.
 Cost cost_of_package(const fs::path& folder, const Manifest& manifest, const Data& example,
                      const CostOptions& options, const Host& host) {
-  const Json report = Json::parse(manifest.report);
+  const Report& report = manifest.machines.front().report;
   const Component& component = manifest.components.front();
   Shapes shapes = options.shapes;
   std::vector<std::string> notes;
@@ -147,16 +147,14 @@ Cost cost_of_package(const fs::path& folder, const Manifest& manifest, const Dat
     Intake intake{component.inputs};
     for (const auto& [name, path] : component.side_files) intake.side_files[name] = folder / path;
     shapes = first_shapes(open_dataset(example, intake, {}, host, notes));
-  } else if (const Json::json_pointer timed("/samples/shapes");
-             shapes.empty() && report.contains(timed)) {
-    report.at(timed).get_to(shapes);
+  } else if (shapes.empty()) {
+    shapes = report.typical_shapes;
   }
   const auto count = [&](const Variant& variant) {
     return count_onnx(read_onnx(folder / variant.files.front()), shapes, options, host);
   };
   const Variant& winner = component.variants.front();
-  CostSubject subject{report.value("source", folder.filename().string()), count(winner),
-                      winner.name};
+  CostSubject subject{report.source, count(winner), winner.name};
   if (winner.files != component.variants.back().files) {
     subject.lossless = count(component.variants.back());
   }

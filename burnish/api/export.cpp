@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "burnish/api/check_variants.h"
@@ -17,7 +16,6 @@
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/compare.h"
 #include "burnish/report/printable.h"
-#include "burnish/report/report.h"
 #include "burnish/runtime/guards.h"
 
 namespace burnish {
@@ -55,10 +53,6 @@ void check_export_options(const ExportOptions& options) {
 
 }  // namespace
 
-std::string title_of(const LoadedVariant& variant, const std::string& runtime) {
-  return printable(strf("'{}' on {}", variant.name, runtime));
-}
-
 bool hides_failures(const Deployed& deployed, const ExportOptions& options) {
   return options.to == "openvino" && deployed.settings.threads == 1;
 }
@@ -66,11 +60,9 @@ bool hides_failures(const Deployed& deployed, const ExportOptions& options) {
 ExportJob::ExportJob(const Package& package, const Data& data, const ExportOptions& options,
                      const Host& host)
     : state(package.state()), options(options), host(host), resources(host) {
-  const Json samples = Json::parse(state.report).at("samples");
   const Intake intake = intake_of(package, options.data_options, resources.scratch);
   if (std::holds_alternative<std::monostate>(data)) {
-    OptimizeOptions random;
-    samples.at("shapes").get_to(random.shapes);
+    OptimizeOptions random{.shapes = state.report.typical_shapes};
     std::vector<std::string> unheeded;
     data_ = random_dataset(intake, random, unheeded);
   } else {
@@ -78,7 +70,7 @@ ExportJob::ExportJob(const Package& package, const Data& data, const ExportOptio
   }
   std::vector<size_t> first(std::min(data_->size(), kCheckedCalls));
   std::iota(first.begin(), first.end(), 0);
-  const int batch = samples.at("batch");
+  const int batch = state.report.batch;
   const Calls calls = data_->calls(
       first, data_->batch(data_->takes_any_batch() ? std::optional(batch) : std::nullopt));
   for (const Call& call : calls) calls_.push_back(data_->feed(call));
@@ -86,7 +78,7 @@ ExportJob::ExportJob(const Package& package, const Data& data, const ExportOptio
 }
 
 std::optional<TensorMap> ExportJob::call_of(size_t rows) const {
-  const bool was_checked = Json::parse(state.report).at("gate").at("batches_checked").size() > 1;
+  const bool was_checked = state.report.batches_checked.size() > 1;
   if (!data_->takes_any_batch() || !was_checked) return std::nullopt;
   std::vector<size_t> first(std::min(data_->size(), rows));
   std::iota(first.begin(), first.end(), 0);
@@ -147,9 +139,8 @@ fs::path ExportJob::write_model(const Deployed& deployed, const Model& model,
 
 std::string ExportJob::mismatch(const Deployed& deployed, const fs::path& file) {
   const LoadedVariant& variant = state.variants[deployed.variant];
-  const Json gate = Json::parse(state.report).at("gate");
   const Tolerance tolerance =
-      deployed.on_engine() ? Tolerance() : Tolerance{gate.at("atol"), gate.at("rtol")};
+      deployed.on_engine() ? Tolerance() : Tolerance{state.report.atol, state.report.rtol};
   const auto standalone = make_worker(kStandaloneEngine, host.libraries, resources.limits);
   Runtime& loader = deployed.on_engine() ? *standalone : runtime(deployed.runtime);
   const auto packaged = runtime(variant.runtime).prepare(variant.model, variant.settings);
@@ -190,7 +181,7 @@ void ExportJob::check(const Deployed& deployed, const fs::path& file) {
           ? "Give --to onnx, or for Triton --backend onnxruntime"
           : strf("Optimize the model with --runtime {}, and export that package", deployed.runtime);
   throw Unsupported(strf("{} does not answer as the package does, so nothing was written: {}\n{}.",
-                         title_of(state.variants[deployed.variant], deployed.runtime), fault,
+                         variant_title(state.variants[deployed.variant], deployed.runtime), fault,
                          next_step));
 }
 
@@ -217,7 +208,7 @@ Exported ExportJob::finish(const Deployed& deployed, std::vector<fs::path> files
   summary += strf(
       "Exported {}, in {} with {}. It was loaded and run beside the package on {}: the "
       "largest difference is {:.2g}.\n",
-      title_of(variant, deployed.runtime), deployed.settings.precision,
+      variant_title(variant, deployed.runtime), deployed.settings.precision,
       counted(static_cast<uint64_t>(deployed.settings.threads), "thread"),
       counted(calls_.size(), "call"), largest_difference_);
   return {std::move(files), json_text(report), summary};

@@ -23,9 +23,6 @@ struct Deployed {
   bool on_engine() const { return !traits_of(runtime).stock; }
 };
 
-// "'int8' on openvino"
-std::string title_of(const LoadedVariant& variant, const std::string& runtime);
-
 // On one thread, a synchronous call of OpenVINO that fails returns the last call's outputs.
 // Triton's calls are asynchronous.
 bool hides_failures(const Deployed& deployed, const ExportOptions& options);

@@ -43,11 +43,10 @@ Deployed ExportJob::first_as_verified(const std::vector<std::string>& faults,
   if (traits_of(runtime).stock)
     return {variants.size() - 1, runtime, {variants.back().settings.threads}};
   const auto own = std::ranges::find(variants, runtime, &Variant::runtime);
-  const std::string reason =
-      own == variants.end()
-          ? "its winner is " + title_of(variants.front(), variants.front().runtime)
-          : strf("{} is left out, as {}", title_of(*own, runtime),
-                 faults[static_cast<size_t>(own - variants.begin())]);
+  const std::string reason = own == variants.end()
+                                 ? "its winner is " + variant_title(variants.front())
+                                 : strf("{} is left out, as {}", variant_title(*own),
+                                        faults[static_cast<size_t>(own - variants.begin())]);
   throw Unsupported(
       strf("the package has no variant to export for Burnish's engine: {}.\nOptimize the model "
            "with --runtime {}, or export it for a stock runtime.",
@@ -135,7 +134,7 @@ double ExportJob::time_ratio(const Deployed& first, const Deployed& second,
 void ExportJob::note_cost(const Deployed& deployed, const std::string& reason) {
   const LoadedVariant& winner = state.variants.front();
   std::string note =
-      strf("This is not the package's winner, {}: {}.", title_of(winner, winner.runtime), reason);
+      strf("This is not the package's winner, {}: {}.", variant_title(winner), reason);
   if (winner.skipped.empty() && takes(winner, usual_call())) {
     relative_time_ =
         time_ratio({0, winner.runtime, winner.settings}, deployed, "Racing the winner");

@@ -38,18 +38,12 @@ Json settings_json(const ExportJob& job, const Deployed& deployed,
                    const std::vector<std::string>& files) {
   const LoadedVariant& variant = job.state.variants[deployed.variant];
   const bool as_verified = deployed.runtime == variant.runtime;
-  return {{"kind", kExportKind},
-          {"schema", kReportSchema},
-          {"burnish", kVersion},
-          {"files", files},
-          {"name", variant.name},
-          {"lossless", variant.lossless},
-          {"runtime", deployed.runtime},
-          {"settings", deployed.settings},
-          {"inputs", job.state.inputs},
-          {"outputs", job.state.outputs},
-          {"hardware", variant.hardware},
-          {"evidence", as_verified ? Json::parse(variant.evidence) : Json()}};
+  return {{"kind", kExportKind},          {"schema", kReportSchema},
+          {"burnish", kVersion},          {"files", files},
+          {"name", variant.name},         {"lossless", variant.lossless},
+          {"runtime", deployed.runtime},  {"settings", deployed.settings},
+          {"inputs", job.state.inputs},   {"outputs", job.state.outputs},
+          {"hardware", variant.hardware}, {"evidence", as_verified ? variant.evidence : Json()}};
 }
 
 fs::path write_ir(ExportJob& job, const Deployed& deployed, const fs::path& folder) {

@@ -176,9 +176,7 @@ int verified_batch(const ExportJob& job, const Deployed& deployed) {
 }
 
 void measure_batches(ExportJob& job, Session& session, int most, TritonModel& model) {
-  const Json limit = Json::parse(job.state.report).value("latency_limit", Json());
-  const double longest =
-      limit.is_null() ? kLongestCall : limit.at("milliseconds").get<double>() / 1e3;
+  const double longest = job.state.report.max_latency.value_or(kLongestCall);
   const int last = job.options.max_batch.value_or(std::min(most, 64));
   std::vector<int> batches = {1, 4, 16};
   std::erase_if(batches, [&](int batch) { return batch >= last; });

@@ -2,8 +2,6 @@
 
 #include "burnish/api/merge.h"
 
-#include <nlohmann/json.hpp>
-
 #include "burnish/api/job_resources.h"
 #include "burnish/api/optimize.h"
 #include "burnish/api/package.h"
@@ -12,6 +10,7 @@
 #include "burnish/base/hash.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/compare.h"
+#include "burnish/package/build.h"
 #include "burnish/package/machines.h"
 #include "burnish/package/same_model.h"
 
@@ -22,18 +21,17 @@ namespace {
 constexpr Tolerance kSameModel{0.01, 0.01};
 
 TensorMap synthetic_call(const PackageFolder& package) {
-  Probe probe;
-  Json::parse(package.manifest.report).at("samples").at("shapes").get_to(probe.shapes);
-  return probe_inputs(probe, package.manifest.components.front().inputs);
+  const Manifest& manifest = package.manifest;
+  return probe_inputs({.shapes = manifest.machines.front().report.typical_shapes},
+                      manifest.components.front().inputs);
 }
 
 // Nothing if the model has no answer.
-template <typename Prepare>
-std::optional<TensorMap> answer_of(const Prepare& prepare, const TensorMap& inputs,
-                                   const Host& host) {
+std::optional<TensorMap> answer_of(const fs::path& folder, const Variant& model, bool generates,
+                                   const TensorMap& inputs, const Host& host) {
   try {
     const auto runtime = make_worker(kReferenceRuntime, host.libraries);
-    return prepare(*runtime)->run(inputs);
+    return open_stored(*runtime, folder, model, generates)->run(inputs);
   } catch (const RuntimeFailure& failure) {
     excuse(failure);
     return std::nullopt;
@@ -42,14 +40,9 @@ std::optional<TensorMap> answer_of(const Prepare& prepare, const TensorMap& inpu
 
 std::optional<TensorMap> lossless_answer(const PackageFolder& package, const TensorMap& inputs,
                                          const Host& host) {
-  const Variant lossless = variants_of(package.manifest, 0).back();
-  const fs::path model = package.path / lossless.files.front();
-  const fs::path encoder = lossless.encoder.empty() ? "" : package.path / lossless.encoder.front();
-  const bool generates = std::ranges::count(package.manifest.features, kGeneration) > 0;
-  const auto prepare = [&](Runtime& runtime) {
-    return generates ? runtime.prepare_decoder(model, encoder, {}) : runtime.prepare(model, {});
-  };
-  return answer_of(prepare, inputs, host);
+  Variant lossless = variants_of(package.manifest, 0).back();
+  lossless.settings = {};
+  return answer_of(package.path, lossless, package.manifest.has_feature(kGeneration), inputs, host);
 }
 
 bool disagree(const std::optional<TensorMap>& a, const std::optional<TensorMap>& b) {
@@ -87,30 +80,29 @@ std::shared_ptr<Package::State> merged(const std::vector<Package>& packages,
     folders.emplace_back(packages[i].state().folder).manifest.machines.resize(1);
   for (const Package& package : packages) folders.push_back(package.state().folder);
   auto state = std::make_shared<Package::State>();
-  const fs::path folder = fs::canonical(state->scratch.emplace().path()) / "package";
-  state->folder = merge_packages(folders, folder);
-  std::set<std::string>& inherited = state->folder.inherited;
+  state->folder = merge_packages(folders, state->new_folder());
+  std::vector<Report>& inherited = state->folder.inherited;
   for (const Package& package : packages) {
     const PackageFolder& own = package.state().folder;
-    inherited.insert(own.inherited.begin(), own.inherited.end());
+    inherited.insert(inherited.end(), own.inherited.begin(), own.inherited.end());
     for (size_t i = 1; newest_first && i < own.manifest.machines.size(); ++i)
-      inherited.insert(own.manifest.machines[i].report);
+      inherited.push_back(own.manifest.machines[i].report);
   }
   return state;
 }
 
 // What was left at its default is as the package was made.
-OptimizeOptions inherited(OptimizeOptions options, const Json& report) {
+OptimizeOptions inherited(OptimizeOptions options, const Report& report) {
   const OptimizeOptions made = options_made_with(report, options.metric_function);
   const OptimizeOptions defaults;
   if (!options.max_drop) options.max_drop = made.max_drop;
   if (options.metric.empty() && !options.metric_function) options.metric = made.metric;
   if (options.atol == defaults.atol) options.atol = made.atol;
   if (options.rtol == defaults.rtol) options.rtol = made.rtol;
-  if (options.goal == defaults.goal) options.goal = report.value("goal", defaults.goal);
-  if (options.goal == "throughput" && !options.max_latency) options.max_latency = made.max_latency;
-  if (options.goal != "throughput" && !options.batch && options.shapes.empty())
-    options.batch = made.batch;
+  if (options.goal == defaults.goal) options.goal = report.goal.name;
+  const bool tunes_load = goal_named(options.goal).tunes_load;
+  if (tunes_load && !options.max_latency) options.max_latency = made.max_latency;
+  if (!tunes_load && !options.batch && options.shapes.empty()) options.batch = made.batch;
   return options;
 }
 
@@ -129,9 +121,8 @@ bool is_another_model(const fs::path& onnx, const PackageFolder& package, const 
                 [&](const ValueInfo& input) { return graph.constants.contains(input.name); });
   if (graph.inputs != package.manifest.components.front().inputs) return true;
   const auto inputs = synthetic_call_if_any(package);
-  const auto prepare = [&](Runtime& runtime) { return runtime.prepare(onnx, {}); };
-  return inputs &&
-         disagree(answer_of(prepare, *inputs, host), lossless_answer(package, *inputs, host));
+  return inputs && disagree(answer_of("", {.files = {onnx.string()}}, false, *inputs, host),
+                            lossless_answer(package, *inputs, host));
 }
 
 Package merge(const std::vector<Package>& packages, const Host& host) {
@@ -156,26 +147,26 @@ Package optimize(const Package& package, const Data& data, const OptimizeOptions
         "a package that generates text lacks the source that it is judged against.\nOptimize the "
         "source on this machine, and join the packages with burnish.merge.");
   }
-  if (std::ranges::count(state.folder.manifest.features, kInexact) > 0) {
+  if (state.folder.manifest.has_feature(kInexact)) {
     throw Unsupported(
         "the package has no lossless version to judge against, as its export is inexact.\nOptimize "
         "the source model on this machine, and save it to the same folder.");
   }
-  const Json report = Json::parse(state.report);
-  const OptimizeOptions options = inherited(given, report);
+  const OptimizeOptions options = inherited(given, state.report);
   if (std::holds_alternative<std::monostate>(data) && options.max_drop) {
     throw InputError(
         "the package has a budget, which only real samples can show to be held.\nGive them with "
         "--data.");
   }
-  Source source{.name = report.at("source"), .side_files = state.side_files, .call = state.call};
+  Source source{.name = state.report.source,
+                .side_files = state.side_files,
+                .call = json_text(state.call.json)};
   source.model = read_onnx(state.variants.back().model, &source.files);
   source.model.graph.inputs = state.inputs;
-  if (const Json& fitted = report.at("gate").at("temperature"); fitted.is_number())
-    source.temperature = fitted.get<double>();
+  source.temperature = state.report.temperature;
   auto both = merged({optimize(std::move(source), data, options, host), package});
   for (const Machine& machine : state.folder.manifest.machines)
-    both->folder.inherited.insert(machine.report);
+    both->folder.inherited.push_back(machine.report);
   return open_new_package(std::move(both), host);
 }
 

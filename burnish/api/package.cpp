@@ -1,7 +1,6 @@
 #include "burnish/api/package.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "burnish/api/check_variants.h"
 #include "burnish/api/job_resources.h"
@@ -11,7 +10,6 @@
 #include "burnish/package/build.h"
 #include "burnish/package/machines.h"
 #include "burnish/report/printable.h"
-#include "burnish/report/report.h"
 
 namespace burnish {
 namespace {
@@ -42,25 +40,25 @@ bool mixes_samples(const LoadedVariant& variant, const LoadedVariant& lossless) 
   return own > 0 && own > count(lossless);
 }
 
-// Fills the state from its folder. No runtime's library is loaded yet.
-void open_variants(Package::State& state, std::optional<int> threads, int cores, const Host& host) {
+// Fills the state from one machine of its folder. No runtime's library is loaded yet.
+void open_variants(Package::State& state, size_t machine, int cores, const Host& host) {
   const Manifest& manifest = state.folder.manifest;
   const Component& component = manifest.components.front();
   state.inputs = component.inputs;
   state.outputs = component.outputs;
-  state.report = manifest.machines.at(state.machine).report;
+  state.report = manifest.machines.at(machine).report;
   state.call = component.call;
-  state.generates = std::ranges::count(manifest.features, kGeneration) > 0;
+  state.generates = manifest.has_feature(kGeneration);
   for (const auto& [name, path] : component.side_files) {
     state.side_files[name] = state.folder.path / path;
   }
 
   state.libraries = host.libraries;
-  for (const Variant& stored : variants_of(manifest, state.machine)) {
+  for (const Variant& stored : variants_of(manifest, machine)) {
     LoadedVariant variant{stored, state.folder.path / stored.files.front()};
-    for (const std::string& path : stored.files) variant.bytes += manifest.files.at(path).bytes;
     if (!stored.encoder.empty()) variant.encoder_model = state.folder.path / stored.encoder.front();
-    variant.settings.threads = std::min(threads.value_or(stored.settings.threads), cores);
+    variant.settings.threads =
+        std::min(state.options.threads.value_or(stored.settings.threads), cores);
     if (stored.settings.streams > 1) {
       const int threads_each = stored.settings.threads / stored.settings.streams;
       variant.settings.streams = std::max(variant.settings.threads / threads_each, 1);
@@ -76,6 +74,10 @@ void open_variants(Package::State& state, std::optional<int> threads, int cores,
 Package::State::State() = default;
 
 Package::State::~State() = default;
+
+std::string variant_title(const Variant& variant, const std::string& runtime) {
+  return printable(strf("'{}' on {}", variant.name, runtime.empty() ? variant.runtime : runtime));
+}
 
 void require_variants(const Package::State& state, std::string_view done) {
   if (!state.variants.empty()) return;
@@ -98,17 +100,17 @@ const std::vector<ValueInfo>& Package::inputs() const { return state_->inputs; }
 
 const std::vector<ValueInfo>& Package::outputs() const { return state_->outputs; }
 
-std::string Package::report() const { return state_->report; }
+std::string Package::report() const { return json_text(state_->report.json); }
 
-std::string Package::summary() const { return report_text(Json::parse(state_->report)); }
+std::string Package::summary() const { return report_text(state_->report); }
 
 Package make_package(const Result& result, const SideFiles& side_files, const Host& host,
                      const FrameworkModel* framework, const std::string& call) {
   const auto in_worker = [&](const std::string& name) { return make_worker(name, host.libraries); };
   auto state = std::make_shared<Package::State>();
-  state->call = call;
+  if (const std::string& text = framework ? framework->call : call; !text.empty())
+    Json::parse(text).get_to(state->call);
   if (framework) {
-    state->call = framework->call;
     const Candidate& winner = result.candidates[result.winner];
     for (const FrameworkRunner& runner : framework->runners) {
       if (runner.runtime->name() != winner.runtime || framework->generation) continue;
@@ -118,20 +120,20 @@ Package make_package(const Result& result, const SideFiles& side_files, const Ho
   if (result.shipped.empty()) {
     state->inputs = result.inputs;
     state->outputs = result.outputs;
-    state->report = json_text(report_json(result));
+    state->report = search_report(result);
     state->export_failure = result.export_failure;
     return Package(std::move(state));
   }
-  const fs::path folder = fs::canonical(state->scratch.emplace().path()) / "package";
-  state->folder = build_package(
-      result, folder, {.side_files = side_files, .call = state->call, .runtime = in_worker});
+  state->folder =
+      build_package(result, state->new_folder(),
+                    {.side_files = side_files, .call = state->call, .runtime = in_worker});
   return open_new_package(std::move(state), host);
 }
 
 Package open_new_package(std::shared_ptr<Package::State> state, const Host& host) {
   state->folder.is_fresh = true;
   state->options.machine = state->folder.manifest.machines.front().name;
-  open_variants(*state, std::nullopt, this_hardware().cores, host);
+  open_variants(*state, 0, this_hardware().cores, host);
   return Package(std::move(state));
 }
 
@@ -153,7 +155,7 @@ Package open_package(std::shared_ptr<Package::State> state, const LoadOptions& o
                      const Host& host, const std::string& name) {
   const Hardware hardware = this_hardware();
   state->options = options;
-  state->machine = choose_machine(state->folder.manifest, options.machine, hardware, [&] {
+  const size_t machine = choose_machine(state->folder.manifest, options.machine, hardware, [&] {
     const ForkDelay delay;
     return serving_runtime(kCuda, host.libraries)->availability().available;
   });
@@ -161,7 +163,7 @@ Package open_package(std::shared_ptr<Package::State> state, const LoadOptions& o
     warn(host, strf("{} threads were asked for; using {}, one for each usable core.",
                     *options.threads, hardware.cores));
   }
-  open_variants(*state, options.threads, hardware.cores, host);
+  open_variants(*state, machine, hardware.cores, host);
   check_variants(*state, hardware, host, name);
   return Package(std::move(state));
 }

@@ -14,15 +14,12 @@
 #include "burnish/runtime/decoder.h"
 #include "burnish/runtime/fork.h"
 #include "burnish/runtime/framework.h"
-#include "burnish/runtime/json.h"
-#include "burnish/search/result.h"
 
 namespace burnish {
 
 // A variant of the manifest, on this machine. Its threads and streams are those that it has here.
 struct LoadedVariant : Variant {
   fs::path model;          // absolute
-  uint64_t bytes = 0;      // of the model and its external data
   std::string skipped;     // why run() does not use it; empty if it does
   fs::path encoder_model;  // absolute, or empty
   // It quantizes a whole call by one range, so it serves only single samples.
@@ -37,9 +34,11 @@ struct Package::State {
   State& operator=(const State&) = delete;
   ~State();
 
-  std::optional<SharedScratch> scratch;  // holds the folder of a package that was not loaded
+  // For a package that was not loaded. It goes with the state.
+  fs::path new_folder() { return fs::canonical(scratch.emplace().path()) / "package"; }
+
+  std::optional<SharedScratch> scratch;
   PackageFolder folder;
-  size_t machine = 0;  // of the manifest, whose variants and report these are
 
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
@@ -49,8 +48,8 @@ struct Package::State {
   std::atomic<size_t> unchecked_from = SIZE_MAX;
   std::mutex checking;
   SideFiles side_files;  // absolute
-  std::string report;    // JSON
-  std::string call;      // JSON: how arguments map to inputs
+  Report report;
+  CallConvention call;
   bool generates = false;
 
   // A framework's runner that won, for the framework's own package to take. It cannot be saved.
@@ -62,8 +61,12 @@ struct Package::State {
   PerProcess<Sessions> sessions;
 };
 
+// "'int8 static' on openvino", in its own runtime unless another is given.
+std::string variant_title(const Variant& variant, const std::string& runtime = "");
+
 // Writes Result::shipped as a complete package in a scratch folder, so the candidates' files may go
-// afterwards. It runs each shipped variant once in a worker, for its probe.
+// afterwards. It runs each shipped variant once in a worker, for its probe. `call` is the JSON of a
+// CallConvention, if the arguments are not named and no framework gives one.
 Package make_package(const Result& result, const SideFiles& side_files, const Host& host,
                      const FrameworkModel* framework = nullptr, const std::string& call = "");
 
@@ -82,7 +85,7 @@ Package open_new_package(std::shared_ptr<Package::State> state, const Host& host
 Package merge_machines(const std::vector<Package>& packages, bool newest_first, const Host& host);
 
 // Those that the report's gate and race had. Throws InputError if it needs a metric function.
-OptimizeOptions options_made_with(const Json& report, const MetricFunction& function);
+OptimizeOptions options_made_with(const Report& report, const MetricFunction& function);
 
 // Throws Unsupported if the package has only a framework's runner, and so cannot be `done`.
 void require_variants(const Package::State& state, std::string_view done);

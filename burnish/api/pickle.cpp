@@ -23,7 +23,7 @@ PackedPackage pack(const Package& package) {
 
 Package unpack(const PackedPackage& packed, const Host& host) {
   auto state = std::make_shared<Package::State>();
-  const fs::path folder = fs::canonical(state->scratch.emplace().path()) / "package";
+  const fs::path folder = state->new_folder();
   const Manifest manifest = parse_manifest(packed.manifest, folder);
   for (const auto& [name, bytes] : packed.files) {
     if (!manifest.files.contains(name)) continue;

@@ -100,11 +100,11 @@ Profile profile(const Package& package, const Data& data, const ProfileOptions& 
   const Package::State& state = package.state();
   require_one_call(state, "profiled");
   OptimizeOptions options = sample_options(given, data);
-  const Json report = Json::parse(state.report);
+  const Report& report = state.report;
   const bool random = std::holds_alternative<std::monostate>(data);
   if (!options.batch && options.shapes.empty()) {
-    options.batch = report.at("samples").at("batch");
-    if (random) report.at("samples").at("shapes").get_to(options.shapes);
+    options.batch = report.batch;
+    if (random) options.shapes = report.typical_shapes;
   }
   ScratchFolder scratch;
   std::vector<std::string> notes;
@@ -117,7 +117,7 @@ Profile profile(const Package& package, const Data& data, const ProfileOptions& 
   settings.threads /= std::exchange(settings.streams, 1);
   if (!given.runtime.empty() && given.runtime != variant.runtime) settings.precision = "f32";
   JobResources resources(host);
-  return measure({.source = report.at("source"),
+  return measure({.source = report.source,
                   .variant = variant.name,
                   .runtime = variant.runtime,
                   .settings = settings,

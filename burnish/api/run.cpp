@@ -1,6 +1,5 @@
 #include "burnish/api/run.h"
 
-#include <nlohmann/json.hpp>
 #include <numeric>
 #include <set>
 #include <utility>
@@ -75,7 +74,7 @@ size_t run_to_file(const Package& package, const Data& data, const DataOptions& 
   ScratchFolder scratch;
   const Dataset dataset = open_dataset(data, intake_of(package, options, scratch), {}, host, notes);
   for (const std::string& note : notes) warn(host, note);
-  if (!batch) batch = nlohmann::json::parse(state.report).at("samples").at("batch");
+  if (!batch) batch = state.report.batch;
 
   std::vector<size_t> all(dataset.size());
   std::iota(all.begin(), all.end(), 0);

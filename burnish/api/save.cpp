@@ -32,13 +32,8 @@ void check_default_package(const std::string& model, const fs::path& folder, con
   std::error_code ignored;
   const bool is_onnx = model.ends_with(".onnx") && fs::is_regular_file(model, ignored);
   if (!is_package(folder)) return;
-  PackageFolder older;
-  try {
-    older = read_manifest(folder);
-  } catch (const InputError&) {
-    fail_as_another_models(folder);
-  }
-  if (is_onnx && is_another_model(model, older, host)) fail_as_another_models(folder);
+  const std::optional<PackageFolder> older = package_at(folder);
+  if (!older || (is_onnx && is_another_model(model, *older, host))) fail_as_another_models(folder);
 }
 
 }  // namespace burnish

@@ -6,7 +6,6 @@
 
 #include "burnish/api/check_variants.h"
 #include "burnish/base/format.h"
-#include "burnish/report/printable.h"
 
 namespace burnish {
 namespace {
@@ -160,10 +159,6 @@ void Sessions::serve_by_reference(size_t index) {
   close(index);
   slots_[index].runtime = slots_.back().runtime;
   slots_[index].refusal.clear();
-}
-
-std::string variant_title(const Variant& variant) {
-  return printable(strf("'{}' on {}", variant.name, variant.runtime));
 }
 
 std::string faults_of(const std::vector<LoadedVariant>& variants) {

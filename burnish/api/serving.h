@@ -47,8 +47,6 @@ class Sessions {
   std::vector<Slot> slots_;
 };
 
-// "'int8 static' on openvino"
-std::string variant_title(const Variant& variant);
 // Why each variant that is skipped is so.
 std::string faults_of(const std::vector<LoadedVariant>& variants);
 

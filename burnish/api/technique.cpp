@@ -80,8 +80,8 @@ Changed change(const std::string& name, std::shared_ptr<const Framework> model, 
     if (const std::string limits = limits_text(winner.settings.shape_ranges, result.inputs);
         !limits.empty())
       result.notes.push_back(strf("It was checked with {}, and refuses other sizes.", limits));
-    const Json report = change_json(result, applied.failures);
-    changed = {applied.failures.empty(), json_text(report), report_text(report)};
+    const Report report = change_report(result, applied.failures);
+    changed = {applied.failures.empty(), json_text(report.json), report_text(report)};
     if (!changed.passed) return;
     // The mapping outlives the scratch folder.
     const auto made = std::make_shared<Model>(read_onnx(winner.files.front()));

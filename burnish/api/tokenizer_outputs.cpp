@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "burnish/api/package.h"
 #include "burnish/base/format.h"
@@ -24,18 +23,17 @@ bool holds_only(const Tensor& tensor, double wanted) {
 
 // Whether the source would answer the same without this array, which is no input. An ONNX model
 // has no other arguments. A framework's call lists those that were found to change nothing.
-bool is_spare(const Json& call, const std::string& name, const Tensor& tensor) {
-  if (call.contains("spare") && call.at("spare").contains(name)) {
-    const Json& neutral = call.at("spare").at(name);
-    if (neutral.is_null() || holds_only(tensor, neutral.get<double>())) return true;
+bool is_spare(const CallConvention& call, const std::string& name, const Tensor& tensor) {
+  if (call.spare.contains(name)) {
+    const std::optional<double> neutral = call.spare.at(name);
+    if (!neutral || holds_only(tensor, *neutral)) return true;
     throw InputError(
         strf("the package was made without '{}', and values other than {} change its source's "
              "answer.\nOptimize the model with samples that have it.",
-             name, neutral.dump()));
+             name, *neutral));
   }
-  if (std::ranges::count(kDescriptions, name) > 0)
-    return !call.value("defaults", Json::object()).contains(name);
-  if (call.at("kind") != "named") return false;
+  if (std::ranges::count(kDescriptions, name) > 0) return !call.defaults.contains(name);
+  if (!call.is_named) return false;
   if (name == kMask && !holds_only(tensor, 1)) {
     throw InputError(
         strf("the model has no input '{}', and would read the padding that it marks.\nGive texts "
@@ -53,10 +51,9 @@ TensorMap feed_for(const Package::State& state, const TensorMap& arrays) {
   };
   if (arrays.size() <= state.inputs.size() || !is_input(kTokens))
     return checked_feed(state.inputs, arrays);
-  const Json call = Json::parse(state.call);
   TensorMap kept = arrays;
   std::erase_if(kept, [&](const auto& array) {
-    return !is_input(array.first) && is_spare(call, array.first, array.second);
+    return !is_input(array.first) && is_spare(state.call, array.first, array.second);
   });
   return checked_feed(state.inputs, kept);
 }

@@ -1,21 +1,14 @@
-#include <nlohmann/json.hpp>
-
 #include "burnish/api/check_variants.h"
 #include "burnish/api/data.h"
 #include "burnish/api/job_resources.h"
 #include "burnish/api/package.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
-#include "burnish/report/report.h"
 #include "burnish/search/arena.h"
 #include "burnish/search/search.h"
 
 namespace burnish {
 namespace {
-
-std::optional<double> number_or_nothing(const Json& json) {
-  return json.is_number() ? std::optional(json.get<double>()) : std::nullopt;
-}
 
 std::vector<fs::path> files_of(const Package::State& state, const LoadedVariant& variant) {
   std::vector<fs::path> files;
@@ -24,35 +17,24 @@ std::vector<fs::path> files_of(const Package::State& state, const LoadedVariant&
   return files;
 }
 
-// The first packages tell it only by the variant's name.
-Loses loses_of(const LoadedVariant& variant) {
-  const bool by_name = variant.name.find(", pruned ") != std::string::npos ||
-                       variant.name.find(", merged ") != std::string::npos;
-  return Json::parse(variant.evidence).value("changes_structure", by_name) ? Loses::structure
-                                                                           : Loses::precision;
-}
-
 }  // namespace
 
-OptimizeOptions options_made_with(const Json& report, const MetricFunction& function) {
-  const Json& gate = report.at("gate");
-  OptimizeOptions options{number_or_nothing(gate.at("max_drop")), gate.at("metric"), function};
+OptimizeOptions options_made_with(const Report& report, const MetricFunction& function) {
+  OptimizeOptions options{report.max_drop, report.metric, function};
   if (options.metric == "custom" && !options.metric_function) {
     throw InputError(
         "the package was made with a metric function, which it does not store.\nCall "
         "Burnish from a program, with that function as the metric.");
   }
-  options.atol = gate.at("atol");
-  options.rtol = gate.at("rtol");
-  options.batch = report.at("samples").at("batch");
+  options.atol = report.atol;
+  options.rtol = report.rtol;
+  options.batch = report.batch;
   options.time_limit = INFINITY;
   // Sizes do not change with the machine, so that goal leaves only times to check.
-  if (report.value("goal", "") != "throughput") return options;
-  options.goal = "throughput";
-  options.batch = report.at("candidates").at(0).at("settings").at("batch");
-  if (const Json& limit = report.at("latency_limit"); !limit.is_null()) {
-    options.max_latency = limit.at("milliseconds").get<double>() / 1e3;
-  }
+  if (!report.goal.tunes_load) return options;
+  options.goal = report.goal.name;
+  options.batch = batch_of(report, report.candidates.front());
+  options.max_latency = report.max_latency;
   return options;
 }
 
@@ -66,11 +48,10 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
   const Package::State& state = package.state();
   require_one_call(state, "verified");
   check_later_variants(package.state());
-  const Json stored = Json::parse(state.report);
+  const Report& stored = state.report;
   OptimizeOptions options = options_made_with(stored, given.metric_function);
   if (given.max_drop) options.max_drop = given.max_drop;
-  const int baseline_threads = stored.at("candidates").at(0).at("settings").at("threads");
-  options.threads = std::min(baseline_threads, this_hardware().cores);
+  options.threads = std::min(stored.candidates.front().settings.threads, this_hardware().cores);
   std::vector<std::string> notes;
   ScratchFolder scratch;
   const Dataset dataset = open_dataset(data, intake_of(package, given.data_options, scratch),
@@ -85,7 +66,7 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
         "export itself loses is not counted.");
   }
   const Settings baseline{.threads = *options.threads,
-                          .batch = options.goal == "throughput" ? options.batch.value_or(1) : 0};
+                          .batch = stored.goal.tunes_load ? options.batch.value_or(1) : 0};
   std::vector<Candidate> candidates;
   std::vector<std::string> failures;
   for (const LoadedVariant& variant : state.variants) {
@@ -102,16 +83,16 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
     } else if (!is_reference) {
       candidates.push_back({variant.name, variant.runtime, variant.settings, variant.lossless,
                             files_of(state, variant)});
-      candidates.back().loses = loses_of(variant);
+      candidates.back().loses = variant.candidate.loses;
     }
   }
 
-  const Job job{.name = stored.at("source"),
+  const Job job{.name = stored.source,
                 .files = files_of(state, lossless),
                 .model = read_onnx(lossless.model),
                 .data = dataset,
                 .options = options,
-                .temperature = number_or_nothing(stored.at("gate").at("temperature")),
+                .temperature = stored.temperature,
                 .reference = resources.reference,
                 .runtimes = resources.runtimes,
                 .limits = resources.limits,
@@ -127,8 +108,8 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
   }
   failures.insert(failures.end(), check.failures.begin(), check.failures.end());
   check.result.notes.insert(check.result.notes.begin(), notes.begin(), notes.end());
-  const Json report = verification_json(check.result, failures);
-  return {failures.empty(), json_text(report), report_text(report), report_markdown(report)};
+  const Report report = verification_report(check.result, failures);
+  return {failures.empty(), json_text(report.json), report_text(report), report_markdown(report)};
 }
 
 }  // namespace burnish

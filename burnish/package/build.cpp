@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <nlohmann/json.hpp>
 
 #include "burnish/base/error.h"
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
-#include "burnish/report/report.h"
 
 namespace burnish {
 namespace {
@@ -77,8 +75,8 @@ Component component_of(const Result& result, const BuildOptions& options, Store&
       !(result.inexact_export || result.candidates.at(result.shipped.back().candidate).lossless)) {
     throw InternalError("a package must end with a lossless variant.");
   }
-  Component component{.name = "model", .inputs = result.inputs, .outputs = result.outputs};
-  if (!options.call.empty()) component.call = options.call;
+  Component component{
+      .name = "model", .inputs = result.inputs, .outputs = result.outputs, .call = options.call};
   for (const auto& [name, file] : options.side_files) {
     component.side_files[name] = store.add_copy(file, plain_extension(name));
   }
@@ -130,11 +128,7 @@ std::optional<Probe> record_probe(const Result& result, const Variant& variant,
   try {
     const TensorMap inputs = probe_inputs(probe, result.inputs);
     const auto runtime = options.runtime(variant.runtime);
-    const fs::path model = folder / variant.files[0];
-    const fs::path encoder = variant.encoder.empty() ? "" : folder / variant.encoder[0];
-    const auto session = result.new_tokens == 0
-                             ? runtime->prepare(model, variant.settings)
-                             : runtime->prepare_decoder(model, encoder, variant.settings);
+    const auto session = open_stored(*runtime, folder, variant, result.new_tokens > 0);
     probe.outputs = probe_outputs(probe.seed, session->run(inputs));
   } catch (const InternalError&) {
     throw;
@@ -163,20 +157,23 @@ PackageFolder write_package(Result& result, const fs::path& folder, const BuildO
              variant.name, variant.runtime));
   }
 
-  const Json report = report_json(result);
-  for (size_t i = 0; i < variants.size(); ++i) {
-    variants[i].evidence = json_text(report.at("candidates").at(result.shipped[i].candidate));
-  }
-  manifest.report = json_text(report);
-  manifest.machines = {{result.machine, std::string(kReportName), manifest.report}};
+  const Report report = search_report(result);
+  for (size_t i = 0; i < variants.size(); ++i)
+    variants[i].evidence = report.json.at("candidates").at(result.shipped[i].candidate);
+  manifest.machines = {{result.machine, std::string(kReportName), report}};
   store.add_text(kReportName, report_html(report, variants.front().files.front()));
-
-  const std::string text = manifest_text(manifest);
-  write_file(folder / kManifestName, text);
-  return {folder, text, parse_manifest(text, folder)};
+  return write_manifest(manifest, folder);
 }
 
 }  // namespace
+
+std::unique_ptr<Session> open_stored(Runtime& runtime, const fs::path& folder,
+                                     const Variant& variant, bool generates) {
+  const fs::path model = folder / variant.files.front();
+  if (!generates) return runtime.prepare(model, variant.settings);
+  const fs::path encoder = variant.encoder.empty() ? "" : folder / variant.encoder.front();
+  return runtime.prepare_decoder(model, encoder, variant.settings);
+}
 
 PackageFolder build_package(Result result, const fs::path& folder, const BuildOptions& options) {
   try {

@@ -128,6 +128,14 @@ PackageFolder read_manifest(const fs::path& folder) {
   return package;
 }
 
+std::optional<PackageFolder> package_at(const fs::path& folder) {
+  try {
+    return read_manifest(folder);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
 PackageFolder read_package(const fs::path& folder) {
   PackageFolder package = read_manifest(folder);
   for (const auto& [path, stored] : package.manifest.files) {
@@ -143,23 +151,27 @@ void check_package_target(const fs::path& target) {
   }
   check_folder_target(target);
   check_replaceable_by_package(resolve_target(target));
-  if (!is_package(target)) return;
-  // A later version's package is refused, since its winners could be neither merged nor judged.
-  try {
-    read_manifest(target);
-  } catch (const InputError&) {
-    return;
+  // It throws for a later version's package, whose winners could be neither merged nor judged.
+  if (is_package(target)) package_at(target);
+}
+
+PackageFolder write_manifest(const Manifest& manifest, const fs::path& folder) {
+  const std::string text = manifest_text(manifest);
+  write_file(folder / kManifestName, text);
+  return {folder, text, parse_manifest(text, folder)};
+}
+
+void copy_stored_file(const PackageFolder& package, const std::string& path, const fs::path& to) {
+  fs::create_directories(to.parent_path());
+  if (!fs::exists(package.path / path) ||
+      copy_and_hash(package.path / path, to) != package.manifest.files.at(path).hash) {
+    fail_as_damaged(package.path, path, "has changed since it was loaded");
   }
 }
 
 void copy_package(const PackageFolder& package, const fs::path& folder) {
-  for (const auto& [path, stored] : package.manifest.files) {
-    fs::create_directories((folder / path).parent_path());
-    if (!fs::exists(package.path / path) ||
-        copy_and_hash(package.path / path, folder / path) != stored.hash) {
-      fail_as_damaged(package.path, path, "has changed since it was loaded");
-    }
-  }
+  for (const auto& [path, stored] : package.manifest.files)
+    copy_stored_file(package, path, folder / path);
   write_file(folder / kManifestName, package.text);
 }
 

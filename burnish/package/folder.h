@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -20,7 +20,7 @@ struct PackageFolder {
   Manifest manifest;
   // The reports of the package that this one was optimized from. Their machines are no news, and
   // saving them replaces nothing.
-  std::set<std::string> inherited;
+  std::vector<Report> inherited;
   // Whether it comes straight from a search. Only then may it give way to an older winner.
   bool is_fresh = false;
 };
@@ -30,6 +30,8 @@ bool is_package(const fs::path& folder);
 
 // Reads the manifest alone.
 PackageFolder read_manifest(const fs::path& folder);
+// Likewise; nothing if it is absent, or too damaged to tell what it holds.
+std::optional<PackageFolder> package_at(const fs::path& folder);
 
 // Reads the manifest and checks every file against its hash. It loads no runtime.
 PackageFolder read_package(const fs::path& folder);
@@ -41,7 +43,11 @@ void check_replaceable_by_package(const fs::path& folder);
 // Throws NameTaken, for a name that Burnish chose.
 [[noreturn]] void fail_as_another_models(const fs::path& target);
 
-// Into a new folder, checking each file again.
+// Completes a new folder that has the manifest's files.
+PackageFolder write_manifest(const Manifest& manifest, const fs::path& folder);
+
+// Both check each file again. The package goes into a new folder.
+void copy_stored_file(const PackageFolder& package, const std::string& path, const fs::path& to);
 void copy_package(const PackageFolder& package, const fs::path& folder);
 
 // The target is then the old one or all of the new. update_package keeps what the old one knew.

@@ -1,13 +1,11 @@
 #include "burnish/package/machines.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <tuple>
 
 #include "burnish/backends/backends.h"
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
-#include "burnish/base/hash.h"
 #include "burnish/package/same_model.h"
 #include "burnish/report/printable.h"
 
@@ -46,19 +44,12 @@ bool has_unknown_parts(const Manifest& manifest) {
          std::ranges::any_of(manifest.components.front().variants, is_unknown);
 }
 
-// `spare` depends on the samples, and `code` on the libraries of the machine.
+// The code's fingerprint counts only where no hash shows them to be of one model.
 bool have_same_call(const PackageFolder& first, const PackageFolder& other) {
-  auto a = nlohmann::json::parse(first.manifest.components.front().call);
-  auto b = nlohmann::json::parse(other.manifest.components.front().call);
-  if (!a.is_object() || !b.is_object()) return a == b;
-  const bool code_counts =
-      a.contains("code") && b.contains("code") && !has_model_hash(first, model_hashes(other));
-  for (nlohmann::json* call : {&a, &b}) {
-    call->erase("spare");
-    if (!code_counts) call->erase("code");
-    if ((*call)["written"].empty()) call->erase("written");
-  }
-  return a == b;
+  const CallConvention& a = first.manifest.components.front().call;
+  const CallConvention& b = other.manifest.components.front().call;
+  return have_same_arguments(a, b) && (a.code.empty() || b.code.empty() || a.code == b.code ||
+                                       has_model_hash(first, model_hashes(other)));
 }
 
 // One module's export may be exact on one machine and not on another.
@@ -105,8 +96,7 @@ class Merger {
     const Kind kind = kind_of(package.manifest, machine);
     if (std::ranges::any_of(kinds_, [&](const Kind& kept) { return is_same(kept, kind); })) return;
     for (const std::string& feature : package.manifest.features) {
-      if (std::ranges::count(manifest_.features, feature) == 0)
-        manifest_.features.push_back(feature);
+      if (!manifest_.has_feature(feature)) manifest_.features.push_back(feature);
     }
     for (Variant& variant : variants_of(package.manifest, machine)) {
       for (const auto* files : {&variant.files, &variant.encoder}) {
@@ -123,23 +113,16 @@ class Merger {
     kinds_.push_back(kind);
   }
 
-  PackageFolder finish() {
-    manifest_.report = manifest_.machines.front().report;
-    const std::string text = manifest_text(manifest_);
-    write_file(folder_ / kManifestName, text);
-    return {folder_, text, parse_manifest(text, folder_)};
-  }
+  PackageFolder finish() const { return write_manifest(manifest_, folder_); }
 
  private:
   void copy(const PackageFolder& package, const std::string& from, const std::string& to) {
     const StoredFile& stored = package.manifest.files.at(from);
     const auto [kept, is_new] = manifest_.files.try_emplace(to, stored);
-    if (is_new) fs::create_directories((folder_ / to).parent_path());
-    if ((is_new ? copy_and_hash(package.path / from, folder_ / to) : kept->second.hash) !=
-        stored.hash) {
-      throw InputError(strf("{}: '{}' has changed since it was loaded.\nLoad the package again.",
-                            package.path.string(), from));
-    }
+    if (is_new) copy_stored_file(package, from, folder_ / to);
+    if (kept->second.hash != stored.hash)
+      throw InputError(
+          strf("the packages have different files at '{}'.\nOptimize the model again.", to));
   }
 
   fs::path folder_;

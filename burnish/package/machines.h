@@ -27,7 +27,7 @@ struct MachineOf {
   const PackageFolder* package = nullptr;
   size_t index = 0;
 
-  const std::string& report() const { return package->manifest.machines.at(index).report; }
+  const Report& report() const { return package->manifest.machines.at(index).report; }
 };
 
 // Whether a package has room for only one of them.

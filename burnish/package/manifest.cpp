@@ -2,18 +2,69 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
 #include "burnish/base/version.h"
+#include "burnish/report/json.h"
 #include "burnish/report/printable.h"
-#include "burnish/report/report.h"
-#include "burnish/runtime/json.h"
 
 namespace burnish {
+
+void list_fields(const Fields& field, ProbeOutput& output) {
+  field("name", output.name);
+  field("shape", output.shape);
+  field("tolerance", output.tolerance);
+  field("values", output.values);
+}
+
+void list_fields(const Fields& field, Probe& probe) {
+  field("seed", probe.seed);
+  field("shapes", probe.shapes);
+  field("outputs", probe.outputs);
+}
+
+void list_fields(const Fields& field, Variant& variant) {
+  field("name", variant.name);
+  field("requires", variant.features);
+  field("files", variant.files);
+  field("runtime", variant.runtime);
+  field("lossless", variant.lossless);
+  if (field.has("machine", variant.machine > 0)) field("machine", variant.machine);
+  // A feature may change the form of the other keys.
+  if (!unknown_features(variant.features).empty()) return;
+
+  field("runtime_version", variant.runtime_version);
+  field("settings", variant.settings);
+  field("accepts", variant.accepts);
+  if (field.has("encoder", !variant.encoder.empty())) field("encoder", variant.encoder);
+  field("hardware", variant.hardware);
+  field("evidence", variant.evidence);
+  if (field.reading()) field("evidence", variant.candidate);
+  field.nullable("probe", variant.probe);
+}
+
+void list_fields(const Fields& field, Component& component) {
+  field("name", component.name);
+  field("inputs", component.inputs);
+  field("outputs", component.outputs);
+  field("call", component.call);
+  field("side_files", component.side_files);
+  field("variants", component.variants);
+}
+
+void list_fields(const Fields& field, StoredFile& file) {
+  field("xxh128", file.hash);
+  field("bytes", file.bytes);
+}
+
+void list_fields(const Fields& field, Machine& machine) {
+  field("name", machine.name);
+  field("page", machine.page);
+  field("report", machine.report);
+}
+
 namespace {
 
 // What `requires` may name. Format 1 as it was first written needs nothing.
@@ -23,104 +74,20 @@ constexpr int kDeepestNesting = 64;
 constexpr int64_t kLargestProbe = int64_t{1} << 30;  // elements of one input
 constexpr std::string_view kChecksumKey = "\"checksum\": \"";
 
-Json probe_json(const Probe& probe) {
-  Json outputs = Json::array();
-  for (const ProbeOutput& output : probe.outputs) {
-    outputs.push_back({{"name", output.name},
-                       {"shape", output.shape},
-                       {"tolerance", output.tolerance},
-                       {"values", output.values}});
-  }
-  return {{"seed", probe.seed}, {"shapes", probe.shapes}, {"outputs", outputs}};
-}
-
-Json variant_json(const Variant& variant) {
-  Json json = {{"name", variant.name},
-               {"requires", variant.features},
-               {"files", variant.files},
-               {"runtime", variant.runtime},
-               {"runtime_version", variant.runtime_version},
-               {"settings", variant.settings},
-               {"accepts", variant.accepts},
-               {"lossless", variant.lossless},
-               {"hardware", variant.hardware},
-               {"evidence", Json::parse(variant.evidence)},
-               {"probe", variant.probe ? probe_json(*variant.probe) : Json()}};
-  if (!variant.encoder.empty()) json["encoder"] = variant.encoder;
-  if (variant.machine > 0) json["machine"] = variant.machine;
-  return json;
-}
-
-Json component_json(const Component& component) {
-  Json variants = Json::array();
-  for (const Variant& variant : component.variants) variants.push_back(variant_json(variant));
-  return {{"name", component.name},
-          {"inputs", component.inputs},
-          {"outputs", component.outputs},
-          {"call", Json::parse(component.call)},
-          {"side_files", component.side_files},
-          {"variants", variants}};
-}
-
 void require(bool condition, const std::string& fault) {
   if (!condition) throw InputError(fault);
 }
 
-Probe read_probe(const Json& json) {
-  Probe probe;
-  json.at("seed").get_to(probe.seed);
-  json.at("shapes").get_to(probe.shapes);
-  for (const auto& [name, shape] : probe.shapes) {
-    require(element_count(shape) <= kLargestProbe, strf("the probe of '{}' is too large", name));
-  }
-  for (const Json& item : json.at("outputs")) {
-    ProbeOutput& output = probe.outputs.emplace_back();
-    item.at("name").get_to(output.name);
-    item.at("shape").get_to(output.shape);
-    item.at("tolerance").get_to(output.tolerance);
-    for (const Json& value : item.at("values")) {
-      output.values.push_back(value.is_null() ? NAN : value.get<double>());
-    }
-  }
-  return probe;
-}
-
-Variant read_variant(const Json& json) {
-  Variant variant;
-  json.at("name").get_to(variant.name);
-  json.at("requires").get_to(variant.features);
-  json.at("files").get_to(variant.files);
-  json.at("runtime").get_to(variant.runtime);
-  json.at("lossless").get_to(variant.lossless);
-  variant.machine = json.value("machine", size_t{0});
+void check_variant(const Variant& variant) {
+  const Settings& settings = variant.settings;
   require(!variant.files.empty(), strf("the variant '{}' has no file", variant.name));
-  // A feature may change the form of the other keys.
-  if (!unknown_features(variant.features).empty()) return variant;
-
-  json.at("runtime_version").get_to(variant.runtime_version);
-  json.at("settings").get_to(variant.settings);
-  json.at("accepts").get_to(variant.accepts);
-  if (json.contains("encoder")) json.at("encoder").get_to(variant.encoder);
-  json.at("hardware").get_to(variant.hardware);
-  variant.evidence = json_text(json.at("evidence"));
-  if (!json.at("probe").is_null()) variant.probe = read_probe(json.at("probe"));
-  require(variant.settings.threads > 0, strf("the variant '{}' has no threads", variant.name));
-  require(variant.settings.streams > 0 && variant.settings.streams <= variant.settings.threads &&
-              variant.settings.batch >= 0,
+  require(settings.threads > 0, strf("the variant '{}' has no threads", variant.name));
+  require(settings.streams > 0 && settings.streams <= settings.threads && settings.batch >= 0,
           strf("the variant '{}' has {} streams on {} threads, at batch {}", variant.name,
-               variant.settings.streams, variant.settings.threads, variant.settings.batch));
-  return variant;
-}
-
-Component read_component(const Json& json) {
-  Component component;
-  json.at("name").get_to(component.name);
-  json.at("inputs").get_to(component.inputs);
-  json.at("outputs").get_to(component.outputs);
-  component.call = json_text(json.at("call"));
-  json.at("side_files").get_to(component.side_files);
-  for (const Json& item : json.at("variants")) component.variants.push_back(read_variant(item));
-  return component;
+               settings.streams, settings.threads, settings.batch));
+  if (!variant.probe) return;
+  for (const auto& [name, shape] : variant.probe->shapes)
+    require(element_count(shape) <= kLargestProbe, strf("the probe of '{}' is too large", name));
 }
 
 bool stays_inside(const std::string& name) {
@@ -131,13 +98,14 @@ bool stays_inside(const std::string& name) {
          });
 }
 
-void check_references(const Manifest& manifest) {
+void check_contents(const Manifest& manifest) {
   for (const auto& [path, file] : manifest.files) {
     require(stays_inside(path), strf("the path '{}' is not inside the package", path));
   }
   const auto require_listed = [&](const std::string& path) {
     require(manifest.files.contains(path), strf("the file '{}' has no hash", path));
   };
+  for (const Machine& machine : manifest.machines) require_listed(machine.page);
   require(!manifest.components.empty(), "it has no component");
   for (const Component& component : manifest.components) {
     for (const auto& [name, path] : component.side_files) require_listed(path);
@@ -146,12 +114,12 @@ void check_references(const Manifest& manifest) {
     for (const Variant& variant : component.variants) {
       require(variant.machine < ends_lossless.size(),
               strf("the variant '{}' has no machine", variant.name));
-      ends_lossless[variant.machine] =
-          variant.lossless || std::ranges::count(manifest.features, kInexact) > 0;
+      ends_lossless[variant.machine] = variant.lossless || manifest.has_feature(kInexact);
     }
     require(std::ranges::count(ends_lossless, false) == 0,
             strf("the component '{}' does not end with a lossless variant", component.name));
     for (const Variant& variant : component.variants) {
+      check_variant(variant);
       std::ranges::for_each(variant.files, require_listed);
       std::ranges::for_each(variant.encoder, require_listed);
       for (const ValueInfo& input : variant.accepts) {
@@ -189,23 +157,14 @@ Manifest read_manifest(std::string_view text, const fs::path& folder) {
 
   Manifest manifest;
   json.at("requires").get_to(manifest.features);
-  for (const Json& item : json.at("components")) {
-    manifest.components.push_back(read_component(item));
-  }
-  for (const auto& item : json.at("files").items()) {
-    manifest.files[item.key()] = {item.value().at("xxh128").get<std::string>(),
-                                  item.value().at("bytes").get<uint64_t>()};
-  }
-  manifest.report = json_text(json.at("report"));
-  for (const Json& item : json.value("machines", Json::array())) {
-    const bool is_first = manifest.machines.empty();
-    manifest.machines.push_back({item.at("name"), item.at("page"),
-                                 is_first ? manifest.report : json_text(item.at("report"))});
-    require(manifest.files.contains(manifest.machines.back().page), "a machine's page has no hash");
-  }
-  if (manifest.machines.empty())
-    manifest.machines.push_back({"", std::string(kReportName), manifest.report});
-  check_references(manifest);
+  json.at("components").get_to(manifest.components);
+  json.at("files").get_to(manifest.files);
+  // The first machine's report stands apart, where readers that know no machines find it.
+  Json machines = json.value("machines", Json::array());
+  if (machines.empty()) machines.push_back({{"name", ""}, {"page", kReportName}});
+  machines.at(0)["report"] = json.at("report");
+  machines.get_to(manifest.machines);
+  check_contents(manifest);
   return manifest;
 }
 
@@ -217,6 +176,10 @@ Manifest read_manifest(std::string_view text, const fs::path& folder) {
 
 }  // namespace
 
+bool Manifest::has_feature(std::string_view feature) const {
+  return std::ranges::count(features, feature) > 0;
+}
+
 std::string sealed(std::string text) {
   const size_t key = text.find(kChecksumKey);
   if (key == std::string::npos) return "";
@@ -226,27 +189,12 @@ std::string sealed(std::string text) {
 }
 
 std::string manifest_text(const Manifest& manifest) {
-  Json components = Json::array();
-  for (const Component& component : manifest.components) {
-    components.push_back(component_json(component));
-  }
-  Json files = Json::object();
-  for (const auto& [path, file] : manifest.files) {
-    files[path] = {{"xxh128", file.hash}, {"bytes", file.bytes}};
-  }
-  Json json = {{"kind", kPackageKind},
-               {"format", kPackageFormat},
-               {"requires", manifest.features},
-               {"checksum", std::string(kHashDigits, '0')},
-               {"burnish", kVersion},
-               {"components", components},
-               {"files", files},
-               {"report", Json::parse(manifest.report)}};
-  for (const Machine& machine : manifest.machines) {
-    Json item = {{"name", machine.name}, {"page", machine.page}};
-    if (json.contains("machines")) item["report"] = Json::parse(machine.report);
-    json["machines"].push_back(item);
-  }
+  Json json = {{"kind", kPackageKind},          {"format", kPackageFormat},
+               {"requires", manifest.features}, {"checksum", std::string(kHashDigits, '0')},
+               {"burnish", kVersion},           {"components", manifest.components},
+               {"files", manifest.files},       {"report", manifest.machines.at(0).report},
+               {"machines", manifest.machines}};
+  json["machines"][0].erase("report");
   return sealed(json_text(json) + "\n");
 }
 

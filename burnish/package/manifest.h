@@ -9,7 +9,9 @@
 
 #include "burnish/base/file.h"
 #include "burnish/base/hardware.h"
+#include "burnish/package/call.h"
 #include "burnish/package/probe.h"
+#include "burnish/report/report.h"
 #include "burnish/runtime/runtime.h"
 
 // docs/package.md describes the format. Paths are relative to the package's folder.
@@ -40,8 +42,9 @@ struct Variant {
   Settings settings;
   std::vector<ValueInfo> accepts;
   bool lossless = true;
-  Hardware hardware;            // that it was verified on
-  std::string evidence = "{}";  // JSON: its row of the report
+  Hardware hardware;               // that it was verified on
+  Json evidence = Json::object();  // its row of the report, as it is stored
+  Candidate candidate;             // what that row says
   std::optional<Probe> probe;
   std::vector<std::string> encoder;  // of a text model, whose `files` are its step graph's
   size_t machine = 0;                // its place in the manifest's list
@@ -51,7 +54,7 @@ struct Component {
   std::string name;
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
-  std::string call = R"({"kind": "named"})";      // JSON: how arguments map to inputs
+  CallConvention call;
   std::map<std::string, std::string> side_files;  // by their usual names
   // For each machine in order of preference. Its last is lossless and takes every shape.
   std::vector<Variant> variants;
@@ -59,17 +62,18 @@ struct Component {
 
 // A kind of machine that the model was optimized on.
 struct Machine {
-  std::string name;           // may be empty
-  std::string page;           // its HTML report
-  std::string report = "{}";  // JSON
+  std::string name;  // may be empty
+  std::string page;  // its HTML report
+  Report report;
 };
 
 struct Manifest {
   std::vector<std::string> features;        // a reader that lacks one refuses the package
   std::vector<Component> components;        // the first is the one that is called
   std::map<std::string, StoredFile> files;  // every file but the manifest, by path
-  std::string report = "{}";                // JSON: the first machine's
   std::vector<Machine> machines;            // the newest first. One that was read has at least one
+
+  bool has_feature(std::string_view feature) const;
 };
 
 // With its checksum, which is the hash of the text with zeros in its place. Empty if it has none.

@@ -1,34 +1,28 @@
 #include "burnish/package/same_model.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "burnish/base/error.h"
 #include "burnish/base/hash.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/package/machines.h"
-#include "burnish/runtime/json.h"
 
 namespace burnish {
 namespace {
 
-void add_exact_hashes(const std::string& report, std::set<std::string>& hashes) {
-  for (const Json& row : Json::parse(report).value("candidates", Json::array())) {
-    const Json hash = row.value("hash", Json());
-    const bool is_exact = row.value("lossless", false) && row.value("outcome", "") != "rejected" &&
-                          row.value("outcome", "") != "failed";
-    if (is_exact && hash.is_string()) hashes.insert(hash.get<std::string>());
+void add_exact_hashes(const Report& report, std::set<std::string>& hashes) {
+  for (const Candidate& row : report.candidates) {
+    const bool is_exact =
+        row.lossless && row.outcome != Outcome::rejected && row.outcome != Outcome::failed;
+    if (is_exact && !row.hash.empty()) hashes.insert(row.hash);
   }
 }
 
 // The first version that was stored and verified is the export, which stands for the source.
-void add_export_hash(const std::string& report, std::set<std::string>& hashes) {
-  for (const Json& row : Json::parse(report).value("candidates", Json::array())) {
-    const Json hash = row.value("hash", Json());
-    if (!hash.is_string() || !row.value("verified", false)) continue;
-    hashes.insert(hash.get<std::string>());
-    return;
-  }
+void add_export_hash(const Report& report, std::set<std::string>& hashes) {
+  const auto row = std::ranges::find_if(
+      report.candidates, [](const Candidate& own) { return own.verified && !own.hash.empty(); });
+  if (row != report.candidates.end()) hashes.insert(row->hash);
 }
 
 // Without their names, which exporters make up anew. Nothing if the model cannot be read.
@@ -46,11 +40,9 @@ std::optional<std::multiset<std::string>> weights_of(const PackageFolder& packag
 }
 
 bool have_same_weights(const PackageFolder& a, const PackageFolder& b) {
-  const auto fingerprint = [](const PackageFolder& package) {
-    return Json::parse(package.manifest.components.front().call).value("weights", Json());
-  };
-  if (!fingerprint(a).is_null() && !fingerprint(b).is_null())
-    return fingerprint(a) == fingerprint(b);
+  const std::string& first = a.manifest.components.front().call.weights;
+  const std::string& second = b.manifest.components.front().call.weights;
+  if (!first.empty() && !second.empty()) return first == second;
   const auto weights = weights_of(a);
   return weights && !weights->empty() && weights == weights_of(b);
 }
@@ -60,7 +52,7 @@ bool have_same_weights(const PackageFolder& a, const PackageFolder& b) {
 std::set<std::string> model_hashes(const PackageFolder& package) {
   std::set<std::string> hashes;
   const Manifest& manifest = package.manifest;
-  for (const std::string& report : package.inherited) add_exact_hashes(report, hashes);
+  for (const Report& report : package.inherited) add_exact_hashes(report, hashes);
   for (size_t i = 0; i < manifest.machines.size(); ++i) {
     const std::vector<Variant> variants = variants_of(manifest, i);
     add_exact_hashes(manifest.machines[i].report, hashes);

@@ -15,15 +15,6 @@ using Picks = std::vector<MachineOf>;
 constexpr const char* kMayBeBetter =
     "its winner may be better, as the new package's search was cut short";
 
-// Nothing if it is absent, or too damaged to tell what it holds.
-std::optional<PackageFolder> package_at(const fs::path& folder) {
-  try {
-    return burnish::read_manifest(folder);
-  } catch (const InputError&) {
-    return std::nullopt;
-  }
-}
-
 bool is_whole(const PackageFolder& package) {
   try {
     read_package(package.path);
@@ -74,7 +65,7 @@ Plan plan_for(const PackageFolder& package, const PackageFolder& older) {
       return package.is_fresh && falls_short_of(own.report(), other.report()) &&
              may_stand_in(other.report(), own.report(), same_side_files);
     };
-    const bool is_inherited = package.inherited.contains(own.report());
+    const bool is_inherited = std::ranges::count(package.inherited, own.report()) > 0;
     if (namesake == earlier.end()) {
       // Among machines of like hardware, loading takes the first.
       const bool hides_better = std::ranges::any_of(earlier, [&](const MachineOf& other) {

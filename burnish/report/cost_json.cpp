@@ -1,6 +1,5 @@
-#include <nlohmann/json.hpp>
-
 #include "burnish/report/cost.h"
+#include "burnish/report/fields.h"
 
 namespace burnish {
 namespace {
@@ -48,9 +47,8 @@ Json bit_cost_json(const BitCost& cost) {
 }
 
 Json cost_json(const CostSubject& subject) {
-  Json json = {{"schema", kCostSchema},
-               {"source", subject.source},
-               {"variant", subject.variant.empty() ? Json() : Json(subject.variant)}};
+  Json json = {
+      {"schema", kCostSchema}, {"source", subject.source}, {"variant", or_null(subject.variant)}};
   json.update(model_json(subject.cost));
   json["lossless"] = subject.lossless ? model_json(*subject.lossless) : Json();
   return json;

@@ -4,11 +4,10 @@
 #include "burnish/report/cost.h"
 #include "burnish/report/figures.h"
 #include "burnish/report/printable.h"
+#include "burnish/report/table.h"
 
 namespace burnish {
 namespace {
-
-using Rows = std::vector<std::vector<std::string>>;
 
 constexpr size_t kCostNameWidth = 56;
 
@@ -17,30 +16,9 @@ std::string quantity(Number count) {
   return quantity_text(static_cast<double>(count));
 }
 
-// The first `words` columns keep to the left, and the numbers after them to the right.
-std::string aligned(Rows rows, size_t words) {
-  std::vector<size_t> widths;
-  for (auto& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i) {
-      row[i] = printable(row[i]);
-      widths[i] = std::max(widths[i], text_width(row[i]));
-    }
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      const std::string gap(widths[i] - text_width(row[i]), ' ');
-      text += (i < words ? row[i] + gap : gap + row[i]) + "  ";
-    }
-    text.erase(text.find_last_not_of(' ') + 1);
-    text += '\n';
-  }
-  return text;
-}
-
 std::string layer_table(const ModelCost& cost) {
-  Rows rows = {{"layer", "op", "bits", "mults", "share", "parameters", "weights", "activations"}};
+  std::vector<Cells> rows = {
+      {"layer", "op", "bits", "mults", "share", "parameters", "weights", "activations"}};
   uint64_t parameters = cost.parameters;
   uint64_t bytes = cost.weight_bytes;
   for (const LayerCost& layer : cost.layers) {
@@ -48,7 +26,7 @@ std::string layer_table(const ModelCost& cost) {
         layer.multiplications / std::max(1.0, static_cast<double>(cost.multiplications));
     rows.push_back({ending(layer.name, kCostNameWidth), layer.op,
                     strf("{}x{}", layer.left_bits, layer.right_bits),
-                    quantity(layer.multiplications), strf("{:.1f}%", 100 * share),
+                    quantity(layer.multiplications), share_text(share),
                     layer.parameters > 0 ? quantity(layer.parameters) : "",
                     layer.weight_bytes > 0 ? size_text(layer.weight_bytes) : "",
                     size_text(layer.activation_bytes)});
@@ -60,10 +38,10 @@ std::string layer_table(const ModelCost& cost) {
   }
   rows.push_back({"total", "", "", quantity(cost.multiplications), "", quantity(cost.parameters),
                   size_text(cost.weight_bytes), size_text(cost.peak_activation_bytes)});
-  return aligned(rows, 2);
+  return aligned(rows, "llrrrrrr");
 }
 
-void add_totals(const ModelCost& cost, Rows& rows) {
+void add_totals(const ModelCost& cost, std::vector<Cells>& rows) {
   const BitCost bits = bit_cost(cost);
   const auto with_ratio = [](int64_t value, double ratio) {
     return strf("{} ({:.3g} of bf16)", quantity(value), ratio);
@@ -80,9 +58,9 @@ void add_totals(const ModelCost& cost, Rows& rows) {
 }
 
 std::string totals(const CostSubject& subject) {
-  Rows rows = {{"multiplications"},     {"parameters"},   {"weights"},
-               {"peak of activations"}, {"compute cost"}, {"linear compute cost"},
-               {"memory cost"}};
+  std::vector<Cells> rows = {{"multiplications"},     {"parameters"},   {"weights"},
+                             {"peak of activations"}, {"compute cost"}, {"linear compute cost"},
+                             {"memory cost"}};
   add_totals(subject.cost, rows);
   if (subject.lossless) {
     add_totals(*subject.lossless, rows);
@@ -91,7 +69,7 @@ std::string totals(const CostSubject& subject) {
     // The table's last row has the first four.
     rows.erase(rows.begin(), rows.begin() + 4);
   }
-  return aligned(rows, 3);
+  return aligned(rows);
 }
 
 }  // namespace

@@ -1,41 +1,40 @@
 #include "burnish/report/fields.h"
 
-#include <cmath>
-#include <nlohmann/json.hpp>
-
-#include "burnish/base/error.h"
-#include "burnish/base/format.h"
-#include "burnish/report/printable.h"
-
 namespace burnish {
 
-Json milliseconds(std::optional<double> seconds) { return seconds ? Json(*seconds * 1e3) : Json(); }
-
-const Json& optional_field(const Json& object, const char* key) {
-  static const Json kNull;
-  const auto found = object.find(key);
-  return found == object.end() ? kNull : *found;
+Json sanitized(const Json& json, std::string (*filter)(std::string_view)) {
+  if (json.is_string()) return filter(json.get_ref<const std::string&>());
+  if (json.is_number_float() && !std::isfinite(json.get<double>())) return nullptr;
+  if (!json.is_structured()) return json;
+  Json copy(json.type());
+  for (auto item = json.begin(); item != json.end(); ++item) {
+    if (json.is_array()) {
+      copy.push_back(sanitized(*item, filter));
+    } else {
+      copy[filter(item.key())] = sanitized(*item, filter);
+    }
+  }
+  return copy;
 }
 
-std::string read_text(const Json& json) {
-  return json.is_null() ? "" : printable(json.get_ref<const std::string&>());
+Fields Fields::object(const char* key) const {
+  return from ? Fields{.from = &from->at(key)} : Fields{.to = &(*to)[key]};
 }
 
-double read_number(const Json& json) { return json.is_null() ? NAN : json.get<double>(); }
-
-std::vector<std::string> read_texts(const Json& list) {
-  std::vector<std::string> result;
-  for (const Json& item : list) result.push_back(item.is_string() ? read_text(item) : item.dump());
-  return result;
+void Fields::milliseconds(const char* key, std::optional<double>& seconds) const {
+  if (to) (*to)[key] = seconds ? Json(*seconds * 1e3) : Json();
+  if (const Json* stored = find(key); stored && !stored->is_null())
+    seconds = stored->get<double>() / 1e3;
 }
 
-std::string estimate_text(const Json& estimate, std::string (*figure)(double), char unit) {
-  return strf("{}{} [{}, {}]", figure(read_number(estimate.at("value"))), unit,
-              figure(read_number(estimate.at("low"))), figure(read_number(estimate.at("high"))));
+void Fields::milliseconds(const char* key, double& seconds) const {
+  std::optional<double> value = to ? seconds : NAN;
+  milliseconds(key, value);
+  seconds = *value;
 }
 
-void refuse_report(std::string_view fault) {
-  throw InputError(strf("the report is damaged: {}.\nOptimize the model again.", fault));
+const Json* Fields::find(const char* key) const {
+  return !from || (may_lack && !from->contains(key)) ? nullptr : &from->at(key);
 }
 
 }  // namespace burnish

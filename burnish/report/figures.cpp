@@ -48,4 +48,15 @@ std::string points_text(double share) {
   return std::abs(points) < 0.0095 ? strf("{:.1g}", points) : three_digits(points);
 }
 
+std::string estimate_text(const Estimate& estimate, std::string (*figure)(double), char unit) {
+  return strf("{}{} [{}, {}]", figure(estimate.value), unit, figure(estimate.low),
+              figure(estimate.high));
+}
+
+std::string cell_text(std::optional<double> value, std::string (*figure)(double)) {
+  return value ? figure(*value) : "-";
+}
+
+std::string size_cell(uint64_t bytes) { return bytes == 0 ? "-" : size_text(bytes); }
+
 }  // namespace burnish

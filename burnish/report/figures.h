@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+
+#include "burnish/measure/evidence.h"
 
 // Figures as a report prints them. A number that is not finite reads "?".
 
@@ -21,5 +24,11 @@ std::string three_digits(double value);
 std::string share_text(double share);
 // A share in per cent, without the sign: "0.31", "12.5", "0.004"
 std::string points_text(double share);
+// "2.01x [1.97, 2.05]"
+std::string estimate_text(const Estimate& estimate, std::string (*figure)(double), char unit);
+
+// For tables: "-" if there is no value, or no bytes.
+std::string cell_text(std::optional<double> value, std::string (*figure)(double));
+std::string size_cell(uint64_t bytes);
 
 }  // namespace burnish

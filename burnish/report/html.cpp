@@ -1,88 +1,68 @@
-// A report for the browser. All text reaches the page through the templates, which escape it.
-
-#include <inja/inja.hpp>
+// A summary for the browser. All text reaches the page through the templates, which escape it.
 
 #include "burnish/base/format.h"
 #include "burnish/report/bench.h"
-#include "burnish/report/fields.h"
 #include "burnish/report/page/blocks.h"
 #include "burnish/report/page/sections.h"
 #include "burnish/report/page/templates.h"
-#include "burnish/report/report.h"
 
 namespace burnish {
 namespace {
 
-Json sections_of(const page::Report& report) {
-  return {page::plot_section(report),      page::candidates_section(report),
-          page::layers_section(report),    page::latency_section(report),
-          page::footprint_section(report), page::samples_section(report),
-          page::checks_section(report),    page::machine_section(report),
-          page::snippet_section(report)};
+Json headline(const Summary& summary) {
+  return {{"source", summary.source},   {"processor", summary.processor}, {"job", summary.job},
+          {"verdict", summary.verdict}, {"next_step", summary.next_step}, {"notes", summary.notes},
+          {"legend", summary.legend},   {"tiles", Json::array()}};
 }
 
-std::string render(std::string_view page_template, const Json& data) {
-  inja::Environment environment;
-  environment.set_html_autoescape(true);
-  environment.set_trim_blocks(true);
-  environment.set_search_included_templates_in_files(false);
-  for (const auto& [name, text] : page::included_templates()) {
-    environment.include_template(name, environment.parse(text));
-  }
-  return environment.render(page_template, inja::json(data));
+// The plot refers to the candidates by these numbers.
+Json numbered_candidates(const Summary& summary) {
+  Table table = summary.tables.front();
+  table.columns.insert(table.columns.begin(), {"#", "number"});
+  for (size_t i = 0; i < table.rows.size(); ++i)
+    table.rows[i].cells.insert(table.rows[i].cells.begin(), Table::Cell{std::to_string(i + 1)});
+  return page::table_block(table);
 }
 
 }  // namespace
 
-std::string report_html(const Json& report, const std::string& model_file) {
-  try {
-    const page::Report source{report, view_of(report), model_file};
-    Json data = page::headline(source);
-    data["sections"] = sections_of(source);
-    return render(page::page_template(), data);
-  } catch (const Json::exception& error) {
-    refuse_report(error.what());
-  }
+std::string report_html(const Report& report, const std::string& model_file) {
+  const Summary summary = summary_of(report);
+  Json data = headline(summary);
+  data["tiles"] = page::tiles_of(report);
+  data["sections"] = {
+      page::plot_section(report, summary.offers),
+      page::section("candidates", "Candidates",
+                    {numbered_candidates(summary), page::footnote(join(summary.legend, " "))}),
+      page::layers_section(report),
+      page::latency_section(report),
+      page::footprint_section(report),
+      page::samples_section(report),
+      page::checks_section(report),
+      page::machine_section(report),
+      page::snippet_section(report, model_file)};
+  return page::render("page.html", data);
 }
 
-std::string bench_html(const BenchView& view) {
-  Json sections = Json::array();
-  for (const BenchTable& own : view.tables) {
-    page::Table table;
-    for (const std::string& title : own.rows.front()) {
-      const bool is_figure = table.columns.size() >= own.first_figure;
-      table.columns.push_back({title, title == "Remark" ? "words" : is_figure ? "figure" : ""});
-    }
-    for (const auto& cells : std::span(own.rows).subspan(1)) {
-      page::Row& row = table.rows.emplace_back();
-      for (const std::string& cell : cells) row.cells.push_back({cell});
-    }
-    const bool is_last = &own == &view.tables.back();
+std::string bench_html(const Summary& summary) {
+  Json data = headline(summary);
+  data["verdict"] = "What each technique buys. No gate has judged these versions.";
+  data["next_step"] = "For one that holds a budget, run burnish optimize.";
+  Json& sections = data["sections"];
+  for (const Table& table : summary.tables) {
+    const bool is_last = &table == &summary.tables.back();
     sections.push_back(page::section(
-        strf("table-{}", sections.size() + 1), own.title,
-        {page::table_block(table), page::footnote(is_last ? join(view.legend, " ") : "")}));
+        strf("table-{}", sections.size() + 1), table.title,
+        {page::table_block(table), page::footnote(is_last ? join(summary.legend, " ") : "")}));
   }
-  return render(page::page_template(),
-                {{"source", view.source},
-                 {"processor", view.processor},
-                 {"job", view.job},
-                 {"verdict", "What each technique buys. No gate has judged these versions."},
-                 {"next_step", "For one that holds a budget, run burnish optimize."},
-                 {"tiles", Json::array()},
-                 {"notes", view.notes},
-                 {"sections", sections}});
+  return page::render("page.html", data);
 }
 
-std::string report_html_summary(const Json& report) {
-  try {
-    const page::Report source{report, view_of(report)};
-    Json data = page::headline(source);
-    data["table"] = page::candidates_table(source);
-    data["legend"] = source.view.legend;
-    return render(page::summary_template(), data);
-  } catch (const Json::exception& error) {
-    refuse_report(error.what());
-  }
+std::string report_html_summary(const Report& report) {
+  const Summary summary = summary_of(report);
+  Json data = headline(summary);
+  data["table"] = numbered_candidates(summary);
+  return page::render("summary.html", data);
 }
 
 }  // namespace burnish

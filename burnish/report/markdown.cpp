@@ -1,54 +1,48 @@
-#include "burnish/report/markdown.h"
-
-#include <nlohmann/json.hpp>
+// A summary as Markdown.
 
 #include "burnish/base/format.h"
-#include "burnish/report/report.h"
+#include "burnish/report/printable.h"
 #include "burnish/report/summary.h"
 
 namespace burnish {
+namespace {
 
-std::string markdown_text(const std::string& text) {
+// A model's name or a runtime's message makes no markup.
+std::string escaped(const std::string& text) {
   std::string plain;
-  for (const char letter : text) {
+  for (const char letter : printable(text)) {
     if (std::string_view("\\`*_[]<>|&~#!$").find(letter) != std::string_view::npos) plain += '\\';
     plain += letter;
   }
   return plain;
 }
 
-std::string markdown_table(const std::vector<std::vector<std::string>>& rows,
-                           const std::vector<bool>& figures) {
+std::string markdown_table(const Table& table) {
   std::string text;
-  for (const auto& row : rows) {
-    for (const std::string& cell : row) text += "| " + markdown_text(cell) + " ";
-    text += "|\n";
-    if (&row != &rows.front()) continue;
-    for (const bool is_figure : figures) text += is_figure ? "|---:" : "|---";
+  for (const Table::Column& column : table.columns) text += "| " + escaped(column.title) + " ";
+  text += "|\n";
+  for (const Table::Column& column : table.columns)
+    text += column.kind == "figure" ? "|---:" : "|---";
+  text += "|\n";
+  for (const Table::Row& row : table.rows) {
+    for (const Table::Cell& cell : row.cells) text += "| " + escaped(cell.text) + " ";
     text += "|\n";
   }
   return text;
 }
 
-std::string markdown_list(const std::vector<std::string>& items) {
-  std::string text = items.empty() ? "" : "\n";
-  for (const std::string& item : items) text += "- " + markdown_text(item) + "\n";
+}  // namespace
+
+std::string summary_markdown(const Summary& summary) {
+  std::string text = strf("## {}\n\n", escaped(summary.source));
+  if (!summary.verdict.empty()) text += strf("**{}**\n\n", escaped(summary.verdict));
+  for (const Table& table : summary.tables) text += markdown_table(table) + "\n";
+  text += escaped(strf("{}; {}. {}", summary.processor, summary.job, join(summary.legend, " ")));
+  text += summary.notes.empty() ? "\n" : "\n\n";
+  for (const std::string& note : summary.notes) text += "- " + escaped(note) + "\n";
   return text;
 }
 
-std::string report_markdown(const Json& report) {
-  const ReportView view = view_of(report);
-  std::vector<std::vector<std::string>> rows;
-  const auto add = [&](const ReportRow& row) {
-    rows.push_back({row.name, row.runtime, row.time, row.speedup, row.drop, row.size, row.reason});
-  };
-  add(view.header);
-  for (const ReportRow& row : view.rows) add(row);
-  return strf("## {}\n\n**{}**\n\n{}\n{}; {}. {}\n{}", markdown_text(view.source),
-              markdown_text(view.verdict),
-              markdown_table(rows, {false, false, true, true, true, true, false}),
-              markdown_text(view.processor), markdown_text(view.job),
-              markdown_text(join(view.legend, " ")), markdown_list(view.notes));
-}
+std::string report_markdown(const Report& report) { return summary_markdown(summary_of(report)); }
 
 }  // namespace burnish

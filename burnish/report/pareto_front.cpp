@@ -2,56 +2,48 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
-#include "burnish/report/fields.h"
+#include "burnish/report/report.h"
 
 namespace burnish {
 namespace {
 
-bool is_over_limit(const Json& report, const Json& candidate) {
-  const Json& limit = optional_field(report, "latency_limit");
-  if (limit.is_null() || limit.at("met") == false) return false;
-  const Json& p90 = candidate.at("p90_milliseconds");
-  return read_number(p90.is_null() ? candidate.at("milliseconds") : p90) >
-         read_number(limit.at("milliseconds"));
+bool is_over_limit(const Result& result, const Candidate& candidate) {
+  if (!result.max_latency || !meets_limit(result, result.candidates[result.winner])) return false;
+  return (candidate.p90_seconds ? candidate.p90_seconds : candidate.seconds) > result.max_latency;
 }
 
 // Minus infinity for a lossless candidate, and NaN if it is unknown or no budget would excuse it.
-double drop_of(const Json& report, const Json& candidate) {
-  const Json& outcome = candidate.at("outcome");
-  const Json& drop = candidate.at("drop");
-  if (outcome == "failed") return NAN;
-  if (drop.is_null()) {
-    const bool checked = candidate.at("verified").get<bool>() || candidate.at("samples") != 0;
-    return candidate.at("lossless").get<bool>() && checked && outcome != "rejected" ? -INFINITY
-                                                                                    : NAN;
+double drop_of(const Result& result, const Candidate& candidate) {
+  if (candidate.outcome == Outcome::failed) return NAN;
+  const bool rejected = candidate.outcome == Outcome::rejected;
+  const Evidence evidence = evidence_of(candidate);
+  if (!evidence.drop) {
+    const bool checked = candidate.verified || evidence.samples > 0;
+    return candidate.lossless && checked && !rejected ? -INFINITY : NAN;
   }
   // Otherwise it was rejected for something else than its drop.
-  const double needed = std::fmax(read_number(drop.at("high")),
-                                  read_number(optional_field(candidate, "budget_needed")));
-  const bool over = !(needed <= read_number(report.at("gate").at("max_drop")));
-  return outcome != "rejected" || over ? read_number(drop.at("value")) : NAN;
+  const double needed = std::fmax(evidence.drop->high, evidence.budget_needed.value_or(NAN));
+  const bool over = !(needed <= result.max_drop);
+  return !rejected || over ? evidence.drop->value : NAN;
 }
 
 }  // namespace
 
-std::string goal_of(const Json& report) { return report.value("goal", "latency"); }
-
-double goal_cost(const Json& report, const Json& candidate) {
-  const std::string goal = goal_of(report);
-  double cost = read_number(candidate.at(goal == "size" ? "bytes" : "milliseconds"));
-  if (goal == "throughput") cost = 1e3 / read_number(candidate.at("samples_per_second"));
+double goal_cost(const Result& result, const Candidate& candidate) {
+  double cost = 1e3 * candidate.seconds.value_or(NAN);
+  if (result.goal.by_size) cost = static_cast<double>(candidate.bytes);
+  if (result.goal.tunes_load) cost = 1e3 / samples_per_second(result, candidate).value_or(NAN);
   return cost > 0 && std::isfinite(cost) ? cost : NAN;
 }
 
-std::vector<size_t> front_of(const Json& report) {
+std::vector<size_t> front_of(const Result& result) {
   std::vector<std::tuple<double, double, size_t>> points;
-  const Json& candidates = report.at("candidates");
-  for (size_t index = 0; index < candidates.size(); ++index) {
-    const double drop = drop_of(report, candidates[index]);
-    const double cost = goal_cost(report, candidates[index]);
-    if (std::isnan(drop) || std::isnan(cost) || is_over_limit(report, candidates[index])) continue;
+  for (size_t index = 0; index < result.candidates.size(); ++index) {
+    const Candidate& candidate = result.candidates[index];
+    const double drop = drop_of(result, candidate);
+    const double cost = goal_cost(result, candidate);
+    if (std::isnan(drop) || std::isnan(cost) || is_over_limit(result, candidate)) continue;
     points.emplace_back(drop, cost, index);
   }
   std::ranges::sort(points);

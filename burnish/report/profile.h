@@ -2,13 +2,12 @@
 
 #include <string>
 
-#include "burnish/runtime/json.h"
-#include "burnish/search/result.h"
+#include "burnish/report/report.h"
 
 namespace burnish {
 
-// The layers before and after, side by side: a report's "profile". Null if they were not measured.
-Json comparison_json(const Result& result);
+// The layers before and after, side by side. Nothing if they were not measured.
+std::optional<ProfileComparison> compare_profiles(const Result& result);
 
 // One model in one runtime, as `burnish profile` measured it.
 struct ProfileRun {

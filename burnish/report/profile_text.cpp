@@ -1,31 +1,27 @@
 // A profile for the terminal.
 
 #include <algorithm>
-#include <array>
 
 #include "burnish/base/format.h"
 #include "burnish/passes/analysis/layers.h"
 #include "burnish/report/figures.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/profile.h"
+#include "burnish/report/table.h"
 
 namespace burnish {
 namespace {
 
 constexpr size_t kProfileNameWidth = 40;
-constexpr size_t kProfileColumns = 8;
-// The columns from this one on are figures, but for the last.
-constexpr size_t kFirstFigure = 2;
-using Row = std::array<std::string, kProfileColumns>;
 
 std::string short_name(const std::string& name) {
   return ending(untagged(name), kProfileNameWidth);
 }
 
-Row row_of(const LayerProfile& layer, const ModelProfile& profile) {
-  Row row = {layer.op.empty() ? "all " + short_name(layer.name) : short_name(layer.name),
-             printable(layer.op)};
-  row.back() = layer.seconds ? printable(layer.kernel) : "within another kernel";
+Cells row_of(const LayerProfile& layer, const ModelProfile& profile) {
+  Cells row = {
+      (layer.op.empty() ? "all " : "") + short_name(layer.name), layer.op, "", "", "", "", "",
+      layer.seconds ? layer.kernel : "within another kernel"};
   if (layer.seconds) {
     row[2] = duration_text(*layer.seconds);
     row[3] = share_text(*layer.seconds / profile.seconds);
@@ -41,29 +37,10 @@ Row row_of(const LayerProfile& layer, const ModelProfile& profile) {
   return row;
 }
 
-std::string table_of(const std::vector<Row>& rows) {
-  std::array<size_t, kProfileColumns> widths{};
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < kProfileColumns; ++i)
-      widths[i] = std::max(widths[i], text_width(row[i]));
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    std::string line;
-    for (size_t i = 0; i < kProfileColumns; ++i) {
-      const std::string padding(widths[i] - text_width(row[i]), ' ');
-      line += "  " +
-              (i >= kFirstFigure && i + 1 < kProfileColumns ? padding + row[i] : row[i] + padding);
-    }
-    text += line.erase(line.find_last_not_of(' ') + 1) + "\n";
-  }
-  return text;
-}
-
 std::string layer_table(const ModelProfile& profile, size_t most_rows) {
   std::vector<LayerProfile> layers = profile.layers;
   std::ranges::stable_sort(layers, std::greater(), &LayerProfile::seconds);
-  std::vector<Row> rows = {
+  std::vector<Cells> rows = {
       {"layer", "operator", "time", "share", "multiplications", "bits", "of ceiling", "kernel"}};
   double rest = 0;
   for (const LayerProfile& layer : layers) {
@@ -77,7 +54,7 @@ std::string layer_table(const ModelProfile& profile, size_t most_rows) {
     rows.push_back({strf("{} more", layers.size() - most_rows), "", duration_text(rest),
                     share_text(rest / profile.seconds)});
   }
-  return table_of(rows);
+  return aligned(rows, "llrrrrrl", "  ");
 }
 
 std::string conclusion(const ModelProfile& profile) {

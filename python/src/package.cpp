@@ -56,11 +56,11 @@ nb::dict checked(const Package& package, const nb::dict& arrays) {
 }
 
 nb::str html_page(const std::string& report, const std::string& model_file) {
-  return to_str(report_html(Json::parse(report), model_file));
+  return to_str(report_html(read_report(Json::parse(report)), model_file));
 }
 
 nb::str html_summary(const std::string& report) {
-  return to_str(report_html_summary(Json::parse(report)));
+  return to_str(report_html_summary(read_report(Json::parse(report))));
 }
 
 Package load_package(const fs::path& folder, std::optional<int> threads,
@@ -103,7 +103,7 @@ Package merge_all(const std::vector<Package>& packages, bool newest_first) {
 nb::list machines(const Package& package) {
   nb::list reports;
   for (const Machine& machine : package.state().folder.manifest.machines)
-    reports.append(to_str(machine.report));
+    reports.append(to_str(json_text(machine.report.json)));
   return reports;
 }
 
@@ -145,7 +145,8 @@ void bind_package(nb::module_& module) {
       .def("take_live", take_live)
       .def("checked", checked)
       .def("pack", pack_package)
-      .def("call", [](const Package& package) { return to_str(package.state().call); })
+      .def("call",
+           [](const Package& package) { return to_str(json_text(package.state().call.json)); })
       .def("inputs", [](const Package& package) { return to_tuples(package.inputs()); })
       .def("outputs", [](const Package& package) { return to_tuples(package.outputs()); })
       .def("report", [](const Package& package) { return to_str(package.report()); })

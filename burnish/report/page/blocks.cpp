@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
-#include "burnish/base/format.h"
 #include "burnish/report/figures.h"
 
 namespace burnish::page {
@@ -13,11 +13,22 @@ namespace {
 // A table with more columns becomes a list of cards on a phone.
 constexpr size_t kMostColumnsOnAPhone = 3;
 
-Json cell_json(const Cell& cell, const Column& column) {
-  const bool has_bar = cell.bar && std::isfinite(*cell.bar);
+double longest_bar(const Table& table, size_t column) {
+  const auto is_side = [&](size_t i) { return table.columns[i].kind.starts_with("bar "); };
+  double longest = 0;
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    if (i != column && !(is_side(i) && is_side(column))) continue;
+    for (const Table::Row& row : table.rows)
+      longest = std::fmax(longest, row.cells[i].bar.value_or(0));
+  }
+  return longest;
+}
+
+Json cell_json(const Table::Cell& cell, const Table::Column& column, double longest) {
+  const double bar = cell.bar.value_or(NAN) / longest;
   return {{"text", cell.text},
           {"detail", cell.detail},
-          {"bar", has_bar ? strf("{:.1f}%", 100 * std::clamp(*cell.bar, 0.0, 1.0)) : ""},
+          {"bar", std::isfinite(bar) ? share_text(std::clamp(bar, 0.0, 1.0)) : ""},
           {"title", column.title},
           {"kind", column.kind}};
 }
@@ -32,23 +43,25 @@ Json paragraph(const std::string& text) { return {{"type", "paragraph"}, {"text"
 
 Json footnote(const std::string& text) { return {{"type", "footnote"}, {"text", text}}; }
 
-Json table_block(const Table& table) {
+Json table_block(const Table& table, const std::string& fold) {
   Json columns = Json::array();
-  for (const Column& column : table.columns) {
+  std::vector<double> longest;
+  for (const Table::Column& column : table.columns) {
+    longest.push_back(longest_bar(table, longest.size()));
     columns.push_back({{"title", column.title}, {"kind", column.kind}});
   }
   Json rows = Json::array();
-  for (const Row& row : table.rows) {
+  for (const Table::Row& row : table.rows) {
     Json cells = Json::array();
     for (size_t i = 0; i < row.cells.size(); ++i) {
-      cells.push_back(cell_json(row.cells[i], table.columns.at(i)));
+      cells.push_back(cell_json(row.cells[i], table.columns[i], longest[i]));
     }
     rows.push_back({{"kind", row.kind}, {"cells", cells}});
   }
   return {{"type", "table"},
           {"columns", columns},
           {"rows", rows},
-          {"fold", table.fold},
+          {"fold", fold},
           {"cards", table.columns.size() > kMostColumnsOnAPhone}};
 }
 
@@ -64,20 +77,13 @@ Json checklist(const std::vector<std::string>& checked, const std::vector<std::s
   return {{"type", "checklist"}, {"checked", checked}, {"unchecked", unchecked}};
 }
 
-Json code_block(const std::vector<std::string>& lines) {
+Json code_block(const std::string& code) {
   Json items = Json::array();
-  for (const std::string& line : lines) {
+  std::istringstream lines(code);
+  for (std::string line; std::getline(lines, line);) {
     items.push_back({{"text", line}, {"comment", line.starts_with('#')}});
   }
   return {{"type", "code"}, {"lines", items}};
-}
-
-std::string time_cell(const Json& milliseconds) {
-  return milliseconds.is_null() ? "-" : duration_text(milliseconds.get<double>() / 1e3);
-}
-
-std::string size_cell(const Json& bytes) {
-  return bytes.is_null() || bytes == 0 ? "-" : size_text(bytes.get<uint64_t>());
 }
 
 }  // namespace burnish::page

@@ -1,37 +1,15 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "burnish/report/table.h"
 #include "burnish/runtime/json.h"
 
-// What a section is made of, as data for the templates. Every string is plain, printable text.
+// What a section is made of, as data for the templates. Every string is plain text.
 
 namespace burnish::page {
-
-struct Column {
-  std::string title;
-  std::string kind;  // its class in the style sheet: "name", "figure", "words", "bar" or none
-};
-
-struct Cell {
-  std::string text;
-  std::string detail;         // a second, fainter line
-  std::optional<double> bar;  // from 0 to 1
-};
-
-struct Row {
-  std::vector<Cell> cells;
-  std::string kind;  // its class in the style sheet, such as "winner"
-};
-
-struct Table {
-  std::vector<Column> columns;
-  std::vector<Row> rows;
-  std::string fold;  // if set, the table is hidden behind this line
-};
 
 using Facts = std::vector<std::pair<std::string, std::string>>;
 
@@ -39,15 +17,13 @@ Json section(const std::string& id, const std::string& title, const std::vector<
 
 Json paragraph(const std::string& text);
 Json footnote(const std::string& text);
-Json table_block(const Table& table);
+// Bars are scaled to the longest in their column, or in the columns before and after together.
+// With a `fold`, the table is hidden behind that line.
+Json table_block(const Table& table, const std::string& fold = "");
 // Leaves out those with no value.
 Json facts_block(const Facts& facts);
 Json checklist(const std::vector<std::string>& checked, const std::vector<std::string>& unchecked);
 // A line that starts with "#" is a comment.
-Json code_block(const std::vector<std::string>& lines);
-
-// These give "-" for null.
-std::string time_cell(const Json& milliseconds);
-std::string size_cell(const Json& bytes);
+Json code_block(const std::string& code);
 
 }  // namespace burnish::page

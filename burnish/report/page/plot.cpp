@@ -3,10 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "burnish/base/format.h"
-#include "burnish/report/fields.h"
 #include "burnish/report/page/axes.h"
 #include "burnish/report/page/blocks.h"
 #include "burnish/report/page/labels.h"
@@ -25,16 +23,10 @@ constexpr double kHeight = 320;
 constexpr double kInset = 0.04;
 constexpr double kLane = 0.16;
 
-struct Span {
-  double value = 0;
-  double low = 0;
-  double high = 0;
-};
-
 struct Point {
   size_t index = 0;
-  Span cost;
-  std::optional<Span> drop;
+  Estimate cost;
+  std::optional<Estimate> drop;
   std::string kind;  // "winner", "plain" or "rejected"
   bool on_front = false;
 };
@@ -52,37 +44,30 @@ struct Frame {
 std::string share(double place) { return strf("{:.2f}%", 100 * place); }
 
 // An end that is unknown falls on the value.
-std::optional<Span> span_of(const Json& estimate) {
-  if (estimate.is_null() || estimate.at("value").is_null()) return std::nullopt;
-  const double value = read_number(estimate.at("value"));
-  return Span{value, std::fmin(read_number(estimate.at("low")), value),
-              std::fmax(read_number(estimate.at("high")), value)};
+std::optional<Estimate> span_of(const std::optional<Estimate>& estimate) {
+  if (!estimate || std::isnan(estimate->value)) return std::nullopt;
+  const auto& [value, low, high] = *estimate;
+  return Estimate{value, std::fmin(low, value), std::fmax(high, value)};
 }
 
 // A time is the baseline's over a speed-up, and takes its interval from that.
-Span cost_span(const Report& report, const Json& candidate) {
-  const double cost = goal_cost(report.json, candidate);
-  const std::optional<Span> speedup = span_of(candidate.at("speedup"));
-  if (!speedup || speedup->low <= 0 || goal_of(report.json) == "size") return {cost, cost, cost};
+Estimate cost_span(const Report& report, const Candidate& candidate) {
+  const double cost = goal_cost(report, candidate);
+  const std::optional<Estimate> speedup = span_of(candidate.speedup);
+  if (!speedup || speedup->low <= 0 || report.goal.by_size) return {cost, cost, cost};
   return {cost, cost * speedup->value / speedup->high, cost * speedup->value / speedup->low};
-}
-
-const char* cost_title(const Report& report) {
-  const std::string goal = goal_of(report.json);
-  if (goal == "size") return "Size";
-  return goal == "throughput" ? "Time for each sample" : "Time of a call";
 }
 
 std::vector<Point> points_of(const Report& report) {
   std::vector<Point> points;
-  for (size_t index = 0; index < report.view.rows.size(); ++index) {
-    const Json& candidate = report.candidate(index);
-    if (std::isnan(goal_cost(report.json, candidate))) continue;
-    const bool out = candidate.at("outcome") == "rejected" || candidate.at("outcome") == "failed";
-    Point point{index, cost_span(report, candidate), span_of(candidate.at("drop")),
+  for (size_t index = 0; index < report.candidates.size(); ++index) {
+    const Candidate& candidate = report.candidates[index];
+    if (std::isnan(goal_cost(report, candidate))) continue;
+    const bool out = candidate.outcome == Outcome::rejected || candidate.outcome == Outcome::failed;
+    Point point{index, cost_span(report, candidate), span_of(evidence_of(candidate).drop),
                 out ? "rejected" : "plain"};
-    if (report.view.rows[index].winner) point.kind = "winner";
-    if (!point.drop && candidate.at("lossless").get<bool>() && !out) point.drop = Span{};
+    if (candidate.outcome == Outcome::winner) point.kind = "winner";
+    if (!point.drop && candidate.lossless && !out) point.drop = Estimate();
     points.push_back(point);
   }
   return points;
@@ -91,7 +76,7 @@ std::vector<Point> points_of(const Report& report) {
 // Marks the candidates of the front, and returns them in its order.
 std::vector<Point> mark_front(const Report& report, std::vector<Point>& points) {
   std::vector<Point> front;
-  for (const size_t index : front_of(report.json)) {
+  for (const size_t index : front_of(report)) {
     const auto point = std::ranges::find(points, index, &Point::index);
     point->on_front = true;
     front.push_back(*point);
@@ -100,8 +85,8 @@ std::vector<Point> mark_front(const Report& report, std::vector<Point>& points) 
 }
 
 Frame frame_of(const std::vector<Point>& points, std::optional<double> budget, bool by_size) {
-  Span costs = points.front().cost;
-  Span drops;
+  Estimate costs = points.front().cost;
+  Estimate drops;
   double end = 1;
   for (const Point& point : points) {
     // A wild interval is cut at the plot's edge, and does not squash the rest.
@@ -136,7 +121,7 @@ Json front_lines(const std::vector<Point>& front, const Frame& frame) {
 }
 
 Json point_json(const Point& point, const Frame& frame, const Report& report) {
-  const ReportRow& row = report.view.rows[point.index];
+  const CandidateCells row = cells_of(report, point.index);
   const double x = frame.x(point);
   const double y = frame.y(point.cost.value);
   Json intervals = Json::array({line(x, frame.y(point.cost.low), x, frame.y(point.cost.high))});
@@ -145,13 +130,13 @@ Json point_json(const Point& point, const Frame& frame, const Report& report) {
   }
   return {{"number", point.index + 1},
           {"kind", point.kind + (point.on_front ? " best" : "")},
-          {"winner", row.winner},
+          {"winner", point.kind == "winner"},
           {"x", share(x)},
           {"y", share(y)},
           {"intervals", intervals},
-          {"tip", strf("{}. {}\ntime {}, speed-up {}\ndrop {}\n{}", point.index + 1,
-                       report.title(point.index), row.time, row.speedup,
-                       row.drop == "-" ? "not measured" : row.drop, row.reason)}};
+          {"tip", Cells{strf("{}. {}", point.index + 1, row.title()),
+                        strf("time {}, speed-up {}", row.time, row.speedup),
+                        "drop " + (row.drop == "-" ? "not measured" : row.drop), row.reason}}};
 }
 
 // The winner chooses its label first, and is drawn last.
@@ -170,10 +155,10 @@ Json labels_of(const std::vector<Point>& points, const Frame& frame, const Repor
     const std::string number = std::to_string(point.index + 1);
     Mark& mark = marks.emplace_back(width * frame.x(point), kHeight * frame.y(point.cost.value));
     if (wide && (rank_of(point) < 3 || points.size() <= kMostNames)) {
-      mark.texts.push_back(number + ". " + report.title(point.index));
+      mark.texts.push_back(number + ". " + cells_of(report, point.index).title());
     }
     if (rank_of(point) < (wide ? 3 : 2)) {
-      mark.texts.push_back(number + ". " + report.view.rows[point.index].name);
+      mark.texts.push_back(number + ". " + report.candidates[point.index].name);
     }
     mark.texts.push_back(number);
   }
@@ -191,17 +176,16 @@ Json labels_of(const std::vector<Point>& points, const Frame& frame, const Repor
   return {{"kind", wide ? "wide" : "narrow"}, {"items", items}};
 }
 
-Json axes_json(const Frame& frame, const Report& report, std::optional<double> budget) {
+Json axes_json(const Frame& frame, const Report& report) {
+  const std::optional<double>& budget = report.max_drop;
   const auto scale = [](const Axis& axis, const char* remark) { return axis.knee ? remark : ""; };
-  Json axes = {
-      {"x_title",
-       strf("Drop ({}{})", budget ? read_text(report.json.at("gate").at("metric")) : "no budget",
-            scale(frame.drop, "; logarithmic beyond the budget"))},
-      {"y_title", strf("{}{}", cost_title(report), scale(frame.cost, " (logarithmic)"))},
-      {"x_ticks", Json::array()},
-      {"y_ticks", Json::array()},
-      {"budget", nullptr},
-      {"lane", nullptr}};
+  Json axes = {{"x_title", strf("Drop ({}{})", budget ? report.metric : "no budget",
+                                scale(frame.drop, "; logarithmic beyond the budget"))},
+               {"y_title", strf("{}{}", report.goal.cost, scale(frame.cost, " (logarithmic)"))},
+               {"x_ticks", Json::array()},
+               {"y_ticks", Json::array()},
+               {"budget", nullptr},
+               {"lane", nullptr}};
   for (const Tick& tick : frame.drop.ticks) {
     axes["x_ticks"].push_back({{"at", share(frame.x(tick.value))}, {"text", tick.text}});
   }
@@ -218,59 +202,44 @@ Json axes_json(const Frame& frame, const Report& report, std::optional<double> b
   return axes;
 }
 
-std::string caption_of(const Report& report, const std::vector<Point>& points, bool has_budget) {
-  const bool by_size = goal_of(report.json) == "size";
-  std::string caption = strf("Lower is {}, and the numbers are rows of the table of candidates.",
-                             by_size ? "smaller" : "faster");
-  if (has_budget) {
+std::string caption_of(const Report& report, const std::vector<Point>& points) {
+  std::string caption =
+      strf("Lower is {}, and the numbers are rows of the table of candidates.", report.goal.better);
+  if (report.max_drop) {
     caption +=
         " A candidate passes only if its whole interval of drop is within the budget. The front "
         "shows what another budget might buy; only finalists were gated on held-out samples.";
   }
-  if (const size_t untimed = report.view.rows.size() - points.size(); untimed > 0) {
-    caption += strf(" {}, and so not shown: {}.", by_size ? "Without a file" : "Not timed",
-                    counted(untimed, "candidate"));
+  if (const size_t untimed = report.candidates.size() - points.size(); untimed > 0) {
+    caption +=
+        strf(" {}, and so not shown: {}.", report.goal.by_size ? "Without a file" : "Not timed",
+             counted(untimed, "candidate"));
   }
   return caption;
 }
 
-Json offers_table(const Report& report) {
-  Table table{
-      {{"Budget", "figure"}, {"Would buy", "figure"}, {"With", "name"}, {"Evidence", "words"}}};
-  for (const Offer& offer : report.view.offers) {
-    table.rows.push_back({{{offer.budget}, {offer.gain}, {offer.candidate}, {offer.evidence}},
-                          offer.winner ? "winner" : ""});
-  }
-  return table_block(table);
-}
-
 }  // namespace
 
-Json plot_section(const Report& report) {
-  const bool by_size = goal_of(report.json) == "size";
-  const std::string title = by_size ? "Size against drop" : "Time against drop";
-  std::optional<double> budget;
-  if (const Json& limit = report.json.at("gate").at("max_drop"); !limit.is_null()) {
-    budget = read_number(limit);
-  }
+Json plot_section(const Report& report, const Table& offers) {
+  const std::string title = report.goal.by_size ? "Size against drop" : "Time against drop";
   std::vector<Point> points = points_of(report);
   if (points.empty()) return section("plot", title, {footnote("Not measured: nothing was timed.")});
 
   const std::vector<Point> front = mark_front(report, points);
-  const Frame frame = frame_of(points, budget, by_size);
+  const Frame frame = frame_of(points, report.max_drop, report.goal.by_size);
   std::ranges::stable_sort(points, {}, rank_of);
-  Json plot = axes_json(frame, report, budget);
+  Json plot = axes_json(frame, report);
   plot["type"] = "plot";
   plot["title"] = title;
-  plot["better"] = by_size ? "smaller" : "faster";
+  plot["better"] = report.goal.better;
   plot["front"] = front_lines(front, frame);
   plot["labels"] = {labels_of(points, frame, report, true),
                     labels_of(points, frame, report, false)};
   for (auto point = points.rbegin(); point != points.rend(); ++point) {
     plot["points"].push_back(point_json(*point, frame, report));
   }
-  std::vector<Json> blocks = {plot, footnote(caption_of(report, points, budget.has_value()))};
-  if (!report.view.offers.empty()) blocks.push_back(offers_table(report));
+  std::vector<Json> blocks = {plot, footnote(caption_of(report, points))};
+  if (!offers.rows.empty()) blocks.push_back(table_block(offers));
   return section("plot", title, blocks);
 }
 

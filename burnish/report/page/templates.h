@@ -1,19 +1,17 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
-// The markup, as inja templates over the data of sections.h and blocks.h.
+#include "burnish/runtime/json.h"
 
 namespace burnish::page {
 
-std::string_view page_template();
-std::string_view summary_template();
-std::string_view style_sheet();
+// The files of templates/ by name, which CMake embeds. They are inja templates.
+std::map<std::string, std::string_view> template_files();
 
-// What the page includes, by name.
-std::vector<std::pair<std::string, std::string_view>> included_templates();
+// Every string of the data is made printable, and escaped if the file is HTML.
+std::string render(const std::string& file, const Json& data);
 
 }  // namespace burnish::page

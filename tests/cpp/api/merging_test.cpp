@@ -37,7 +37,7 @@ TEST_F(Merging, CallsAreComparedByWhatTheyMean) {
   const Package package = made("a");
   const auto calling = [&](const std::string& keys) {
     PackageFolder folder = package.state().folder;
-    folder.manifest.components.front().call = R"({"kind": "torch")" + keys + "}";
+    Json::parse(R"({"kind": "torch")" + keys + "}").get_to(folder.manifest.components[0].call);
     return folder;
   };
   const PackageFolder coded = calling(R"(, "code": "1", "written": {}, "spare": {"a": 1})");

@@ -63,6 +63,21 @@ TEST_F(Packages, LoadsFormatOne) {
   EXPECT_THAT(package.summary(), HasSubstr("The winner is 'int8 static' on openvino"));
 }
 
+TEST_F(Packages, GivesBackTheReportOfALaterVersionWhole) {
+  save_package(read_package(format_1_package()), path);
+  Json later;
+  edit_manifest(path, [&](Manifest& manifest) {
+    Json& report = manifest.machines[0].report.json;
+    report["goal"] = "energy";
+    report["candidates"][0].update({{"joules", 2.5}, {"outcome", "retired"}});
+    later = report;
+  });
+  const Package package = load(path, {}, host);
+  EXPECT_THAT(answer(package), is_int8());
+  EXPECT_EQ(Json::parse(package.report()), later);
+  EXPECT_EQ(Json::parse(merge({package}, host).report()), later);
+}
+
 TEST_F(Packages, KeepsItsStreamsAsFarAsTheThreadsAllow) {
   const Package package = load_edited([](std::vector<Variant>& variants) {
     for (Variant& variant : variants) variant.settings.threads = variant.settings.streams = 2;

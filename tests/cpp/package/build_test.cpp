@@ -78,7 +78,7 @@ TEST_F(Build, RecordsAProbeForAllButTheLastAndNoPath) {
   ASSERT_TRUE(variants[0].probe);
   EXPECT_EQ(variants[0].probe->outputs.at(0).tolerance, 0.001);
   EXPECT_FALSE(variants[1].probe);
-  EXPECT_THAT(variants[0].evidence, HasSubstr(R"("outcome": "winner")"));
+  EXPECT_EQ(variants[0].evidence.at("outcome"), "winner");
   EXPECT_THAT(read_file(path / kManifestName), Not(HasSubstr(scratch.path().string())));
 }
 
@@ -93,7 +93,8 @@ TEST_F(Build, NotesAModelThatRefusesSyntheticInput) {
     output y f32[batch,8]
   )");
   EXPECT_FALSE(build()[0].probe);
-  EXPECT_THAT(read_package(path).manifest.report, HasSubstr("no answer to synthetic input"));
+  EXPECT_THAT(read_package(path).manifest.machines.at(0).report.notes,
+              testing::ElementsAre(HasSubstr("no answer to synthetic input")));
 }
 
 }  // namespace

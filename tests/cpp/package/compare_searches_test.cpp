@@ -18,10 +18,9 @@ struct CompareSearches : testing::Test {
     slower.candidates[1].speedup = {2, 1.9, 2.1};
   }
 
-  static std::string text(const Result& result) { return json_text(report_json(result)); }
   bool gives_way(const Result& newer) const {
-    return falls_short_of(text(newer), text(finished)) &&
-           may_stand_in(text(finished), text(newer), true);
+    return falls_short_of(search_report(newer), search_report(finished)) &&
+           may_stand_in(search_report(finished), search_report(newer), true);
   }
 
   ScratchFolder scratch;
@@ -57,7 +56,7 @@ TEST_F(CompareSearches, HoldsTheOlderWinnerToTheNewBudgetUnlessTheUserGaveUp) {
 TEST_F(CompareSearches, ALossyWinnerStandsInOnlyWhileItsEvidenceHolds) {
   slower.skipped = {"prune"};
   ASSERT_TRUE(gives_way(slower));
-  EXPECT_FALSE(may_stand_in(text(finished), text(slower), false));
+  EXPECT_FALSE(may_stand_in(search_report(finished), search_report(slower), false));
 
   Result other_samples = slower;
   other_samples.sample_count += 1;
@@ -69,12 +68,12 @@ TEST_F(CompareSearches, ALossyWinnerStandsInOnlyWhileItsEvidenceHolds) {
   row.evidence.emplace().held_out = true;
   EXPECT_FALSE(gives_way(rejecting));
 
-  Json unpriced = report_json(finished);
+  Json unpriced = search_report(finished).json;
   unpriced["candidates"][1].erase("changes_structure");
-  EXPECT_FALSE(may_stand_in(json_text(unpriced), text(slower), true));
+  EXPECT_FALSE(may_stand_in(read_report(unpriced), search_report(slower), true));
 
   other_samples.ended_early = "interrupted";
-  EXPECT_TRUE(may_stand_in(json_text(unpriced), text(other_samples), false));
+  EXPECT_TRUE(may_stand_in(read_report(unpriced), search_report(other_samples), false));
 }
 
 }  // namespace

@@ -59,6 +59,19 @@ TEST_F(Folder, NamesTheDamage) {
   EXPECT_THAT(reading(), throws<InputError>("nested too deeply"));
 }
 
+TEST_F(Folder, NamesTheDamageInAReport) {
+  const auto with_report = [&](const Json& patch) {
+    write_file(manifest, stored.text);
+    edit_manifest(path, [&](Manifest& own) { own.machines[0].report.json.merge_patch(patch); });
+    return reading();
+  };
+  EXPECT_THAT(with_report({{"gate", nullptr}}),
+              throws<InputError>("manifest.json is damaged", "'gate'", "Copy the package"));
+  EXPECT_THAT(with_report({{"winner", 7}}),
+              throws<InputError>("manifest.json is damaged", "no candidate 7"));
+  EXPECT_THAT(with_report({{"schema", 2}}), throws<Unsupported>("schema 2", "Upgrade Burnish"));
+}
+
 TEST_F(Folder, SaysWhatIsNotAPackage) {
   EXPECT_THAT([&] { read_package(parent / "none"); }, throws<InputError>("No such file"));
   EXPECT_THAT([&] { read_package(parent); }, throws<InputError>("it has no manifest.json"));

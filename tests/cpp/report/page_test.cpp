@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "burnish/base/error.h"
 #include "burnish/report/figures.h"
 #include "burnish/report/page/axes.h"
 #include "burnish/report/page/labels.h"
@@ -47,7 +46,7 @@ Result result_of(std::vector<Candidate> others = {}) {
 }
 
 std::string section_of(const Json& report, const std::string& id) {
-  const std::string html = report_html(report, "files/a.onnx");
+  const std::string html = report_html(read_report(report), "files/a.onnx");
   const size_t start = html.find("<section id=\"" + id);
   return html.substr(start, html.find("</section>", start) - start);
 }
@@ -97,7 +96,7 @@ TEST(Page, TheFrontHoldsWhatSomeBudgetWouldBuy) {
                                    timed(5, std::nullopt, Outcome::rejected),  // not lossless
                                    timed(1.2, 0.001)});
   EXPECT_THAT(
-      section_of(report_json(result), "plot"),
+      section_of(search_report(result).json, "plot"),
       AllOf(HasSubstr(R"(plain best" id="point-1")"), HasSubstr(R"(winner best" id="point-2")"),
             HasSubstr(R"(plain" id="point-3")"), HasSubstr(R"(rejected best" id="point-4")"),
             HasSubstr(R"(rejected" id="point-5")"), HasSubstr(R"(rejected" id="point-6")"),
@@ -107,14 +106,14 @@ TEST(Page, TheFrontHoldsWhatSomeBudgetWouldBuy) {
 TEST(Page, SaysWhatWasNotMeasured) {
   Result result = result_of();
   for (Candidate& candidate : result.candidates) candidate.seconds.reset();
-  Json absent = report_json(result);
+  Json absent = search_report(result).json;
   Json null = absent;
   for (const char* key : {"profile", "serving"}) {
     absent.erase(key);
     null[key] = nullptr;
   }
   absent["candidates"][1].erase("most_changed");
-  for (const Json& report : {absent, null, verification_json(result, {"too slow"})}) {
+  for (const Json& report : {absent, null, verification_report(result, {"too slow"}).json}) {
     for (const char* id : {"plot", "layers", "latency", "footprint", "samples"}) {
       EXPECT_THAT(section_of(report, id), HasSubstr("ot measured")) << id;
     }
@@ -122,7 +121,7 @@ TEST(Page, SaysWhatWasNotMeasured) {
 }
 
 TEST(Page, ShowsOneSideOfAProfileWithGaps) {
-  Json report = report_json(result_of());
+  Json report = search_report(result_of()).json;
   report["profile"] = Json::parse(R"({
     "before": null,
     "after": {"candidate": 1, "milliseconds": 4, "multiplications": 1810000000,
@@ -139,12 +138,13 @@ TEST(Page, ShowsOneSideOfAProfileWithGaps) {
 
 TEST(Page, ClaimsOnlyTheChecksThatRan) {
   const auto checks = [](const Result& result) {
-    return section_of(report_json(result), "checks");
+    return section_of(search_report(result).json, "checks");
   };
   Result result = result_of();
   EXPECT_THAT(checks(result), AllOf(HasSubstr("9 runs of 10"), HasSubstr("Batch sizes 1 and 4"),
                                     HasSubstr("no labels"), Not(HasSubstr("ended early"))));
-  EXPECT_THAT(section_of(verification_json(result, {"wrong"}), "checks"), Not(HasSubstr("9 runs")));
+  EXPECT_THAT(section_of(verification_report(result, {"wrong"}).json, "checks"),
+              Not(HasSubstr("9 runs")));
 
   result.candidates[1] = timed(2, std::nullopt, Outcome::winner);
   result.candidates[1].settings.fixed_shapes = {{"x", {1}}};
@@ -162,16 +162,10 @@ TEST(Page, LoadsTheBestFileWhenAFrameworkWins) {
   result.candidates[1].runtime = "torch";
   result.candidates[0].settings.optimize = false;
   result.shipped = {{0}};
-  EXPECT_THAT(section_of(report_json(result), "snippet"),
+  EXPECT_THAT(section_of(search_report(result).json, "snippet"),
               AllOf(HasSubstr("needs its framework"), HasSubstr("ORT_DISABLE_ALL")));
   result.shipped.clear();
-  EXPECT_THAT(section_of(report_json(result), "snippet"), Not(HasSubstr("<pre>")));
-}
-
-TEST(Page, RefusesADamagedReport) {
-  Json report = report_json(result_of());
-  report["serving"] = Json::parse(R"([{"candidate": 9}])");
-  EXPECT_THAT([&] { report_html(report, ""); }, throws<InputError>("damaged", "Optimize"));
+  EXPECT_THAT(section_of(search_report(result).json, "snippet"), Not(HasSubstr("<pre>")));
 }
 
 TEST(Figures, CountsChangeUnitWhereRoundingCarries) {

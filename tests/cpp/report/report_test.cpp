@@ -3,7 +3,6 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "burnish/base/error.h"
 #include "burnish/report/figures.h"
 #include "burnish/report/printable.h"
 #include "tests/cpp/support/errors.h"
@@ -64,7 +63,7 @@ Result classifier_result() {
   return result;
 }
 
-std::string text_of(const Result& result) { return report_text(report_json(result)); }
+std::string text_of(const Result& result) { return report_text(search_report(result)); }
 
 TEST(Report, PrintsTheTableAndTheVerdict) {
   Result result = classifier_result();
@@ -72,7 +71,7 @@ TEST(Report, PrintsTheTableAndTheVerdict) {
   EXPECT_EQ(
       text_of(result),
       R"(net.onnx on Some CPU
-4 labelled samples (1 steering, 3 held out), batch 1, 2 threads, top1 budget 1%
+4 labelled samples (1 for calibration, 3 held out), batch 1, 2 threads, top1 budget 1%
 
   Candidate     Runtime                 Time  Speed-up            Drop                    Size  Why it lost
   ------------  -------------------  -------  ------------------  -------------------  -------  -----------
@@ -81,8 +80,8 @@ TEST(Report, PrintsTheTableAndTheVerdict) {
 > int8 static   openvino fixed bf16  10.8 ms  2.01x [1.97, 2.05]  0.31% [0.12, 0.52]   11.8 MB  winner
   cleaned       -                          -  -                   -                          -  could not be built
 
-  Speed-ups have 95% intervals.  Drops have one-sided 90% bounds.  * On the steering samples only.
-  Nt: N threads.  fixed: compiled for the timed shapes.
+  Speed-ups have 95% intervals.  Drops have one-sided 90% bounds.
+  * On the calibration samples only.  Nt: N threads.  fixed: compiled for the timed shapes.
 
 Note: Some inputs were converted.
 
@@ -94,7 +93,7 @@ Note: Some inputs were converted.
 }
 
 TEST(Report, HoldsTheEvidenceAsJson) {
-  const Json json = Json::parse(json_text(report_json(classifier_result())));
+  const Json json = Json::parse(json_text(search_report(classifier_result()).json));
   EXPECT_EQ(json.at("schema"), 1);
   EXPECT_EQ(json.at("winner"), 2);
   EXPECT_EQ(json.at("gate").at("temperature"), 1.5);
@@ -117,15 +116,15 @@ TEST(Report, SaysWhatAnotherBudgetWouldBuy) {
   bold.evidence->budget_needed = 0.0641;
   result.candidates.push_back(bold);
   result.candidates.back().seconds = 0.005;
-  const Json json = report_json(result);
-  EXPECT_EQ(json.at("front").dump(), "[0,2,1]");
-  EXPECT_THAT(report_text(json), HasSubstr(R"(
+  const Report report = search_report(result);
+  EXPECT_EQ(report.json.at("front").dump(), "[0,2,1]");
+  EXPECT_THAT(report_text(report), HasSubstr(R"(
 What another budget would buy:
         none  1.00x  'original' on onnxruntime             verified
 >      0.52%  2.01x  'int8 static' on openvino fixed bf16  verified
-  about 6.5%  4.90x  'int8 dynamic' on onnxruntime 1t      not verified: from 150 steering samples
+  about 6.5%  4.90x  'int8 dynamic' on onnxruntime 1t      not verified: from 150 calibration samples
 )"));
-  EXPECT_THAT(report_html(json, ""), HasSubstr("about 6.5%"));
+  EXPECT_THAT(report_html(report, ""), HasSubstr("about 6.5%"));
 }
 
 TEST(Report, KeepsAListOfPlainValuesOnOneLine) {
@@ -167,7 +166,7 @@ TEST(Report, HasNoPathsButKeepsNodeNames) {
   result.candidates[3].files = {"/no such/my folder/3.onnx"};
   result.candidates[3].reason =
       "/no such/my folder/3.onnx: node '/layer1/Conv' (" BURNISH_SOURCE_DIR "/kernel.cc:12)";
-  EXPECT_EQ(report_json(result).at("candidates").at(3).at("reason"),
+  EXPECT_EQ(search_report(result).json.at("candidates").at(3).at("reason"),
             "3.onnx: node '/layer1/Conv' (kernel.cc:12)");
 }
 
@@ -176,22 +175,23 @@ TEST(Report, ToleratesNumbersThatAreNotFiniteAndInvalidText) {
   result.source = "caf\xe9\x1b[2J\n.onnx";
   result.candidates[2].settings.fixed_shapes = {{"\xff", {1}}};
   result.candidates[1].evidence->drop = Estimate{NAN, 0, INFINITY};
-  const Json json = report_json(result);
-  EXPECT_EQ(Json::parse(json.dump()), json);
-  EXPECT_THAT(report_text(json), HasSubstr("caf\ufffd\ufffd[2J .onnx on"));
-  EXPECT_THAT(report_text(json), HasSubstr("?% [0, ?]*"));
+  const Report report = search_report(result);
+  EXPECT_EQ(Json::parse(report.json.dump()), report.json);
+  EXPECT_THAT(report_text(report), HasSubstr("caf\ufffd\ufffd[2J .onnx on"));
+  EXPECT_THAT(report_text(report), HasSubstr("?% [0, ?]*"));
 }
 
 TEST(Report, GivesAVerificationItsOwnVerdict) {
-  const Json passed = verification_json(classifier_result(), {});
-  EXPECT_EQ(passed.at("passed"), true);
+  const Report passed = verification_report(classifier_result(), {});
+  EXPECT_EQ(passed.json.at("passed"), true);
   EXPECT_THAT(
       report_text(passed),
       HasSubstr("Passed with 'int8 static' on openvino in bf16: 2.01x as fast as the reference"));
 
-  const Json failed = verification_json(classifier_result(), {"it is too slow.", "it is wrong"});
-  EXPECT_EQ(failed.at("passed"), false);
-  EXPECT_EQ(failed.at("failures").size(), 2);
+  const Report failed =
+      verification_report(classifier_result(), {"it is too slow.", "it is wrong"});
+  EXPECT_EQ(failed.json.at("passed"), false);
+  EXPECT_EQ(failed.json.at("failures").size(), 2);
   EXPECT_THAT(report_text(failed), EndsWith("Failed: it is too slow; it is wrong.\n"));
 }
 
@@ -201,9 +201,9 @@ TEST(Report, EscapesEveryStringOfThePage) {
   result.source = result.metric_detail = result.hardware.processor = result.inputs[0].name = tag;
   result.notes = result.candidates[2].float_layers = {tag};
   result.candidates[2].name = result.candidates[1].reason = tag;
-  const Json json = report_json(result);
-  const std::string page = report_html(json, "");
-  for (const std::string& html : {page, report_html_summary(json)}) {
+  const Report report = search_report(result);
+  const std::string page = report_html(report, "");
+  for (const std::string& html : {page, report_html_summary(report)}) {
     EXPECT_THAT(html, Not(HasSubstr("<b ")));
     EXPECT_THAT(html, HasSubstr(">&lt;b onclick=&quot;x&quot;&gt;{{ job }}</"));
     EXPECT_THAT(html, HasSubstr("2.01x [1.97, 2.05]"));
@@ -212,12 +212,13 @@ TEST(Report, EscapesEveryStringOfThePage) {
   EXPECT_THAT(page, HasSubstr("<dt>Layers kept in float<dd>&lt;b"));
 }
 
-TEST(Report, RefusesJsonThatItCannotShow) {
-  Json json = report_json(classifier_result());
-  json.erase("candidates");
-  EXPECT_THAT([&] { report_text(json); }, throws<InputError>("report is damaged", "candidates"));
-  json["schema"] = 2;
-  EXPECT_THAT([&] { report_text(json); }, throws<Unsupported>("schema 2", "Upgrade Burnish"));
+TEST(Report, KeepsMarkupAndControlsOutOfMarkdownAndThePage) {
+  Result result = classifier_result();
+  result.candidates[1].reason = result.notes.emplace_back("a|b\x1b\n*");
+  const Report report = search_report(result);
+  EXPECT_THAT(report_markdown(report), HasSubstr("| a\\|b\ufffd \\* |\n"));
+  EXPECT_THAT(report_markdown(report), EndsWith("\n\n- a\\|b\ufffd \\*\n"));
+  EXPECT_THAT(report_text(report) + report_html(report, ""), Not(HasSubstr("\x1b")));
 }
 
 TEST(Figures, ChangeUnitWhereRoundingCarries) {

@@ -112,7 +112,7 @@ class Goals : public testing::Test {
     return {settings.streams, settings.batch};
   }
 
-  std::string text() const { return report_text(report_json(result)); }
+  std::string text() const { return report_text(search_report(result)); }
 
   ScratchFolder scratch;
   std::shared_ptr<const Samples> samples = samples_of({{"x", normal_tensor({120, 32}, 1)}});
@@ -144,7 +144,7 @@ TEST_F(Goals, ThroughputChoosesTheLoadAndGatesAtIt) {
             HasSubstr("40.0 k samples a second at batch 16 with 2 concurrent callers, 14.0x"),
             HasSubstr("a call takes 800 us"),
             HasSubstr("from 2 threads at once, with 16 samples")));
-  EXPECT_THAT(report_html(report_json(result), "a.onnx"),
+  EXPECT_THAT(report_html(search_report(result), "a.onnx"),
               AllOf(HasSubstr("batch 16, 2 callers"), HasSubstr("Time for each sample")));
 }
 
@@ -176,7 +176,7 @@ TEST_F(Goals, EachCandidateTakesTheLargestLoadWithinTheLimit) {
   EXPECT_EQ(load(), std::pair(2, 4));
   options.max_drop = 0.1;
   EXPECT_EQ(load(), std::pair(2, 8));
-  EXPECT_EQ(report_json(result).at("latency_limit").at("met"), true);
+  EXPECT_EQ(search_report(result).json.at("latency_limit").at("met"), true);
   EXPECT_THAT(text(),
               AllOf(HasSubstr("over the latency limit"), HasSubstr("within 600 us, limit 850 us")));
 
@@ -190,7 +190,7 @@ TEST_F(Goals, ALimitThatNothingMeetsGivesTheQuickestAndSaysSo) {
   options.max_latency = 0.0001;
   options.max_drop = 0.1;
   EXPECT_EQ(load(), std::pair(1, 1));
-  EXPECT_EQ(report_json(result).at("latency_limit").at("met"), false);
+  EXPECT_EQ(search_report(result).json.at("latency_limit").at("met"), false);
   EXPECT_THAT(
       text(),
       AllOf(HasSubstr(
@@ -218,8 +218,9 @@ TEST_F(Goals, TheSmallestWinsEvenIfItIsSlower) {
   EXPECT_EQ(result.candidates[0].reason, "larger");
   EXPECT_THAT(text(), AllOf(HasSubstr("x smaller than the original"),
                             HasSubstr("it is slower, only 0.50x"), HasSubstr("lossless fallback")));
-  EXPECT_THAT(report_json(result).at("front").get<std::vector<size_t>>(), Contains(result.winner));
-  EXPECT_THAT(report_html(report_json(result), "a.onnx"), HasSubstr("Size against drop"));
+  EXPECT_THAT(search_report(result).json.at("front").get<std::vector<size_t>>(),
+              Contains(result.winner));
+  EXPECT_THAT(report_html(search_report(result), "a.onnx"), HasSubstr("Size against drop"));
 }
 
 }  // namespace

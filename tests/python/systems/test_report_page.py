@@ -82,14 +82,14 @@ def crowded(saved, name):
         | {"outcome": "rejected" if drop > 0.009 else "lost"}
         for speedup, drop in zip(speedups, np.geomspace(0.001, 0.5, 39), strict=True)
     ]
-    changed = [{"sample": 17, "change": 0.25, "from": 3, "to": 1}]
+    changed = [{"sample": 17, "change": 0.25, "other_answer": True}]
     report["candidates"][9] |= {
         "outcome": "winner",
         "float_layers": [name],
         "most_changed": changed,
     }
     report |= {"source": name, "verdict": name, "notes": [name], "winner": 9, "shipped": [9, 0]}
-    report["gate"] |= {"max_drop": 0.01, "metric_detail": name}
+    report["gate"] |= {"max_drop": 0.01, "metric": "top1", "metric_detail": name}
     report["inputs"][0]["name"] = name
     report["samples"]["shapes"] = {name: [1, 16]}
 
@@ -204,7 +204,7 @@ def test_measurements_reach_their_tables(visit, saved):
     assert page.locator("#layers details tbody tr:visible").count() == 200
     assert first_row("#latency").endswith("4 2.00 ms 3.00 ms - 20 2.00 k")
     assert first_row("#footprint").endswith("250 ms 7.00 MB")
-    assert first_row("#samples") == "17 25.0% 3 \u2192 1"
+    assert first_row("#samples") == "17 25.0% changes"
 
 
 @pytest.mark.parametrize("width", [380, 1200])
