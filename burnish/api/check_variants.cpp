@@ -115,8 +115,8 @@ std::string check_variant(Package::State& state, size_t index, const Hardware& h
     const bool can_tell = variant.probe && (variant.lossless || shows_rounding(*variant.probe));
     fault = can_tell ? probe_fault(state, index, *variant.probe) : "has no probe to check it by";
     if (!fault.empty()) fault = strf("it was verified {}, and {}", where, fault);
-  } else if (fault.empty() && !runtime->traits().stock && variant.probe) {
-    // Its version does not tell that of the runtime which may run a part of it.
+  } else if (fault.empty() && runtime->traits().delegates && variant.probe) {
+    // The library that may run a part of it can have changed.
     fault = probe_fault(state, index, *variant.probe);
     if (!fault.empty()) fault = "it " + fault;
   }
@@ -148,7 +148,7 @@ void check_variants(Package::State& state, const Hardware& hardware, const Host&
     const LoadedVariant& variant = state.variants[i];
     const bool serves_first = !usable && variant.skipped.empty();
     if (!serves_first) state.sessions.get(state).close(i);
-    if (serves_first && !traits_of(variant.runtime).stock) state.unchecked_from = i + 1;
+    if (serves_first && traits_of(variant.runtime).delegates) state.unchecked_from = i + 1;
     usable = usable || serves_first;
   }
   if (!usable) {

@@ -7,8 +7,8 @@
 namespace burnish {
 
 // Marks the variants that cannot serve on this machine as skipped, and warns of them. Throws
-// Unsupported if none is left. `name` stands for the package in messages. If the engine serves
-// first, the later variants are left unchecked, so that their runtimes are not loaded.
+// Unsupported if none is left. `name` stands for the package in messages. If the first that serves
+// may need no library, the later ones are left unchecked, so that their runtimes are not loaded.
 void check_variants(Package::State& state, const Hardware& hardware, const Host& host,
                     const std::string& name);
 

@@ -20,7 +20,7 @@ struct Deployed {
   Settings settings;
 
   // Then its file needs the engine's library.
-  bool on_engine() const { return !traits_of(runtime).stock; }
+  bool on_engine() const { return !traits_of(runtime).operator_library.empty(); }
 };
 
 // On one thread, a synchronous call of OpenVINO that fails returns the last call's outputs.

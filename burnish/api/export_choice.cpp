@@ -40,7 +40,7 @@ Deployed ExportJob::first_as_verified(const std::vector<std::string>& faults,
   for (size_t i = 0; i < variants.size(); ++i) {
     if (faults[i].empty()) return {i, variants[i].runtime, variants[i].settings};
   }
-  if (traits_of(runtime).stock)
+  if (traits_of(runtime).operator_library.empty())
     return {variants.size() - 1, runtime, {variants.back().settings.threads}};
   const auto own = std::ranges::find(variants, runtime, &Variant::runtime);
   const std::string reason = own == variants.end()
@@ -74,7 +74,8 @@ Deployed ExportJob::choose(const Objection& objection, const std::string& runtim
     std::string fault = variant.skipped;
     if (fault.empty()) fault = objection(variant);
     if (fault.empty()) fault = export_fault(variant);
-    if (!traits_of(variant.runtime).stock && variant.skipped.empty() && !without_engine.empty()) {
+    const bool on_engine = !traits_of(variant.runtime).operator_library.empty();
+    if (on_engine && variant.skipped.empty() && !without_engine.empty()) {
       if (fault.empty() && !movable) movable = faults.size();
       fault = without_engine;
     }

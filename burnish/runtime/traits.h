@@ -41,6 +41,10 @@ struct RuntimeTraits {
   // It computes some types in narrower ones, and refuses what those could get wrong.
   bool narrows_types = false;
   TritonBackend triton_backend = TritonBackend::onnxruntime;
+  // It loads `library` only for what it cannot run itself, and its version is not that library's.
+  bool delegates = false;
+  // The file that `library` must load to run its exports; empty if they need none.
+  std::string_view operator_library;
 };
 
 }  // namespace burnish

@@ -6,7 +6,6 @@
 #include <bit>
 
 #include "burnish/backends/backends.h"
-#include "burnish/backends/engine/standalone.h"
 #include "burnish/base/format.h"
 #include "burnish/report/page/blocks.h"
 #include "burnish/report/page/sections.h"
@@ -111,8 +110,8 @@ Json snippet_data(const Report& report, const Candidate& candidate, const std::s
                       {"least", list_text(range.least)},
                       {"most", list_text(range.most)}});
   }
-  return {{"file", literal(!traits.stock ? "model.onnx" : file)},
-          {"operator_library", !traits.stock ? kEngineLibraryName : ""},
+  return {{"file", literal(traits.operator_library.empty() ? file : "model.onnx")},
+          {"operator_library", traits.operator_library},
           {"on_gpu", traits.on_gpu},
           {"threads", settings.threads},
           {"streams", settings.streams},
@@ -148,11 +147,12 @@ Json snippet_section(const Report& report, const std::string& model_file) {
   std::string text = index == report.winner
                          ? ""
                          : "The winner needs its framework, so this is the best ONNX version. ";
-  if (!traits.stock)
+  const bool needs_export = !traits.operator_library.empty();
+  if (needs_export)
     text += "burnish export PACKAGE --to engine writes the model with a library for ONNX Runtime. ";
   text +=
       strf("Run from the {}'s folder, these lines load {} with the settings that were verified.",
-           !traits.stock ? "export" : "package", cells_of(report, index).mention());
+           needs_export ? "export" : "package", cells_of(report, index).mention());
   if (!settings.fixed_shapes.empty()) text += " It takes only the shapes shown.";
   if (const auto limits = limits_text(settings.shape_ranges, report.inputs); !limits.empty())
     text += strf(" It was verified only with {}.", limits);
