@@ -1,4 +1,4 @@
-#include "burnish/search/bench.h"
+#include "burnish/bench/bench.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

@@ -9,25 +9,27 @@
 #include "burnish/formats/onnx/replace.h"
 #include "burnish/report/report.h"
 #include "burnish/runtime/guards.h"
-#include "burnish/search/technique.h"
+#include "burnish/search/single_change.h"
 
 namespace burnish {
 namespace {
 
-using Kind = Technique::Kind;
-
-Technique technique_of(const PruneOptions& options) {
+Change change_of(const PruneOptions& options) {
   if (!(options.ratio > 0 && options.ratio < 1)) {
     throw InputError(
         strf("the ratio is {:g}.\nGive a share between 0 and 1, such as 0.2.", options.ratio));
   }
-  return {options.unstructured ? Kind::prune_unstructured : Kind::prune_structured, options.ratio};
+  return {{options.unstructured ? "zeros" : "channels"}, options.ratio};
 }
 
-Technique technique_of(const QuantizeOptions& options) {
-  if (options.ranges.empty()) return {Kind::int8};
-  if (options.ranges == "static") return {Kind::int8_static};
-  if (options.ranges == "dynamic") return {Kind::int8_dynamic};
+Change change_of(const QuantizeOptions& options) {
+  if (options.ranges == "static" || options.ranges == "dynamic") return {{options.ranges}};
+  if (options.ranges.empty()) {
+    const RuntimeTraits& traits = traits_of(options.trial.runtime);
+    if (!traits.has_dynamic_int8) return {{"static"}};
+    if (!traits.has_static_int8) return {{"dynamic"}};
+    return {{"mixed", "dynamic", "static"}};
+  }
   throw InputError(
       strf("there are no ranges '{}'.\nChoose 'static' or 'dynamic'.", options.ranges));
 }
@@ -62,7 +64,7 @@ OptimizeOptions job_options(const TrialOptions& trial, const Data& data) {
 template <typename Options>
 Changed change(const std::string& name, std::shared_ptr<const Framework> model, const Data& data,
                const Options& given, const Host& host) {
-  const Technique technique = technique_of(given);
+  const Change wanted = change_of(given);
   const OptimizeOptions options = job_options(given.trial, data);
   Source source = model ? open_model(std::move(model)) : open_model(name, host);
   Changed changed;
@@ -70,7 +72,7 @@ Changed change(const std::string& name, std::shared_ptr<const Framework> model, 
     refuse_guesses(job.data);
     Applied applied;
     try {
-      applied = apply_technique(job, technique);
+      applied = apply_change(job, wanted);
     } catch (const Stopped&) {
       throw RuntimeFailure("the job was interrupted.\nNothing was written.");
     }

@@ -4,8 +4,8 @@
 #include "burnish/api/package.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
-#include "burnish/search/arena.h"
 #include "burnish/search/search.h"
+#include "burnish/search/trial/trials.h"
 
 namespace burnish {
 namespace {

@@ -29,7 +29,7 @@ struct SampleChange {
 // How a candidate's answers compared with the source's.
 struct Evidence {
   size_t samples = 0;
-  bool held_out = false;  // measured on held-out samples, not on those that steered the search
+  bool held_out = false;  // measured on held-out samples, not on the calibration set
   // In the metric, with one-sided 90% bounds. Absent for a lossless candidate.
   std::optional<Estimate> drop;
   double largest_difference = 0;  // of any output element
@@ -38,7 +38,7 @@ struct Evidence {
   std::optional<Estimate> labelled_drop;
   std::optional<double> source_accuracy;
   std::vector<SampleChange> most_changed;  // of held-out samples; changed answers come first
-  // The budget that the gate would need to pass it; a forecast, on steering samples.
+  // The budget that the gate would need to pass it; a forecast, on the calibration set.
   std::optional<double> budget_needed;
   // The held-out samples with which it would probably pass, if its drop seems within the budget.
   std::optional<size_t> held_out_needed;

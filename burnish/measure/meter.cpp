@@ -57,7 +57,7 @@ class ErrorMeter final : public Meter {
     reading.worst_slice = error;
     const double threshold = ruin_threshold(budget);
     if (error > threshold) reading.veto = strf("is {} off at {}", percent(error), place);
-    // On the budget's scale, so that the search steers away from ruin as it does from error.
+    // On the budget's scale, so that the search avoids ruin as it does from error.
     const double ruin = error / threshold * budget;
     if (ruin > reading.forecast.bound) reading.forecast = {ruin, 0.1 * ruin};
     reading.distance = squared.value + ruin * ruin;

@@ -23,7 +23,7 @@ std::optional<size_t> samples_to_pass(const Forecast& forecast, double budget);
 
 struct Reading {
   Estimate drop;
-  // A smooth measure of the damage, which roughly adds up over layers. It steers the search.
+  // A smooth measure of the damage, which roughly adds up over layers. The search goes by it.
   double distance = 0;
   Forecast forecast;
   std::string veto;  // a reason to reject the candidate whatever its drop

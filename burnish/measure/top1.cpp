@@ -89,7 +89,7 @@ class Top1Meter final : public Meter {
     const double usual = losses_.empty() ? 1 : answers_ / static_cast<double>(losses_.size());
     Reading reading{bounded_ratio(losses_, {usual, usual})};
     reading.changed_answers = changed_;
-    steer(reading, fresh);
+    forecast(reading, fresh);
     if (labelled_drops_.empty()) return reading;
     std::vector<double> drops = labelled_drops_;
     for (double& drop : drops) drop *= static_cast<double>(drops.size()) / labelled_answers_;
@@ -128,11 +128,11 @@ class Top1Meter final : public Meter {
     return contest;
   }
 
-  // Changed answers are too rare to steer by. Applying the shifts of samples with a like lead to
+  // Changed answers are too rare to search by. Applying the shifts of samples with a like lead to
   // each sample, in both directions, gives a smooth estimate of the same drop. Samples near a
   // boundary move far more than the rest, so the shifts cannot all be pooled. Only the part of a
   // shift that is not a plain scaling of the lead can change an answer.
-  void steer(Reading& reading, size_t fresh) const {
+  void forecast(Reading& reading, size_t fresh) const {
     double leads = 0;
     double along = 0;
     for (const Contest& contest : contests_) {

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "burnish/bench/bench.h"
 #include "burnish/report/summary.h"
-#include "burnish/search/bench.h"
 
 namespace burnish {
 

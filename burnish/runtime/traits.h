@@ -28,6 +28,8 @@ struct RuntimeTraits {
   bool has_dynamic_int8 = false;
   bool has_int8_lstm = false;
 
+  double usual_int8_lead = 1;             // over a stock runtime's, on a model that it suits
+  bool gains_from_packed_tokens = false;  // packing costs it next to nothing, at any batch size
   bool gains_from_fused_attention = false;
   bool gains_from_joined_products = true;
   bool gains_from_fixed_shapes = true;

@@ -4,8 +4,8 @@
 #include "burnish/base/hash.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/ir/skeleton.h"
-#include "burnish/search/arena.h"
-#include "burnish/search/sample_split.h"
+#include "burnish/search/trial/sample_split.h"
+#include "burnish/search/trial/trials.h"
 
 namespace burnish {
 namespace {

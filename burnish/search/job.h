@@ -13,6 +13,7 @@
 #include "burnish/runtime/framework.h"
 #include "burnish/runtime/proxy.h"
 #include "burnish/search/options.h"
+#include "burnish/search/policy/facts.h"
 
 namespace burnish {
 
@@ -42,11 +43,16 @@ struct Job {
   Runtimes gpu_runtimes;
   bool on_gpu = false;  // whether a search tries those, in place of the processor's
   std::shared_ptr<Cache> cache = std::make_shared<Cache>();
+  // Is told of each decision of the search.
+  std::function<void(const Facts&, const std::optional<Step>&)> observe;
 
   // Null unless the source generates text.
   const Generation* generation() const {
     return framework && framework->generation ? &*framework->generation : nullptr;
   }
+
+  // A generating call meets a new shape in each step anyway.
+  bool times_each_shape() const { return data.shapes_vary() && !generation(); }
 
   // It gives the reference outputs and the baseline.
   Runtime& source_runtime() const {

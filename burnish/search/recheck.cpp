@@ -3,14 +3,14 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
-#include "burnish/search/arena.h"
 #include "burnish/search/search.h"
+#include "burnish/search/trial/trials.h"
 
 namespace burnish {
 namespace {
 
-void require_enough_samples(const Course& course) {
-  const GateRules& rules = course.gate->rules();
+void require_enough_samples(const Testbed& testbed) {
+  const GateRules& rules = testbed.gate->rules();
   if (rules.budget == 0) return;
   const size_t needed = samples_needed(rules.metric, rules.budget);
   if (rules.held_out >= needed) return;
@@ -21,9 +21,9 @@ void require_enough_samples(const Course& course) {
 }
 
 // One that is limited to a range of sizes is judged on the samples within it.
-bool takes_the_samples(Arena& arena, Id id) {
-  const Settings& settings = arena.row(id).settings;
-  const double share = arena.held_out().share_taken(settings, arena.job().data);
+bool takes_the_samples(Trials& trials, Id id) {
+  const Settings& settings = trials.row(id).settings;
+  const double share = trials.held_out().share_taken(settings, trials.job().data);
   return settings.fixed_shapes.empty() ? share > 0 : share == 1;
 }
 
@@ -34,27 +34,27 @@ Recheck recheck(const Job& job, const std::vector<Candidate>& candidates,
   Recheck check{result_for(job)};
   Result& result = check.result;
   result.candidates.front().name = "lossless model";
-  Course course = lay_course(job, Split::hold_out_all, result);
-  if (!std::ranges::all_of(candidates, &Candidate::lossless)) require_enough_samples(course);
-  Arena arena(job, course, result);
+  Testbed testbed = make_testbed(job, Split::hold_out_all, result);
+  if (!std::ranges::all_of(candidates, &Candidate::lossless)) require_enough_samples(testbed);
+  Trials trials(job, testbed, result);
   const auto on_gpu = [&](const Candidate& row) { return job.traits(row.runtime).on_gpu; };
   if (std::ranges::any_of(candidates, on_gpu)) allow_engine_builds(job);
 
   std::optional<Id> served;  // the variant that the package would run on these samples
   for (const Candidate& candidate : candidates) {
-    const Id id = arena.add(candidate);
-    if (!takes_the_samples(arena, id)) {
-      arena.row(id).reason = "its shapes are not those of the samples";
+    const Id id = trials.add(candidate);
+    if (!takes_the_samples(trials, id)) {
+      trials.row(id).reason = "its shapes are not those of the samples";
       continue;
     }
     if (!served) served = id;
-    if (arena.held_out().submit(arena, id)) arena.beats(id, kBaseline);
-    if (!arena.in_running(id)) {
-      check.failures.push_back(strf("{}: {}", title_of(candidate), arena.row(id).reason));
+    if (trials.held_out().submit(trials, id)) trials.beats(id, kBaseline);
+    if (!trials.in_running(id)) {
+      check.failures.push_back(strf("{}: {}", title_of(candidate), trials.row(id).reason));
     } else if (id == served) {
       result.winner = id;
     } else {
-      arena.retire(id, Outcome::lost, "a fallback");
+      trials.retire(id, Outcome::lost, "a fallback");
     }
   }
   if (!served && !candidates.empty()) {
@@ -62,16 +62,16 @@ Recheck recheck(const Job& job, const std::vector<Candidate>& candidates,
         "the winner takes only the shapes that it was timed on, and some samples have "
         "others.\nVerify with samples like those that the package was made from.");
   }
-  if (min_speedup && check.failures.empty() && arena.speed(result.winner) < *min_speedup) {
+  if (min_speedup && check.failures.empty() && trials.speed(result.winner) < *min_speedup) {
     check.failures.push_back(strf("the speed-up is {:.2f}x, below the {:g}x asked for",
-                                  arena.speed(result.winner), *min_speedup));
+                                  trials.speed(result.winner), *min_speedup));
   }
-  if (result.max_latency && check.failures.empty() && !arena.within_limit(result.winner)) {
+  if (result.max_latency && check.failures.empty() && !trials.within_limit(result.winner)) {
     check.failures.push_back(
         strf("one call in 10 takes {:.3g} ms or more, over the limit of {:g} ms",
-             1e3 * arena.row(result.winner).p90_seconds.value_or(NAN), 1e3 * *result.max_latency));
+             1e3 * trials.row(result.winner).p90_seconds.value_or(NAN), 1e3 * *result.max_latency));
   }
-  arena.retire(kBaseline, Outcome::lost, "the reference");
+  trials.retire(kBaseline, Outcome::lost, "the reference");
   const Outcome reference = result.candidates.front().outcome;
   conclude(job, result);
   result.candidates.front().outcome = reference;

@@ -39,7 +39,7 @@ void bind_generation(nb::module_& module);
 void bind_stablehlo(nb::module_& module);
 void register_errors();
 
-// Views of the arrays of a dict, which burnish._arrays has normalized.
+// Views of the arrays of a dict, which burnish._base.arrays has normalized.
 TensorMap to_tensors(const nb::dict& arrays);
 // Views too. Only tensors that nothing else will read may be writable.
 nb::dict to_arrays(const TensorMap& tensors, bool writable);
@@ -49,9 +49,9 @@ nb::list to_tuples(const std::vector<ValueInfo>& infos);
 
 std::vector<ValueInfo> to_infos(nb::handle tuples);
 
-// From a burnish._framework.Framework.
+// From a burnish._base.framework.Framework.
 std::shared_ptr<const Framework> to_framework(nb::handle framework);
-// From a burnish._framework.Generation.
+// From a burnish._base.framework.Generation.
 Generation to_generation(nb::handle generation);
 // The Python object behind a session of a framework's runner.
 nb::object runner_of(const Session& session);

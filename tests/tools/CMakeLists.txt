@@ -6,3 +6,7 @@ burnish_optimize(burnish-run-engine 0)
 add_library(burnish-faults MODULE faults.cpp)
 target_link_libraries(burnish-faults PRIVATE ${CMAKE_DL_LIBS})
 add_custom_target(burnish_test_tools DEPENDS burnish-rewrite burnish-run-engine burnish-faults)
+# Only for making the logs in tests/cpp/search/logs.
+add_executable(burnish-log-search EXCLUDE_FROM_ALL log_search.cpp)
+target_link_libraries(burnish-log-search PRIVATE burnish burnish_dependencies)
+burnish_optimize(burnish-log-search 0)

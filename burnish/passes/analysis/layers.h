@@ -37,6 +37,11 @@ inline std::string untagged(const std::string& name) {
   return name.substr(0, name.rfind("/int8."));
 }
 
+// The name for a layer that a pass adds beside another. It then gets the other's precision.
+inline std::string added_layer(const std::string& origin, const std::string& role) {
+  return origin + "+" + role;
+}
+
 // For a convolution or matrix product. It has no tag, rank or multiplications.
 std::optional<Layer> match_layer(const Node& node, const GraphIndex& index);
 

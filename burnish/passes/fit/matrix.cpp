@@ -1,6 +1,7 @@
 #include "burnish/passes/fit/matrix.h"
 
 #include <Eigen/Cholesky>
+#include <Eigen/Eigenvalues>
 #include <algorithm>
 #include <atomic>
 #include <future>
@@ -152,6 +153,25 @@ Matrix solve(Matrix matrix, Matrix right) {
     solve_in_place(turned(matrix), block);
   });
   return transposed(right);
+}
+
+// They come from the smaller of the two Gram matrices.
+Matrix principal_directions(const Matrix& rows, Evaluator& evaluator) {
+  constexpr float kLeastEigenvalueShare = 1e-6F;
+  const bool wide = rows.rows < rows.columns;
+  const Matrix tall = wide ? transposed(rows) : rows;
+  const Matrix gram = cross_product(tall, tall, evaluator);
+  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXf> solver(turned(gram));
+  if (solver.info() != Eigen::Success) throw Unsupported("a layer's inputs are not finite.");
+  const auto& values = solver.eigenvalues();
+  Matrix directions(0, gram.rows);
+  for (Eigen::Index i = values.size(); i-- > 0;) {
+    if (directions.rows > 0 && !(values[i] > kLeastEigenvalueShare * values.maxCoeff())) break;
+    const float scale = wide && values[i] > 0 ? 1 / std::sqrt(values[i]) : 1;
+    Eigen::Map<Eigen::VectorXf>(directions.add_row().data(), values.size()) =
+        scale * solver.eigenvectors().col(i);
+  }
+  return wide ? cross_product(transposed(directions), rows, evaluator) : directions;
 }
 
 // The lower part of a block of columns depends only on the factor's trailing corner.

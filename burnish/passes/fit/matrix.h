@@ -49,4 +49,7 @@ Matrix cholesky(Matrix matrix);  // the lower factor
 Matrix solve(Matrix matrix, Matrix right);
 Matrix inverse(Matrix matrix);
 
+// The right singular vectors as rows, from the strongest on, as far as they are not noise.
+Matrix principal_directions(const Matrix& rows, Evaluator& evaluator);
+
 }  // namespace burnish

@@ -45,8 +45,10 @@ Quantizer Quantizer::with_span(int span) const {
 
 size_t Quantizer::place_of(const std::string& name) const {
   const auto found = std::ranges::find(layers_, name, &Layer::name);
-  if (found == layers_.end()) throw InternalError(strf("the layer '{}' is new.", name));
-  return static_cast<size_t>(found - layers_.begin());
+  if (found != layers_.end()) return static_cast<size_t>(found - layers_.begin());
+  const size_t role = name.rfind('+');
+  if (role == std::string::npos) throw InternalError(strf("the layer '{}' is new.", name));
+  return place_of(name.substr(0, role));
 }
 
 Quantizer Quantizer::for_model(Model model, std::optional<Calibration> calibration) const {

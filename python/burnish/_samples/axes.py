@@ -17,8 +17,6 @@ TOKENS = "tokens"
 # Batches are padded to any length, so the samples' one length says nothing of later calls.
 TOKEN_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
 _MOST_CHECKED_ELEMENTS = 2**24
-# Rows that do not depend on each other still differ by the order of their sums.
-_ROW_TOLERANCE = 1e-2
 
 # By input, a size or a dynamic axis' name for each axis.
 Dims: TypeAlias = dict[str, list[int | str]]
@@ -125,7 +123,7 @@ def affordable(shapes: Iterable[Shapes]) -> list[Shapes]:
     return [s for s in shapes if sum(map(math.prod, s.values())) < _MOST_CHECKED_ELEMENTS]
 
 
-def takes_batches(attempt: Attempt, arrays: Arrays, needs_rows: bool) -> bool:
+def takes_batches(attempt: Attempt, arrays: Arrays, needs_rows: bool, tolerance: float) -> bool:
     """Whether the first axis counts samples: any number go, and none depends on another.
 
     An output may lack that axis, or have it elsewhere, as an LSTM's state does. With `needs_rows`,
@@ -142,7 +140,7 @@ def takes_batches(attempt: Attempt, arrays: Arrays, needs_rows: bool) -> bool:
     if together is None or alone is None:
         return False
     agree = [
-        _are_close(many[2:], one)
+        _are_close((many[2:], one), tolerance)
         for many, one in zip(together.values(), alone.values(), strict=True)
         if many.shape[:1] == (3,) and many[2:].shape == one.shape
     ]
@@ -155,7 +153,7 @@ def shared_rows(arrays: Arrays) -> int | None:
     return rows.pop() if len(rows) == 1 else None
 
 
-def _are_close(*pair: Array) -> bool:
+def _are_close(pair: tuple[Array, Array], tolerance: float) -> bool:
     first, second = (np.nan_to_num(array.real.astype(np.float64)) for array in pair)
     scale = np.abs(second).max(initial=0)
-    return bool(np.abs(first - second).max(initial=0) <= _ROW_TOLERANCE * scale)
+    return bool(np.abs(first - second).max(initial=0) <= tolerance * scale)

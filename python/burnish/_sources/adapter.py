@@ -77,6 +77,8 @@ class Adapter(ABC, Generic[_Flat]):
     """The one call that the model takes. Then `inputs` is binding."""
     needs_rows = False
     """As for `takes_batches`."""
+    row_tolerance = 1e-2
+    """By how much independent rows may differ in a batch, through the order of their sums."""
     channels_first = True
     """Whether that is the custom for images. If not, the model is tried both ways."""
 

@@ -77,9 +77,10 @@ class FrameworkSource:
         raise errors[0]
 
     def _takes_batches(self, flat: FlatModel, arrays: Arrays) -> bool:
-        if self._adapter.declared:
+        adapter = self._adapter
+        if adapter.declared:
             return axes.shared_rows(arrays) is not None
-        return axes.takes_batches(flat.attempt, arrays, self._adapter.needs_rows)
+        return axes.takes_batches(flat.attempt, arrays, adapter.needs_rows, adapter.row_tolerance)
 
     def take_path(self, path: Path) -> None:
         """Learn how images should be read, if that is what the path holds."""

@@ -162,13 +162,20 @@ TEST_F(Search, TheUsersVerifyIsOneMoreGate) {
 TEST_F(Search, TheTimeLimitKeepsTheBestVerifiedResult) {
   options.max_drop = 0.1;
   runtimes.push_back(std::make_shared<Staged>("faster", 0.005));
-  progress = [&](const std::string& step, size_t done, size_t) {
-    if (step.starts_with("Gating int8") && done == 5) now = 1.1 * options.time_limit;
-  };
-  const Result result = run();
-  EXPECT_EQ(result.ended_early, "time limit");
-  EXPECT_EQ(result.candidates[result.winner].runtime, "faster");
-  EXPECT_TRUE(result.candidates[result.winner].lossless);
+  for (const int finished : {0, 1}) {
+    int gates = 0;
+    now = 0;
+    progress = [&](const std::string& step, size_t done, size_t) {
+      if (step.starts_with("Gating int8") && done == 5 && gates++ == finished)
+        now = 1.1 * options.time_limit;
+    };
+    const Result result = run();
+    EXPECT_EQ(result.ended_early, "time limit");
+    EXPECT_EQ(result.candidates[result.winner].runtime, finished > 0 ? "faster" : "base");
+    EXPECT_EQ(result.shipped.size(), 1 + finished);
+    for (const Shipped& own : result.shipped)
+      EXPECT_TRUE(result.candidates[own.candidate].verified);
+  }
 }
 
 TEST_F(Search, AGateThatHasBegunMayEndJustPastTheLimit) {
@@ -196,13 +203,15 @@ TEST_F(Search, AShortTimeLimitLeavesRoomForTheGate) {
   }
 }
 
-TEST_F(Search, InAHurryInt8GoesBeforeTheOtherRuntimes) {
+TEST_F(Search, Int8GoesFirstAndLosesATieWithALosslessVersion) {
   options.max_drop = 0.1;
-  runtimes.push_back(std::make_shared<Staged>("other", 0.009));
-  for (const double seconds : {8, 600}) {
-    options.time_limit = seconds;
-    EXPECT_EQ(run().candidates.at(1).lossless, seconds > 8);
-  }
+  const auto other = std::make_shared<Staged>("other", 0.00705);
+  other->own_traits.has_static_int8 = other->own_traits.has_dynamic_int8 = false;
+  runtimes.push_back(other);
+  const Result result =
+      run("x = input f32[n,32]; w = random f32[32,32]; y = MatMul(x, w); output y f32[n,32]");
+  EXPECT_FALSE(result.candidates.at(1).lossless);
+  EXPECT_EQ(result.candidates[result.winner].runtime, "other");
 }
 
 TEST_F(Search, AWinnerWithFixedShapesShipsWithItsDynamicTwin) {
@@ -217,7 +226,7 @@ TEST_F(Search, AWinnerWithFixedShapesShipsWithItsDynamicTwin) {
   EXPECT_TRUE(twin.verified);
 }
 
-class Ladder : public Search {
+class Reducing : public Search {
  protected:
   // The hidden channels are mixtures of 16 inputs, so few of them say as much as all.
   Result run_wide() {
@@ -234,7 +243,7 @@ class Ladder : public Search {
   std::shared_ptr<ByWork> runtime = std::make_shared<ByWork>();
 };
 
-TEST_F(Ladder, PruningSpendsTheBudgetAndShowsWhatLiesBeyond) {
+TEST_F(Reducing, PruningSpendsTheBudgetAndShowsWhatLiesBeyond) {
   const Result result = run_wide();
   const Candidate& winner = result.candidates[result.winner];
   EXPECT_THAT(winner.name, HasSubstr("pruned"));
@@ -246,7 +255,7 @@ TEST_F(Ladder, PruningSpendsTheBudgetAndShowsWhatLiesBeyond) {
               testing::AllOf(testing::Gt(0.01), testing::Le(0.05)));
 }
 
-TEST_F(Ladder, NothingIsGatedAfterAFailure) {
+TEST_F(Reducing, NothingIsGatedAfterAFailure) {
   int gated = 0;
   bool gating = false;
   progress = [&](const std::string& step, size_t done, size_t total) {

@@ -21,6 +21,8 @@ from burnish._sources.tensorflow.runner import TensorFlowRunner
 
 
 class TensorFlowAdapter(Adapter[TensorFlowRunner]):
+    row_tolerance = 1e-3
+
     def __init__(self, host: Host, options: Options) -> None:
         self._host = host
         self._model = model = host.interface

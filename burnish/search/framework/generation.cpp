@@ -1,0 +1,120 @@
+#include "burnish/search/framework/generation.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "burnish/base/format.h"
+#include "burnish/measure/bounds.h"
+#include "burnish/measure/text.h"
+
+namespace burnish {
+namespace {
+
+constexpr double kLeastPrompts = 128;
+constexpr double kSecondsPerPrompt = 5;
+constexpr size_t kFirstTokenRounds = 9;
+
+}  // namespace
+
+void with_continuations(const Job& job, const std::vector<size_t>& prompts,
+                        const std::function<void(const Job&)>& work) {
+  const Generation& generation = *job.generation();
+  std::shared_ptr<const Samples> samples;
+  job.watch.each("Continuing the prompts", 1,
+                 [&](size_t) { samples = generation.continued(prompts, job.options.seed); });
+  std::vector<ValueInfo> inputs = generation.inputs;
+  for (const char* name : {kContinuation, kChoices}) {
+    inputs.push_back({name, DType::i64, std::vector<Dim>(2)});
+  }
+  const Dataset data(samples, inputs);
+  work({.name = job.name,
+        .model = job.model,
+        .framework = job.framework,
+        .data = data,
+        .random_inputs = job.random_inputs,
+        .options = job.options,
+        .reference = job.reference,
+        .runtimes = job.runtimes,
+        .limits = job.limits,
+        .watch = job.watch,
+        .scratch = job.scratch,
+        .gpu_runtimes = job.gpu_runtimes,
+        .cache = job.cache,
+        .observe = job.observe});
+}
+
+std::vector<Version> time_text_graphs(Trials& trials, const Base& graphs) {
+  const Job& job = trials.job();
+  job.watch.set_limit(job.options.time_limit);
+  const bool is_late = job.watch.remaining() < job.options.time_limit / 2;
+  job.watch.set_limit(INFINITY);
+  std::vector<Version> versions = {{trials.result().winner, {graphs}}};
+  std::vector<Id> ids = {trials.result().winner};
+  for (const auto& runtime : trials.runtimes()) {
+    if (runtime == job.reference) continue;
+    if (is_late && trials.runtimes().size() > 1) {
+      trials.lacks_time_to("try other runtimes");
+      break;
+    }
+    versions.push_back(build_version(trials, {graphs}, runtime->name(), trials.testbed().settings));
+    trials.judge(ids.emplace_back(versions.back().id), trials.testbed().quick, "Trying");
+  }
+  trials.time_roughly(ids);
+  job.watch.set_limit(job.options.time_limit);
+  return versions;
+}
+
+void time_first_tokens(Trials& trials) {
+  const Job& job = trials.job();
+  std::vector<Id> ids = {kBaseline, trials.result().winner};
+  Calls calls = trials.testbed().timed;
+  for (Call& call : calls) call.resized[kContinuation] = {static_cast<int64_t>(call.rows), 1};
+  std::vector<Burst> bursts;
+  for (const Id id : ids) {
+    Session& session = trials.session(id, ids);
+    session.stage(feeds_of(job.data, calls));
+    session.pause();
+    bursts.emplace_back([&session](size_t first, size_t count) {
+      // A burst of one token would show little but the waking of a stopped process.
+      session.time(first, 1);
+      const double seconds = session.time(first, count);
+      session.pause();
+      return seconds;
+    });
+  }
+  Random random(job.options.seed);
+  const auto laps = race(bursts, kFirstTokenRounds, 2, random, job.watch, "Timing the first token");
+  for (size_t i = 0; i < ids.size(); ++i)
+    trials.row(ids[i]).first_token_seconds = median_with_interval(laps[i]).value;
+}
+
+std::vector<size_t> affordable_prompts(const Job& job) {
+  std::vector<size_t> prompts(job.data.size());
+  std::iota(prompts.begin(), prompts.end(), 0);
+  const double most = std::max(kLeastPrompts, job.options.time_limit / kSecondsPerPrompt);
+  if (static_cast<double>(prompts.size()) <= most) return prompts;
+  Random(job.options.seed).shuffle(prompts);
+  prompts.resize(static_cast<size_t>(most));
+  std::ranges::sort(prompts);
+  return prompts;
+}
+
+void describe_prompts(const Job& job, const std::vector<size_t>& prompts, size_t count,
+                      Result& result) {
+  result.new_tokens = static_cast<size_t>(result.typical_shapes.at(kContinuation).at(1));
+  result.typical_shapes.erase(kContinuation);
+  result.typical_shapes.erase(kChoices);
+  result.sample_count = count;
+  for (auto* samples : {&result.calibration, &result.held_out}) {
+    for (size_t& sample : *samples) sample = prompts[sample];
+  }
+  for (Candidate& row : result.candidates) {
+    if (!row.evidence) continue;
+    for (SampleChange& change : row.evidence->most_changed) change.sample = prompts[change.sample];
+  }
+  if (prompts.size() == count || job.random_inputs) return;
+  result.notes.push_back(
+      strf("{} of the {} prompts were used, to fit the time limit.", prompts.size(), count));
+}
+
+}  // namespace burnish
