@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "burnish/cost/cost.h"
+#include "burnish/cost/multiplications.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/bounds.h"
 #include "burnish/measure/tracing.h"
@@ -16,6 +17,40 @@ constexpr double kMostProfiledCalls = 100;
 // A runtime keeps a record of each node in each call.
 constexpr double kMostEvents = 50'000;
 constexpr size_t kBursts = 3;
+
+// Completes the inferred types with the products' sizes in one real call. Inference cannot tell
+// those that depend on the inputs' values, as in a model that skips its padding.
+class ObservedSizes final : public Evaluator {
+ public:
+  ObservedSizes(Evaluator& inner, const Model& model, TensorMap inputs)
+      : inner_(inner), inputs_(std::move(inputs)), shapes_(product_shapes(model, *this)) {}
+
+  Types infer(const Model& model) override {
+    Types types = inner_.infer(model);
+    for (auto& [name, type] : types) {
+      if (shapes_.contains(name) && !fixed_shape(type)) type.shape = fixed_dims(shapes_.at(name));
+    }
+    return types;
+  }
+  TensorMap compute(const Model& model) override { return inner_.compute(model); }
+  Runner open(const Model& model) override { return inner_.open(model); }
+  size_t call_count() const override { return 1; }
+  TensorMap call(size_t /*index*/) override { return inputs_; }
+
+ private:
+  Evaluator& inner_;
+  TensorMap inputs_;
+  ValueShapes shapes_;
+};
+
+ModelCost cost_of_call(const Model& model, const ProfiledCall& call, Evaluator& evaluator) {
+  std::map<std::string, Shape> shapes;
+  for (const auto& [name, tensor] : call.inputs) shapes[name] = tensor.shape();
+  ModelCost cost = cost_of(model, shapes, evaluator, call.batch);
+  if (cost.uncounted.empty()) return cost;
+  ObservedSizes observed(evaluator, model, call.inputs);
+  return cost_of(model, shapes, observed, call.batch);
+}
 
 // An OpenVINO kernel's type is its operator, then its implementation.
 std::string operator_of(const Kernel& kernel) {
@@ -71,9 +106,7 @@ std::optional<double> ModelProfile::ceiling_seconds() const {
 ModelProfile profile_model(Runtime& runtime, const fs::path& file, const Settings& settings,
                            const ProfiledCall& call, Evaluator& evaluator) {
   const Model model = read_onnx(file);
-  std::map<std::string, Shape> shapes;
-  for (const auto& [name, tensor] : call.inputs) shapes[name] = tensor.shape();
-  const ModelCost cost = cost_of(model, shapes, evaluator, call.batch);
+  const ModelCost cost = cost_of_call(model, call, evaluator);
   std::vector<std::string> names;
   names.reserve(cost.layers.size());
   for (const LayerCost& layer : cost.layers) names.push_back(layer.name);

@@ -13,6 +13,7 @@ namespace {
 // Two processes that run one model differ by about this much. Another load may change far more.
 constexpr double kLeastNoise = 0.02;
 constexpr double kLoadNoise = 0.2;
+constexpr double kNoisesToEnd = 3;
 // Between equal sizes, time decides: it counts with this exponent.
 constexpr double kTimeAmongSizes = 0.05;
 constexpr double kUsualNarrowFloatGain = 1.5;
@@ -79,7 +80,9 @@ Facts Driver::facts() {
       continue;
     const Estimate speedup = row.speedup.value_or(Estimate{1, 1, 1});
     double merit = speedup.value;
-    double noise = std::max(kLeastNoise, std::log(speedup.high / speedup.low) / 4);
+    // One disturbed round can stretch either end of a short race's interval.
+    const double nearer_end = std::min(speedup.high / speedup.value, speedup.value / speedup.low);
+    double noise = std::max(kLeastNoise, std::log(nearer_end) / kNoisesToEnd);
     if (result.goal.by_size) {
       merit = std::max(trials_.speed(id), 1e-3) * std::pow(merit, kTimeAmongSizes);
       noise = kLeastNoise;

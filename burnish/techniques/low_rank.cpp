@@ -98,8 +98,8 @@ class LowRankTuner final : public Tuner {
 
   std::optional<double> measure_seconds() const override {
     return static_cast<double>(layers_.size()) *
-           (2 * study_.load_seconds() +
-            static_cast<double>(structure_.calls.check) * study_.call_seconds);
+           (study_.load_seconds() +
+            static_cast<double>(structure_.calls.check) * study_.call_seconds / 4);
   }
 
   // Where time is short, the early layers are skipped.

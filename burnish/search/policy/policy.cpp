@@ -214,7 +214,7 @@ class Planner {
     own.seconds_after = seconds_to_gate(own.kind, from.call_seconds);
     if (proposal.step.action == Action::reduce) {
       own.level = std::log(from.merit * proposal.gain * policy_.foretold_speed_share);
-      own.spread = from.noise;
+      own.spread = policy_.foretold_spread;
       own.margin = policy_.aims.at(proposal.step.part);
       own.chance = chance_at(own.margin);
       return own;
@@ -226,10 +226,18 @@ class Planner {
     own.allowance = policy_.measuring_share * (spare_ - own.seconds_after);
     const bool measures = proposal.step.action == Action::measure;
     // One that gets only a part of the time that it wants finds that part of its gain.
-    const double share = measures ? std::clamp(own.allowance / proposal.seconds, 0.0, 1.0) : 1;
-    own.seconds = measures ? share * proposal.seconds : own.seconds;
+    const double share =
+        measures ? std::clamp(own.allowance / proposal.seconds, policy_.least_measured_share, 1.0)
+                 : 1;
+    if (measures) own.seconds = share * proposal.seconds;
+    // What can be found grows with the room in the budget too.
+    const double found =
+        share * (from.kind.lossless ? 1
+                                    : std::clamp(from.structure_margin / policy_.safe_margin,
+                                                 policy_.least_room, 1.0));
+    own.spread *= found;
     own.level = std::max(bar_, level_of(from)) +
-                share * std::log(measures ? proposal.gain : policy_.usual_reduction_gain);
+                found * std::log(measures ? proposal.gain : policy_.usual_reduction_gain);
     return own;
   }
 
@@ -248,6 +256,7 @@ class Planner {
   bool is_leader(const Prospect& own) const { return leader_ && own.step == leader_->step; }
 
   bool fits(const Prospect& own) const {
+    if (own.step.action == Action::measure && own.seconds > own.allowance + 1e-9) return false;
     const double leader =
         leader_ && !is_leader(own) ? leader_->seconds + leader_->seconds_after : 0;
     return own.seconds + std::max(own.seconds_after, leader) <= spare_;

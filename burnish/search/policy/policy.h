@@ -45,8 +45,11 @@ struct Policy {
   double usual_reduction_gain = 1.15;
   double reduction_spread = 0.05;
   double least_reduction_margin = 0.5;  // that even a small one uses up
-  double measuring_share = 0.4;         // of the spare time
+  double least_room = 0.2;       // the share of that gain which a margin near zero still allows
+  double measuring_share = 0.4;  // of the spare time
+  double least_measured_share = 0.25;   // of the time that a technique wants
   double foretold_speed_share = 0.975;  // of a reduced version's, that it usually reaches
+  double foretold_spread = 0.01;
   std::array<double, 5> aims = {2.1, 1.3, 0.5, -0.3, -1.1};  // the margins that they are built for
 };
 

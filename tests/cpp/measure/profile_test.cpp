@@ -55,6 +55,21 @@ TEST_P(ProfileIn, EachProductGetsItsKernelWhateverTheRuntimeFusesOrRenames) {
   EXPECT_GT(result.layers.size(), 3);
 }
 
+TEST_P(ProfileIn, ASizeThatDependsOnTheValuesIsThatOfTheCall) {
+  const ModelProfile result = profile(R"(
+    x = input f32[1,64,32]; w = random f32[32,48]
+    top = ReduceMax(x) keepdims=0; none = const f32[] 0; positive = Greater(top, none)
+    one = Cast(positive) to=7; forty = const i64[1] [40]; end = Mul(one, forty)
+    start = const i64[1] [0]; axis = const i64[1] [1]; kept = Slice(x, start, end, axis)
+    y = MatMul(kept, w) @product
+    output y f32
+  )",
+                                      {1, 64, 32});
+  EXPECT_THAT(result.uncounted, testing::IsEmpty());
+  EXPECT_EQ(result.layers.at(0).name, "product");
+  EXPECT_EQ(result.layers.at(0).multiplications, 40 * 32 * 48);
+}
+
 TEST_P(ProfileIn, TheArithmeticIsTheKernelsOwn) {
   if (!traits_of(GetParam()).has_static_int8) GTEST_SKIP() << "it has no static int8";
   const ModelProfile result = profile(R"(
