@@ -42,8 +42,6 @@ std::vector<std::string> lossy_precisions(Runtime& runtime) {
 
 }  // namespace
 
-void Driver::enter(Version version) { admit(std::move(version)); }
-
 void Driver::offer_lossless(const Base& base, const Base& fallback) {
   for (const auto& runtime : trials_.runtimes()) {
     const auto has = [&](const Base& own) {
@@ -87,6 +85,8 @@ void Driver::run() {
   const Job& job = trials_.job();
   while (true) {
     job.watch.check();
+    // Where no version is exact, every one is of the sequence that has ended.
+    if (trials_.result().inexact_export && !trials_.held_out().is_open()) return close({});
     const Facts known = facts();
     const Decision decision = decide(known, policy_);
     if (job.observe) job.observe(known, decision.step);
@@ -119,8 +119,8 @@ void Driver::take(const Step& step, double seconds) {
       case Action::remedy: {
         Ingredient safer = *recipe.find(Stage::arithmetic);
         safer.tuners = {safer.tuner().remedy(seconds)};
-        if (safer.tuners.front()) return try_safer(entry, std::move(safer));
-        entry.done.erase({Action::remedy, 0});
+        if (!safer.tuners.front() || !try_safer(entry, std::move(safer)))
+          entry.done.erase({Action::remedy, 0});
         return;
       }
       case Action::spare_layers:
@@ -147,13 +147,12 @@ void Driver::take(const Step& step, double seconds) {
   }
 }
 
-Driver::Entry& Driver::admit(Version version) {
+void Driver::enter(const Version& version) {
   Entry& entry = entries_[version.id] = {version};
   const Candidate& row = trials_.row(version.id);
-  if (row.files.empty() || version.recipe.base.graphs.empty()) return entry;
+  if (row.files.empty() || version.recipe.base.graphs.empty()) return;
   entry.layouts =
       promising(Stage::layout, version.recipe.base, target_of(trials_.runtime(row.runtime)));
-  return entry;
 }
 
 // Checks it on a few calls. Returns whether it is still in the running.
@@ -184,9 +183,11 @@ void Driver::try_attempt(Attempt& attempt) {
   settings.precision = attempt.precision;
   std::vector<Id> ids;
   const auto try_recipe = [&](const Recipe& recipe) {
-    Version version = add_version(trials_, recipe, attempt.runtime, settings);
+    const Version version = add_version(trials_, recipe, attempt.runtime, settings);
     if (screen(version)) inspect_kernels(trials_, version);
-    if (trials_.in_running(version.id)) ids.push_back(admit(std::move(version)).version.id);
+    if (!trials_.in_running(version.id)) return;
+    enter(version);
+    ids.push_back(version.id);
   };
   std::ranges::for_each(attempt.recipes, try_recipe);
   if (ids.empty() && attempt.fallback) try_recipe({*attempt.fallback});
@@ -210,20 +211,21 @@ void Driver::try_twin(const Entry& entry, Version twin) {
   keep_the_faster(trials_, id, own.version.id);
 }
 
-// The safer version takes over the search for safety.
-void Driver::try_safer(Entry& entry, Ingredient arithmetic) {
+// Returns whether it runs. If so, it takes over the search for safety.
+bool Driver::try_safer(Entry& entry, Ingredient arithmetic) {
   const Candidate like = trials_.row(entry.version.id);
   Version safer = add_version(trials_, entry.version.recipe.with(std::move(arithmetic)),
                               like.runtime, like.settings);
   trials_.time_roughly({safer.id});
+  if (!trials_.in_running(safer.id)) return false;
   entry.done.insert({Action::spare_layers, 0});
-  if (!trials_.in_running(safer.id)) return;
   Entry& own = entries_[safer.id] = {.version = safer, .layer_knobs = entry.layer_knobs};
   own.layouts = entry.layouts;
   std::ranges::copy_if(entry.done, std::inserter(own.done, own.done.end()), [](const auto& step) {
     return step.first >= Action::fix_shapes && step.first <= Action::change_layout;
   });
   take_appraisal(own);
+  return true;
 }
 
 void Driver::spare_layers(Entry& entry, double seconds) {
@@ -280,7 +282,8 @@ void Driver::close(const Decision& last) {
     if (!trials_.in_running(id) || trials_.row(id).verified) continue;
     if (entry.appraisal && entry.appraisal->margin < policy_.hopeless_margin) {
       trials_.retire(id, Outcome::rejected, entry.appraisal->objection);
-    } else if (!trials_.row(id).lossless && !trials_.held_out().is_open()) {
+    } else if ((!trials_.row(id).lossless || trials_.result().inexact_export) &&
+               !trials_.held_out().is_open()) {
       trials_.row(id).reason = "not gated: a safer candidate failed";
     } else {
       trials_.row(id).reason = "not gated: it promised too little";

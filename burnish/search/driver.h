@@ -14,7 +14,7 @@ class Driver {
   explicit Driver(Trials& trials) : trials_(trials) {}
 
   // A candidate that has been timed. The winner must be among them.
-  void enter(Version version);
+  void enter(const Version& version);
   // The base as it is, in each runtime that does not have it yet. Where it is wrong, the
   // `fallback` is tried.
   void offer_lossless(const Base& base, const Base& fallback);
@@ -50,9 +50,8 @@ class Driver {
   void take(const Step& step, double seconds);
   void try_attempt(Attempt& attempt);
   bool screen(const Version& version);
-  Entry& admit(Version version);
   void try_twin(const Entry& entry, Version twin);
-  void try_safer(Entry& entry, Ingredient arithmetic);
+  bool try_safer(Entry& entry, Ingredient arithmetic);
   void spare_layers(Entry& entry, double seconds);
   void admit_reduced(std::optional<Reducer::Reduced> reduced);
   void take_appraisal(Entry& entry);

@@ -14,8 +14,6 @@ namespace {
 constexpr double kLeastNoise = 0.02;
 constexpr double kLoadNoise = 0.2;
 constexpr double kNoisesToEnd = 3;
-// Between equal sizes, time decides: it counts with this exponent.
-constexpr double kTimeAmongSizes = 0.05;
 constexpr double kUsualNarrowFloatGain = 1.5;
 constexpr double kUsualGpuGain = 4;
 
@@ -39,8 +37,8 @@ void Driver::add_proposals(const Entry& entry, std::vector<Proposal>& proposals)
   const Candidate& row = trials_.row(id);
   const bool is_winner = id == trials_.result().winner;
   if (!trials_.in_running(id) || row.files.empty() || !may_win(trials_.job(), row.runtime) ||
-      (row.verified && !is_winner) || recipe.find(Stage::structure) || trials_.job().on_gpu ||
-      trials_.job().generation())
+      (row.verified && !is_winner) || recipe.find(Stage::structure) || recipe.base.graphs.empty() ||
+      trials_.job().on_gpu || trials_.job().generation())
     return;
   const auto propose = [&](Action action, size_t part = 0, double gain = 1, double seconds = 0) {
     if (!entry.done.contains({action, part}))
@@ -84,7 +82,7 @@ Facts Driver::facts() {
     const double nearer_end = std::min(speedup.high / speedup.value, speedup.value / speedup.low);
     double noise = std::max(kLeastNoise, std::log(nearer_end) / kNoisesToEnd);
     if (result.goal.by_size) {
-      merit = std::max(trials_.speed(id), 1e-3) * std::pow(merit, kTimeAmongSizes);
+      merit = std::max(trials_.speed(id), 1e-3);
       noise = kLeastNoise;
     }
     if (result.goal.tunes_load && !row.verified) noise = kLoadNoise;
@@ -100,7 +98,8 @@ Facts Driver::facts() {
                           !entry.done.contains({Action::challenge, 0}),
          .margin = entry.appraisal ? std::optional(entry.appraisal->margin) : std::nullopt,
          .structure_margin = entry.structure_margin});
-    if (entry.done.contains({Action::keep_beside, 0})) facts.candidates.back().kind.side_bar = 0;
+    if (row.files.empty() || entry.done.contains({Action::keep_beside, 0}))
+      facts.candidates.back().kind.side_bar = 0;
     add_proposals(entry, facts.proposals);
   }
 
@@ -112,9 +111,12 @@ Facts Driver::facts() {
     const Candidate like{.runtime = attempt.runtime,
                          .settings = {.precision = attempt.precision},
                          .lossless = !arithmetic && attempt.precision == "f32"};
-    facts.proposals.push_back({.step = {Action::attempt, i},
-                               .kind = kind_of(recipe, like),
-                               .seconds = arithmetic ? arithmetic->tuner().setup_seconds() : 0});
+    const double further = static_cast<double>(attempt.recipes.size() - 1) *
+                           (facts.schedule.build() + facts.schedule.screen(0));
+    facts.proposals.push_back(
+        {.step = {Action::attempt, i},
+         .kind = kind_of(recipe, like),
+         .seconds = further + (arithmetic ? arithmetic->tuner().setup_seconds() : 0)});
   }
 
   if (!reducer_ || std::ranges::count(facts.candidates, reducer_->leader(), &Timed::id) == 0)

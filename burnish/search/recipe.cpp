@@ -144,6 +144,8 @@ std::vector<Ingredient> promising(Stage stage, const Base& base, const Target& t
       if (own.tuner().usual_gain() > 1) found.push_back(std::move(own));
     } catch (const Unsupported&) {
       continue;
+    } catch (const RuntimeFailure& failure) {
+      base.study().note("Some techniques were left out: " + excuse(failure));
     }
   }
   return found;

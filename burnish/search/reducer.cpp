@@ -10,13 +10,14 @@ namespace {
 
 // Multiples of the damage that the budget allows, for rows that show what another budget would buy.
 constexpr std::array kBeyond = {3.0, 8.0};
-// Versions whose costs are closer than this ratio are alike.
+// Versions are alike if their costs are closer than this ratio, or their margins than this.
 constexpr double kLeastStep = 1.03;
+constexpr double kLeastMarginStep = 0.4;
 constexpr size_t kMostReducedVersions = 8;
 // To build a version, as a share of the time that measuring its techniques took.
 constexpr double kRefitShare = 0.3;
-// The share of the worth that the first version saves, where the leader changes no answer.
-constexpr double kPilotSaving = 0.1;
+// The shares of the worth that the first version may save, where the leader changes no answer.
+constexpr std::array kPilotSavings = {0.1, 0.2, 0.4, 0.8};
 
 bool is_unchanged(const Choice& choice) {
   return std::ranges::all_of(choice, [](size_t option) { return option == 0; });
@@ -66,7 +67,7 @@ std::optional<Reducer::Reduced> Reducer::measure(size_t technique, double second
     return std::nullopt;
   }
   // The smallest step may be a large one.
-  for (double saving = kPilotSaving; saving < 1; saving *= 2) {
+  for (const double saving : kPilotSavings) {
     const Choice choice = reach(all_knobs(), saving * whole_worth_);
     if (!is_unchanged(choice)) return build(plan_of(choice));
   }
@@ -129,6 +130,8 @@ std::optional<Reducer::Plan> Reducer::plan_for(double damage) const {
 }
 
 std::optional<double> Reducer::gain_at(double margin) const {
+  const auto is_near = [&](double built) { return std::abs(built - margin) < kLeastMarginStep; };
+  if (std::ranges::any_of(built_margins_, is_near)) return std::nullopt;
   const auto plan = forecast_ ? plan_for(forecast_->damage_at(margin)) : std::nullopt;
   return plan ? std::optional(whole_worth_ / plan->cost) : std::nullopt;
 }
@@ -171,6 +174,7 @@ std::optional<Reducer::Reduced> Reducer::build(const Plan& plan) {
     trials_.retire(id, Outcome::rejected, "a slice of an output is over the budget");
     return std::nullopt;
   }
+  built_margins_.push_back(appraisal->margin);
   return Reduced{std::move(version), std::move(*appraisal)};
 }
 

@@ -64,6 +64,7 @@ class Reducer {
   std::optional<DamageForecast> forecast_;
   double correction_ = 1;  // the real damage of the reductions over what was foretold
   std::vector<double> built_costs_;
+  std::vector<double> built_margins_;
   double build_seconds_ = 0;
 };
 

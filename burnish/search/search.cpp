@@ -36,11 +36,7 @@ void offer_lossy(Trials& trials, Driver& driver, const std::vector<Base>& bases)
         "Nothing was quantized: the top graph has no Conv, MatMul, Gemm or LSTM with constant "
         "float32 weights.");
   }
-  try {
-    driver.offer_lossy(base);
-  } catch (const RuntimeFailure& failure) {
-    trials.add_unbuilt("int8", false, excuse(failure));
-  }
+  driver.offer_lossy(base);
 }
 
 void describe_gpu_times(Trials& trials) {
@@ -65,7 +61,7 @@ void search_graphs(Trials& trials, Driver& driver, const Base& original) {
   const Job& job = trials.job();
   if (job.on_gpu) allow_engine_builds(job);
   if (job.generation()) {
-    for (Version& version : time_text_graphs(trials, original)) driver.enter(std::move(version));
+    for (const Version& version : time_text_graphs(trials, original)) driver.enter(version);
   } else {
     driver.enter({trials.result().winner, {original}});
     if (const auto loaded = choose_load(trials)) driver.enter({*loaded, {original}});

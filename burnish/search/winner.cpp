@@ -19,6 +19,7 @@ constexpr double kLoadGain = 2;
 constexpr double kGraceShare = 0.05;
 constexpr double kLeastGraceSeconds = 2.5;
 constexpr double kMostGraceSeconds = 30;
+constexpr const char* kTie = "no faster than a more faithful row";
 constexpr const char* kNotAskedFor = "not among the runtimes asked for";
 
 bool clearly_slower(Trials& trials, Id id, Id other) {
@@ -30,7 +31,7 @@ bool clearly_slower(Trials& trials, Id id, Id other) {
 
 const char* why_it_lost(const Candidate& candidate, double to_speed) {
   const bool tie = candidate.speedup && candidate.speedup->high >= to_speed;
-  return tie ? "no faster than a more faithful row" : "slower";
+  return tie ? kTie : "slower";
 }
 
 void lose_to(Trials& trials, Id id, Id other) {
@@ -133,8 +134,10 @@ bool challenges(Trials& trials, Id id) {
   }
   const bool wins_ties = trials.row(id).lossless && !trials.row(winner).lossless;
   if (!clearly_slower(trials, id, winner) &&
-      (wins_ties ? !trials.beats(winner, id) : trials.beats(id, winner)))
+      (wins_ties ? !trials.beats(winner, id) : trials.beats(id, winner))) {
+    if (wins_ties) trials.row(winner).reason = kTie;
     return trials.in_running(id);
+  }
   lose_to(trials, id, winner);
   return false;
 }

@@ -77,7 +77,7 @@ class Refiner {
   bool compensate_rounding() {
     const std::vector<size_t> layers = worst_layers();
     return fit("Rounding the weights again", layers, 1,
-               [&](Quantizer& own, size_t calls, auto after) {
+               [&](Quantizer& own, size_t calls, const auto& after) {
                  own.compensate_rounding(layers, *study_.evaluator, calls, after);
                });
   }
@@ -95,9 +95,10 @@ class Refiner {
   bool correct_biases() {
     std::vector<size_t> layers = integer_layers(version_.plan);
     std::erase_if(layers, [&](size_t i) { return layer(i).is_recurrent; });
-    return fit("Correcting the biases", layers, 4, [&](Quantizer& own, size_t calls, auto after) {
-      own.correct_biases(version_.plan, *study_.evaluator, calls, after);
-    });
+    return fit("Correcting the biases", layers, 4,
+               [&](Quantizer& own, size_t calls, const auto& after) {
+                 own.correct_biases(version_.plan, *study_.evaluator, calls, after);
+               });
   }
 
  private:
@@ -134,7 +135,7 @@ class Refiner {
 
   // A remedy that makes so many passes over the calibration calls.
   bool fit(const std::string& step, const std::vector<size_t>& layers, double passes,
-           const std::function<void(Quantizer&, size_t, std::function<void()>)>& remedy) {
+           const std::function<void(Quantizer&, size_t, const std::function<void()>&)>& remedy) {
     if (layers.empty() || !study_.may_fit) return false;
     const double calls =
         std::clamp(study_.planned_calls(version_.quantizer->layers(), kPlannedShareOfTime) / passes,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <any>
+#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <typeindex>
 #include <vector>
 
+#include "burnish/base/error.h"
 #include "burnish/formats/cache.h"
 #include "burnish/ir/evaluator.h"
 #include "burnish/measure/gate.h"
@@ -41,11 +43,19 @@ struct Study {
   std::function<void(const std::string&)> lacks_time_to;
   std::map<std::type_index, std::any> findings;
 
-  // What several techniques need to know: a `Finding` is made from the study, once.
+  // What several techniques need to know: a `Finding` is made from the study once, or fails once.
   template <typename Finding>
   Finding& shared() {
-    std::any& kept = findings[typeid(Finding)];
-    if (!kept.has_value()) kept = Finding(*this);
+    if (!findings.contains(typeid(Finding))) {
+      try {
+        findings.emplace(typeid(Finding), Finding(*this));
+      } catch (const RuntimeFailure&) {
+        findings.emplace(typeid(Finding), std::current_exception());
+      }
+    }
+    std::any& kept = findings.at(typeid(Finding));
+    if (const auto* failure = std::any_cast<std::exception_ptr>(&kept))
+      std::rethrow_exception(*failure);
     return std::any_cast<Finding&>(kept);
   }
   // The same calibration set with another model.

@@ -71,8 +71,11 @@ struct Request {
         host(job_host(keywords["progress"], keywords["stop_requested"])) {
     std::vector<int64_t> labels;
     if (!nb::try_cast(keywords["labels"], labels)) nb::try_cast(spooled.attr("labels"), labels);
-    if constexpr (requires { options.labels; }) options.labels = labels;
-    if constexpr (requires { options.trial; }) options.trial.labels = labels;
+    if constexpr (requires { options.labels; }) {
+      options.labels = std::move(labels);
+    } else if constexpr (requires { options.trial; }) {
+      options.trial.labels = std::move(labels);
+    }
   }
 
   // `model` is a path or a framework's.

@@ -3,7 +3,6 @@
 #include "burnish/backends/backends.h"
 #include "burnish/backends/engine/regions.h"
 #include "burnish/backends/engine/sessions.h"
-#include "burnish/backends/factories.h"
 #include "burnish/base/version.h"
 #include "burnish/formats/onnx/onnx.h"
 

@@ -65,7 +65,7 @@ bool accept_export(Trials& trials, const Base& base, Id& id) {
       {base.name, trials.job().reference->name(), trials.testbed().settings, true, base.files});
   if (trials.judge(id, trials.testbed().quick, "")) trials.time_roughly({id});
   if (!trials.in_running(id) || !make_winner(trials, id)) return false;
-  trials.result().outputs = base.study().model.graph.outputs;
+  trials.result().outputs = read_onnx(base.files.front()).graph.outputs;
   return true;
 }
 
@@ -83,7 +83,6 @@ std::optional<Base> try_export(Trials& trials, const Exporter& exporter, Id& id,
     id = trials.add_unbuilt(exporter.name, true, excuse(failure));
     return std::nullopt;
   }
-  base.graphs = {study_of(trials, read_onnx(base.files.front()))};
   fs::remove_all(exported.model.parent_path());
 
   trials.check_also(calls_at(trials, exported.unseen_shapes));
@@ -173,6 +172,11 @@ std::optional<Base> verified_export(Trials& trials) {
   job.watch.set_limit(job.options.time_limit);
   if (!base) trials.result().export_failure = join(reasons, "; ");
   trials.answer_the_rest();
+  if (!base) return base;
+  // Only now is it known which classes the samples show, and how fast the export is.
+  Model model = read_onnx(base->files.front());
+  name_products(model.graph);
+  base->graphs = {study_of(trials, std::move(model))};
   return base;
 }
 

@@ -320,7 +320,7 @@ class Planner {
   }
 
   std::optional<Prospect> best_of(std::vector<Prospect> fitting) const {
-    const Prospect best = std::ranges::max(fitting, {}, &Prospect::rate);
+    Prospect best = std::ranges::max(fitting, {}, &Prospect::rate);
     if (!best.gates()) return best;
     std::erase_if(fitting, [&](const Prospect& own) {
       return own.gates() ||

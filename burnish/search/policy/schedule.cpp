@@ -15,6 +15,7 @@ constexpr double kRaceCalls = 30;
 constexpr double kLeastRaceSeconds = 2.5;
 constexpr double kOtherSizesCalls = 60;
 constexpr double kFinalProfileShare = 0.02;
+constexpr double kMostProfileSeconds = 60;
 
 }  // namespace
 
@@ -40,6 +41,8 @@ double Schedule::gate(double call) const {
   return (static_cast<double>(held_out_calls) + kOtherSizesCalls) * call;
 }
 
-double Schedule::final_profile() const { return kFinalProfileShare * time_limit; }
+double Schedule::final_profile() const {
+  return std::min(kFinalProfileShare * time_limit, kMostProfileSeconds);
+}
 
 }  // namespace burnish

@@ -101,6 +101,13 @@ TEST_F(Deciding, AVariantBesideTheWinnerThatMayFailComesLast) {
   EXPECT_EQ(next(), (Step{Action::keep_beside, 2}));
 }
 
+TEST_F(Deciding, WithoutATimeLimitEverythingFits) {
+  win(add(2, 4));
+  facts.proposals = {{{Action::fix_shapes, 1}}};
+  facts.seconds_left = facts.schedule.time_limit = INFINITY;
+  EXPECT_EQ(next(), (Step{Action::fix_shapes, 1}));
+}
+
 TEST_F(Deciding, WhatWouldNotFitIsNamed) {
   win(add(2, 4));
   facts.proposals = {{{Action::attempt, 0}, {"b", false, 2}}};

@@ -212,6 +212,7 @@ TEST_F(Search, Int8GoesFirstAndLosesATieWithALosslessVersion) {
       run("x = input f32[n,32]; w = random f32[32,32]; y = MatMul(x, w); output y f32[n,32]");
   EXPECT_FALSE(result.candidates.at(1).lossless);
   EXPECT_EQ(result.candidates[result.winner].runtime, "other");
+  EXPECT_NE(result.candidates.at(1).reason, "");
 }
 
 TEST_F(Search, AWinnerWithFixedShapesShipsWithItsDynamicTwin) {

@@ -169,3 +169,16 @@ def test_a_slow_framework_leaves_most_reference_answers_to_its_export():
     package = burnish.optimize(Slow().eval(), samples, max_drop=0.1, time_limit=50, **QUICK)
     assert any("export gave most samples' reference" in note for note in package.report["notes"])
     assert len(package.report["samples"]["held_out"]) == 225
+
+
+def test_nothing_is_fitted_where_only_the_exports_answers_show_a_class_to_be_missing():
+    model = Slow().eval()
+    model.linear = torch.nn.Linear(64, 10, bias=False)
+    torch.nn.init.eye_(model.linear.weight)
+    x = randn(400, 64) + 8 * torch.eye(64)[torch.arange(400) % 9]
+    report = burnish.optimize(
+        model, list(x.split(1)), max_drop=0.1, metric="top1", time_limit=50, **QUICK
+    ).report
+    assert any("only 9 of the model's 10" in note for note in report["notes"])
+    assert any("int8" in row["name"] for row in report["candidates"])
+    assert not any("static" in row["name"] for row in report["candidates"])
