@@ -246,11 +246,12 @@ class Planner {
     return !insurance_ || (!own.kind.lossless && !own.tunes() && own.margin > insurance_->margin);
   }
 
-  bool is_worthwhile(const Prospect& own) const {
+  bool is_worthwhile(const Prospect& own, bool beside = false) const {
     const double gain = own.gain * (insurance_ ? insurance_->risk : 1);
     const double limits =
         (own.seconds + own.seconds_after) / std::max(schedule_.time_limit, policy_.shortest_limit);
-    return gain >= std::max(policy_.least_gain, policy_.least_gain_per_limit * limits);
+    return gain >= std::max(beside ? policy_.least_side_gain : policy_.least_gain,
+                            policy_.least_gain_per_limit * limits);
   }
 
   bool is_leader(const Prospect& own) const { return leader_ && own.step == leader_->step; }
@@ -286,7 +287,7 @@ class Planner {
     std::vector<Prospect> side;
     const auto consider = [&](std::vector<Prospect>& list, Prospect own, double gain) {
       own.gain = gain;
-      if (counts(own) && is_worthwhile(own)) list.push_back(std::move(own));
+      if (counts(own) && is_worthwhile(own, &list == &side)) list.push_back(std::move(own));
     };
     if (leader_) main.push_back(*leader_);
     for (const Timed& own : facts_.candidates) {

@@ -18,8 +18,9 @@ struct Policy {
   // A gate waits for the steps that only inform, as long as it then still ends by this time.
   double first_result_seconds = 45;
 
-  double lossless_bonus = 1.03;  // a tie goes to the more faithful candidate
-  double side_weight = 0.05;     // of a variant beside the winner
+  double lossless_bonus = 1.03;    // a tie goes to the more faithful candidate
+  double side_weight = 0.05;       // of a variant beside the winner
+  double least_side_gain = 0.001;  // so weighted
 
   // An attempt should be as much above or below its usual gain as the nearest that was timed.
   double same_runtime_spread = 0.2;

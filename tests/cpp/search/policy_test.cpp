@@ -101,6 +101,14 @@ TEST_F(Deciding, AVariantBesideTheWinnerThatMayFailComesLast) {
   EXPECT_EQ(next(), (Step{Action::keep_beside, 2}));
 }
 
+TEST_F(Deciding, AnotherKindIsTriedForAnExportWhereTheFirstGainedLittle) {
+  win(add(6, 4));
+  add(1.1, std::nullopt, "b").kind.side_bar = 1.15;
+  facts.schedule.source_call = 0.004;
+  facts.proposals = {{{Action::attempt, 0}, {"b", false, 2, 1.15}}};
+  EXPECT_EQ(next(), (Step{Action::attempt, 0}));
+}
+
 TEST_F(Deciding, WithoutATimeLimitEverythingFits) {
   win(add(2, 4));
   facts.proposals = {{{Action::fix_shapes, 1}}};
