@@ -16,11 +16,8 @@ constexpr double kLeastKeptDamage = 0.3;
 constexpr double kMostKeptDamage = 0.55;
 
 const char* lack_of_time_for(Action action) {
+  if (is_tuning(action)) return "tune the fastest version";
   switch (action) {
-    case Action::fix_shapes:
-    case Action::halve_threads:
-    case Action::change_layout:
-      return "tune the fastest version";
     case Action::remedy:
     case Action::spare_layers:
       return "make the fastest int8 version more accurate";
@@ -202,11 +199,10 @@ void Driver::try_twin(const Entry& entry, Version twin) {
     trials_.row(twin.id).evidence = trials_.row(id).evidence;
   Entry& own = entries_[twin.id] = entry;
   own.version = std::move(twin);
-  own.done.erase({Action::halve_threads, 0});
   own.done.erase({Action::challenge, 0});
-  if (trials_.row(own.version.id).settings.threads == trials_.row(id).settings.threads &&
-      entry.done.contains({Action::halve_threads, 0}))
-    own.done.insert({Action::halve_threads, 0});
+  // One with fewer threads may halve them again.
+  if (trials_.row(own.version.id).settings.threads != trials_.row(id).settings.threads)
+    own.done.erase({Action::halve_threads, 0});
   trials_.time_roughly({own.version.id});
   keep_the_faster(trials_, id, own.version.id);
 }
@@ -221,9 +217,8 @@ bool Driver::try_safer(Entry& entry, Ingredient arithmetic) {
   entry.done.insert({Action::spare_layers, 0});
   Entry& own = entries_[safer.id] = {.version = safer, .layer_knobs = entry.layer_knobs};
   own.layouts = entry.layouts;
-  std::ranges::copy_if(entry.done, std::inserter(own.done, own.done.end()), [](const auto& step) {
-    return step.first >= Action::fix_shapes && step.first <= Action::change_layout;
-  });
+  std::ranges::copy_if(entry.done, std::inserter(own.done, own.done.end()),
+                       [](const auto& step) { return is_tuning(step.first); });
   take_appraisal(own);
   return true;
 }

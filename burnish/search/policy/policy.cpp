@@ -34,9 +34,7 @@ struct Prospect {
   bool gates() const {
     return step.action == Action::challenge || step.action == Action::keep_beside;
   }
-  bool tunes() const {
-    return step.action >= Action::fix_shapes && step.action <= Action::change_layout;
-  }
+  bool tunes() const { return is_tuning(step.action); }
   double rate() const { return gain / std::max(seconds, 1e-3); }
 };
 

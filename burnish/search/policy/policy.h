@@ -54,6 +54,12 @@ struct Policy {
   std::array<double, 5> aims = {2.1, 1.3, 0.5, -0.3, -1.1};  // the margins that they are built for
 };
 
+// Whether it looks for the same answers at a higher speed.
+constexpr bool is_tuning(Action action) {
+  return action == Action::fix_shapes || action == Action::halve_threads ||
+         action == Action::change_layout;
+}
+
 struct Decision {
   std::optional<Step> step;          // none ends the search
   double seconds = 0;                // that a step which fits itself to the time may plan with
