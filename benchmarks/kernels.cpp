@@ -141,6 +141,33 @@ void time_products(const KernelSet& set) {
   }
 }
 
+// Winograd's exact product, for so many tiles and channels, and all of its 36 taps.
+void time_pair_products(const KernelSet& set) {
+  if (!set.int8->pair_product) return;
+  const size_t panel = set.int8->panel;
+  constexpr size_t kMostRows = 32;
+  constexpr size_t kMostChannels = 512;
+  std::vector<int16_t> weights(kMostTaps * kMostChannels * kMostChannels, 1);
+  std::vector<int16_t> taps(kMostTaps * (kMostRows * kMostChannels + kGroup), 1);
+  std::vector<int32_t> sums(kMostTaps * kMostRows * panel);
+  const auto job = [&](size_t tap_count, size_t rows, size_t depth, size_t columns) {
+    return Job{[=, &weights, &taps, &sums, product = set.int8->pair_product] {
+                 for (size_t column = 0; column < columns; column += panel) {
+                   product({taps.data(), tap_count, rows * depth + kGroup, rows, depth / kGroup,
+                            &weights[column * tap_count * depth], sums.data()});
+                 }
+               },
+               static_cast<double>(tap_count * rows * depth * columns)};
+  };
+  for (const auto& [rows, channels] : {std::pair{28U, 64U}, {16U, 256U}, {4U, 512U}}) {
+    const Job own = job(kMostTaps, rows, channels, channels);
+    report(strf("16-bit Winograd product, {} tiles × {} channels", rows, channels), own,
+           job(1, 24, 256, panel),
+           reading(reinterpret_cast<const std::byte*>(weights.data()),
+                   kMostTaps * channels * channels * sizeof(int16_t), own.work));
+  }
+}
+
 // On a row in the first cache, beside a copy of it.
 void time_rows(const FloatKernels& floats) {
   constexpr size_t kWidth = 1536;
@@ -162,6 +189,14 @@ void time_rows(const FloatKernels& floats) {
   row("layer norm", [&] { floats.normalize(x, x, x, 1e-5F, y, kWidth); });
   row("quantize", [&] { floats.quantize(x, kWidth, 128, 1e-25F, reinterpret_cast<uint8_t*>(y)); });
   row("GELU", [&] { floats.activate(Activation::gelu, x, y, kWidth); });
+  const float* lines[] = {x, x, x};
+  row("depthwise 3 × 3", [&] {
+    for (int half = 0; half < 2; ++half)
+      floats.maps.slide({lines, 3, 3, kGroup, kGroup, x, x, kWidth / kGroup / 2, y});
+  });
+  row("hard-swish and round", [&] {
+    floats.maps.finish({x, 64, kWidth / 64, 64, {}, Bend::hard_swish, 0, 0, {x, 1}, 2, y, 64});
+  });
   row("softmax",
       [&] { floats.softmax({x, kWidth / floats.panel, floats.panel, 1, nullptr, nullptr, y}); });
 }
@@ -180,6 +215,7 @@ int main() {
         "| Kernel | 10⁹ multiplications or elements a second | Ceiling | Share of it "
         "|\n|---|---:|---|---:|");
     time_products(set);
+    time_pair_products(set);
     time_rows(*set.floats);
   } catch (const std::exception& error) {
     std::fputs(error.what(), stderr);

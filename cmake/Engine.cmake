@@ -1,7 +1,7 @@
 # The engine, and its kernels for each instruction set of this architecture.
 
 set(engine "${PROJECT_SOURCE_DIR}/burnish/engine")
-file(GLOB engine_sources CONFIGURE_DEPENDS ${engine}/*.cpp ${engine}/ops/*.cpp)
+file(GLOB engine_sources CONFIGURE_DEPENDS ${engine}/*.cpp ${engine}/maps/*.cpp ${engine}/ops/*.cpp)
 add_library(burnish_engine_objects OBJECT ${engine_sources} ${engine}/kernels/table.cpp)
 burnish_group_by_folder(burnish_engine_objects)
 target_link_libraries(burnish_engine_objects PRIVATE burnish_dependencies)

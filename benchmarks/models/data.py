@@ -22,11 +22,13 @@ def find_data(shared: Path, name: str) -> Path:
     return path
 
 
-def read_photos(shared: Path, prepare: Callable[[Any], Any]) -> tuple[NDArray[np.float32], Labels]:
+def read_photos(
+    shared: Path, prepare: Callable[[Any], Any], step: int = 1
+) -> tuple[NDArray[np.float32], Labels]:
     # Only some classes have a folder, so a label is a line of this file, not a folder's rank.
     lines = find_data(shared, "imagenet/classes.txt").read_text().splitlines()
     label_of = {line.split()[0]: label for label, line in enumerate(lines)}
-    paths = sorted(find_data(shared, PHOTOS).glob("*/*.JPEG"))
+    paths = sorted(find_data(shared, PHOTOS).glob("*/*.JPEG"))[::step]
     pixels = []
     for path in paths:
         with Image.open(path) as image:

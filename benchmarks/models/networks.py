@@ -60,6 +60,29 @@ class Lstm(nn.Module):
         return self.head(self.lstm(x)[0][:, -1])
 
 
+class UNet(nn.Module):
+    """Four levels below the first, as in Ronneberger et al. (2015), with padding and batch norms."""
+
+    def __init__(self, width: int, classes: int) -> None:
+        super().__init__()
+        widths = [width * 2**level for level in range(5)]
+        self.down = nn.ModuleList(
+            convolutions(a, b, b) for a, b in itertools.pairwise([3, *widths])
+        )
+        self.unfold = nn.ModuleList(nn.ConvTranspose2d(2 * w, w, 2, 2) for w in widths[-2::-1])
+        self.up = nn.ModuleList(convolutions(2 * w, w, w) for w in widths[-2::-1])
+        self.head = nn.Conv2d(width, classes, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        skips = [self.down[0](x)]
+        for level in self.down[1:]:
+            skips.append(level(nn.functional.max_pool2d(skips[-1], 2)))
+        x = skips.pop()
+        for unfold, level in zip(self.unfold, self.up, strict=True):
+            x = level(torch.cat([skips.pop(), unfold(x)], 1))
+        return self.head(x)
+
+
 def convolutions(*widths: int, bias: bool = True) -> nn.Module:
     layers: list[nn.Module] = []
     for inputs, outputs in itertools.pairwise(widths):

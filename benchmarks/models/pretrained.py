@@ -60,6 +60,23 @@ def load_timm(hub_name: str, shared: Path) -> Source:
     return Source(module, {"x": pixels}, labels)
 
 
+def load_unet(_: str, shared: Path) -> Source:
+    """Its weights are random, so only its speed means anything."""
+    import torch
+
+    from benchmarks.models.networks import UNet
+
+    torch.manual_seed(0)
+    module = UNet(width=16, classes=2)
+    for layer in module.modules():
+        if isinstance(layer, torch.nn.Conv2d):
+            torch.nn.init.kaiming_normal_(layer.weight)
+    pixels, _labels = read_photos(
+        shared, lambda image: np.asarray(image.resize((512, 512))).transpose(2, 0, 1) / 255, 10
+    )
+    return Source(module, {"x": pixels}, None)
+
+
 def processed_photos(hub_name: str, shared: Path) -> tuple[Arrays, Labels]:
     from transformers import AutoImageProcessor
 
@@ -126,6 +143,12 @@ def embedder(hub_name: str, reviews_cut_to: int | None = None, **options: Any) -
 MODELS = {
     "resnet18": Model("timm/resnet18.a1_in1k", load_timm, transformer=False),
     "resnet50": Model("timm/resnet50.a1_in1k", load_timm, transformer=False),
+    "resnet50_batches": Model("timm/resnet50.a1_in1k", load_timm, transformer=False, batch=8),
+    "mobilenetv3": Model("timm/mobilenetv3_large_100.ra_in1k", load_timm, transformer=False),
+    "convnext": Model(
+        "timm/convnext_tiny.fb_in1k", load_timm, transformer=False, calibration_limit=100
+    ),
+    "unet": Model("a U-Net with random weights", load_unet, transformer=False, metric="cosine"),
     "distilbert": Model(DISTILBERT, load_sst2, transformer=True, own_lengths=True),
     "distilbert_32": Model(DISTILBERT, partial(load_sst2, length=32), transformer=True),
     "distilbert_padded": Model(

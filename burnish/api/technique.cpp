@@ -27,6 +27,7 @@ Change change_of(const QuantizeOptions& options) {
   if (options.ranges.empty()) {
     const RuntimeTraits& traits = traits_of(options.trial.runtime);
     if (!traits.has_dynamic_int8) return {{"static"}};
+    if (traits.has_int8_maps) return {{"static", "dynamic"}};
     if (!traits.has_static_int8) return {{"dynamic"}};
     return {{"mixed", "dynamic", "static"}};
   }

@@ -29,6 +29,7 @@ constexpr auto kBackends = std::to_array<Backend>({
       .generates_text = false,
       .has_static_int8 = false,
       .has_dynamic_int8 = true,
+      .has_int8_maps = true,
       .usual_int8_lead = 2,
       .gains_from_packed_tokens = true,
       .gains_from_joined_products = false,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "burnish/engine/maps/strips.h"
 #include "burnish/engine/stage.h"
 
 namespace burnish::engine {
@@ -8,16 +9,27 @@ namespace burnish::engine {
 class Call {
  public:
   Call(const KernelSet& kernels, size_t most_bytes)
-      : kernels_(kernels), buffers_(most_bytes), stage_(buffers_, kernels) {}
+      : kernels_(kernels),
+        buffers_(most_bytes),
+        stage_(buffers_, kernels),
+        strips_(buffers_, *kernels.floats) {}
 
   void begin(Team& team, std::span<StepTime> times) {
     team_ = &team;
     stage_.begin_call(team, times);
+    strips_.begin_call(team, times);
   }
+  void begin_step(size_t step) {
+    stage_.begin_step(step);
+    strips_.begin_step(step);
+  }
+  // All that the stage and the strips have taken in a profiled call.
+  double deferred_seconds() const { return stage_.seconds() + strips_.seconds(); }
 
   const FloatKernels& floats() const { return *kernels_.floats; }
   Team& team() { return *team_; }
   Stage& stage() { return stage_; }
+  Strips& strips() { return strips_; }
   Arena& arena() { return buffers_.arena(); }
 
   // Its elements are yet to be written.
@@ -69,6 +81,7 @@ class Call {
   const KernelSet& kernels_;
   Buffers buffers_;
   Stage stage_;
+  Strips strips_;
   Team* team_ = nullptr;
 };
 

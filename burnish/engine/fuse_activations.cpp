@@ -84,12 +84,27 @@ bool is_activation(const Curve& curve, const KnownActivation& known) {
   return true;
 }
 
+// x * HardSigmoid(x), as exporters write it before opset 14. Returns x, or nothing.
+std::string hard_swish_source(const Node& node, const Matcher& graph) {
+  constexpr float kTolerance = 1e-6F;
+  for (size_t i = 0; node.is("Mul") && node.inputs.size() == 2 && i < 2; ++i) {
+    const Node* gate = graph.made_by(node.inputs[1 - i], "HardSigmoid", 1);
+    if (gate && gate->inputs[0] == node.inputs[i] && gate->get<float>("beta", 0.5F) == 0.5F &&
+        std::abs(6 * gate->get<float>("alpha", 0.2F) - 1) < kTolerance)
+      return node.inputs[i];
+  }
+  return "";
+}
+
 }  // namespace
 
 void fuse_activations(Model& model) {
   std::vector<Node> nodes = model.graph.nodes;
   Curves curves(model.graph);
+  const Matcher graph(model.graph);
   for (Node& node : nodes) {
+    if (const std::string source = hard_swish_source(node, graph); !source.empty())
+      node = {"HardSwish", {source}, node.outputs, {}, node.name};
     const Curve* curve = curves.follow(node);
     for (const KnownActivation& known : kKnownActivations) {
       if (!curve || !is_activation(*curve, known)) continue;

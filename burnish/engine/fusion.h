@@ -23,4 +23,12 @@ void fuse_attention(Model& model, const ValueTypes& types);
 // GELU and its kin, however they are spelled.
 void fuse_activations(Model& model);
 
+// The convolutions that the engine has, and all that it can between them, then work on feature maps
+// whose channels are last. It adds the types that convolutions imply. Returns, for each of the
+// model's values and each new map, the name of a value that had its type.
+std::unordered_map<std::string, std::string> turn_channels_last(Model& model, ValueTypes& types);
+
+// For a region: each layer of a feature map takes in the operators that only finish its sums.
+void fuse_epilogues(Model& model);
+
 }  // namespace burnish::engine

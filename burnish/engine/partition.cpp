@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "burnish/engine/ops/ops.h"
+#include "burnish/engine/ops/operator.h"
 #include "burnish/ir/index.h"
 #include "burnish/ir/operators.h"
 #include "burnish/ir/validate.h"
@@ -62,7 +62,7 @@ std::vector<std::vector<Node>> by_level(const Graph& graph, const std::vector<bo
 }
 
 bool is_worth_a_region(const Node& node) {
-  return node.domain == kFusedDomain || node.is("MatMul") || node.is("Gemm") || node.is("Conv");
+  return node.domain == kFusedDomain || node.is("MatMul") || node.is("Gemm");
 }
 
 Model region_of(const Model& model, const GraphIndex& index, const ValueTypes& types,
@@ -132,16 +132,21 @@ Partition partition(Model model, const InferTypes& infer) {
   lift_constants(model);
   fuse_int8_products(model);
   ValueTypes types;
+  const auto origins = turn_channels_last(model, types);
   std::vector<bool> taken = find_taken(model, types);
-  std::vector<std::string> unknown;
+  std::set<std::string> unknown;
   for (size_t i = 0; i < taken.size(); ++i) {
     const Node& node = model.graph.nodes[i];
     if (taken[i] || node.op == "QuantizeRows") continue;
-    std::ranges::copy_if(node.outputs, std::back_inserter(unknown),
-                         std::not_fn(&std::string::empty));
+    for (const std::string& output : node.outputs) {
+      if (!output.empty() && origins.contains(output)) unknown.insert(origins.at(output));
+    }
   }
   if (!unknown.empty()) {
-    types.merge(infer(unknown));
+    const ValueTypes inferred = infer({unknown.begin(), unknown.end()});
+    for (const auto& [value, origin] : origins) {
+      if (inferred.contains(origin)) types.try_emplace(value, inferred.at(origin));
+    }
     find_taken(model, types);
   }
   fuse_attention(model, types);
@@ -173,7 +178,7 @@ bool suits_engine(const Model& model) {
       const Tensor* weight = index.constant(is_turned ? turn->inputs[0] : node.inputs[i]);
       if (!weight || weight->rank() < 2) continue;
       const bool is_own =
-          weight->dtype() == DType::f32 && (multiplies || is_patch_convolution(node, *weight));
+          weight->dtype() == DType::f32 && (multiplies || (node.is("Conv") && weight->rank() <= 4));
       (is_own ? own : others) += weight->size();
     }
   }

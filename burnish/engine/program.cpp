@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <chrono>
 #include <map>
 
 #include "burnish/engine/fusion.h"
@@ -14,6 +13,7 @@ struct Program::Step {
   StepReport about;
   std::function<void(Call&, Inputs, Outputs)> run;
   std::vector<size_t> inputs;
+  bool adds_layers = false;
   size_t first_output = 0;
   size_t output_count = 0;
   std::vector<size_t> last_uses;
@@ -47,17 +47,16 @@ class Program::Caller {
     for (size_t i = 0; i < inputs.size(); ++i)
       slots_[1 + i] = input_value(program_.inputs_[i], inputs[i]);
     for (size_t i = 0; i < program_.steps_.size(); ++i) {
-      call_.stage().begin_step(i);
+      call_.begin_step(i);
       if (times.empty()) {
         run_step(program_.steps_[i]);
         continue;
       }
-      const double staged = call_.stage().seconds();
-      const auto start = std::chrono::steady_clock::now();
+      const double start = seconds_now() - call_.deferred_seconds();
       run_step(program_.steps_[i]);
-      const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-      times[i].seconds += taken.count() - (call_.stage().seconds() - staged);
+      times[i].seconds += seconds_now() - call_.deferred_seconds() - start;
     }
+    call_.strips().flush();
     call_.stage().flush();
 
     std::vector<Tensor> outputs;
@@ -89,6 +88,7 @@ class Program::Caller {
   }
 
   void run_step(const Step& step) {
+    if (!step.adds_layers) call_.strips().flush();
     for (const size_t slot : step.inputs) operands_.push_back(slots_[slot]);
     try {
       step.run(call_, operands_, std::span(slots_).subspan(step.first_output, step.output_count));
@@ -117,6 +117,7 @@ Program::Program(Model region, const KernelSet& kernels, size_t most_bytes)
       weights_(kernels) {
   validate<InputError>(region, "the engine's model is not valid", "Export it again.");
   fuse_activations(region);
+  fuse_epilogues(region);
   const Graph& graph = region.graph;
   std::map<std::string, size_t> slots = {{"", 0}};
   std::vector<DType> types(1);
@@ -156,9 +157,11 @@ Program::Program(Model region, const KernelSet& kernels, size_t most_bytes)
         prepare_node(node, {region.opset(), type_of, constant_of, &weights_}, &input_count);
     if (!prepared)
       throw Unsupported(strf("the engine does not take the {} '{}'.", node.op, node.name));
-    Step step{{node.op, {node.name}, node.op == "Int8MatMul"},
-              std::move(prepared->run),
-              std::vector<size_t>(input_count)};
+    Step step{
+        {prepared->type.empty() ? node.op : prepared->type, {node.name}, prepared->is_integer},
+        std::move(prepared->run),
+        std::vector<size_t>(input_count),
+        prepared->adds_layers};
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (constant_of(node.inputs[i])) step.about.names.push_back(node.inputs[i]);
       if (std::ranges::count(prepared->packed, i) == 0) step.inputs[i] = slot_of(node.inputs[i]);
@@ -208,7 +211,7 @@ std::vector<StepReport> Program::report(std::span<const StepTime> times) const {
   for (size_t i = 0; i < steps_.size(); ++i) {
     StepReport own = steps_[i].about;
     own.seconds = times.empty() ? 0 : times[i].seconds + earlier[i].seconds;
-    const bool multiplies = own.type == "Gemm" || own.type == "Conv";
+    const bool multiplies = own.type == "Gemm";
     if (!multiplies) own.type = earlier[i].type + own.type;
     if (!times.empty() && times[i].fused_into < steps_.size() && !multiplies) {
       StepReport& later = earlier[times[i].fused_into];

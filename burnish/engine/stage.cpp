@@ -1,6 +1,5 @@
 #include "burnish/engine/stage.h"
 
-#include <chrono>
 #include <numeric>
 
 namespace burnish::engine {
@@ -13,10 +12,6 @@ constexpr size_t kRowTasksASeat = 4;
 constexpr size_t kProductTasksASeat = 24;
 // Of a product's input, which is read again for each panel and should stay in the second cache.
 constexpr size_t kMostBlockBytes = size_t{320} << 10;
-
-double now() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 // Where part `index` of so many begins, at a multiple of `unit`.
 size_t boundary(size_t total, size_t index, size_t parts, size_t unit = 1) {
@@ -134,11 +129,11 @@ Value Stage::plan_memory(size_t block_rows, size_t blocks_at_once) {
 
 template <typename Work>
 void Stage::timed(const Operation& operation, size_t seat, const Work& work) {
-  const double start = times_.empty() ? 0 : now();
+  const double start = times_.empty() ? 0 : seconds_now();
   work();
   if (times_.empty()) return;
   const auto index = static_cast<size_t>(&operation - operations_.data());
-  busy_[seat * operations_.size() + index] += now() - start;
+  busy_[seat * operations_.size() + index] += seconds_now() - start;
 }
 
 template <typename Place, typename Block>
@@ -242,7 +237,7 @@ void Stage::record_times(double seconds) {
 
 void Stage::flush() {
   if (operations_.empty()) return;
-  const double start = times_.empty() ? 0 : now();
+  const double start = times_.empty() ? 0 : seconds_now();
   width_ = team_->seats();
   if (!times_.empty()) busy_.assign(width_ * operations_.size(), 0);
   plan_phases();
@@ -254,7 +249,7 @@ void Stage::flush() {
     for (const Phase& phase : phases_)
       operations_[phase.first].matrix ? share_products(phase) : share_rows(phase);
   }
-  if (!times_.empty()) record_times(now() - start);
+  if (!times_.empty()) record_times(seconds_now() - start);
   discard();
 }
 

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "burnish/engine/step_time.h"
 #include "burnish/engine/threads.h"
 #include "burnish/engine/value.h"
 #include "burnish/engine/weights.h"
@@ -38,12 +39,6 @@ class RowFunction {
 struct Rows {
   Value value;
   size_t count = 1;
-};
-
-// Where a call's time went, for each step of its program.
-struct StepTime {
-  double seconds = 0;
-  size_t fused_into = SIZE_MAX;  // the later step whose time includes this one's
 };
 
 // Operations that work row by row wait here until their results are needed, and then run together.

@@ -64,22 +64,29 @@ void interleave(const int8_t* __restrict rows, size_t stride, size_t columns,
 
 }  // namespace
 
-void multiply(const KernelSet& kernels, const PackedMatrix& matrix, const std::byte* rows,
-              size_t count, size_t first_column, size_t end_column, float* out) {
+void multiply(const KernelSet& kernels, const PackedMatrix& matrix, const ProductRows& rows,
+              size_t first_column, size_t end_column, float* out, size_t out_stride) {
   const size_t depth = matrix.depth;
   if (matrix.is_int8()) {
     return kernels.int8->product(
-        {reinterpret_cast<const uint8_t*>(rows), count, depth,
-         reinterpret_cast<const int8_t*>(matrix.panels) + first_column * depth,
-         matrix.terms + 3 * first_column, end_column - first_column, matrix.span,
-         out + first_column, matrix.columns});
+        {reinterpret_cast<const uint8_t*>(rows.data), rows.stride, rows.steps, rows.step_stride,
+         rows.count, depth, reinterpret_cast<const int8_t*>(matrix.panels) + first_column * depth,
+         matrix.terms + 3 * first_column, end_column - first_column, matrix.span, out, out_stride});
   }
   for (size_t column = first_column; column < end_column; column += matrix.panel) {
-    kernels.floats->product({reinterpret_cast<const float*>(rows), depth, 1, count, depth,
+    kernels.floats->product({reinterpret_cast<const float*>(rows.data), rows.stride / sizeof(float),
+                             1, rows.count, depth,
                              reinterpret_cast<const float*>(matrix.panels) + column * depth,
                              matrix.panel, std::min(matrix.panel, end_column - column),
-                             out + column, matrix.columns, true});
+                             out + (column - first_column), out_stride, true});
   }
+}
+
+void multiply(const KernelSet& kernels, const PackedMatrix& matrix, const std::byte* rows,
+              size_t count, size_t first_column, size_t end_column, float* out) {
+  const size_t stride = matrix.is_int8() ? matrix.depth + kDepthUnit : matrix.depth * sizeof(float);
+  multiply(kernels, matrix, {rows, count, stride, rows + matrix.depth, stride}, first_column,
+           end_column, out + first_column, matrix.columns);
 }
 
 Weights::Packed& Weights::entry_for(const Tensor& matrix, bool transposed) {
@@ -90,7 +97,17 @@ Weights::Packed& Weights::entry_for(const Tensor& matrix, bool transposed) {
 
 PackedMatrix Weights::pack_floats(const Tensor& matrix, bool transposed) {
   PackedMatrix& packed = entry_for(matrix, transposed).matrix;
-  if (packed.panels) return packed;
+  if (!packed.panels) packed = float_panels(matrix, transposed);
+  return packed;
+}
+
+PackedMatrix Weights::pack_int8(const Tensor& matrix, bool transposed, const Int8Terms& terms) {
+  Packed& entry = entry_for(matrix, transposed);
+  if (!entry.matrix.panels) entry = int8_panels(matrix, transposed, kDepthUnit);
+  return with_terms(entry, terms);
+}
+
+PackedMatrix Weights::float_panels(const Tensor& matrix, bool transposed) {
   const auto depth = static_cast<size_t>(matrix.shape()[transposed ? 1 : 0]);
   const size_t columns = matrix.size() / depth;
   const size_t panel = kernels_.floats->panel;
@@ -107,41 +124,41 @@ PackedMatrix Weights::pack_floats(const Tensor& matrix, bool transposed) {
       for (size_t i = 0; transposed && i < width; ++i) copy(to + i, (first + i) * depth + k, 1);
     }
   }
-  return packed = {depth, columns, panel, panels};
+  return {depth, columns, panel, panels};
 }
 
-PackedMatrix Weights::pack_int8(const Tensor& matrix, bool transposed, const Int8Terms& terms) {
+Weights::Packed Weights::int8_panels(const Tensor& matrix, bool transposed, size_t depth_unit) {
   const auto depth = static_cast<size_t>(matrix.shape()[transposed ? 1 : 0]);
   const size_t columns = matrix.size() / depth;
   const size_t panel = kernels_.int8->panel;
-  const size_t padded = round_up(depth, kDepthUnit);
-  Packed& entry = entry_for(matrix, transposed);
-  if (!entry.matrix.panels) {
-    std::byte* panels = store_.take(round_up(columns, panel) * padded);
-    const auto* values = static_cast<const int8_t*>(matrix.data());
-    ColumnFacts facts(columns);
-    std::vector<int8_t> gathered(kRun * columns);
-    for (size_t top = 0; top < depth; top += kRun) {
-      const int8_t* run = gathered.data();
-      if (!transposed && top + kRun <= depth) run = values + top * columns;
-      for (size_t column = 0; run == gathered.data() && column < columns; ++column) {
-        for (size_t k = top; k < top + kRun; ++k) {
-          const size_t at = transposed ? column * depth + k : k * columns + column;
-          gathered[(k - top) * columns + column] = k < depth ? values[at] : int8_t{0};
-        }
-      }
-      facts.add(run, columns);
-      for (size_t first = 0; first < columns; first += panel) {
-        for (size_t k = 0; k < kRun; k += 4) {
-          interleave(run + k * columns + first, columns, std::min(panel, columns - first),
-                     reinterpret_cast<int8_t*>(panels) + first * padded + (top + k) * panel);
-        }
+  const size_t padded = round_up(depth, depth_unit);
+  std::byte* panels = store_.take(round_up(columns, panel) * padded);
+  const auto* values = static_cast<const int8_t*>(matrix.data());
+  ColumnFacts facts(columns);
+  std::vector<int8_t> gathered(kRun * columns);
+  for (size_t top = 0; top < depth; top += kRun) {
+    const int8_t* run = gathered.data();
+    if (!transposed && top + kRun <= depth) run = values + top * columns;
+    for (size_t column = 0; run == gathered.data() && column < columns; ++column) {
+      for (size_t k = top; k < top + kRun; ++k) {
+        const size_t at = transposed ? column * depth + k : k * columns + column;
+        gathered[(k - top) * columns + column] = k < depth ? values[at] : int8_t{0};
       }
     }
-    entry.matrix = {padded, columns, panel, panels, nullptr, facts.span()};
-    entry.sums = std::move(facts.sums);
+    facts.add(run, columns);
+    for (size_t first = 0; first < columns; first += panel) {
+      for (size_t k = 0; k < kRun; k += 4) {
+        interleave(run + k * columns + first, columns, std::min(panel, columns - first),
+                   reinterpret_cast<int8_t*>(panels) + first * padded + (top + k) * panel);
+      }
+    }
   }
+  return {matrix, {padded, columns, panel, panels, nullptr, facts.span()}, std::move(facts.sums)};
+}
 
+PackedMatrix Weights::with_terms(const Packed& entry, const Int8Terms& terms) {
+  const size_t columns = entry.matrix.columns;
+  const size_t panel = entry.matrix.panel;
   auto* own = reinterpret_cast<float*>(store_.take(3 * round_up(columns, panel) * sizeof(float)));
   const std::vector<float> scales = terms.scales.to_floats();
   const std::vector<float> bias = terms.bias.to_floats();

@@ -24,8 +24,19 @@ struct PackedMatrix {
   bool is_int8() const { return terms != nullptr; }
 };
 
-// Computes those columns for so many rows, which are floats or quantized. The first column begins a
-// panel, and `out` is the first row's start.
+// Rows of floats, or of bytes that each have a step. Both strides are in bytes.
+struct ProductRows {
+  const std::byte* data;
+  size_t count;
+  size_t stride;
+  const void* steps = nullptr;
+  size_t step_stride = 0;
+};
+
+// Computes those columns, of which the first begins a panel and goes to `out`.
+void multiply(const KernelSet& kernels, const PackedMatrix& matrix, const ProductRows& rows,
+              size_t first_column, size_t end_column, float* out, size_t out_stride);
+// Likewise for whole rows of floats or of the `quantize` kernel. `out` is the first row's start.
 void multiply(const KernelSet& kernels, const PackedMatrix& matrix, const std::byte* rows,
               size_t count, size_t first_column, size_t end_column, float* out);
 
@@ -44,7 +55,19 @@ class Weights {
   // A matrix is [depth, columns], or the other way round if it is `transposed`.
   PackedMatrix pack_floats(const Tensor& matrix, bool transposed);
   PackedMatrix pack_int8(const Tensor& matrix, bool transposed, const Int8Terms& terms);
+  // For a transposed matrix that no other node has. Its depth is padded as little as it can be.
+  PackedMatrix pack_own_floats(const Tensor& matrix) { return float_panels(matrix, true); }
+  PackedMatrix pack_own_int8(const Tensor& matrix, const Int8Terms& terms) {
+    return with_terms(int8_panels(matrix, true, kernels_.int8->depth_unit), terms);
+  }
   const std::byte* keep(const Tensor& tensor);
+  // Zeros, for weights that an operator packs itself.
+  template <typename T>
+  T* take(size_t count) {
+    return reinterpret_cast<T*>(store_.take(count * sizeof(T)));
+  }
+
+  const KernelSet& kernels() const { return kernels_; }
 
   // Lets go of the tensors that it was given.
   void finish() { packed_.clear(); }
@@ -56,6 +79,9 @@ class Weights {
     std::vector<int32_t> sums;  // of each int8 column
   };
   Packed& entry_for(const Tensor& matrix, bool transposed);
+  PackedMatrix float_panels(const Tensor& matrix, bool transposed);
+  Packed int8_panels(const Tensor& matrix, bool transposed, size_t depth_unit);
+  PackedMatrix with_terms(const Packed& entry, const Int8Terms& terms);
 
   const KernelSet& kernels_;
   WeightStore store_;

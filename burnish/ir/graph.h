@@ -39,6 +39,9 @@ struct Node {
   std::string name;
   std::string domain;  // empty for ONNX's own operators
   std::string opaque;
+  // How the engine is to compute it, which other runtimes ignore. A file has it in the node's
+  // metadata.
+  std::string method;
 
   bool is(std::string_view standard_op) const { return domain.empty() && op == standard_op; }
   bool has_input(size_t index) const { return index < inputs.size() && !inputs[index].empty(); }

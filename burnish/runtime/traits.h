@@ -27,6 +27,9 @@ struct RuntimeTraits {
   // Integer kernels for products, and for LSTMs, whose ranges are found in each call.
   bool has_dynamic_int8 = false;
   bool has_int8_lstm = false;
+  // Static int8 for convolutions alone, with a free factor for each channel and a method for each
+  // node.
+  bool has_int8_maps = false;
 
   double usual_int8_lead = 1;             // over a stock runtime's, on a model that it suits
   bool gains_from_packed_tokens = false;  // packing costs it next to nothing, at any batch size

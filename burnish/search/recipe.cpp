@@ -125,7 +125,7 @@ std::vector<fs::path> store_model(const Job& job, const Model& model, AttentionF
 }
 
 Target target_of(Runtime& runtime, double ratio) {
-  return {runtime.traits(), runtime.availability(), ratio};
+  return {runtime.traits(), runtime.availability(), ratio, &runtime};
 }
 
 Ingredient ingredient_for(const Technique& technique, const Base& base, const Target& target) {

@@ -1,4 +1,5 @@
-// The kinds of int8. A layer's knob leaves it in float, or rounds it.
+// The kinds of int8. A layer's knob leaves it in float, or rounds it. Where its form is coarse, the
+// exact form lies between those.
 
 #include <algorithm>
 
@@ -16,6 +17,8 @@ constexpr double kUsualInt8Speed = 2.4;
 constexpr double kInt8Saving = 4;
 // Float among int8 layers costs conversions, even where its own kernel is no slower.
 constexpr double kConversionShare = 0.2;
+// Of a coarse layer's damage, what is usually left in its exact form.
+constexpr double kExactDamageShare = 0.35;
 
 struct Scheme {
   std::string name;
@@ -23,7 +26,8 @@ struct Scheme {
   Precision products;
   double edge = 1;  // its usual speed over that of the others
   bool as_convolutions = false;
-  bool coarse = false;  // its weights have the span that is fastest on this processor
+  bool coarse = false;  // its layers have the forms that are fastest on this processor
+  bool maps = false;    // for a runtime with int8 maps, where each layer's form is timed
 };
 
 class Int8Tuner final : public Tuner {
@@ -34,7 +38,7 @@ class Int8Tuner final : public Tuner {
     require(study.model.opset() >= opset,
             strf("{} needs opset {}, and the model has {}.\nExport it at a newer one.",
                  scheme_.name, opset, study.model.opset()));
-    require(!is_static() || target_.traits.has_static_int8,
+    require(!is_static() || scheme_.maps || target_.traits.has_static_int8,
             "the runtime has no static int8.\nChoose dynamic ranges, or another runtime.");
     require(std::ranges::any_of(find_layers(study.model.graph, {}),
                                 [&](const Layer& layer) { return is_taken(layer); }),
@@ -62,6 +66,7 @@ class Int8Tuner final : public Tuner {
     }
     const bool mixed = is_static() && scheme_.products == Precision::dynamic_int8;
     const double apart = scheme_.as_convolutions ? on_tokens
+                         : scheme_.maps          ? convolutions
                          : mixed                 ? std::min(convolutions, products)
                                                  : convolutions + products;
     if (!(apart > kLeastInt8Share * all)) return 1;
@@ -69,23 +74,30 @@ class Int8Tuner final : public Tuner {
     return all / (all - (convolutions + products) * (1 - 1 / gain));
   }
 
-  double setup_seconds() const override { return calibration_seconds(study_); }
+  double setup_seconds() const override {
+    if (study_.findings.contains(scheme_.maps ? typeid(CalibratedMaps) : typeid(Calibrated)))
+      return 0;
+    return calibration_seconds(study_) + (scheme_.maps ? form_timing_seconds(study_) : 0);
+  }
   const Model* start() override { return &version().quantizer->model(); }
 
   std::string apply(Draft& draft, const Choice& choice) override {
     Quantizer& quantizer = *version().quantizer;
     QuantizePlan plan = version_.plan;
     for (size_t i = 0; i < choice.size(); ++i) {
+      if (choice[i] == 1 && is_coarse(i)) plan.forms[i] = forms_->exact[i];
       if (choice[i] > 0 || plan.layers[i] == Precision::f32) continue;
       plan.layers[i] = Precision::f32;
       draft.float_layers.push_back(quantizer.layers()[i].name);
     }
     // A compiler for ranges does not tell its kernels.
     if (!study_.generates && !target_.traits.compiles_for_ranges) {
-      draft.integer_work = [&study = study_, floats = draft.model, changed = draft.changed] {
+      draft.integer_work = [&study = study_, floats = draft.model,
+                            changed = draft.changed || scheme_.maps] {
         return changed ? Work(floats, *study.evaluator) : study.shared<Work>();
       };
     }
+    const std::string methods = describe_forms(plan);
     if (draft.changed) {
       std::optional<Calibration> ranges;
       if (draft.refitted) ranges = recalibrate(study_, draft.model);
@@ -95,7 +107,7 @@ class Int8Tuner final : public Tuner {
       draft.model = quantizer.quantize(plan);
     }
     const size_t spared = draft.float_layers.size();
-    return scheme_.name + (spared > 0 ? strf(", {} float", spared) : remedied_);
+    return scheme_.name + methods + (spared > 0 ? strf(", {} float", spared) : remedied_);
   }
 
   std::optional<double> measure_seconds() const override {
@@ -119,6 +131,10 @@ class Int8Tuner final : public Tuner {
       knobs.push_back(version_.plan.layers[i] == Precision::f32
                           ? Knob{{}}
                           : Knob{{-stake, 0}, {0, version_.damage[i]}});
+      if (!is_coarse(i)) continue;
+      const double slowdown = std::min(narrow * (forms_->coarse_speeds[i] - 1), stake);
+      knobs.back().insert(knobs.back().begin() + 1,
+                          {-slowdown, kExactDamageShare * version_.damage[i]});
     }
     return knobs;
   }
@@ -149,30 +165,57 @@ class Int8Tuner final : public Tuner {
   }
   bool is_taken(const Layer& layer) const { return precision_of(layer) != Precision::f32; }
 
+  bool is_coarse(size_t layer) const {
+    return forms_ && version_.plan.layers[layer] != Precision::f32 &&
+           version_.plan.forms[layer] != forms_->exact[layer];
+  }
+
+  // Of the layers whose forms were timed.
+  std::string describe_forms(const QuantizePlan& plan) const {
+    size_t coarse = 0;
+    size_t winograd = 0;
+    for (size_t i = 0; forms_ && i < plan.layers.size(); ++i) {
+      if (plan.layers[i] == Precision::f32) continue;
+      coarse += plan.forms[i] != forms_->exact[i] ? 1 : 0;
+      winograd += plan.forms[i].method.empty() ? 0 : 1;
+    }
+    return (winograd > 0 ? strf(", {} Winograd", winograd) : "") +
+           (coarse > 0 ? strf(", {} coarse", coarse) : "");
+  }
+
   Int8Version& version() {
     if (version_.quantizer) return version_;
-    auto quantizer = study_.shared<Calibrated>().quantizer;
-    if (scheme_.coarse) {
-      quantizer =
-          std::make_shared<Quantizer>(quantizer->with_span(target_.availability.int8_sum_span));
-    }
+    auto quantizer = scheme_.maps ? study_.shared<CalibratedMaps>().quantizer
+                                  : study_.shared<Calibrated>().quantizer;
     const RuntimeTraits& traits = target_.traits;
     QuantizePlan plan{.quantize_outputs = traits.needs_quantized_outputs,
                       .as_convolutions = scheme_.as_convolutions,
                       .tables = traits.gains_from_int8_tables || study_.by_size || study_.generates,
                       .symmetric = traits.needs_symmetric_int8,
-                      .keeps_nan = !study_.generates};
+                      .keeps_nan = !study_.generates,
+                      .fused_maps = scheme_.maps};
     for (size_t i = 0; i < quantizer->layers().size(); ++i) {
       plan.layers.push_back(quantizer->is_calibrated(i) ? precision_of(quantizer->layers()[i])
                                                         : Precision::f32);
     }
-    return version_ = {std::move(quantizer), std::move(plan)};
+    Int8Version made{std::move(quantizer), std::move(plan),
+                     scheme_.maps ? target_.runtime : &study_.runtime};
+    if (scheme_.maps) {
+      std::optional<TimedForms>& timed = study_.shared<CalibratedMaps>().forms;
+      if (!timed) timed = time_forms(study_, target_, made);
+      forms_ = timed;
+      made.plan.forms = scheme_.coarse ? timed->coarse : timed->exact;
+    } else if (scheme_.coarse) {
+      made.plan.forms.assign(made.plan.layers.size(), {target_.availability.int8_sum_span});
+    }
+    return version_ = std::move(made);
   }
 
   Study& study_;
   Target target_;
   Scheme scheme_;
   Int8Version version_;  // made on first use
+  std::optional<TimedForms> forms_;
   int remedies_left_ = 0;
   std::string remedied_;
 };
@@ -180,7 +223,29 @@ class Int8Tuner final : public Tuner {
 constexpr Precision kStatic = Precision::static_int8;
 constexpr Precision kDynamic = Precision::dynamic_int8;
 
+std::shared_ptr<Tuner> maps_tuner(Study& study, const Target& target, double edge, bool coarse) {
+  require(target.traits.has_int8_maps && !study.generates, "the runtime has no int8 maps.");
+  double convolutions = 0;
+  for (const Layer& layer : study.shared<Work>().layers)
+    convolutions += layer.is_conv ? layer.multiplications : 0;
+  require(convolutions > kLeastInt8Share * study.shared<Work>().multiplications,
+          "the runtime has static int8 only for convolutions, which do little of this model's "
+          "work.\nChoose dynamic ranges, or another runtime.");
+  return std::make_shared<Int8Tuner>(
+      study, target, Scheme{"int8 convolutions", kStatic, kDynamic, edge, false, coarse, true});
+}
+
 }  // namespace
+
+std::shared_ptr<Tuner> int8_maps(Study& study, const Target& target) {
+  return maps_tuner(study, target, 1, false);
+}
+
+std::shared_ptr<Tuner> int8_coarse_maps(Study& study, const Target& target) {
+  require(!study.by_size && has_coarse_forms(study.model, target),
+          "no layer has a coarse form here.");
+  return maps_tuner(study, target, 1.15, true);
+}
 
 std::shared_ptr<Tuner> int8_coarse(Study& study, const Target& target) {
   require(target.availability.int8_sum_span > 0, "coarse weights gain nothing here.");

@@ -4,6 +4,7 @@
 
 #include "burnish/base/format.h"
 #include "burnish/cost/multiplications.h"
+#include "burnish/ir/transposed_convolutions.h"
 #include "burnish/measure/evaluator.h"
 #include "burnish/passes/attention/attention.h"
 #include "burnish/passes/quantize/centre_inputs.h"
@@ -69,14 +70,34 @@ Calibration observe_ranges(Study& study, const Model& model, const std::vector<L
   return calibration;
 }
 
+// As convolutions, they can be quantized. Returns whether there were any.
+bool unfold_transposed_convolutions(Model& model) {
+  const Graph old = model.graph;
+  const GraphIndex index(old);
+  Builder build(model);
+  bool changed = false;
+  for (size_t i = 0; i < old.nodes.size(); ++i) {
+    auto blocks = as_block_convolution(old.nodes[i], index, build);
+    if (!blocks) continue;
+    blocks->node.outputs = {build.fresh(old.nodes[i].outputs[0])};
+    build.node("DepthToSpace", blocks->node.outputs, {{"blocksize", blocks->side}},
+               old.nodes[i].outputs[0]);
+    model.graph.nodes[i] = std::move(blocks->node);
+    changed = true;
+  }
+  if (changed) build.finish();
+  return changed;
+}
+
 // Evens out the channels of the layers' inputs. Returns the products' shapes in the new model.
-ValueShapes even_out(Study& study, Model& model) {
+ValueShapes even_out(Study& study, Model& model, bool fused_maps) {
   Evaluator& evaluator = *study.evaluator;
   if (study.generates) {
     model = centre_inputs(model, evaluator, kCentringCalls);
     return product_shapes(model, evaluator);
   }
-  const Work& work = study.shared<Work>();
+  const Work work = fused_maps && unfold_transposed_convolutions(model) ? Work(model, evaluator)
+                                                                        : study.shared<Work>();
   if (!work.uncounted.empty()) {
     study.note(
         strf("These are neither quantized nor counted in the share of integer multiplications: {}.",
@@ -84,7 +105,7 @@ ValueShapes even_out(Study& study, Model& model) {
   }
   ValueShapes shapes = work.shapes;
   if (!study.may_fit) return shapes;
-  model = smooth_outliers(model, work.layers, evaluator, kSmoothingCalls);
+  model = smooth_outliers(model, work.layers, evaluator, kSmoothingCalls, fused_maps);
   for (const Layer& layer : find_layers(model.graph, {}))
     shapes[layer.input] =
         shapes.at(std::ranges::find(work.layers, layer.name, &Layer::name)->input);
@@ -93,10 +114,11 @@ ValueShapes even_out(Study& study, Model& model) {
 
 }  // namespace
 
-Calibrated::Calibrated(Study& study) {
+Calibrated::Calibrated(Study& study, bool fused_maps) {
   Model model = study.model;
   ValueShapes shapes;
-  study.watch.each("Smoothing outliers", 1, [&](size_t) { shapes = even_out(study, model); });
+  study.watch.each("Smoothing outliers", 1,
+                   [&](size_t) { shapes = even_out(study, model, fused_maps); });
   std::vector<Layer> layers = find_layers(model.graph, shapes);
   Calibration calibration = observe_ranges(study, model, layers, shapes);
   // Corrected biases are fitted to the samples too.
@@ -108,7 +130,7 @@ Calibrated::Calibrated(Study& study) {
 }
 
 double calibration_seconds(Study& study) {
-  if (study.generates || study.findings.contains(typeid(Calibrated))) return 0;
+  if (study.generates) return 0;
   const size_t calls = kSmoothingCalls + range_calls(study, study.shared<Work>().layers);
   // The statistics take about half as long as the model.
   return 2 * study.load_seconds() + 1.5 * static_cast<double>(calls) * study.call_seconds;

@@ -1,18 +1,24 @@
 #pragma once
 
-#include "burnish/passes/quantize/quantize.h"
-#include "burnish/techniques/study.h"
+#include "burnish/techniques/int8_forms.h"
 
 namespace burnish {
 
 // The study's model with its outliers evened out and its ranges observed, for every kind of int8.
 struct Calibrated {
-  explicit Calibrated(Study& study);
+  explicit Calibrated(Study& study, bool fused_maps = false);
 
   std::shared_ptr<Quantizer> quantizer;
 };
 
-// What making that takes, or zero once it is made.
+// Likewise for a runtime with int8 maps.
+struct CalibratedMaps : Calibrated {
+  explicit CalibratedMaps(Study& study) : Calibrated(study, true) {}
+
+  std::optional<TimedForms> forms;  // once they are timed
+};
+
+// What making either takes.
 double calibration_seconds(Study& study);
 
 // For a model that was made from the calibrated one.

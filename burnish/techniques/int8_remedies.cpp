@@ -32,18 +32,19 @@ constexpr double kMostRemedyCalls = 128;
 // To load a stretch of the model and solve for it.
 constexpr double kLayerSeconds = 0.15;
 
-// Measures the damage of int8 plans in the reference runtime.
+// Measures the damage of int8 plans.
 class PlanMeter {
  public:
-  explicit PlanMeter(Study& study) : study_(study), writer_(scratch_.path()) {}
+  PlanMeter(Study& study, const Int8Version& version)
+      : study_(study), runtime_(*version.runtime), writer_(scratch_.path()) {}
 
   // On the last calls, since calibration and the remedies take the first.
   double damage(Quantizer& quantizer, QuantizePlan plan, size_t calls = kPlanCalls) {
     const auto last = std::span(study_.calls).last(std::min(calls, study_.calls.size()));
     plan.as_convolutions = false;
     try {
-      const auto session = study_.runtime.prepare(writer_.write(lowered(quantizer.quantize(plan))),
-                                                  {study_.threads});
+      const auto session =
+          runtime_.prepare(writer_.write(lowered(quantizer.quantize(plan))), {study_.threads});
       const Judgement judgement =
           study_.gate.judge(*session, {{last.begin(), last.end()}}, false, "");
       return judgement.broken ? kBroken : std::min(judgement.distance, kBroken);
@@ -55,6 +56,7 @@ class PlanMeter {
 
  private:
   Study& study_;
+  Runtime& runtime_;
   ScratchFolder scratch_;
   SharedWeightsWriter writer_;
 };
@@ -71,7 +73,7 @@ class Refiner {
       : study_(study),
         version_(version),
         seconds_(seconds),
-        meter_(study),
+        meter_(study, version),
         damage_(meter_.damage(*version.quantizer, version.plan)) {}
 
   bool compensate_rounding() {
@@ -171,7 +173,7 @@ class Refiner {
 
 bool choose_ranges(Study& study, Int8Version& version) {
   const std::vector rules = {RangeRule::least_error, RangeRule::mean_extremes, RangeRule::extremes};
-  PlanMeter meter(study);
+  PlanMeter meter(study, version);
   QuantizePlan plan = version.plan;
   std::vector<double> damage;
   study.watch.each("Choosing ranges", rules.size(), [&](size_t i) {
@@ -192,7 +194,7 @@ void measure_layers(Study& study, Int8Version& version, double seconds) {
   const auto groups = static_cast<size_t>(
       std::clamp(seconds / (load + calls * study.call_seconds), std::min(count, 4.0), count));
 
-  PlanMeter meter(study);
+  PlanMeter meter(study, version);
   std::vector<double> damage(version.plan.layers.size());
   study.watch.each("Finding the layers that lose most", groups, [&](size_t group) {
     const size_t first = group * layers.size() / groups;

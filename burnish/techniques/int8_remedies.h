@@ -8,6 +8,7 @@ namespace burnish {
 struct Int8Version {
   std::shared_ptr<Quantizer> quantizer;
   QuantizePlan plan;
+  Runtime* runtime;            // that computes it as the plan means it
   std::vector<double> damage;  // by layer, what it does alone; empty until measured
 };
 

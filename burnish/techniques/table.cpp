@@ -6,8 +6,8 @@ namespace burnish {
 
 using MakeTuner = std::shared_ptr<Tuner>(Study&, const Target&);
 MakeTuner prune_channels, zero_weights, low_rank, token_merging, joined_products, fused_attention,
-    int8_coarse, int8_dynamic, int8_static, int8_as_convolutions, int8_mixed, int8_weights,
-    int4_weights, float16;
+    int8_coarse, int8_dynamic, int8_maps, int8_coarse_maps, int8_static, int8_as_convolutions,
+    int8_mixed, int8_weights, int4_weights, float16;
 
 std::span<const Technique> techniques() {
   using enum Stage;
@@ -20,6 +20,8 @@ std::span<const Technique> techniques() {
       {"joined products", "", layout, false, joined_products},
       {"int8 dynamic, coarse", "dynamic", arithmetic, false, int8_coarse},
       {"int8 dynamic", "dynamic", arithmetic, false, int8_dynamic},
+      {"int8 convolutions", "static", arithmetic, true, int8_maps},
+      {"int8 convolutions, coarse", "static", arithmetic, true, int8_coarse_maps},
       {"int8 static", "static", arithmetic, true, int8_static},
       {"int8 static as convolutions", "static", arithmetic, true, int8_as_convolutions},
       {"int8 mixed", "mixed", arithmetic, true, int8_mixed},

@@ -22,6 +22,7 @@ struct Target {
   RuntimeTraits traits;
   Availability availability;
   double ratio = 0;  // of the weights to remove, if the user has chosen that
+  Runtime* runtime = nullptr;
 };
 
 // A model on its way through the techniques.

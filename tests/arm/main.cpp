@@ -6,7 +6,8 @@
 
 int main() {
   using namespace burnish::engine;
-  const std::string fault = float_kernels_fault(kNeonFloats) + int8_kernel_fault(kNeonInt8);
+  const std::string fault = float_kernels_fault(kNeonFloats) + map_kernels_fault(kNeonFloats.maps) +
+                            int8_kernel_fault(kNeonInt8);
   std::puts(fault.empty() ? "Arm's kernels agree with the plain ones." : fault.c_str());
   return fault.empty() ? 0 : 1;
 }

@@ -20,7 +20,7 @@ void amx_product(const Int8Product& product) {
   constexpr size_t kSide = 16;
   constexpr size_t kLine = 64;
   const size_t depth = product.depth;
-  const size_t stride = depth + kDepthUnit;
+  const size_t stride = product.stride;
   const size_t height = product.rows < kSide ? product.rows : kSide;
   TileShapes shapes{1, {}, {}, {}};
   for (int tile = 0; tile < 8; ++tile) {
@@ -71,8 +71,8 @@ void amx_product(const Int8Product& product) {
         const Ints<S> pair[2] = {load<S, Ints<S>>(own), load<S, Ints<S>>(own + kSide)};
         float edge[kPanel];
         float* out = product.out + at * product.out_stride + column;
-        finish_row<S, 2>(pair, product.bytes + at * stride + depth, terms,
-                         width < kPanel ? edge : out);
+        const char* step = static_cast<const char*>(product.steps) + at * product.step_stride;
+        finish_row<S, 2>(pair, load<S, float>(step), terms, width < kPanel ? edge : out);
         if (width < kPanel) __builtin_memcpy(out, edge, width * sizeof(float));
       }
     }
@@ -82,7 +82,7 @@ void amx_product(const Int8Product& product) {
 
 template <typename S, typename X>
 constexpr Int8Kernel amx_kernel() noexcept {
-  return {32, 32, 256, 0, 0, amx_product<S, X>};
+  return {32, 64, 32, 256, 0, 0, amx_product<S, X>, nullptr};
 }
 
 }  // namespace burnish::engine

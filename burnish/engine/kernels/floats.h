@@ -1,6 +1,6 @@
 #pragma once
 
-#include "burnish/engine/kernels/rows.h"
+#include "burnish/engine/kernels/winograd.h"
 
 // The float product and attention's softmax. `S::kFloatRows` is the height of a tile.
 
@@ -109,7 +109,8 @@ constexpr FloatKernels float_kernels() noexcept {
           normalize<S>,
           quantize<S>,
           float_product<S>,
-          key_softmax<S>};
+          key_softmax<S>,
+          map_kernels<S>()};
 }
 
 }  // namespace burnish::engine

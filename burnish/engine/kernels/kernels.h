@@ -3,12 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "burnish/engine/kernels/map_kernels.h"
+
 // Kernels neither allocate nor start threads. Each does the same operations in the same order on
 // every instruction set, and on a row wherever it stands, so results agree bit for bit.
 
 namespace burnish::engine {
 
-enum class Activation { relu, gelu, gelu_tanh, silu, quick_gelu, sigmoid, tanh, exp };
+enum class Activation { relu, gelu, gelu_tanh, silu, quick_gelu, hard_swish, sigmoid, tanh, exp };
 
 // out[i] = a[i * a_step] op b[i * b_step], with steps of 0 or 1.
 using BinaryLoop = void (*)(const void* a, size_t a_step, const void* b, size_t b_step, void* out,
@@ -61,6 +63,7 @@ struct FloatKernels {
   void (*quantize)(const float* x, size_t count, int zero, float least_step, uint8_t* row);
   void (*product)(const FloatProduct&);
   void (*softmax)(const KeySoftmax&);
+  MapKernels maps;
 };
 
 // Weights are in panels, one after another, each as [depth / 4][panel][4]. For each panel, `terms`
@@ -68,6 +71,9 @@ struct FloatKernels {
 //   out[r][c] = (offset[c] + sum of bytes[r][k] * weight[k][c]) * (step[r] * scale[c]) + bias[c]
 struct Int8Product {
   const uint8_t* bytes;
+  size_t stride;
+  const void* steps;
+  size_t step_stride;  // in bytes
   size_t rows;
   size_t depth;
   const int8_t* weights;
@@ -80,11 +86,13 @@ struct Int8Product {
 
 struct Int8Kernel {
   size_t panel;
+  size_t depth_unit;
   size_t tile_rows;   // it is fastest on a multiple of these
   size_t block_rows;  // that pay for reading the weights once more
   int shift;          // that it takes off each byte
   int best_span;      // beyond which it gains nothing; 0 if it has no 16-bit sums
   void (*product)(const Int8Product&);
+  void (*pair_product)(const PairProduct&);  // null if it is no match for the other
 };
 
 extern const FloatKernels kPlainFloats, kAvx2Floats, kAvx512Floats, kNeonFloats;

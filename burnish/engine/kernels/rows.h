@@ -46,6 +46,11 @@ BURNISH_INLINE Floats<S> hyperbolic_tangent(Floats<S> x) {
                                 : S::fma(all<S>(-2), logistic<S>(x * (2 * kLog2E)), all<S>(1));
 }
 
+template <typename S>
+BURNISH_INLINE Floats<S> hard_swish(Floats<S> x) {
+  return x * S::min(all<S>(1), S::max(Floats<S>{}, S::fma(x, all<S>(1.0F / 6), all<S>(0.5F))));
+}
+
 // Zero where the result would be under 2^Least.
 template <typename S, int Least>
 BURNISH_INLINE Floats<S> exponential(Floats<S> x) {
@@ -71,6 +76,8 @@ void activate(Activation kind, const float* x, float* out, size_t count) {
       return with([](V v) { return v * logistic<S>(v * -kLog2E); });
     case Activation::quick_gelu:
       return with([](V v) { return v * logistic<S>(v * (-1.702F * kLog2E)); });
+    case Activation::hard_swish:
+      return with([](V v) { return hard_swish<S>(v); });
     case Activation::sigmoid:
       return with([](V v) { return logistic<S>(v * -kLog2E); });
     case Activation::tanh:

@@ -3,10 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 
-// The kernels are templates over an instruction set `S`, which has the vector types `Floats` and
-// `Ints`, their `kLanes`, and `fma`, `max`, `min` and `store_bytes`. A file that is compiled for
-// one set must define no function that another file could share, or the linker might give it to a
-// processor that cannot run it. So all here is a template, and none uses the standard library.
+// The kernels are templates over an instruction set `S`, which has the vector types `Floats`,
+// `Ints` and unsigned `Words`, their `kLanes`, and `fma`, `max`, `min` and `store_bytes`. A file
+// that is compiled for one set must define no function that another file could share, or the linker
+// might give it to a processor that cannot run it. So all here is a template, and none uses the
+// standard library.
 
 #define BURNISH_INLINE inline __attribute__((always_inline))
 #define BURNISH_UNROLL _Pragma("GCC unroll 32")
@@ -141,6 +142,13 @@ template <typename S, int Most, typename Tile>
 BURNISH_INLINE void each_tile(size_t row, size_t rows, const Tile& tile) {
   for (; row + Most <= rows; row += Most) tile.template operator()<Most>(row);
   if constexpr (Most > 1) each_tile<S, (Most > 4 ? 4 : Most - 1)>(row, rows, tile);
+}
+
+// Calls `tile.template operator()<R>()`, where R is that height, from 1 to `Most`.
+template <typename S, int Most, typename Tile>
+BURNISH_INLINE void with_height(size_t height, const Tile& tile) {
+  if (Most == 1 || height == Most) return tile.template operator()<Most>();
+  if constexpr (Most > 1) with_height<S, Most - 1>(height, tile);
 }
 
 }  // namespace burnish::engine

@@ -57,15 +57,8 @@ Value sliced(Call& call, Inputs in) {
 }
 
 Value joined(Call& call, Inputs parts, size_t axis) {
-  Dims dims = parts[0].dims().with(axis, 0);
-  for (const Value& part : parts) {
-    if (part.rank() != dims.size() || part.dims().with(axis, dims[axis]) != dims) {
-      fail("the shapes {} and {} cannot be joined along axis {}.", to_string(parts[0].dims()),
-           to_string(part.dims()), axis);
-    }
-    dims[axis] += part.dims()[axis];
-    call.data(part);
-  }
+  const Dims dims = joined_dims(parts, axis);
+  for (const Value& part : parts) call.data(part);
   Value result = call.make(parts[0].dtype(), dims);
   if (result.bytes() == 0) return result;
   const size_t outer = dims.count(0, axis);
@@ -122,6 +115,18 @@ Value tiled(Call& call, Inputs in) {
 }
 
 }  // namespace
+
+Dims joined_dims(Inputs parts, size_t axis) {
+  Dims dims = parts[0].dims().with(axis, 0);
+  for (const Value& part : parts) {
+    if (part.rank() != dims.size() || part.dims().with(axis, dims[axis]) != dims) {
+      fail("the shapes {} and {} cannot be joined along axis {}.", to_string(parts[0].dims()),
+           to_string(part.dims()), axis);
+    }
+    dims[axis] += part.dims()[axis];
+  }
+  return dims;
+}
 
 Value transposed(Call& call, const Value& x, const Dims& perm) {
   const Dims own = strides_of(x.dims());

@@ -40,6 +40,9 @@ struct Prepared {
   std::vector<DType> outputs;
   std::function<void(Call&, Inputs, Outputs)> run;
   std::vector<size_t> packed;  // the inputs that it has taken in, and that `run` does not get
+  std::string type;            // in a profile, if that is not its operator
+  bool is_integer = false;
+  bool adds_layers = false;  // to the strips. Any other step first waits for them
 };
 
 using MaybePrepared = std::optional<Prepared>;
@@ -63,6 +66,7 @@ struct Operator {
   std::string_view attributes;  // those that it understands, each followed by a space
   // Nothing if it does not take this node.
   MaybePrepared (*prepare)(const Setup&);
+  bool has_epilogue = false;  // and understands its attributes too
 };
 
 // Whether its operators mean what the engine takes them to.

@@ -19,6 +19,8 @@ MaybePrepared prepare_batch_norm(const Setup& setup);
 
 // unary.cpp
 Value square_root(Call& call, const Value& x);
+// For an operator of that name, with that node's attributes.
+std::optional<Activation> activation_named(const std::string& op, const Node& node);
 MaybePrepared prepare_unary(const Setup& setup);
 MaybePrepared prepare_activation(const Setup& setup);
 MaybePrepared prepare_cast(const Setup& setup);
@@ -38,6 +40,8 @@ MaybePrepared prepare_range(const Setup& setup);
 // copies.cpp
 Value transposed(Call& call, const Value& x, const Dims& perm);
 Value expanded(Call& call, const Value& x, const Dims& dims);
+// It fails if they cannot be joined along that axis.
+Dims joined_dims(Inputs parts, size_t axis);
 MaybePrepared prepare_transpose(const Setup& setup);
 MaybePrepared prepare_expand(const Setup& setup);
 MaybePrepared prepare_tile(const Setup& setup);
@@ -64,12 +68,23 @@ MaybePrepared prepare_softmax(const Setup& setup);
 MaybePrepared prepare_layer_norm(const Setup& setup);
 
 // products.cpp
-bool is_patch_convolution(const Node& node, const Tensor& weight);
 MaybePrepared prepare_matmul(const Setup& setup);
 MaybePrepared prepare_gemm(const Setup& setup);
-MaybePrepared prepare_patches(const Setup& setup);
 MaybePrepared prepare_quantize_rows(const Setup& setup);
 MaybePrepared prepare_int8_product(const Setup& setup);
+
+// maps.cpp
+MaybePrepared prepare_convolve(const Setup& setup);
+MaybePrepared prepare_pool(const Setup& setup);
+MaybePrepared prepare_mean_of_pixels(const Setup& setup);
+MaybePrepared prepare_resample(const Setup& setup);
+MaybePrepared prepare_unfold_pixels(const Setup& setup);
+
+// epilogues.cpp
+MaybePrepared prepare_linear(const Setup& setup);
+MaybePrepared prepare_finish(const Setup& setup);
+MaybePrepared prepare_gate(const Setup& setup);
+MaybePrepared prepare_join(const Setup& setup);
 
 // attention.cpp
 MaybePrepared prepare_attention(const Setup& setup);

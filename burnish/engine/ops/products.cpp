@@ -116,43 +116,6 @@ MaybePrepared prepare_gemm(const Setup& setup) {
   return one_output(DType::f32, gemm, {1});
 }
 
-bool is_patch_convolution(const Node& node, const Tensor& weight) {
-  if (!node.is("Conv") || weight.rank() != 4 || weight.size() == 0) return false;
-  const auto is_all = [&](const char* attribute, int64_t value) {
-    const auto listed = node.get<Shape>(attribute, {});
-    return std::ranges::count(listed, value) == std::ssize(listed);
-  };
-  const Shape patch(weight.shape().begin() + 2, weight.shape().end());
-  const auto padding = node.get<std::string>("auto_pad", "NOTSET");
-  return patch[0] * patch[1] > 1 && node.get<Shape>("strides", {}) == patch &&
-         node.get<int64_t>("group", 1) == 1 && is_all("pads", 0) && is_all("dilations", 1) &&
-         (padding == "NOTSET" || padding == "VALID");
-}
-
-// A convolution whose windows lie side by side is a product with a row for each.
-MaybePrepared prepare_patches(const Setup& setup) {
-  const Tensor* weight = setup.constants[1];
-  if (!weight || !is_patch_convolution(setup.node, *weight)) return std::nullopt;
-  const Shape& shape = weight->shape();
-  const int64_t depth = shape[1] * shape[2] * shape[3];
-  const PackedMatrix matrix = packed_floats(setup, weight->reshaped({shape[0], depth}), true);
-  const auto run = [=](Call& call, Inputs in) {
-    const Dims& image = in[0].dims();
-    if (image.size() != 4 || image[1] != shape[1] || image[2] < shape[2] || image[3] < shape[3])
-      fail("the shape {} does not fit filters of {}.", to_string(image), burnish::to_string(shape));
-    const Dims grid = {image[0], image[2] / shape[2], image[3] / shape[3]};
-    const Dims strides = strides_of(image);
-    const Value patches =
-        strided_copy(call, in[0], 0, {grid[0], grid[1], grid[2], shape[1], shape[2], shape[3]},
-                     {strides[0], strides[2] * shape[2], shape[3], strides[1], strides[2], 1});
-    Value result =
-        times_constant(call, patches.reshaped({grid[0], grid[1], grid[2], depth}), matrix);
-    if (in[2]) result = arithmetic(call, Binary::add, result, in[2].reshaped({shape[0]}));
-    return transposed(call, result, {0, 3, 1, 2});
-  };
-  return one_output(DType::f32, run, {1});
-}
-
 MaybePrepared prepare_quantize_rows(const Setup& setup) {
   const auto depth = static_cast<size_t>(setup.integer("depth", 0));
   const int64_t zero = setup.integer("zero", 0);
@@ -187,7 +150,9 @@ MaybePrepared prepare_int8_product(const Setup& setup) {
   const PackedMatrix matrix =
       setup.weights ? setup.weights->pack_int8(*weights, turned, terms) : PackedMatrix();
   const auto run = [matrix](Call& call, Inputs in) { return times_constant(call, in[0], matrix); };
-  return one_output(DType::f32, run, {1, 2, 3});
+  Prepared prepared = one_output(DType::f32, run, {1, 2, 3});
+  prepared.is_integer = true;
+  return prepared;
 }
 
 }  // namespace burnish::engine

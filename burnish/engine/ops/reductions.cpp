@@ -80,16 +80,20 @@ struct Reduction {
                            : op == "ReduceMin" ? Binary::min
                                                : Binary::add;
     Value result = op == "ReduceL2" ? arithmetic(call, Binary::mul, in[0], in[0]) : in[0];
-    Dims left;
-    size_t count = 1;
-    for (size_t axis = 0; axis < dims.size(); ++axis) {
+    const auto reduces = [&](size_t axis) {
       const auto names_it = [&](int64_t own) { return checked_axis(own, dims.size()) == axis; };
-      if (axes.empty() ? none_means_none : std::ranges::count_if(axes, names_it) == 0) {
-        left.push_back(dims[axis]);
-        continue;
-      }
+      return axes.empty() ? !none_means_none : std::ranges::count_if(axes, names_it) > 0;
+    };
+    size_t count = 1;
+    // From the last axis on, which has the most rows to share.
+    for (size_t axis = dims.size(); axis-- > 0;) {
+      if (!reduces(axis)) continue;
       if (dims[axis] != 1) result = reduce_axis(call, combine, result, axis);
       count *= static_cast<size_t>(dims[axis]);
+    }
+    Dims left;
+    for (size_t axis = 0; axis < dims.size(); ++axis) {
+      if (!reduces(axis)) left.push_back(dims[axis]);
     }
     if (op == "ReduceMean") result = divided_by(call, result, count);
     if (op == "ReduceL2") result = square_root(call, result);

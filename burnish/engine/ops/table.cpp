@@ -7,6 +7,8 @@ namespace burnish::engine {
 namespace {
 
 constexpr std::string_view kReduces = "axes keepdims noop_with_empty_axes ";
+constexpr std::string_view kEpilogue =
+    "activation approximate factors high low out_zero residual_scales residual_zero ";
 
 constexpr auto kStandard = std::to_array<Operator>({
     {"Abs", "n", "", prepare_unary},
@@ -19,9 +21,9 @@ constexpr auto kStandard = std::to_array<Operator>({
     {"Clip", "n|00", "", prepare_clip},
     {"Concat", "a|0*", "axis ", prepare_concat},
     {"ConstantOfShape", "i", "value ", prepare_fill},
-    {"Conv", "ff|f", "auto_pad dilations group kernel_shape pads strides ", prepare_patches},
     {"Cos", "f", "", prepare_unary},
     {"CumSum", "ni", "exclusive reverse ", prepare_cumulative_sum},
+    {"DequantizeLinear", "uf|u", "axis ", prepare_linear},
     {"Div", "n0", "", prepare_arithmetic},
     {"Equal", "a0", "", prepare_comparison},
     {"Erf", "f", "", prepare_unary},
@@ -36,6 +38,8 @@ constexpr auto kStandard = std::to_array<Operator>({
     {"Gemm", "ff|f", "alpha beta transA transB ", prepare_gemm},
     {"Greater", "n0", "", prepare_comparison},
     {"GreaterOrEqual", "n0", "", prepare_comparison},
+    {"HardSigmoid", "f", "alpha beta ", prepare_activation},
+    {"HardSwish", "f", "", prepare_activation},
     {"Identity", "a", "", prepare_identity},
     {"IsNaN", "f", "", prepare_unary},
     {"LayerNormalization", "ff|f", "axis epsilon stash_type ", prepare_layer_norm},
@@ -54,6 +58,7 @@ constexpr auto kStandard = std::to_array<Operator>({
     {"Or", "bb", "", prepare_comparison},
     {"Pad", "ai|0", "mode ", prepare_pad},
     {"Pow", "fn", "", prepare_power},
+    {"QuantizeLinear", "ff|u", "axis saturate ", prepare_linear},
     {"Range", "n00", "", prepare_range},
     {"Reciprocal", "f", "", prepare_unary},
     {"ReduceL2", "f|i", kReduces, prepare_reduction},
@@ -84,11 +89,26 @@ constexpr auto kStandard = std::to_array<Operator>({
 
 constexpr auto kFused = std::to_array<Operator>({
     {"Attention", "fff|fiiii", "heads key_size value_size scale zeroes_nan ", prepare_attention},
+    {"Convolve", "aa|ffa", "auto_pad dilations group kernel_shape method pads strides zero ",
+     prepare_convolve, true},
+    {"Finish", "a|a", "scales zero ", prepare_finish, true},
+    {"Gate", "ff", "", prepare_gate, true},
     {"Gelu", "f", "approximate rank ", prepare_activation},
     {"Int8MatMul", "usff", "transposed zero ", prepare_int8_product},
+    {"Join", "f|0*", "", prepare_join, true},
+    {"MeanOfPixels", "f", "", prepare_mean_of_pixels, true},
+    {"Pool", "f",
+     "auto_pad averages ceil_mode count_include_pad dilations kernel_shape pads storage_order "
+     "strides ",
+     prepare_pool, true},
     {"QuantizeRows", "f", "depth least_step zero ", prepare_quantize_rows},
     {"QuickGelu", "f", "rank ", prepare_activation},
+    {"Resample", "f|i",
+     "antialias coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
+     "keep_aspect_ratio_policy mode nearest_mode scales ",
+     prepare_resample, true},
     {"Silu", "f", "rank ", prepare_activation},
+    {"UnfoldPixels", "f", "blocksize mode ", prepare_unfold_pixels},
 });
 
 bool fits(char letter, DType dtype, const std::vector<DType>& earlier) {
@@ -135,9 +155,9 @@ bool read_inputs(std::string letters, const Surroundings& surroundings, Setup& s
 }
 
 bool understands(const Operator& row, const Node& node) {
+  const std::string known = strf(" {}{}", row.attributes, row.has_epilogue ? kEpilogue : "");
   return std::ranges::all_of(node.attributes, [&](const auto& attribute) {
-    return (" " + std::string(row.attributes)).find(" " + attribute.first + " ") !=
-           std::string::npos;
+    return known.find(" " + attribute.first + " ") != std::string::npos;
   });
 }
 

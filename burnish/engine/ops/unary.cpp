@@ -113,6 +113,19 @@ MaybePrepared prepare_unary(const Setup& setup) {
   return mapping(DType::f32, loops.at(op));
 }
 
+std::optional<Activation> activation_named(const std::string& op, const Node& node) {
+  const bool by_tanh = node.get<std::string>("approximate", "none") == "tanh";
+  const std::map<std::string, Activation> kinds = {
+      {"Gelu", by_tanh ? Activation::gelu_tanh : Activation::gelu},
+      {"HardSwish", Activation::hard_swish},
+      {"QuickGelu", Activation::quick_gelu},
+      {"Relu", Activation::relu},
+      {"Sigmoid", Activation::sigmoid},
+      {"Silu", Activation::silu},
+      {"Tanh", Activation::tanh}};
+  return kinds.contains(op) ? std::optional(kinds.at(op)) : std::nullopt;
+}
+
 MaybePrepared prepare_activation(const Setup& setup) {
   const Node& node = setup.node;
   if (node.op == "LeakyRelu") {
@@ -124,18 +137,21 @@ MaybePrepared prepare_activation(const Setup& setup) {
       });
     });
   }
-  const bool by_tanh = node.get<std::string>("approximate", "none") == "tanh";
-  const std::map<std::string, Activation> kinds = {
-      {"Gelu", by_tanh ? Activation::gelu_tanh : Activation::gelu},
-      {"QuickGelu", Activation::quick_gelu},
-      {"Relu", Activation::relu},
-      {"Sigmoid", Activation::sigmoid},
-      {"Silu", Activation::silu},
-      {"Tanh", Activation::tanh}};
+  if (node.op == "HardSigmoid") {
+    return one_output(DType::f32, [slope = node.get<float>("alpha", 0.2F),
+                                   shift = node.get<float>("beta", 0.5F)](Call& call, Inputs in) {
+      return mapped(call, in[0], DType::f32, [=](const void* row, void* out, size_t count) {
+        const auto* x = static_cast<const float*>(row);
+        std::transform(x, x + count, static_cast<float*>(out),
+                       [&](float v) { return std::clamp(v * slope + shift, 0.0F, 1.0F); });
+      });
+    });
+  }
   const auto rank = static_cast<size_t>(setup.integer("rank", 0));
-  return one_output(DType::f32, [kind = kinds.at(node.op), rank](Call& call, Inputs in) {
-    return activated(call, kind, in[0]).with_rank(rank);
-  });
+  return one_output(DType::f32,
+                    [kind = activation_named(node.op, node).value(), rank](Call& call, Inputs in) {
+                      return activated(call, kind, in[0]).with_rank(rank);
+                    });
 }
 
 MaybePrepared prepare_cast(const Setup& setup) {

@@ -3,6 +3,27 @@
 #include <cstring>
 
 namespace burnish::engine {
+namespace {
+
+constexpr size_t kTurnedElements = 4096;
+
+// to[c * rows + r] = from[r * stride + c]
+template <typename T>
+void turn(const T* from, size_t stride, size_t rows, size_t columns, T* __restrict to) {
+  // An image's colours.
+  if (rows == 3) {
+    for (size_t c = 0; c < columns; ++c) {
+      _Pragma("GCC unroll 3") for (size_t r = 0; r < 3; ++r) to[3 * c + r] = from[r * stride + c];
+    }
+    return;
+  }
+  if (sizeof(T) == 4) return transpose_block(from, stride, rows, columns, to, rows);
+  for (size_t r = 0; r < rows; ++r) {
+    for (size_t c = 0; c < columns; ++c) to[c * rows + r] = from[r * stride + c];
+  }
+}
+
+}  // namespace
 
 Dims strides_of(const Dims& dims) {
   Dims strides = dims;
@@ -128,12 +149,20 @@ Value strided_copy(Call& call, const Value& x, int64_t offset, const Dims& dims,
     const T* from = reinterpret_cast<const T*>(bytes) + offset;
     T* to = call.data<T>(result);
     const size_t rank = walk.dims().size();
-    if (sizeof(T) == 4 && rank >= 2 && step > 1 && walk.strides(0)[rank - 2] == 1) {
+    if (sizeof(T) <= 4 && rank >= 2 && step > 1 && walk.strides(0)[rank - 2] == 1) {
       const auto across = static_cast<size_t>(walk.dims()[rank - 2]);
       const Walk matrices(walk.dims().part(0, rank - 2), {walk.strides(0)});
-      return matrices.each_element(call, result.bytes(), [&](size_t i, const Walk::Offsets& at) {
-        transpose_block(from + at[0], static_cast<size_t>(step), length, across,
-                        to + i * across * length, length);
+      // Each matrix is turned in strips that stay in the cache.
+      const size_t width = round_up(parts_of(kTurnedElements, length), kCacheLine / sizeof(T));
+      const size_t strips = parts_of(across, width);
+      const size_t count = matrices.dims().count() * strips;
+      return call.spread(count, 4 * result.count(), [&](size_t first, size_t end) {
+        for (size_t i = first; i < end; ++i) {
+          const size_t column = i % strips * width;
+          turn(from + matrices.offsets_of(i / strips)[0] + column, static_cast<size_t>(step),
+               length, std::min(width, across - column),
+               to + (i / strips * across + column) * length);
+        }
       });
     }
     walk.each_line(call, result.bytes(), [&](size_t line, const Walk::Offsets& at) {

@@ -37,13 +37,6 @@ class Walk {
       for (size_t line = first; line < end; ++line, advance(place, offsets)) visit(line, offsets);
     });
   }
-  // Likewise `visit(index, offsets)` for each element, where one stands for much work.
-  template <typename Visit>
-  void each_element(Call& call, size_t bytes, const Visit& visit) const {
-    call.spread(dims_.count(), bytes, [&](size_t first, size_t end) {
-      for (size_t index = first; index < end; ++index) visit(index, offsets_of(index));
-    });
-  }
   Offsets offsets_of(size_t index) const;
 
  private:

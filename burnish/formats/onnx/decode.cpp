@@ -168,7 +168,12 @@ Node decode_node(std::string_view message, Source& source, int depth) {
         add_attribute(node, field->bytes(), source, depth);
         break;
       default:
-        node.opaque += field->whole;
+        if (field->number == NodeField::metadata &&
+            text_of(field->bytes(), EntryField::key) == kMethodKey) {
+          node.method = text_of(field->bytes(), EntryField::value);
+        } else {
+          node.opaque += field->whole;
+        }
     }
   }
   return node;

@@ -117,6 +117,12 @@ wire::Writer encode_node(const Node& node, const Stores& stores) {
   if (!node.name.empty()) out.bytes(NodeField::name, node.name);
   out.bytes(NodeField::op, node.op);
   if (!node.domain.empty()) out.bytes(NodeField::domain, node.domain);
+  if (!node.method.empty()) {
+    wire::Writer entry;
+    entry.bytes(EntryField::key, kMethodKey);
+    entry.bytes(EntryField::value, node.method);
+    out.message(NodeField::metadata, entry);
+  }
   Notes notes = write_opaque(out, node.opaque, NodeField::attribute, AttributeField::name);
   for (const auto& [name, value] : node.attributes) {
     if (const auto* opaque = std::get_if<OpaqueAttribute>(&value)) {

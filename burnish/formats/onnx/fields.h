@@ -34,8 +34,18 @@ struct GraphField {
 };
 
 struct NodeField {
-  enum : uint32_t { input = 1, output = 2, name = 3, op = 4, attribute = 5, domain = 7 };
+  enum : uint32_t {
+    input = 1,
+    output = 2,
+    name = 3,
+    op = 4,
+    attribute = 5,
+    domain = 7,
+    metadata = 9
+  };
 };
+
+inline constexpr const char* kMethodKey = "burnish.method";
 
 struct AttributeField {
   enum : uint32_t {

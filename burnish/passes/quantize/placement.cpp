@@ -36,6 +36,7 @@ std::map<std::string, Placement> place_quantizers(const Graph& graph,
         index.is_output(layer.activated) && layer.multiplications < kShareWorthAnOutput * work;
     if (layer.is_conv && plan.quantize_outputs && !spared) place(layer.activated).for_all = true;
   }
+  if (plan.fused_maps) return placements;
 
   // A convolution can add its result onto a tensor in place, if that one is u8 too.
   std::set<std::string> convolved;

@@ -73,7 +73,9 @@ class Quantizer::Rewrite {
     std::string scales;  // a column
   };
 
-  const Int8Weights& weights_of(size_t i) { return quantizer_.weights_of(i); }
+  const Int8Weights& weights_of(size_t i) {
+    return quantizer_.weights_of(i, plan_.form_of(i).span);
+  }
 
   Int8Weights requantize(size_t i, std::span<const float> least_scales) const {
     const Layer& layer = quantizer_.layers_[i];
@@ -153,7 +155,8 @@ class Quantizer::Rewrite {
   void write_node(Node node) {
     for (std::string& input : node.inputs) {
       const auto placed = placements_.find(input);
-      if (node.is("Add") && placed != placements_.end() && placed->second.for_residuals) {
+      const bool may_round = node.is("Add") || (plan_.fused_maps && node.is("Mul"));
+      if (may_round && placed != placements_.end() && placed->second.for_residuals) {
         input = rounded(input);
       }
     }
@@ -172,7 +175,7 @@ class Quantizer::Rewrite {
     std::vector<float> bias(weights.scales.size());
     if (!layer.bias.empty()) bias = source_.constants.at(layer.bias).to_floats();
     for (size_t k = 0; k < bias.size(); ++k) bias[k] += static_cast<float>(weights.correction[k]);
-    const std::vector<double>& shifts = quantizer_.shifts_[i];
+    const std::vector<double>& shifts = quantizer_.shifts_[i][plan_.form_of(i).span];
     for (size_t k = 0; k < shifts.size(); ++k) bias[k] += static_cast<float>(shifts[k]);
     return bias;
   }
@@ -198,7 +201,7 @@ class Quantizer::Rewrite {
       write_as_convolution(i);
       return;
     }
-    if (layer.is_conv && plan_.symmetric) {
+    if (layer.is_conv && (plan_.symmetric || plan_.fused_maps)) {
       write_with_float_bias(node, i);
       return;
     }
@@ -297,6 +300,7 @@ class Quantizer::Rewrite {
                    dequantize(layer, store(layer, weights.values), weights.scales, DType::i8, 0),
                    build_.constant(layer.tag + "bias", vector_of(bias_of(i, weights)))};
     node.name = name_for(layer);
+    node.method = plan_.form_of(i).method;
     write_node(std::move(node));
   }
 

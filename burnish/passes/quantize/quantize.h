@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -18,6 +19,14 @@ enum class Precision {
   dynamic_int8,  // it is found for each row of a matrix product, or each sample of an LSTM
 };
 
+// What only the engine makes use of.
+struct Int8Form {
+  int span = 2;        // as quantize_weights() takes it
+  std::string method;  // of its node
+
+  bool operator==(const Int8Form&) const = default;
+};
+
 struct QuantizePlan {
   std::vector<Precision> layers;
   RangeRule ranges = RangeRule::least_error;
@@ -27,7 +36,12 @@ struct QuantizePlan {
   // As TensorRT needs it: static activations are int8 with a zero point of 0, and biases are float.
   bool symmetric = false;
   bool keeps_nan = true;  // static layers are guarded; needless if no caller supplies the floats
+  // For a runtime that rounds each convolution's sums as it makes them, so that only values which
+  // an int8 layer reads are rounded.
+  bool fused_maps = false;
+  std::vector<Int8Form> forms;  // by layer; may be empty
 
+  Int8Form form_of(size_t layer) const { return forms.empty() ? Int8Form() : forms[layer]; }
   bool operator==(const QuantizePlan&) const = default;
 };
 
@@ -43,8 +57,6 @@ class Quantizer {
   bool is_calibrated(size_t layer) const;
 
   Model quantize(const QuantizePlan& plan);
-  // With weights of that span, as quantize_weights() takes it, and none of the refinements.
-  Quantizer with_span(int span) const;
 
   // Rounds these layers' weights again, each with the errors of those before it made up for, by the
   // covariance of the layer's inputs on so many calls (after arXiv 2210.17323).
@@ -63,15 +75,14 @@ class Quantizer {
  private:
   class Rewrite;
 
-  const Int8Weights& weights_of(size_t layer);
+  const Int8Weights& weights_of(size_t layer, int span);
   size_t place_of(const std::string& name) const;
 
   Model model_;
   std::vector<Layer> layers_;
   Calibration calibration_;
-  int span_ = 2;
-  std::vector<std::optional<Int8Weights>> weights_;  // by layer, made on first use
-  std::vector<std::vector<double>> shifts_;          // by layer, of its bias; may be empty
+  std::vector<std::map<int, Int8Weights>> weights_;         // by layer and span, made on first use
+  std::vector<std::map<int, std::vector<double>>> shifts_;  // likewise, of its bias; may be empty
 };
 
 }  // namespace burnish

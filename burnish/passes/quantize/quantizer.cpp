@@ -28,19 +28,14 @@ bool Quantizer::is_calibrated(size_t layer) const {
          !(wanted.is_conv && calibration_.values.at(wanted.activated).empty());
 }
 
-const Int8Weights& Quantizer::weights_of(size_t layer) {
+const Int8Weights& Quantizer::weights_of(size_t layer, int span) {
   auto& weights = weights_[layer];
-  if (!weights) {
-    weights = quantize_weights(layers_[layer], model_.graph.constants.at(layers_[layer].weight),
-                               calibration_.input_means[layer], {}, span_);
+  if (!weights.contains(span)) {
+    weights[span] =
+        quantize_weights(layers_[layer], model_.graph.constants.at(layers_[layer].weight),
+                         calibration_.input_means[layer], {}, span);
   }
-  return *weights;
-}
-
-Quantizer Quantizer::with_span(int span) const {
-  Quantizer other(model_, layers_, calibration_);
-  other.span_ = span;
-  return other;
+  return weights.at(span);
 }
 
 size_t Quantizer::place_of(const std::string& name) const {
@@ -56,7 +51,6 @@ Quantizer Quantizer::for_model(Model model, std::optional<Calibration> calibrati
   const bool recalibrated = calibration.has_value();
   Quantizer other(std::move(model), std::move(layers),
                   std::move(calibration).value_or(Calibration()));
-  other.span_ = span_;
   for (size_t i = 0; i < other.layers_.size(); ++i) {
     Layer& layer = other.layers_[i];
     const size_t before = place_of(layer.name);
@@ -79,6 +73,7 @@ Quantizer Quantizer::for_model(Model model, std::optional<Calibration> calibrati
 
 QuantizePlan Quantizer::plan_for(const Quantizer& other, QuantizePlan plan) const {
   const std::vector<Precision> before = std::exchange(plan.layers, {});
+  const std::vector<Int8Form> forms = std::exchange(plan.forms, {});
   for (size_t i = 0; i < other.layers_.size(); ++i) {
     const size_t own = place_of(other.layers_[i].name);
     Precision precision = other.is_calibrated(i) ? before[own] : Precision::f32;
@@ -89,6 +84,7 @@ QuantizePlan Quantizer::plan_for(const Quantizer& other, QuantizePlan plan) cons
         precision = before[k];
     }
     plan.layers.push_back(precision);
+    if (!forms.empty()) plan.forms.push_back(forms[own]);
   }
   return plan;
 }

@@ -45,8 +45,11 @@ void Quantizer::compensate_rounding(std::vector<size_t> layers, Evaluator& evalu
       const Standard standard = standardize(rows);
       Matrix factor = cholesky(ridged_covariance(rows, evaluator));
       scale_rows(factor, standard.spreads);
-      weights_[i] = compensated(layer, model_.graph.constants.at(layer.weight), weights_of(i),
-                                factor, calibration_.input_means[i]);
+      if (weights_[i].empty()) weights_of(i, Int8Form().span);
+      for (auto& [span, weights] : weights_[i]) {
+        weights = compensated(layer, model_.graph.constants.at(layer.weight), weights, factor,
+                              calibration_.input_means[i]);
+      }
     }
     after_layer();
   }
@@ -55,7 +58,8 @@ void Quantizer::compensate_rounding(std::vector<size_t> layers, Evaluator& evalu
 void Quantizer::correct_biases(const QuantizePlan& plan, Evaluator& evaluator, size_t calls,
                                const std::function<void()>& after_layer) {
   const auto probe_of = [&](Builder& build, size_t i) {
-    return probe_means(build, layers_[i], layers_[i].sum, std::ssize(weights_of(i).scales));
+    return probe_means(build, layers_[i], layers_[i].sum,
+                       std::ssize(weights_of(i, plan.form_of(i).span).scales));
   };
   Model exact = model_;
   exact.graph.outputs.clear();
@@ -88,8 +92,9 @@ void Quantizer::correct_biases(const QuantizePlan& plan, Evaluator& evaluator, s
     const std::vector<float> got = means.get();
     const std::vector<float> want = entry.second.get();
     if (got.size() == want.size()) {
-      shifts_[i].resize(got.size());
-      for (size_t k = 0; k < got.size(); ++k) shifts_[i][k] += want[k] - got[k];
+      std::vector<double>& shifts = shifts_[i][plan.form_of(i).span];
+      shifts.resize(got.size());
+      for (size_t k = 0; k < got.size(); ++k) shifts[k] += want[k] - got[k];
     }
     after_layer();
   }

@@ -82,7 +82,7 @@ ScalableGroup group_of_products(const std::string& input, const std::vector<cons
 }  // namespace
 
 std::vector<ScalableGroup> find_scalable_groups(const GraphIndex& index,
-                                                const std::vector<Layer>& layers) {
+                                                const std::vector<Layer>& layers, bool fused_maps) {
   LayerOf layer_of;
   for (const Layer& layer : layers) {
     const Node* node = &index.graph().nodes[layer.node];
@@ -90,16 +90,21 @@ std::vector<ScalableGroup> find_scalable_groups(const GraphIndex& index,
   }
   std::vector<ScalableGroup> groups;
   std::map<std::string, std::vector<const Layer*>> products;
+  std::map<std::string, std::vector<const Layer*>> convolutions;
   std::set<std::string> seen;
   for (const auto& [node, layer] : layer_of) {
     if (!layer->is_conv) {
       products[layer->input].push_back(layer);
+    } else if (fused_maps) {
+      if (index.producer(layer->input)) convolutions[layer->input].push_back(layer);
     } else if (!seen.contains(layer->input)) {
       // A Mul between integer convolutions would cost more time than it is worth.
       if (auto group = group_around(*layer, layer_of, index, seen)) groups.push_back(*group);
     }
   }
   for (const auto& [input, own] : products) groups.push_back(group_of_products(input, own, index));
+  for (const auto& [input, own] : convolutions)
+    groups.push_back({channels_of(*own.front(), index), {{input, own}}});
   return groups;
 }
 

@@ -18,8 +18,9 @@ struct ScalableGroup {
   std::vector<const Node*> producers;
 };
 
-// Between convolutions, a group reaches through ReLUs, pools and residual sums.
+// Between convolutions, a group reaches through ReLUs, pools and residual sums. With `fused_maps`,
+// where a Mul costs nothing, each convolution's input that a node makes is a group of its own.
 std::vector<ScalableGroup> find_scalable_groups(const GraphIndex& index,
-                                                const std::vector<Layer>& layers);
+                                                const std::vector<Layer>& layers, bool fused_maps);
 
 }  // namespace burnish

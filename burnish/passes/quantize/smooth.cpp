@@ -16,6 +16,7 @@ using Channels = std::vector<float>;
 constexpr double kActivationLevels = 255;
 constexpr double kWeightLevels = 90;  // on each side, about, within the limit on pairs
 constexpr double kLeastGain = 2;
+constexpr double kLeastFreeGain = 1.1;
 
 struct Statistics {
   std::vector<Channels> least;  // by call
@@ -118,7 +119,7 @@ double predicted_error(const Statistics& seen, const std::vector<const Layer*>& 
 
 // Only channels above the median shrink: one that was silent here may be loud on other samples.
 std::optional<Channels> best_divisors(const ScalableGroup& group, const Observed& observed,
-                                      const Graph& graph) {
+                                      const Graph& graph, bool is_free) {
   Channels sizes(group.channels);
   for (const auto& [input, layers] : group.readers) {
     const Statistics& seen = observed.at(input);
@@ -131,14 +132,14 @@ std::optional<Channels> best_divisors(const ScalableGroup& group, const Observed
   Channels sorted = sizes;
   std::ranges::sort(sorted);
   const float median = sorted[sorted.size() / 2];
-  if (median <= 0 || sorted.back() < 2 * median) return std::nullopt;
+  if (median <= 0 || (sorted.back() < 2 * median && !is_free)) return std::nullopt;
 
   std::map<std::string, double> before;
   for (const auto& [input, layers] : group.readers) {
     before[input] = predicted_error(observed.at(input), layers, graph, Channels(group.channels, 1));
   }
   std::optional<Channels> best;
-  double least = static_cast<double>(before.size()) / kLeastGain;
+  double least = static_cast<double>(before.size()) / (is_free ? kLeastFreeGain : kLeastGain);
   for (float strength : {0.3F, 0.5F, 0.7F, 0.9F}) {
     Channels divisors = sizes;
     for (float& divisor : divisors) divisor = std::pow(std::max(1.0F, divisor / median), strength);
@@ -164,8 +165,9 @@ Tensor divided(const Tensor& tensor, const Channels& divisors) {
 }  // namespace
 
 Model smooth_outliers(const Model& model, const std::vector<Layer>& layers, Evaluator& evaluator,
-                      size_t calls) {
-  const std::vector<ScalableGroup> groups = find_scalable_groups(GraphIndex(model.graph), layers);
+                      size_t calls, bool fused_maps) {
+  const GraphIndex index(model.graph);
+  const std::vector<ScalableGroup> groups = find_scalable_groups(index, layers, fused_maps);
   if (groups.empty()) return model;
   const Observed observed = observe(model, groups, evaluator, calls);
 
@@ -174,17 +176,27 @@ Model smooth_outliers(const Model& model, const std::vector<Layer>& layers, Eval
   Builder build(result);
   std::vector<std::pair<size_t, Channels>> folds;  // by producer
   for (const ScalableGroup& group : groups) {
-    const auto divisors = best_divisors(group, observed, model.graph);
+    const Layer& first = *group.readers.begin()->second.front();
+    const auto divisors = best_divisors(group, observed, model.graph, fused_maps && first.is_conv);
     if (!divisors) continue;
     for (const Node* producer : group.producers)
       folds.emplace_back(producer - model.graph.nodes.data(), *divisors);
     for (const auto& [input, readers] : group.readers) {
       std::string smoothed = input;
       if (group.producers.empty()) {
-        const Tensor ones = Tensor::of({std::ssize(*divisors)}, Channels(divisors->size(), 1));
+        Shape shape(first.is_conv ? graph.constants.at(first.weight).rank() - 1 : 1, 1);
+        shape.front() = std::ssize(*divisors);
+        const Tensor ones = Tensor::of(shape, Channels(divisors->size(), 1));
         smoothed =
             build.node("Mul", {input, build.constant(input + "/factors", divided(ones, *divisors))},
                        {}, build.fresh(input + "/smoothed"));
+        for (const Node* reader : index.readers(input)) {
+          if (!first.is_conv || !reader->is("Add")) continue;
+          const std::string restored = build.node(
+              "Mul", {smoothed, build.constant(input + "/divisors", Tensor::of(shape, *divisors))});
+          std::ranges::replace(graph.nodes[reader - model.graph.nodes.data()].inputs, input,
+                               restored);
+        }
       }
       for (const Layer* layer : readers) {
         Tensor& stored = graph.constants.at(layer->weight);

@@ -13,7 +13,10 @@ namespace burnish {
 // SmoothQuant (arXiv 2211.10438) for matrix products, and cross-layer equalization (arXiv
 // 1906.04721) between convolutions. The float results stay the same. Layers must be found again
 // afterwards.
+//
+// With `fused_maps`, a Mul before a convolution costs nothing, and any gain is taken. A residual
+// sum then reads the divided channels too, and multiplies them back.
 Model smooth_outliers(const Model& model, const std::vector<Layer>& layers, Evaluator& evaluator,
-                      size_t calls);
+                      size_t calls, bool fused_maps = false);
 
 }  // namespace burnish

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <tuple>
+#include <utility>
 
 #include "burnish/passes/analysis/operands.h"
 
@@ -30,34 +31,37 @@ Layout layout_of(const Layer& layer, const Tensor& weight, int span) {
   // Depthwise kernels widen before they add.
   const bool paired = channels % 4 == 0;
   return {channels, length / channels, paired, paired || layer.is_depthwise ? 127 : 64,
-          layer.is_conv || span <= 2 ? 0 : static_cast<size_t>(span)};
+          span > 2 && has_long_spans(layer, weight) ? static_cast<size_t>(span) : 0};
 }
 
-// Calls `visit` with each channel that shares its sum with this one, itself included.
+// Calls `visit` with the place of each weight that shares its sum with this one, itself included.
 template <typename Visit>
-void each_in_span(size_t channel, const Layout& layout, const Visit& visit) {
-  const size_t run = 2 * layout.span;
-  const size_t first = channel / run * run + (channel & 2);
+void each_in_span(size_t place, const Layout& layout, const Visit& visit) {
+  const size_t channel = place / layout.taps;
+  const size_t first = (channel & ~(2 * layout.span - 1)) + (channel & 2);
   for (size_t k = 0; k < layout.span; ++k) {
-    if (const size_t i = first + k / 2 * 4 + k % 2; i < layout.channels) visit(i);
+    const size_t own = first + k / 2 * 4 + k % 2;
+    if (own < layout.channels) visit(place + (own - channel) * layout.taps);
   }
 }
 
-// Calls `visit` with the first channel of each span.
+// Calls `visit` with the place of each span's first weight.
 template <typename Visit>
 void each_span(const Layout& layout, const Visit& visit) {
   for (size_t run = 0; layout.span > 0 && run < layout.channels; run += 2 * layout.span) {
-    visit(run);
-    visit(run + 2);
+    for (size_t tap = 0; tap < layout.taps; ++tap) {
+      visit(run * layout.taps + tap);
+      visit((run + 2) * layout.taps + tap);
+    }
   }
 }
 
 // The sums of a span's positive weights, and of its negative ones' sizes.
 template <typename WeightOf>
-std::array<float, 2> reach_of(size_t channel, const Layout& layout, const WeightOf& weight_of) {
+std::array<float, 2> reach_of(size_t place, const Layout& layout, const WeightOf& weight_of) {
   float sum = 0;
   float sizes = 0;
-  each_in_span(channel, layout, [&](size_t i) {
+  each_in_span(place, layout, [&](size_t i) {
     sum += weight_of(i);
     sizes += std::abs(weight_of(i));
   });
@@ -131,6 +135,12 @@ void balance_taps(std::span<const float> exact, std::span<int8_t> rounded, const
 }
 
 }  // namespace
+
+bool has_long_spans(const Layer& layer, const Tensor& weight) {
+  if (!layer.is_conv) return !layer.is_recurrent;
+  const Shape& shape = weight.shape();
+  return shape[1] % (std::cmp_equal(weight.size(), shape[0] * shape[1]) ? 4 : 16) == 0;
+}
 
 Int8Weights quantize_weights(const Layer& layer, const Tensor& weight,
                              std::span<const double> input_means,

@@ -22,11 +22,14 @@ struct Int8Weights {
 // (255 * 128 < 2^15), and costs less than a bit. Where the pairing is not certain, every weight
 // stays within 64. No scale is below its entry in `least_scales`, if that is given.
 //
-// With a `span` of 4 or 8, a matrix product's weights are coarser still, so that the pairs at one
-// place in 2 or 4 neighbouring runs of four channels are within 128 together.
+// With a `span` of 4 or 8, the weights are coarser still if the layer has long spans: the pairs at
+// one place in 2 or 4 neighbouring runs of four channels are within 128 together.
 Int8Weights quantize_weights(const Layer& layer, const Tensor& weight,
                              std::span<const double> input_means,
                              std::span<const float> least_scales = {}, int span = 2);
+
+// Whether the engine multiplies its channels in such runs.
+bool has_long_spans(const Layer& layer, const Tensor& weight);
 
 // Rounds again with the same scales and limits, so that the error of the layer's outputs is small
 // instead of each weight's. `factor` is the lower Cholesky factor of the covariance of its inputs,

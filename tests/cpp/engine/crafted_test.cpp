@@ -7,6 +7,8 @@
 #include "burnish/engine/partition.h"
 #include "burnish/ir/text.h"
 #include "tests/cpp/engine/encoder.h"
+#include "tests/cpp/engine/networks.h"
+#include "tests/cpp/support/models.h"
 #include "tests/fuzz/targets.h"
 
 namespace burnish::engine {
@@ -79,7 +81,10 @@ void change_one_thing(Graph& graph, Random& random) {
 
 TEST(CraftedModels, RunOrAreRefused) {
   const Model fused = partition(encoders().int8, {}).regions.at(0);
-  for (const Model& sound : {parse_text(kManyOperators), encoders().int8, fused}) {
+  Model maps = with_int8_maps(kImageNetwork, normal_tensor({1, 3, 6, 4}, 1), {2, "F(4,3)"});
+  maps.graph.inputs.front().shape = fixed_dims({1, 3, 6, 4});
+  for (const Model& sound : {parse_text(kManyOperators), encoders().int8, fused, maps,
+                             partition(maps, {}).regions.at(0)}) {
     ASSERT_TRUE(runs_in_engine(sound));
     const size_t tries = 4000 / sound.graph.nodes.size() * 6;
     size_t ran = 0;

@@ -30,9 +30,10 @@ Encoders build_encoders() {
       skip_padding(floats, observed_shapes(floats, evaluator), true, evaluator).value().model;
   const ValueShapes shapes = product_shapes(lowered(packed), evaluator);
   const std::vector<Layer> layers = find_layers(packed.graph, shapes);
-  const Quantizer quantizer(packed, layers, calibrate(packed, layers, shapes, evaluator, 1));
+  Quantizer quantizer(packed, layers, calibrate(packed, layers, shapes, evaluator, 1));
   const Model int8 =
-      quantizer.with_span(8).quantize({std::vector(layers.size(), Precision::dynamic_int8)});
+      quantizer.quantize({.layers = std::vector(layers.size(), Precision::dynamic_int8),
+                          .forms = std::vector(layers.size(), Int8Form{8})});
   return {lowered(floats), lowered(packed), lowered(int8)};
 }
 

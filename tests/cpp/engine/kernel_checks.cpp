@@ -92,6 +92,71 @@ Numbers product_then_softmax(const FloatKernels& kernels, size_t rows, size_t de
   return all;
 }
 
+Numbers all_map_results(const MapKernels& kernels, size_t channels, float extreme) {
+  constexpr size_t kPixels = 36;
+  Random random(channels);
+  Numbers x = normal_numbers(kPixels * channels, random);
+  const Numbers y = normal_numbers(kPixels * channels, random);
+  x[random.next() % x.size()] = extreme;
+  std::vector<uint8_t> bytes(x.size());
+  for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(random.next());
+  Numbers all;
+  const auto add = [&]<typename T>(std::vector<T> out, const auto& write) {
+    write(out.data());
+    for (const T value : out) all.push_back(static_cast<float>(value));
+  };
+  const Pixels as_bytes{bytes.data(), channels, {y.data(), 1}, 9};
+  const Pixels as_floats{y.data(), channels};
+  for (const Pixels& pixels : {as_bytes, as_floats})
+    add(Numbers(kPixels * kGroup), [&](float* out) { kernels.widen(pixels, kPixels, out); });
+  for (const Bend bend : {Bend::none, Bend::clamp, Bend::leaky, Bend::hard_swish}) {
+    for (const Pixels& residual : {Pixels{}, as_bytes, as_floats}) {
+      const auto finish = [&](int zero, void* out) {
+        kernels.finish({x.data(),
+                        channels,
+                        kPixels,
+                        channels,
+                        residual,
+                        bend,
+                        -0.5F,
+                        70,
+                        {&y[channels], 1},
+                        zero,
+                        out,
+                        channels});
+      };
+      add(x, [&](float* out) { finish(-1, out); });
+      add(bytes, [&](uint8_t* out) { finish(100, out); });
+    }
+  }
+  const float* lines[] = {x.data(), y.data()};
+  for (const size_t pixels : {1, 6, 7, 17}) {
+    for (const float* weights : {y.data(), static_cast<const float*>(nullptr)}) {
+      add(Numbers(pixels * kGroup), [&](float* out) {
+        kernels.slide({lines, 2, 3, kGroup, 2 * kGroup, y.data(), weights, pixels, out});
+      });
+    }
+  }
+  std::vector<const uint8_t*> pixels;
+  for (size_t i = 0; i < kPixels; ++i) pixels.push_back(&bytes[i * channels]);
+  for (const size_t side : {2, 4}) {
+    add(std::vector<int16_t>(kPixels * 4 * kGroup), [&](int16_t* taps) {
+      kernels.exact_taps({side, pixels.data(), channels, taps, 4 * kGroup, kGroup});
+    });
+    Numbers steps(kPixels);
+    add(bytes, [&](uint8_t* taps) {
+      kernels.rounded_taps({side, pixels.data(), channels, taps, channels, 0, 9, steps.data(), 1,
+                            Numbers(x.size()).data()});
+    });
+    all.insert(all.end(), steps.begin(), steps.end());
+    for (const auto tile : {kernels.exact_tile, kernels.rounded_tile}) {
+      add(Numbers(side * side * kGroup),
+          [&](float* out) { tile({side, x.data(), kGroup, y.data(), out, side * kGroup}); });
+    }
+  }
+  return all;
+}
+
 struct Int8Case {
   size_t rows;
   size_t depth;
@@ -134,8 +199,8 @@ bool multiplies_exactly(const Int8Kernel& kernel, const Int8Case& given, Random&
           std::fma(static_cast<float>(sums[r]), own[panel] * steps[r], own[2 * panel]);
   }
   Numbers got(rows * columns);
-  kernel.product({bytes.data(), rows, depth, weights.data(), terms.data(), columns, span,
-                  got.data(), columns});
+  kernel.product({bytes.data(), stride, &bytes[depth], stride, rows, depth, weights.data(),
+                  terms.data(), columns, span, got.data(), columns});
   return are_same(got, wanted);
 }
 
@@ -160,6 +225,18 @@ std::string float_kernels_fault(const FloatKernels& kernels) {
       if (!are_same(product_then_softmax(kernels, rows, rows + 4, columns),
                     product_then_softmax(kPlainFloats, rows, rows + 4, columns))) {
         return "a product of " + std::to_string(rows) + " by " + std::to_string(columns);
+      }
+    }
+  }
+  return "";
+}
+
+std::string map_kernels_fault(const MapKernels& kernels) {
+  for (const size_t channels : {16, 23, 48}) {
+    for (const float extreme : {-0.0F, 1e30F, -1e30F, INFINITY, -INFINITY, NAN}) {
+      if (!are_same(all_map_results(kernels, channels, extreme),
+                    all_map_results(kPlainFloats.maps, channels, extreme))) {
+        return "a map of " + std::to_string(channels) + " channels with " + std::to_string(extreme);
       }
     }
   }

@@ -14,6 +14,7 @@ namespace {
 TEST(Kernels, OfEverySetAgreeWithThePlainOnes) {
   for (const KernelSet& set : testable_sets()) {
     EXPECT_EQ(float_kernels_fault(*set.floats), "") << set.name;
+    EXPECT_EQ(map_kernels_fault(set.floats->maps), "") << set.name;
     EXPECT_EQ(int8_kernel_fault(*set.int8), "") << set.name;
   }
 }
@@ -30,6 +31,7 @@ TEST(Kernels, GiveActivationsToFloatsLastDigits) {
        }},
       {Activation::silu, [&](double x) { return x * sigmoid(x); }},
       {Activation::quick_gelu, [&](double x) { return x * sigmoid(1.702 * x); }},
+      {Activation::hard_swish, [](double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }},
       {Activation::sigmoid, sigmoid},
       {Activation::tanh, [](double x) { return std::tanh(x); }}};
   std::vector<float> x = {NAN, -1e30F, 1e30F};

@@ -10,6 +10,7 @@
 #include "burnish/passes/tokens/merge.h"
 #include "burnish/runtime/runtime.h"
 #include "tests/cpp/engine/encoder.h"
+#include "tests/cpp/engine/networks.h"
 #include "tests/cpp/engine/stand_ins.h"
 #include "tests/cpp/support/errors.h"
 #include "tests/cpp/support/models.h"
@@ -18,14 +19,6 @@
 
 namespace burnish::engine {
 namespace {
-
-Tensor answer(const Program& program, const std::vector<Tensor>& inputs, size_t threads = 1) {
-  return program.run(inputs, ThreadPool(threads, std::chrono::microseconds(100)).team()).at(0);
-}
-
-size_t steps_of(const Program& program, const std::string& type) {
-  return static_cast<size_t>(std::ranges::count(program.report({}), type, &StepReport::type));
-}
 
 TEST(Engine, GivesOnnxRuntimesAnswersInFloat) {
   const auto reference = real_evaluator()->open(encoders().floats);
@@ -216,15 +209,13 @@ TEST(Partition, LeavesWhatTheEngineLacksAndRegionsWithoutAProduct) {
   EXPECT_TRUE(parts.rest->graph.constants.empty());
 }
 
-TEST(Partition, SuitsProductsAndPatchesButNotConvolutions) {
-  const auto suits = [](const std::string& strides) {
-    return suits_engine(
-        parse_text("x = input f32[1,3,8,8]; k = random f32[8,3,4,4]; w = random f32[2,2]\n"
-                   "a = Conv(x, k) strides=" +
-                   strides + "; y = MatMul(a, w); output y"));
+TEST(Partition, SuitsConvolutionsOfAtMostTwoAxes) {
+  const auto suits = [](const std::string& filters) {
+    return suits_engine(parse_text("x = input f32; w = random f32[2,2]; k = random f32" + filters +
+                                   "; a = Conv(x, k); y = MatMul(a, w); output y"));
   };
-  EXPECT_TRUE(suits("[4,4]"));
-  EXPECT_FALSE(suits("[3,3]"));
+  EXPECT_TRUE(suits("[8,3,4,4]"));
+  EXPECT_FALSE(suits("[8,3,4,4,4]"));
 }
 
 }  // namespace

@@ -15,8 +15,10 @@ using EightFloats = float __attribute__((vector_size(32)));
 using EightInts = int32_t __attribute__((vector_size(32)));
 using SixteenFloats = float __attribute__((vector_size(64)));
 using SixteenInts = int32_t __attribute__((vector_size(64)));
-using EightLanes = Plain<EightFloats, EightInts, 4>;
-using SixteenLanes = Plain<SixteenFloats, SixteenInts, 8>;
+using EightWords = uint32_t __attribute__((vector_size(32)));
+using SixteenWords = uint32_t __attribute__((vector_size(64)));
+using EightLanes = Plain<EightFloats, EightInts, EightWords, 4>;
+using SixteenLanes = Plain<SixteenFloats, SixteenInts, SixteenWords, 8>;
 
 // As Intel's manual describes them. What would fault there aborts.
 struct PlainTiles {

@@ -219,6 +219,24 @@ TEST(Int8Weights, NoPairPassesSixteenBitsAndTheMeanIsKept) {
   }
 }
 
+TEST(Int8Weights, OfAConvolutionHaveTheirSpanAlongEachTapsChannels) {
+  const Tensor weight = normal_tensor({20, 32, 3, 3}, 5);
+  const Layer layer{.is_conv = true};
+  const std::vector<double> means(32);
+  const Tensor ones = filled({20}, 1);
+  Matrix factor(288, 288);
+  for (size_t i = 0; i < factor.rows; ++i) std::fill_n(factor.row(i).begin(), i + 1, 1);
+  const Int8Weights rounded = quantize_weights(layer, weight, means, {}, 8);
+  for (const Int8Weights& own : {rounded, compensated(layer, weight, rounded, factor, means)}) {
+    const auto values = own.values.values<int8_t>();
+    std::vector<int8_t> by_tap(values.size());
+    for (size_t i = 0; i < values.size(); ++i)
+      by_tap[i / 288 * 288 + i % 9 * 32 + i % 288 / 9] = values[i];
+    engine::Weights packed(engine::best_kernel_set());
+    EXPECT_EQ(packed.pack_own_int8(Tensor::of({20, 288}, by_tap), {ones, ones}).span, 8);
+  }
+}
+
 TEST(Int8Weights, HaveTheSpanThatTheEngineFindsAndUseItsRange) {
   for (const int64_t depth : {256, 70}) {
     const Tensor weight = normal_tensor({depth, 40}, 5);

@@ -16,7 +16,7 @@ class Studied {
              .data = data_,
              .options = {.max_drop = 0.1, .metric = "error", .threads = 1},
              .reference = runtime_,
-             .runtimes = {runtime_},
+             .runtimes = {runtime_, make_runtime(kEngine)},
              .watch = watch_,
              .scratch = scratch_},
         result_(result_for(job_)),
@@ -32,7 +32,11 @@ class Studied {
     double multiplications = 0;
   };
   Built build(const Recipe& recipe) {
-    const Id id = build_version(trials_, recipe, kReferenceRuntime, testbed_.settings).id;
+    const Ingredient* arithmetic = recipe.find(Stage::arithmetic);
+    const bool has_forms = arithmetic && arithmetic->technique->name.starts_with("int8 conv");
+    const Id id =
+        build_version(trials_, recipe, has_forms ? kEngine : kReferenceRuntime, testbed_.settings)
+            .id;
     const Judgement judgement =
         testbed_.gate->judge(trials_.session(id), {data_.calls(result_.held_out, 1)}, false, "");
     EXPECT_FALSE(judgement.broken) << judgement.fault;

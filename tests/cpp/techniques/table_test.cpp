@@ -22,6 +22,16 @@ std::unique_ptr<Studied> studied_mixer() {
                                    normal_tensor({160, 16, 24}, 1));
 }
 
+std::unique_ptr<Studied> studied_convolutions() {
+  return std::make_unique<Studied>(R"(
+    x = input f32[n,16,12,12]; f = random f32[32,16,3,3] scale=0.1
+    g = random f32[32,32,3,3] scale=0.1; h = random f32[32,8,2,2] scale=0.1
+    a = Conv(x, f); b = Relu(a); c = Conv(b, g) pads=[1,1,1,1]; d = Add(c, b)
+    y = ConvTranspose(d, h) strides=[2,2]; output y f32[n,8,20,20]
+  )",
+                                   normal_tensor({160, 16, 12, 12}, 1));
+}
+
 std::unique_ptr<Studied> studied_encoder() {
   return std::make_unique<Studied>(
       "x = input f32[n,48,16]\n" + block_text("x", "z") + block_text("z", "a") +
@@ -44,6 +54,8 @@ class EveryTechnique : public testing::TestWithParam<const Technique*> {
       gpu.traits.on_gpu = true;
       if (applies(plain) || applies(other) || applies(gpu)) return;
     }
+    studied = studied_convolutions();
+    if (applies(target_of(*engine))) return;
     studied = studied_mixer();
     studied->base.study().generates = true;
     ASSERT_TRUE(applies(studied->target())) << "no model here suits it";
@@ -56,6 +68,7 @@ class EveryTechnique : public testing::TestWithParam<const Technique*> {
     return false;
   }
 
+  std::shared_ptr<Runtime> engine = make_runtime(kEngine);
   std::unique_ptr<Studied> studied;
   Ingredient ingredient;
 };

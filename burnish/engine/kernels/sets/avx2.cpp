@@ -11,7 +11,14 @@
 namespace burnish::engine {
 namespace {
 
-using Set = Avx2<struct Avx2File>;
+struct Set : Avx2<struct Avx2File> {
+  static BURNISH_INLINE Ints dot_pairs(Ints sums, Ints left, Ints right) {
+    Ints products;
+    asm volatile("vpmaddwd %2, %1, %0" : "=x"(products) : "x"(left), "x"(right));
+    asm volatile("vpaddd %1, %0, %0" : "+x"(sums) : "x"(products));
+    return sums;
+  }
+};
 using Vector = Set::Ints;
 
 BURNISH_INLINE Vector pair_sums(Vector bytes, Vector weights) {
@@ -76,6 +83,7 @@ void multiply_narrow(const Int8Product& product) {
 }  // namespace
 
 constinit const FloatKernels kAvx2Floats = float_kernels<Set>();
-constinit const Int8Kernel kAvx2Int8 = {16, 6, 60, 0, 8, multiply_narrow};
+constinit const Int8Kernel kAvx2Int8 = {
+    16, 16, 6, 60, 0, 8, multiply_narrow, pair_product<Set, 6, 2>};
 
 }  // namespace burnish::engine

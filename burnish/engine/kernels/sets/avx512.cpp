@@ -12,8 +12,10 @@ namespace {
 struct Avx512 {
   using Floats = float __attribute__((vector_size(64)));
   using Ints = int32_t __attribute__((vector_size(64)));
-  using Bytes = uint8_t __attribute__((vector_size(16)));
+  using Words = uint32_t __attribute__((vector_size(64)));
+  using Shorts = uint16_t __attribute__((vector_size(32)));
   static constexpr int kLanes = 16;
+  static constexpr int kWindowPixels = 7;
   static constexpr int kFloatRows = 8;
 
   static BURNISH_INLINE Floats fma(Floats a, Floats b, Floats c) {
@@ -22,15 +24,40 @@ struct Avx512 {
   static BURNISH_INLINE Floats max(Floats a, Floats b) { return _mm512_maskz_max_ps(0xFFFF, a, b); }
   static BURNISH_INLINE Floats min(Floats a, Floats b) { return _mm512_maskz_min_ps(0xFFFF, a, b); }
 
-  static BURNISH_INLINE void store_bytes(uint8_t* to, Ints a, Ints b, Ints c, Ints d) {
-    const Ints parts[] = {a, b, c, d};
-    BURNISH_UNROLL for (int i = 0; i < 4; ++i) {
-      const Ints positive = parts[i] > 0 ? parts[i] : Ints{};
-      const Bytes bytes = __builtin_convertvector(positive < 255 ? positive : Ints{} + 255, Bytes);
-      __builtin_memcpy(to + i * kLanes, &bytes, sizeof bytes);
-    }
+  static BURNISH_INLINE float greatest(Floats x) {
+    x = max(x, __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4, 5, 6, 7));
+    __m128 four = _mm_max_ps(__builtin_shufflevector(x, x, 0, 1, 2, 3),
+                             __builtin_shufflevector(x, x, 4, 5, 6, 7));
+    four = _mm_max_ps(four, _mm_movehl_ps(four, four));
+    return _mm_max_ss(four, _mm_movehdup_ps(four))[0];
+  }
+  static BURNISH_INLINE Ints round(Floats x) {
+    return __builtin_bit_cast(Ints, _mm512_maskz_cvtps_epi32(0xFFFF, x));
+  }
+  static BURNISH_INLINE Ints widen(const uint8_t* bytes) {
+    return __builtin_bit_cast(Ints,
+                              _mm512_maskz_cvtepu8_epi32(0xFFFF, load<Avx512, __m128i>(bytes)));
+  }
+  static BURNISH_INLINE Shorts widen_to_shorts(const uint8_t* bytes) {
+    return __builtin_bit_cast(Shorts, _mm256_cvtepu8_epi16(load<Avx512, __m128i>(bytes)));
   }
 
+  static BURNISH_INLINE void store_group(uint8_t* to, const Ints (&parts)[1]) {
+    const Ints positive = parts[0] > 0 ? parts[0] : Ints{};
+    const __m128i bytes =
+        _mm512_maskz_cvtusepi32_epi8(0xFFFF, __builtin_bit_cast(__m512i, positive));
+    __builtin_memcpy(to, &bytes, sizeof bytes);
+  }
+
+  static BURNISH_INLINE void store_bytes(uint8_t* to, Ints a, Ints b, Ints c, Ints d) {
+    const Ints parts[] = {a, b, c, d};
+    BURNISH_UNROLL for (int i = 0; i < 4; ++i) store_group(to + i * kLanes, {parts[i]});
+  }
+
+  static BURNISH_INLINE Ints dot_pairs(Ints sums, Ints left, Ints right) {
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(left), "v"(right));
+    return sums;
+  }
   static BURNISH_INLINE Ints dot(Ints sums, Ints bytes, Ints weights) {
     asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(bytes), "v"(weights));
     return sums;

@@ -10,6 +10,10 @@ struct AvxVnni : Avx2<struct AvxVnniFile> {
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(bytes), "x"(weights));
     return sums;
   }
+  static BURNISH_INLINE Ints dot_pairs(Ints sums, Ints left, Ints right) {
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(left), "x"(right));
+    return sums;
+  }
 };
 
 }  // namespace
