@@ -275,13 +275,10 @@ class ChannelsLast {
       return true;
     }
     if (node.is("Pad") && node.inputs.size() <= 3 && node.has_input(1)) {
-      const Tensor* given = graph_.constant_of(node.inputs[1], DType::i64);
-      if (!given || given->size() != 2 * rank) return false;
-      Ints pads = given->to_ints();
-      for (auto side = pads.begin(); side != pads.end(); side += static_cast<ptrdiff_t>(rank))
-        std::rotate(side + 1, side + 2, side + static_cast<ptrdiff_t>(rank));
-      node.inputs[1] = build_.ints(pads);
       if (node.get<std::string>("mode", "constant") != "constant") return false;
+      Ints order = channels_last_order(rank);
+      for (size_t i = 0; i < rank; ++i) order.push_back(order[i] + static_cast<int64_t>(rank));
+      node.inputs[1] = build_.node("Gather", {node.inputs[1], build_.ints(order)});
     } else if (has_trait(node, trait::reduction) && node.get<int64_t>("keepdims", 1) != 0) {
       const auto listed = turned_axes(node.get<Ints>("axes", {}), rank);
       if (listed) node.attributes["axes"] = *listed;

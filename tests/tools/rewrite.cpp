@@ -1,7 +1,8 @@
 // Applies the passes with no gate behind them. Each line of stdin is "KIND FOLDER". The kind is
-// "exact", or adds to those passes: "dynamic" int8, a "merge" of tokens, or "all" the others. The
-// folder has source.onnx, and perhaps calls named 0.npz, 1.npz and so on. It gets NAME.onnx for
-// each version, and the answer is a line of JSON with the passes that applied, or an "error".
+// "exact", or adds to those passes: "engine" for its int8, a "merge" of tokens, or "all" the
+// others. The folder has source.onnx, and perhaps calls named 0.npz, 1.npz and so on. It gets
+// NAME.onnx for each version, and the answer is a line of JSON with the passes that applied, or an
+// "error".
 
 #include "burnish/base/format.h"
 #include "burnish/cost/multiplications.h"
@@ -54,14 +55,16 @@ class Rewriter {
     if (calls_.empty()) return;
     name_products(model.graph);
     const std::optional<Model> packed = follow_axes(model);
-    if (kind == "dynamic") {
+    if (kind == "engine") {
       quantize_dynamically("int8 dynamic", model);
       if (packed) quantize_dynamically("int8 packed", *packed);
+      quantize_maps(model);
     }
     if (kind == "merge") merge(model);
     if (kind != "all") return;
     prune(model);
     quantize(model);
+    quantize_maps(model);
   }
 
   nlohmann::json applied = nlohmann::json::object();
@@ -101,6 +104,31 @@ class Rewriter {
       plan.layers.push_back(stays ? Precision::f32 : Precision::dynamic_int8);
     }
     save(name, quantizer.quantize(plan));
+  }
+
+  // The exact method takes the convolutions that suit it.
+  void quantize_maps(const Model& source) {
+    const std::vector<Layer> found = find_layers(source.graph, {});
+    if (std::ranges::none_of(found, &Layer::is_conv)) return;
+    const Model model = smooth_outliers(source, found, evaluator_, calls_.size(), true);
+    save("smoothed maps", model);
+    const ValueShapes shapes = product_shapes(lowered(model), evaluator_);
+    const std::vector<Layer> layers = find_layers(model.graph, shapes);
+    Quantizer quantizer(model, layers, calibrate(model, layers, shapes, evaluator_, calls_.size()));
+    save("int8 maps",
+         quantizer.quantize(plan_for(
+             quantizer, Precision::dynamic_int8,
+             {.fused_maps = true, .forms = std::vector(layers.size(), Int8Form{2, "F(4,3)"})})));
+  }
+
+  static QuantizePlan plan_for(const Quantizer& quantizer, Precision products, QuantizePlan plan) {
+    plan.ranges = RangeRule::extremes;
+    for (size_t i = 0; i < quantizer.layers().size(); ++i) {
+      plan.layers.push_back(!quantizer.is_calibrated(i)     ? Precision::f32
+                            : quantizer.layers()[i].is_conv ? Precision::static_int8
+                                                            : products);
+    }
+    return plan;
   }
 
   void merge(const Model& model) {
@@ -150,13 +178,7 @@ class Rewriter {
     const std::vector<Layer> layers = find_layers(model.graph, shapes);
     Quantizer quantizer(model, layers, calibrate(model, layers, shapes, evaluator_, calls_.size()));
     const auto with = [&](Precision products, QuantizePlan plan) {
-      plan.ranges = RangeRule::extremes;
-      for (size_t i = 0; i < layers.size(); ++i) {
-        plan.layers.push_back(!quantizer.is_calibrated(i) ? Precision::f32
-                              : layers[i].is_conv         ? Precision::static_int8
-                                                          : products);
-      }
-      return quantizer.quantize(plan);
+      return quantizer.quantize(plan_for(quantizer, products, std::move(plan)));
     };
     save("int8 static", with(Precision::static_int8, {.quantize_outputs = true}));
     save("int8 as convolutions", with(Precision::static_int8, {.as_convolutions = true}));

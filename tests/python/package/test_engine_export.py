@@ -15,7 +15,17 @@ import pytest
 from onnx import TensorProto, helper
 
 import burnish
-from tests.support import ON_ENGINE, QUICK, assert_close, classifier, features, reference, value
+from tests.support import (
+    ON_ENGINE,
+    QUICK,
+    assert_close,
+    classifier,
+    features,
+    make_model,
+    normal,
+    reference,
+    value,
+)
 from tests.support.stock import run_stock
 
 LIBRARY = "libburnish_engine.so"
@@ -42,6 +52,25 @@ def mixed():
     return model
 
 
+def convolutional():
+    """It reads its features as a small image."""
+    nodes = [
+        helper.make_node("MatMul", ["x", "spread"], ["wide"]),
+        helper.make_node("Reshape", ["wide", "shape"], ["image"]),
+        helper.make_node("Conv", ["image", "filters"], ["sums"], pads=[1, 1, 1, 1]),
+        helper.make_node("Relu", ["sums"], ["logits"]),
+    ]
+    width = features(1).shape[1]
+    weights = {
+        "spread": normal(width, 32 * 16),
+        "shape": np.array([0, 32, 4, 4]),
+        "filters": normal(64, 32, 3, 3),
+    }
+    return make_model(
+        nodes, [value("x", ["batch", width])], [value("logits", ["batch", 64, 4, 4])], weights
+    )
+
+
 def export_of(model, folder, data, **options):
     """The saved package, and the folder of its export."""
     burnish.optimize(model, data, **ON_ENGINE, **options).save(folder / "net.burnish")
@@ -56,6 +85,9 @@ def exports(tmp_path_factory):
         "whole": export_of(whole(), tmp_path_factory.mktemp("whole"), features(8)),
         "mixed": export_of(mixed(), tmp_path_factory.mktemp("mixed"), features(8)),
         "int8": export_of(whole(), tmp_path_factory.mktemp("int8"), features(256), **int8),
+        "int8 maps": export_of(
+            convolutional(), tmp_path_factory.mktemp("maps"), features(256), metric="error", **int8
+        ),
     }
 
 
@@ -75,11 +107,13 @@ def output_of(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-@pytest.mark.parametrize(("kind", "regions"), [("whole", 1), ("mixed", 2), ("int8", 1)])
+@pytest.mark.parametrize(
+    ("kind", "regions"), [("whole", 1), ("mixed", 2), ("int8", 1), ("int8 maps", 1)]
+)
 def test_onnx_runtime_alone_gives_the_packages_bits(exports, environments, kind, regions):
     package, folder = exports[kind]
     settings = json.loads((folder / "settings.json").read_text())
-    assert (settings["runtime"], settings["lossless"]) == ("burnish", kind != "int8")
+    assert (settings["runtime"], settings["lossless"]) == ("burnish", "int8" not in kind)
     assert settings["files"] == [LIBRARY, "model.onnx", "model.onnx.data", "settings.json"]
     graph = onnx.load(folder / "model.onnx", load_external_data=False).graph
     external = {t.name for t in graph.initializer if t.data_location == TensorProto.EXTERNAL}

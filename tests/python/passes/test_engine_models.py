@@ -44,7 +44,7 @@ def model(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFacto
     case, folder = CASES[request.param], tmp_path_factory.mktemp("versions")
     sample = case.batch(*SAMPLE)
     rewrite = Rewriter()
-    applied = rewrite("dynamic", folder, case.export(sample), [sample])
+    applied = rewrite("engine", folder, case.export(sample), [sample])
     rewrite.close()
     assert "error" not in applied
     return Rewritten(case, folder)

@@ -13,14 +13,14 @@ from tests.support.tools import Engine, Rewriter, open_plainly
 COUNT = int(os.environ.get("BURNISH_GRAPHS", 200))
 EXACT = 1e-4
 EXACT_VERSIONS = ["written", "cleaned", "restructured", "joined", "fused", "unpadded", "packed"]
-EXACT_VERSIONS += ["smoothed", "centred", "cut"]
-INT8 = [f"int8 {kind}" for kind in ("weights", "static", "as convolutions", "symmetric", "mixed")]
+EXACT_VERSIONS += ["smoothed", "smoothed maps", "centred", "cut"]
+INT8 = ["weights", "static", "as convolutions", "symmetric", "mixed", "maps"]
 # The relative error that a version may have on the median graph, on nine graphs of ten, and on any.
 # A few graphs amplify every rounding, so the last alone would pass a small, systematic fault.
 TOLERANCES = {
     **dict.fromkeys(EXACT_VERSIONS, (EXACT, EXACT, EXACT)),
     "half": (0.0006, 0.001, 0.02),
-    **dict.fromkeys(INT8, (0.016, 0.03, 0.25)),
+    **dict.fromkeys([f"int8 {kind}" for kind in INT8], (0.016, 0.03, 0.25)),
     "int4 weights": (0.13, 0.3, 2),
     # As a share of the error that the same cut has without the refit.
     "refitted": (0.35, 0.8, 2),
@@ -125,12 +125,10 @@ def test_the_engine_answers_as_onnxruntime_does_where_it_takes_a_graph(tmp_path)
     rewrite, engine, taken, faults = Rewriter(), Engine(), Counter(), []
     # A value on the edge between two int8 steps may round either way.
     tolerances = dict.fromkeys(["source", "restructured", "joined", "unpadded", "packed"], EXACT)
-    tolerances |= dict.fromkeys(["int8 dynamic", "int8 packed"], 0.01)
+    tolerances |= dict.fromkeys(["int8 dynamic", "int8 packed", "int8 maps"], 0.01)
     for seed in range(COUNT // 2):
         model, calls = random_graph(seed)
-        if any(node.op_type == "Conv" for node in model.graph.node):
-            continue
-        error = rewrite("dynamic", tmp_path, model, calls).get("error")
+        error = rewrite("engine", tmp_path, model, calls).get("error")
         assert not error or is_the_runtimes_fault(error, tmp_path / "source.onnx")
         for name, tolerance in tolerances.items():
             if not (file := tmp_path / f"{name}.onnx").exists():
