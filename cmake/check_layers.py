@@ -13,7 +13,8 @@ from pathlib import Path
 ROWS = [
     ["burnish/base"],
     ["burnish/ir"],
-    ["burnish/formats", "burnish/passes", "burnish/cost", "burnish/engine"],
+    ["burnish/engine", "burnish/generation"],
+    ["burnish/formats", "burnish/passes", "burnish/cost"],
     ["burnish/runtime"],
     ["burnish/backends", "burnish/measure"],
     ["burnish/techniques"],

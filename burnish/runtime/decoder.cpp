@@ -59,9 +59,9 @@ Tensor empty_cache(const ValueInfo& input, int64_t rows) {
   return Tensor::uninitialized(input.dtype, shape);
 }
 
-class Decoder final : public Session {
+class SequenceDecoder final : public Session {
  public:
-  explicit Decoder(DecoderGraphs graphs)
+  explicit SequenceDecoder(DecoderGraphs graphs)
       : graphs_(std::move(graphs)), growing_(graphs_.encoder ? kDecoderTokens : kTokens) {}
 
   TensorMap run(const TensorMap& inputs) override {
@@ -211,7 +211,7 @@ TensorMap first_step(const DecoderGraphs& graphs, const TensorMap& sequences) {
 }
 
 std::unique_ptr<Session> make_decoder(DecoderGraphs graphs) {
-  return std::make_unique<Decoder>(std::move(graphs));
+  return std::make_unique<SequenceDecoder>(std::move(graphs));
 }
 
 }  // namespace burnish

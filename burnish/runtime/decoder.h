@@ -4,17 +4,10 @@
 #include <memory>
 #include <vector>
 
+#include "burnish/generation/decoder.h"
 #include "burnish/runtime/runtime.h"
 
-// A text model is a step graph, and perhaps an encoder. docs/generation.md names their inputs and
-// outputs.
-
 namespace burnish {
-
-inline constexpr const char* kTokens = "input_ids";
-inline constexpr const char* kMask = "attention_mask";
-inline constexpr const char* kDecoderTokens = "decoder_input_ids";
-inline constexpr const char* kLogits = "logits";
 
 // Any number of decoders may share these.
 struct DecoderGraphs {
