@@ -13,6 +13,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/version.h"
 #include "burnish/cost/model_cost.h"
+#include "burnish/generation/options.h"
 #include "burnish/ir/samples.h"
 #include "burnish/ir/tensor.h"
 #include "burnish/ir/value_info.h"
@@ -32,6 +33,10 @@ class Package {
   // Runs the fastest version that takes these shapes, in this process. Safe from several threads.
   // A package that generates text takes whole sequences, and gives their next token's logits.
   TensorMap run(const TensorMap& inputs) const;
+  // Continues each prompt, or answers it if the model has an encoder. It gives num_return_sequences
+  // for each, in the prompts' order. Safe from several threads.
+  std::vector<Continuation> generate(const std::vector<Tokens>& prompts,
+                                     const GenerateOptions& options = {}) const;
   // Writes a folder. It replaces a package or an empty folder, and nothing else. A package of the
   // same model keeps its other machines' winners, and one that beats a search that was cut short.
   // Returns where this package's winner is: in that case a folder beside the one given.

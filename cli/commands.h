@@ -39,6 +39,9 @@ struct Arguments {
   std::string ray;
   std::vector<std::string> nodes;
   std::optional<int> batch;  // of run
+  std::optional<std::string> prompt;
+  bool greedy = false;
+  bool no_chat = false;
   fs::path cache;
   bool markdown = false;
   bool graph = false;
@@ -46,6 +49,7 @@ struct Arguments {
 
   LoadOptions load;
   DataOptions data_options;  // of run
+  GenerateOptions generate;
   OptimizeOptions optimize;
   VerifyOptions verify;
   ExportOptions exported;

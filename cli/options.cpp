@@ -8,11 +8,6 @@
 namespace burnish::cli {
 namespace {
 
-Options grouped(const std::string& heading, Options options) {
-  for (Option& option : options) option.group = heading;
-  return options;
-}
-
 std::string with_default(std::string_view help, const auto& value) {
   return strf("{} (default: {})", help, value);
 }
@@ -63,6 +58,11 @@ Options operator+(Options first, const Options& second) {
 Option required(Option option) {
   option.required = true;
   return option;
+}
+
+Options grouped(const std::string& heading, Options options) {
+  for (Option& option : options) option.group = heading;
+  return options;
 }
 
 Options options_of(DataOptions& o) {
@@ -117,6 +117,27 @@ Options options_of(OptimizeOptions& o) {
        strf("Its greatest size; 0 for no cache (default: {}GB)", o.cache_limit / 1'000'000'000)},
   };
   return rows + options_of(o.data_options);
+}
+
+Options options_of(GenerateOptions& o) {
+  return {
+      {"--max-new-tokens N", kWhole, o.max_new_tokens, "The most tokens to add"},
+      {"--min-new-tokens N", kWhole, o.min_new_tokens, "The fewest before a stop token"},
+      {"--num-beams N", kWhole, o.num_beams, "Search with this many beams"},
+      {"--length-penalty X", kNumber, o.length_penalty,
+       "The greater, the longer the beam that wins"},
+      {"--num-return-sequences N", kWhole, o.num_return_sequences, "Continuations for each prompt"},
+      {"--do-sample", kSwitch, o.do_sample, "Draw each token; the next four imply it"},
+      {"--temperature X", kNumber, o.temperature, "Divides the logits"},
+      {"--top-k N", kWhole, o.top_k, "Draw from so many words; 0 for all"},
+      {"--top-p X", kNumber, o.top_p, "Draw from the likeliest words that have this probability"},
+      {"--min-p X", kNumber, o.min_p, "Draw from words with this share of the best's probability"},
+      {"--seed N", kSeed, o.seed, "Of the draws (default: another in each run)"},
+      {"--repetition-penalty X", kNumber, o.repetition_penalty, "Above 1, words repeat less"},
+      {"--no-repeat-ngram-size N", kWhole, o.no_repeat_ngram_size,
+       "No run of N tokens comes twice"},
+      {"--full-logits", kSwitch, o.full_logits, "Score every word exactly, without a shortlist"},
+  };
 }
 
 Options options_of(VerifyOptions& o) {

@@ -68,9 +68,11 @@ using Options = std::vector<Option>;
 
 Options operator+(Options first, const Options& second);
 Option required(Option option);
+Options grouped(const std::string& heading, Options options);
 
 Options options_of(DataOptions& options);
 Options options_of(OptimizeOptions& options);
+Options options_of(GenerateOptions& options);
 Options options_of(VerifyOptions& options);
 Options options_of(ExportOptions& options);
 Options options_of(PruneOptions& options);

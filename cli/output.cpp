@@ -25,6 +25,13 @@ bool write_all(std::FILE* stream, std::string_view text) {
          std::fflush(stream) == 0;
 }
 
+bool print_out(std::string_view text) {
+  if (write_all(stdout, text)) return true;
+  if (errno == EPIPE) return false;
+  throw RuntimeFailure(
+      strf("the result could not be printed: {}.\nCheck where stdout leads.", system_error_text()));
+}
+
 void print_labelled(std::string_view label, int colour, std::string_view message) {
   const bool coloured = stderr_is_terminal() && environment("NO_COLOR").empty();
   std::string text = coloured ? strf("\x1b[1;{}m{}:\x1b[0m ", colour, label) : strf("{}: ", label);
@@ -39,11 +46,18 @@ void print_labelled(std::string_view label, int colour, std::string_view message
 }  // namespace
 
 void print_result(std::string_view text) {
-  const bool written = write_all(stdout, text) && (text.ends_with('\n') || write_all(stdout, "\n"));
-  if (!written && errno != EPIPE) {
-    throw RuntimeFailure(strf("the result could not be printed: {}.\nCheck where stdout leads.",
-                              system_error_text()));
+  if (print_out(text) && !text.ends_with('\n')) print_out("\n");
+}
+
+bool print_piece(std::string_view text) {
+  if (isatty(STDOUT_FILENO) != 1) return print_out(text);
+  std::string shown;
+  for (size_t at = 0; at < text.size();) {
+    const size_t end = std::min(text.find_first_of("\n\t", at), text.size());
+    shown.append(printable(text.substr(at, end - at))).append(text.substr(end, 1));
+    at = end + 1;
   }
+  return print_out(shown);
 }
 
 void print_status(std::string_view text) noexcept { write_all(stderr, text); }

@@ -13,8 +13,8 @@ from pathlib import Path
 ROWS = [
     ["burnish/base"],
     ["burnish/ir"],
-    ["burnish/engine", "burnish/generation"],
-    ["burnish/formats", "burnish/passes", "burnish/cost"],
+    ["burnish/engine"],
+    ["burnish/formats", "burnish/passes", "burnish/cost", "burnish/generation"],
     ["burnish/runtime"],
     ["burnish/backends", "burnish/measure"],
     ["burnish/techniques"],

@@ -40,7 +40,40 @@ Json failure_json(const std::exception& error) {
   return {{"error", message}, {"disk_full", is_full}};
 }
 
-Message answer(Runtime& runtime, std::unique_ptr<Session>& session, Message request) {
+struct Loaded {
+  std::unique_ptr<Session> session;
+  std::unique_ptr<TextModel> text;
+  std::map<size_t, std::unique_ptr<Decoder>> decoders;
+};
+
+void load(Runtime& runtime, const fs::path& model, const Settings& settings, const Json& body,
+          Loaded& loaded) {
+  const fs::path encoder = body.value("encoder", "");
+  if (body.at("do") == "open text") {
+    loaded.text = runtime.open_text(model, encoder, settings);
+  } else if (body.at("do") == "prepare text") {
+    loaded.session =
+        runtime.prepare_text(model, encoder, settings, {body.at("call"), body.at("in_full")});
+  } else {
+    loaded.session = runtime.prepare(model, settings);
+  }
+}
+
+Tensor decode(Loaded& loaded, const Message& request) {
+  const Json& body = request.body;
+  if (!loaded.text) throw InternalError("the worker has no text model.");
+  for (const Json& number : body.at("closed")) loaded.decoders.erase(number.get<size_t>());
+  const auto number = body.at("decoder").get<size_t>();
+  if (body.at("do") == "advance") {
+    return loaded.decoders.at(number)->advance(body.at("parents").get<std::vector<size_t>>(),
+                                               body.at("tokens").get<std::vector<int64_t>>());
+  }
+  std::unique_ptr<Decoder>& decoder = loaded.decoders[number];
+  if (!decoder) decoder = loaded.text->decoder(body.at("full") ? Logits::full : Logits::usual);
+  return decoder->begin(request.tensors.at(0));
+}
+
+Message answer(Runtime& runtime, Loaded& loaded, Message request) {
   const Json& body = request.body;
   const auto verb = body.at("do").get<std::string>();
   if (verb == "availability") return {runtime.availability()};
@@ -50,19 +83,20 @@ Message answer(Runtime& runtime, std::unique_ptr<Session>& session, Message requ
     const auto settings = body.at("settings").get<Settings>();
     if (verb == "infer") return {{{"outputs", runtime.infer_outputs(model)}}};
     if (verb == "kernels") return {{{"kernels", kernels_of(runtime, model, settings, request)}}};
-    session = verb == "decode"
-                  ? runtime.prepare_decoder(model, body.at("encoder").get<std::string>(), settings)
-                  : runtime.prepare(model, settings);
+    load(runtime, model, settings, body, loaded);
     return {Json::object()};
   }
 
+  if (body.contains("decoder")) return {Json::object(), {{{kLogits, decode(loaded, request)}}}};
+
+  Session* session = loaded.session.get();
   if (!session) throw InternalError("the worker has no model.");
   if (verb == "run") return {Json::object(), session->run_together(request.tensors)};
   if (verb == "time") return {{{"seconds", session->time(body.at("first"), body.at("count"))}}};
   if (verb == "memory") return {{{"bytes", session->device_memory()}}};
   if (verb == "lap") {
     Lap lap = session->lap(request.tensors.at(0));
-    return {{{"seconds", lap.seconds}}, {std::move(lap.outputs)}};
+    return {{{"seconds", lap.seconds}, {"tokens", lap.tokens}}, {std::move(lap.outputs)}};
   }
   session->stage(std::move(request.tensors));
   return {Json::object()};
@@ -70,11 +104,11 @@ Message answer(Runtime& runtime, std::unique_ptr<Session>& session, Message requ
 
 void serve(const std::string& name, const fs::path& library) {
   const auto runtime = make_runtime(name, {{std::string(traits_of(name).library), library}});
-  std::unique_ptr<Session> session;
+  Loaded loaded;
   while (auto request = receive_message(kChildSocket)) {
     Message reply;
     try {
-      reply = answer(*runtime, session, std::move(*request));
+      reply = answer(*runtime, loaded, std::move(*request));
     } catch (const std::exception& error) {
       reply.body = failure_json(error);
     }

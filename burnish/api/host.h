@@ -18,6 +18,7 @@ namespace burnish {
 using SideFiles = std::map<std::string, std::filesystem::path>;
 
 struct Framework;
+class Tokenizer;
 
 // A model that the host has fetched or unpacked.
 struct FoundModel {
@@ -89,6 +90,8 @@ struct Host {
       write_openvino;
   // Returns once all packages are saved. If it throws, those that were finished are saved too.
   std::function<void(const FleetOrder&)> optimize_on_ray;
+  // Turns text into tokens and back, as these files say. Not promised.
+  std::function<std::shared_ptr<Tokenizer>(const SideFiles& side_files)> open_tokenizer;
 };
 
 }  // namespace burnish

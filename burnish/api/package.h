@@ -11,7 +11,6 @@
 #include "burnish/base/file.h"
 #include "burnish/burnish.h"
 #include "burnish/package/folder.h"
-#include "burnish/runtime/decoder.h"
 #include "burnish/runtime/fork.h"
 #include "burnish/runtime/framework.h"
 
@@ -93,8 +92,9 @@ void require_variants(const Package::State& state, std::string_view done);
 // That, and if it generates text.
 void require_one_call(const Package::State& state, std::string_view done);
 
-// A new decoder for a package that generates text.
-std::unique_ptr<Session> open_decoder(const Package& package);
+// A new decoder for a package that generates text. In each step it uses the first variant that
+// takes the sequences' shapes.
+std::unique_ptr<Decoder> open_decoder(const Package& package, Logits logits = Logits::usual);
 
 // As checked_feed(), but it drops what a tokenizer returns and the source would not have read.
 TensorMap feed_for(const Package::State& state, const TensorMap& arrays);

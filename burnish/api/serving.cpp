@@ -3,25 +3,27 @@
 #include <algorithm>
 #include <atomic>
 #include <climits>
+#include <numeric>
 
 #include "burnish/api/check_variants.h"
 #include "burnish/base/format.h"
+#include "burnish/generation/rows.h"
+#include "burnish/runtime/text_sessions.h"
 
 namespace burnish {
 namespace {
 
 bool narrows(const Variant& variant) { return traits_of(variant.runtime).narrows_types; }
 
-// Keeps no cache between calls, so that threads can share it.
-class NextToken final : public Session {
- public:
-  explicit NextToken(DecoderGraphs graphs) : graphs_(std::move(graphs)) {}
-  TensorMap run(const TensorMap& inputs) override { return make_decoder(graphs_)->run(inputs); }
-  const DecoderGraphs& graphs() const { return graphs_; }
+const fs::path& model_file(const LoadedVariant& variant) {
+  if (std::error_code error; fs::exists(variant.model, error)) return variant.model;
+  throw InputError(strf("{} was removed after its package was loaded.\nLoad the package again.",
+                        variant.model.string()));
+}
 
- private:
-  DecoderGraphs graphs_;
-};
+std::shared_ptr<TextModel> open_variant_text(const LoadedVariant& variant, Runtime& runtime) {
+  return runtime.open_text(model_file(variant), variant.encoder_model, variant.settings);
+}
 
 bool has_several_samples(const std::vector<ValueInfo>& inputs, const TensorMap& feed) {
   return std::ranges::any_of(sample_inputs(inputs), [&](const ValueInfo& input) {
@@ -47,7 +49,7 @@ size_t first_to_take(Package::State& state, size_t from, const TensorMap& feed) 
 // `run` is given a place among the sessions. What a narrowing runtime refuses goes to the
 // reference.
 template <typename Run>
-TensorMap serve(Package::State& state, size_t index, const Run& run) {
+auto serve(Package::State& state, size_t index, const Run& run) {
   const ForkDelay delay;
   Sessions& sessions = state.sessions.get(state);
   if (!narrows(state.variants[index])) return run(sessions, index);
@@ -67,23 +69,105 @@ TensorMap serve_call(Package::State& state, size_t from, const TensorMap& inputs
                [&](Sessions& sessions, size_t index) { return sessions.session(index).run(feed); });
 }
 
-// A decoder takes whole sequences, so any variant can take over at any step.
-class RoutedDecoder final : public Session {
+// It keeps the sequences, so that any variant can take over at any step by beginning with them.
+class RoutedDecoder final : public Decoder {
  public:
-  explicit RoutedDecoder(Package package) : package_(std::move(package)) {}
+  RoutedDecoder(Package package, Logits logits) : package_(std::move(package)), logits_(logits) {}
 
-  TensorMap run(const TensorMap& inputs) override {
-    Package::State& state = package_.state();
-    return serve(state, variant_for(state, inputs), [&](Sessions& sessions, size_t index) {
-      std::unique_ptr<Session>& decoder = decoders_.get()[index];
-      if (!decoder) decoder = make_decoder(sessions.graphs(index));
-      return decoder->run(inputs);
-    });
+  Tensor begin(const TensorMap& prompts) override {
+    check_prompts(prompts);
+    prompts_ = prompts;
+    origins_.resize(row_count(prompts.begin()->second));
+    std::iota(origins_.begin(), origins_.end(), 0);
+    added_.assign(origins_.size(), {});
+    variant_ = 0;
+    return route({}, {});
+  }
+
+  Tensor advance(std::span<const size_t> parents, std::span<const int64_t> tokens) override {
+    std::vector<size_t> origins;
+    std::vector<Tokens> added;
+    for (size_t i = 0; i < parents.size(); ++i) {
+      origins.push_back(origins_.at(parents[i]));
+      added.emplace_back(added_[parents[i]]).push_back(tokens[i]);
+    }
+    origins_ = std::move(origins);
+    added_ = std::move(added);
+    return route(parents, tokens);
   }
 
  private:
+  struct Current {
+    size_t index = SIZE_MAX;  // among the sessions
+    std::unique_ptr<Decoder> decoder;
+  };
+
+  bool grows(const std::string& name) const {
+    return name == kDecoderTokens || !prompts_.contains(kDecoderTokens);
+  }
+
+  // The sequences without their values.
+  TensorMap shapes() const {
+    TensorMap shapes;
+    for (const auto& [name, tensor] : prompts_) {
+      Shape shape = tensor.shape();
+      shape[0] = std::ssize(origins_);
+      if (grows(name)) shape[1] += std::ssize(added_.front());
+      shapes[name] = Tensor::view(tensor.dtype(), std::move(shape), nullptr, nullptr);
+    }
+    return shapes;
+  }
+
+  TensorMap sequences() const {
+    if (added_.front().empty()) return prompts_;
+    const std::vector ones(added_.size(), Tokens(added_.front().size(), 1));
+    TensorMap sequences;
+    for (const auto& [name, tensor] : prompts_) {
+      Tensor& own = sequences[name] = gather_rows(tensor, origins_);
+      if (grows(name)) own = extend_rows(own, name == kMask ? ones : added_);
+    }
+    return sequences;
+  }
+
+  Tensor route(std::span<const size_t> parents, std::span<const int64_t> tokens) {
+    Package::State& state = package_.state();
+    variant_ = first_to_take(state, variant_, shapes());
+    try {
+      return serve(state, variant_, [&](Sessions& sessions, size_t index) {
+        Current& current = current_.get();
+        if (current.index != index) {
+          current = {index, sessions.text(index).decoder(logits_)};
+        } else if (!parents.empty()) {
+          return current.decoder->advance(parents, tokens);
+        }
+        return current.decoder->begin(sequences());
+      });
+    } catch (const RuntimeFailure&) {
+      refuse_if_too_long();
+      throw;
+    }
+  }
+
+  // Some models go on past the positions that they were trained with, so only a failure tells.
+  void refuse_if_too_long() const {
+    const Json config = package_.state().call.json.value("config", Json::object());
+    const int64_t positions = config.value("max_position_embeddings", INT64_MAX);
+    for (const auto& [name, tensor] : shapes()) {
+      if (tensor.dtype() != DType::i64 || tensor.shape()[1] <= positions) continue;
+      throw InputError(
+          strf("the text has reached {} tokens, and the model has {} positions.\nShorten the "
+               "prompt, or ask for fewer new tokens.",
+               tensor.shape()[1], positions));
+    }
+  }
+
   Package package_;
-  PerProcess<std::map<size_t, std::unique_ptr<Session>>> decoders_;
+  Logits logits_;
+  TensorMap prompts_;
+  std::vector<size_t> origins_;  // by sequence: its row of the prompts
+  std::vector<Tokens> added_;
+  size_t variant_ = 0;
+  PerProcess<Current> current_;
 };
 
 }  // namespace
@@ -108,13 +192,8 @@ LoadedVariant reference_variant(const Package::State& state) {
 
 std::unique_ptr<Session> prepare_variant(const Package::State& state, const LoadedVariant& variant,
                                          Runtime& runtime) {
-  if (std::error_code error; !fs::exists(variant.model, error)) {
-    throw InputError(strf("{} was removed after its package was loaded.\nLoad the package again.",
-                          variant.model.string()));
-  }
-  if (!state.generates) return runtime.prepare(variant.model, variant.settings);
-  return std::make_unique<NextToken>(
-      open_graphs(runtime, variant.model, variant.encoder_model, variant.settings));
+  if (state.generates) return next_token_session(open_variant_text(variant, runtime));
+  return runtime.prepare(model_file(variant), variant.settings);
 }
 
 Sessions::Sessions(const Package::State& state) : state_(state), slots_(state.variants.size() + 1) {
@@ -138,7 +217,9 @@ Session& Sessions::session(size_t index) {
   const LoadedVariant variant =
       index < state_.variants.size() ? state_.variants[index] : reference_variant(state_);
   try {
-    slot.session = prepare_variant(state_, variant, *slot.runtime);
+    if (state_.generates) slot.text = open_variant_text(variant, *slot.runtime);
+    slot.session =
+        slot.text ? next_token_session(slot.text) : prepare_variant(state_, variant, *slot.runtime);
   } catch (const RuntimeFailure& failure) {
     if (narrows(variant)) slot.refusal = failure.what();
     throw;
@@ -146,13 +227,15 @@ Session& Sessions::session(size_t index) {
   return *slot.session;
 }
 
-const DecoderGraphs& Sessions::graphs(size_t index) {
-  return dynamic_cast<NextToken&>(session(index)).graphs();
+TextModel& Sessions::text(size_t index) {
+  session(index);
+  return *slots_[index].text;
 }
 
 void Sessions::close(size_t index) {
   const std::scoped_lock lock(slots_[index].mutex);
   slots_[index].session.reset();
+  slots_[index].text.reset();
 }
 
 void Sessions::serve_by_reference(size_t index) {
@@ -208,10 +291,10 @@ TensorMap run_variant(const Package& package, size_t index, const TensorMap& inp
   return serve_call(package.state(), index, inputs);
 }
 
-std::unique_ptr<Session> open_decoder(const Package& package) {
+std::unique_ptr<Decoder> open_decoder(const Package& package, Logits logits) {
   require_variants(package.state(), "run");
   if (!package.state().generates) throw InternalError("the package has no decoder.");
-  return std::make_unique<RoutedDecoder>(package);
+  return std::make_unique<RoutedDecoder>(package, logits);
 }
 
 }  // namespace burnish

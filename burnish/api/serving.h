@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "burnish/api/package.h"
-#include "burnish/runtime/decoder.h"
 
 // The sessions of an open package.
 
@@ -30,7 +29,8 @@ class Sessions {
   // After the variants comes the place of reference_variant(). Null for an unknown runtime.
   Runtime* runtime(size_t index) const { return slots_[index].runtime.get(); }
   Session& session(size_t index);
-  const DecoderGraphs& graphs(size_t index);
+  // Of a package that generates text.
+  TextModel& text(size_t index);
   void close(size_t index);
   // For a variant that has moved to the reference's runtime, before any call.
   void serve_by_reference(size_t index);
@@ -40,7 +40,8 @@ class Sessions {
     std::shared_ptr<Runtime> runtime;
     std::mutex mutex;
     std::unique_ptr<Session> session;
-    std::string refusal;  // OpenVINO's, which is not asked again
+    std::shared_ptr<TextModel> text;  // that the session runs
+    std::string refusal;              // OpenVINO's, which is not asked again
   };
 
   const Package::State& state_;

@@ -5,7 +5,6 @@
 
 #include "burnish/api/package.h"
 #include "burnish/base/format.h"
-#include "burnish/runtime/decoder.h"
 #include "burnish/runtime/feed.h"
 
 namespace burnish {

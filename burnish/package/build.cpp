@@ -7,6 +7,7 @@
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
+#include "burnish/runtime/text_sessions.h"
 
 namespace burnish {
 namespace {
@@ -172,7 +173,7 @@ std::unique_ptr<Session> open_stored(Runtime& runtime, const fs::path& folder,
   const fs::path model = folder / variant.files.front();
   if (!generates) return runtime.prepare(model, variant.settings);
   const fs::path encoder = variant.encoder.empty() ? "" : folder / variant.encoder.front();
-  return runtime.prepare_decoder(model, encoder, variant.settings);
+  return next_token_session(runtime.open_text(model, encoder, variant.settings));
 }
 
 PackageFolder build_package(Result result, const fs::path& folder, const BuildOptions& options) {

@@ -7,25 +7,25 @@
 #include "burnish/generation/decoder.h"
 #include "burnish/runtime/runtime.h"
 
+// A text model on ordinary sessions: each `present.N` of a step is the next one's `past.N`.
+
 namespace burnish {
 
-// Any number of decoders may share these.
 struct DecoderGraphs {
   std::shared_ptr<Session> step;
   std::shared_ptr<Session> encoder;  // null for a causal model
   std::vector<ValueInfo> step_inputs;
+  std::vector<ValueInfo> encoder_inputs;
 };
 
 // `encoder` is empty for a causal model.
 DecoderGraphs open_graphs(Runtime& runtime, const std::filesystem::path& step,
                           const std::filesystem::path& encoder, const Settings& settings);
 
-// The step graph's inputs for whole sequences, with an empty cache. It runs the encoder.
-TensorMap first_step(const DecoderGraphs& graphs, const TensorMap& sequences);
+// The step graph's inputs for these prompts, with an empty cache. It runs the encoder. Each graph
+// is given only what it names.
+TensorMap first_step(const DecoderGraphs& graphs, const TensorMap& prompts);
 
-// A session for one caller. It takes whole sequences, and gives the logits of each one's next
-// token. Where each continues one of the last call's by a token, in any order, only that token is
-// computed, on the cache that the step graph returned.
-std::unique_ptr<Session> make_decoder(DecoderGraphs graphs);
+std::unique_ptr<TextModel> text_model_of(DecoderGraphs graphs);
 
 }  // namespace burnish

@@ -45,15 +45,16 @@ struct Exporter {
   std::function<std::string()> identity;
 };
 
-// What a model that generates text adds. Its runners take the samples of measure/text.h.
+// What a model that generates text adds. Its runners take the samples of
+// generation/teacher_forcing.h.
 struct Generation {
   std::vector<ValueInfo> inputs;  // of its decoder
   // These prompts with their continuations: the user's, or else drawn from the source.
   std::function<std::shared_ptr<const Samples>(const std::vector<size_t>& prompts, uint64_t seed)>
       continued;
-  // Times the framework's decoding loop on a decoder, as its runners time it on the source: for as
-  // many greedy tokens as the continuation has, or with `in_full` as a runner's lap generates.
-  std::function<Lap(Session& decoder, const TensorMap& call, bool in_full)> generate;
+  // JSON: the arguments of `generate` with which a runner's lap generates. Empty if that is for as
+  // many greedy tokens as the continuation has.
+  std::string in_full;
 };
 
 // The model, once the samples have shown how it is called.

@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 
+#include <mutex>
+#include <utility>
+
 #include "burnish/base/error.h"
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
@@ -15,6 +18,8 @@ namespace {
 // A large worker is ended before the system has to choose a process, or to swap.
 constexpr uint64_t kLargeWorker = uint64_t{1} << 30;
 constexpr uint64_t kLeastRoom = 25;  // as a fraction of its own size
+// A text may be far longer than the call that the deadline was set by.
+constexpr double kCallsInText = 4;
 
 struct WorkerPlan {
   std::string runtime;
@@ -74,10 +79,68 @@ Json model_request(const char* verb, const fs::path& model, const Settings& sett
   return {{"do", verb}, {"model", fs::absolute(model).string()}, {"settings", settings}};
 }
 
+Json text_request(const char* verb, const fs::path& step, const fs::path& encoder,
+                  const Settings& settings) {
+  Json request = model_request(verb, step, settings);
+  request["encoder"] = encoder.empty() ? "" : fs::absolute(encoder).string();
+  return request;
+}
+
+// The caches stay in the worker, which knows the decoders by number.
+class WorkerTextModel final : public TextModel {
+ public:
+  WorkerTextModel(const WorkerPlan& plan, const Json& request) : worker_(plan) {
+    worker_.ask({request}, worker_.limits().prepare_seconds);
+  }
+
+  std::unique_ptr<Decoder> decoder(Logits logits) override {
+    const std::scoped_lock lock(mutex_);
+    return std::make_unique<Remote>(*this, opened_++, logits);
+  }
+
+ private:
+  class Remote final : public Decoder {
+   public:
+    Remote(WorkerTextModel& model, size_t number, Logits logits)
+        : model_(model), number_(number), logits_(logits) {}
+    Remote(const Remote&) = delete;
+    Remote& operator=(const Remote&) = delete;
+    ~Remote() override {
+      const std::scoped_lock lock(model_.mutex_);
+      model_.closed_.push_back(number_);
+    }
+
+    Tensor begin(const TensorMap& prompts) override {
+      return ask({{{"do", "begin"}, {"full", logits_ == Logits::full}}, {prompts}});
+    }
+    Tensor advance(std::span<const size_t> parents, std::span<const int64_t> tokens) override {
+      return ask({{{"do", "advance"}, {"parents", parents}, {"tokens", tokens}}});
+    }
+
+   private:
+    Tensor ask(Message request) {
+      const std::scoped_lock lock(model_.mutex_);
+      request.body["decoder"] = number_;
+      request.body["closed"] = std::exchange(model_.closed_, {});
+      Worker& worker = model_.worker_;
+      return worker.ask(request, worker.limits().call_seconds).tensors.at(0).at(kLogits);
+    }
+
+    WorkerTextModel& model_;
+    size_t number_;
+    Logits logits_;
+  };
+
+  Worker worker_;
+  std::mutex mutex_;
+  size_t opened_ = 0;
+  std::vector<size_t> closed_;  // since the last request
+};
+
 class WorkerSession final : public Session {
  public:
-  WorkerSession(const WorkerPlan& plan, const Json& request, int streams)
-      : Session(streams), worker_(plan) {
+  WorkerSession(const WorkerPlan& plan, const Json& request, int streams, double patience = 1)
+      : Session(streams), worker_(plan), patience_(patience) {
     worker_.ask({request}, worker_.limits().prepare_seconds);
   }
 
@@ -97,7 +160,8 @@ class WorkerSession final : public Session {
   }
   Lap lap(const TensorMap& inputs) override {
     Message reply = worker_.ask({{{"do", "lap"}}, {inputs}}, seconds_for(2));
-    return {std::move(reply.tensors.at(0)), reply.body.at("seconds").get<double>()};
+    return {std::move(reply.tensors.at(0)), reply.body.at("seconds").get<double>(),
+            reply.body.at("tokens").get<size_t>()};
   }
   uint64_t device_memory() override {
     return worker_.ask({{{"do", "memory"}}}, seconds_for(1)).body.at("bytes").get<uint64_t>();
@@ -107,9 +171,12 @@ class WorkerSession final : public Session {
   uint64_t peak_memory() const override { return worker_.process().peak_resident_bytes(); }
 
  private:
-  double seconds_for(double calls) const { return calls * worker_.limits().call_seconds; }
+  double seconds_for(double calls) const {
+    return calls * patience_ * worker_.limits().call_seconds;
+  }
 
   Worker worker_;
+  double patience_;
 };
 
 class WorkerRuntime final : public Runtime {
@@ -136,12 +203,19 @@ class WorkerRuntime final : public Runtime {
                                            settings.streams);
   }
 
-  // The cache stays in the worker.
-  std::unique_ptr<Session> prepare_decoder(const fs::path& step, const fs::path& encoder,
-                                           const Settings& settings) override {
-    Json request = model_request("decode", step, settings);
-    request["encoder"] = encoder.empty() ? "" : fs::absolute(encoder).string();
-    return std::make_unique<WorkerSession>(plan_, request, 1);
+  std::unique_ptr<TextModel> open_text(const fs::path& step, const fs::path& encoder,
+                                       const Settings& settings) override {
+    return std::make_unique<WorkerTextModel>(plan_,
+                                             text_request("open text", step, encoder, settings));
+  }
+
+  std::unique_ptr<Session> prepare_text(const fs::path& step, const fs::path& encoder,
+                                        const Settings& settings,
+                                        const TextTiming& timing) override {
+    Json request = text_request("prepare text", step, encoder, settings);
+    request["call"] = timing.call;
+    request["in_full"] = timing.in_full;
+    return std::make_unique<WorkerSession>(plan_, request, 1, kCallsInText);
   }
 
   std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,

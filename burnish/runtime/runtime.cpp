@@ -8,6 +8,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/runtime/decoder.h"
+#include "burnish/runtime/text_sessions.h"
 
 namespace burnish {
 
@@ -71,10 +72,16 @@ Lap Session::lap(const TensorMap& inputs) {
   return lap;
 }
 
-std::unique_ptr<Session> Runtime::prepare_decoder(const std::filesystem::path& step,
-                                                  const std::filesystem::path& encoder,
-                                                  const Settings& settings) {
-  return make_decoder(open_graphs(*this, step, encoder, settings));
+std::unique_ptr<TextModel> Runtime::open_text(const std::filesystem::path& step,
+                                              const std::filesystem::path& encoder,
+                                              const Settings& settings) {
+  return text_model_of(open_graphs(*this, step, encoder, settings));
+}
+
+std::unique_ptr<Session> Runtime::prepare_text(const std::filesystem::path& step,
+                                               const std::filesystem::path& encoder,
+                                               const Settings& settings, const TextTiming& timing) {
+  return trial_session(open_text(step, encoder, settings), timing);
 }
 
 std::vector<ValueInfo> Runtime::infer_outputs(const std::filesystem::path& /*model*/) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "burnish/generation/decoder.h"
 #include "burnish/ir/tensor.h"
 #include "burnish/ir/value_info.h"
 #include "burnish/runtime/traits.h"
@@ -105,6 +106,12 @@ struct Availability {
   int int8_sum_span = 0;
 };
 
+// How a text model generates when it is timed.
+struct TextTiming {
+  std::string call;     // JSON with its generation config, as a package has it; may be empty
+  std::string in_full;  // JSON: the arguments of `generate` for a lap; empty for those of time()
+};
+
 // A runtime that fails throws RuntimeFailure.
 class Runtime {
  public:
@@ -115,10 +122,16 @@ class Runtime {
   virtual Availability availability() = 0;
   virtual std::unique_ptr<Session> prepare(const std::filesystem::path& model,
                                            const Settings& settings) = 0;
-  // As make_decoder, for a text model's graphs.
-  virtual std::unique_ptr<Session> prepare_decoder(const std::filesystem::path& step,
-                                                   const std::filesystem::path& encoder,
-                                                   const Settings& settings);
+  // `encoder` is empty for a causal model. The default runs each graph as an ordinary session.
+  virtual std::unique_ptr<TextModel> open_text(const std::filesystem::path& step,
+                                               const std::filesystem::path& encoder,
+                                               const Settings& settings);
+  // That model on trial, for one caller. It takes the samples of generation/teacher_forcing.h. A
+  // run is teacher-forced, and a timed call generates as many greedy tokens as the continuation
+  // has.
+  virtual std::unique_ptr<Session> prepare_text(const std::filesystem::path& step,
+                                                const std::filesystem::path& encoder,
+                                                const Settings& settings, const TextTiming& timing);
   // What runs when the model is called on these inputs, timed over so many calls. When they are
   // timed, a step that holds a subgraph stands for all that is in it.
   virtual std::vector<Kernel> kernels(const std::filesystem::path& model, const Settings& settings,

@@ -53,6 +53,8 @@ std::vector<ValueInfo> to_infos(nb::handle tuples);
 std::shared_ptr<const Framework> to_framework(nb::handle framework);
 // From a burnish._base.framework.Generation.
 Generation to_generation(nb::handle generation);
+// From a burnish._hub.tokenizer.Tokenizer.
+std::shared_ptr<Tokenizer> to_tokenizer(nb::object tokenizer);
 // The Python object behind a session of a framework's runner.
 nb::object runner_of(const Session& session);
 

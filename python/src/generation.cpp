@@ -1,9 +1,12 @@
-// A decoder, for transformers' loop to call.
+// The decoding loop, the tokenizer, and a decoder for transformers' loop to call.
 
-#include <exception>
+#include <chrono>
 
-#include "burnish/api/package.h"
+#include "burnish/api/generate_text.h"
+#include "burnish/generation/plan.h"
 #include "burnish/runtime/feed.h"
+#include "burnish/runtime/generation_config.h"
+#include "burnish/runtime/text_sessions.h"
 #include "python/src/bindings.h"
 
 namespace burnish::python {
@@ -13,57 +16,134 @@ namespace {
 struct DecoderHandle {
   std::shared_ptr<Session> session;
   std::vector<ValueInfo> inputs;
-  // What the engine threw through Python, which would not know it again.
-  std::shared_ptr<std::exception_ptr> failure = std::make_shared<std::exception_ptr>();
 };
 
 nb::dict run_step(const DecoderHandle& decoder, const nb::dict& arrays) {
   const TensorMap inputs = to_tensors(arrays);
-  TensorMap outputs;
-  try {
-    const nb::gil_scoped_release released;
-    outputs = decoder.session->run(checked_feed(decoder.inputs, inputs));
-  } catch (...) {
-    *decoder.failure = std::current_exception();
-    throw;
-  }
-  return to_arrays(outputs, /*writable=*/true);
+  return to_arrays(
+      without_gil([&] { return decoder.session->run(checked_feed(decoder.inputs, inputs)); }),
+      /*writable=*/true);
 }
 
-DecoderHandle decoder_of(const Package& package) {
+DecoderHandle decoder_of(const Package& package, bool full_logits) {
   const nb::gil_scoped_release released;
-  return {open_decoder(package), package.inputs()};
+  return {sequence_session(open_decoder(package, full_logits ? Logits::full : Logits::usual)),
+          package.inputs()};
 }
+
+GenerationConfig config_with(const Package& package, const std::string& arguments) {
+  require_generation(package.state());
+  return read_generation_config(package.state().call.json, Json::parse(arguments));
+}
+
+// burnish._core.Loop
+struct LoopHandle {
+  std::shared_ptr<Generating> call;
+};
+
+LoopHandle start_loop(const Package& package, nb::handle prompts, const std::string& arguments,
+                      bool is_text, bool full_logits, nb::handle exponentials) {
+  GenerationConfig config = config_with(package, arguments);
+  if (!config.lacking.empty()) throw InternalError("the loop lacks a setting that it was given.");
+  config.options.full_logits = full_logits;
+  const TensorMap inputs =
+      nb::isinstance<nb::dict>(prompts)
+          ? to_tensors(nb::borrow<nb::dict>(prompts))
+          : padded_prompts(package, nb::cast<std::vector<Tokens>>(prompts), config.options);
+  LoopHooks hooks;
+  if (!exponentials.is_none()) {
+    hooks.exponentials = [held = hold(nb::borrow(exponentials))](const Shape& shape) {
+      const nb::gil_scoped_acquire acquired;
+      nb::dict arrays;
+      arrays["draws"] = (*held)(shape);
+      return to_tensors(arrays).at("draws");
+    };
+  }
+  return {std::make_shared<Generating>(start_generating(
+      package, inputs, config.options, is_text ? kUsualNewTokensOfText : kUsualNewTokens, hooks))};
+}
+
+// Waiting for the GIL in every step could take longer than the step.
+void finish_loop(const LoopHandle& handle) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds kBetweenChecks(100);
+  const nb::gil_scoped_release released;
+  for (auto checked = Clock::now(); handle.call->loop->step();) {
+    if (Clock::now() - checked < kBetweenChecks) continue;
+    const nb::gil_scoped_acquire acquired;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    checked = Clock::now();
+  }
+}
+
+nb::tuple step_loop(const LoopHandle& handle) {
+  DecodingLoop& loop = *handle.call->loop;
+  const bool goes_on = without_gil([&] { return loop.step(); });
+  return nb::make_tuple(Tokens(loop.newest().begin(), loop.newest().end()), goes_on);
+}
+
+std::vector<Tokens> new_tokens(const LoopHandle& handle) {
+  std::vector<Tokens> all;
+  for (Continuation& own : handle.call->loop->continuations()) all.push_back(std::move(own.tokens));
+  return all;
+}
+
+class PythonTokenizer final : public Tokenizer {
+ public:
+  explicit PythonTokenizer(nb::object twin) : twin_(hold(std::move(twin))) {}
+
+  Tokens encode(const std::string& text, bool chat) override {
+    return in_python([&] {
+      const nb::object prompt =
+          nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "surrogateescape");
+      return nb::cast<Tokens>(twin_->attr("encode")(prompt, chat));
+    });
+  }
+  std::string spell(const Tokens& tokens) override {
+    return in_python([&] { return nb::cast<std::string>(twin_->attr("spell")(tokens)); });
+  }
+  Reader reader(const Tokens& before) override {
+    const Held read = in_python([&] { return hold(twin_->attr("reader")(before)); });
+    return [read](const Tokens& tokens, bool is_last) {
+      return in_python([&] { return nb::cast<std::string>((*read)(tokens, is_last)); });
+    };
+  }
+
+ private:
+  Held twin_;
+};
 
 }  // namespace
 
+std::shared_ptr<Tokenizer> to_tokenizer(nb::object tokenizer) {
+  return std::make_shared<PythonTokenizer>(std::move(tokenizer));
+}
+
 Generation to_generation(nb::handle generation) {
-  const Held held = hold(nb::borrow(generation));
-  const std::vector<ValueInfo> inputs = to_infos(generation.attr("inputs"));
-  const auto continued = [held](const std::vector<size_t>& prompts, uint64_t seed) {
+  const auto continued = [held = hold(nb::borrow(generation))](const std::vector<size_t>& prompts,
+                                                               uint64_t seed) {
     return in_python(
         [&] { return nb::cast<SampleSource>(held->attr("continued")(prompts, seed)).samples; });
   };
-  const auto generate = [held, inputs](Session& session, const TensorMap& call, bool in_full) {
-    // Python drops the handle before the session goes.
-    const DecoderHandle decoder{{&session, [](Session*) {}}, inputs};
-    try {
-      return in_python([&] {
-        const nb::object timed =
-            held->attr("generate")(DecoderHandle(decoder), to_arrays(call, false), in_full);
-        return Lap{{}, nb::cast<double>(timed[0]), nb::cast<size_t>(timed[1])};
-      });
-    } catch (...) {
-      if (*decoder.failure) std::rethrow_exception(*decoder.failure);
-      throw;
-    }
-  };
-  return {inputs, continued, generate};
+  return {to_infos(generation.attr("inputs")), continued,
+          nb::cast<std::string>(generation.attr("in_full"))};
 }
 
 void bind_generation(nb::module_& module) {
   nb::class_<DecoderHandle>(module, "Decoder").def("run", run_step);
-  module.def("open_decoder", decoder_of, nb::arg("package"), nb::keep_alive<0, 1>());
+  nb::class_<LoopHandle>(module, "Loop")
+      .def("prompts", [](const LoopHandle& own) { return to_arrays(own.call->prompts, false); })
+      .def("max_new_tokens", [](const LoopHandle& own) { return own.call->max_new_tokens; })
+      .def("step", step_loop)
+      .def("finish", finish_loop)
+      .def("new_tokens", new_tokens);
+  module.def("open_decoder", decoder_of, nb::arg("package"), nb::arg("full_logits"));
+  module.def("lacking_settings", [](const Package& package, const std::string& arguments) {
+    return config_with(package, arguments).lacking;
+  });
+  module.def("start_loop", start_loop, nb::arg("package"), nb::arg("prompts"), nb::arg("arguments"),
+             nb::arg("is_text"), nb::arg("full_logits"), nb::arg("exponentials").none());
+  module.def("side_files", [](const Package& package) { return package.state().side_files; });
 }
 
 }  // namespace burnish::python

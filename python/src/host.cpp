@@ -83,6 +83,11 @@ void optimize_on_ray(const FleetOrder& order) {
   });
 }
 
+std::shared_ptr<Tokenizer> open_tokenizer(const SideFiles& side_files) {
+  return with_service("burnish._hub.tokenizer", "Tokenizer",
+                      [&](const nb::object& service) { return to_tokenizer(service(side_files)); });
+}
+
 void warn(const std::string& message) {
   with_service("burnish._errors", "warn",
                [&](const nb::object& service) { service(to_str(message)); });
@@ -100,6 +105,7 @@ Host python_host() {
   host.open_named = open_named;
   host.write_openvino = write_openvino;
   host.optimize_on_ray = optimize_on_ray;
+  host.open_tokenizer = open_tokenizer;
   host.libraries = with_service("burnish._libraries", "find", [](const nb::object& service) {
     return nb::cast<decltype(Host::libraries)>(service());
   });

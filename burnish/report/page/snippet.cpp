@@ -132,9 +132,11 @@ Json snippet_section(const Report& report, const std::string& model_file) {
     return section("snippet", title, {footnote("No model file comes with this report.")});
   }
   if (report.new_tokens > 0) {
-    return section("snippet", "Generate with it",
-                   {paragraph("From the package's folder, with the arguments of transformers:"),
-                    code_block(render("generate.py.inc", {}))});
+    return section(
+        "snippet", "Generate with it",
+        {paragraph(
+             "From the package's folder, with transformers' settings but without it or PyTorch:"),
+         code_block(render("generate.py.inc", {}))});
   }
   const size_t index = report.shipped.front().candidate;
   const Candidate& candidate = report.candidates[index];

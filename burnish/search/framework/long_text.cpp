@@ -10,7 +10,6 @@
 #include "burnish/base/random.h"
 #include "burnish/measure/compare.h"
 #include "burnish/measure/text.h"
-#include "burnish/runtime/decoder.h"
 
 namespace burnish {
 namespace {
@@ -115,9 +114,7 @@ LongText::LongText(Trials& trials) : trials_(trials) {
 TensorMap LongText::drawn_text() const {
   const Job& job = trials_.job();
   const std::vector<size_t>& samples = trials_.result().calibration;
-  TensorMap text = job.data.feed({{samples.front()}});
-  text.erase(kContinuation);
-  text.erase(kChoices);
+  TensorMap text = prompts_of(job.data.feed({{samples.front()}}));
   const bool encodes = text.contains(kDecoderTokens);
   const auto scored = static_cast<size_t>(std::min(kLongScoredTokens, length_ / 2));
   const size_t prompt = static_cast<size_t>(length_) - (encodes ? 0 : scored);
@@ -125,21 +122,16 @@ TensorMap LongText::drawn_text() const {
   text[kMask] = as_token_row(TokenRow(prompt, 1));
 
   const Candidate lossless = trials_.row(trials_.result().shipped.back().candidate);
-  const auto decoder =
+  const auto model =
       trials_.runtime(lossless.runtime)
-          .prepare_decoder(lossless.files.front(), encodes ? lossless.encoder.front() : fs::path(),
-                           lossless.settings);
+          .open_text(lossless.files.front(), encodes ? lossless.encoder.front() : fs::path(),
+                     lossless.settings);
+  const auto decoder = model->decoder(Logits::full);
   Random random(job.options.seed);
-  TensorMap sequences = text;
-  Tensor& growing = sequences.at(encodes ? kDecoderTokens : kTokens);
-  TokenRow tokens = growing.to_ints();
-  TokenRow drawn;
-  while (drawn.size() < scored) {
-    drawn.push_back(draw_token(decoder->run(sequences).at(kLogits), random));
-    tokens.push_back(drawn.back());
-    growing = as_token_row(tokens);
-    if (!encodes) sequences[kMask] = as_token_row(TokenRow(tokens.size(), 1));
-  }
+  TokenRow drawn = {draw_token(decoder->begin(text), random)};
+  const size_t parent = 0;
+  while (drawn.size() < scored)
+    drawn.push_back(draw_token(decoder->advance({&parent, 1}, {&drawn.back(), 1}), random));
   text[kContinuation] = text[kChoices] = as_token_row(drawn);
   return text;
 }

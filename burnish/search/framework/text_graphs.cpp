@@ -51,8 +51,10 @@ std::vector<std::shared_ptr<Study>> studies_of(Trials& trials, const Export& exp
                     make_evaluator(job.reference, threads, std::move(calls)));
   };
   DecoderGraphs graphs{.step_inputs = read_onnx(exported.model).graph.inputs};
-  if (!exported.encoder.empty())
+  if (!exported.encoder.empty()) {
     graphs.encoder = job.reference->prepare(exported.encoder, {.threads = threads});
+    graphs.encoder_inputs = read_onnx(exported.encoder).graph.inputs;
+  }
 
   const std::vector<size_t> samples = trials.result().calibration;
   const auto prompt = [&job, samples](size_t i) {

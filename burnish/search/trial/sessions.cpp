@@ -2,7 +2,6 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
-#include "burnish/measure/text.h"
 
 namespace burnish {
 namespace {
@@ -51,35 +50,6 @@ class SourceSession final : public Session {
   std::unique_ptr<Session> session_;
 };
 
-class TextSession final : public Session {
- public:
-  TextSession(const Generation& generation, std::unique_ptr<Session> decoder)
-      : generation_(generation), decoder_(std::move(decoder)) {}
-
-  TensorMap run(const TensorMap& inputs) override { return teacher_force(*decoder_, inputs); }
-  void stage(std::vector<TensorMap> calls) override { calls_ = std::move(calls); }
-  // A call is many steps, so it needs no warm-up.
-  double time(size_t first, size_t count) override {
-    double seconds = 0;
-    for (size_t i = first; i < first + count; ++i)
-      seconds += generation_.generate(*decoder_, calls_.at(i % calls_.size()), false).seconds;
-    return seconds / static_cast<double>(count);
-  }
-  Lap lap(const TensorMap& inputs) override {
-    Lap lap = generation_.generate(*decoder_, inputs, true);
-    lap.outputs = run(inputs);
-    return lap;
-  }
-  void pause() override { decoder_->pause(); }
-  uint64_t memory() const override { return decoder_->memory(); }
-  uint64_t peak_memory() const override { return decoder_->peak_memory(); }
-
- private:
-  const Generation& generation_;
-  std::unique_ptr<Session> decoder_;
-  std::vector<TensorMap> calls_;
-};
-
 }  // namespace
 
 std::unique_ptr<Session> open_session(const Job& job, Runtime& runtime,
@@ -87,9 +57,8 @@ std::unique_ptr<Session> open_session(const Job& job, Runtime& runtime,
   if (candidate.files.empty()) return runtime.prepare("", candidate.settings);
   if (!job.generation()) return runtime.prepare(candidate.files.front(), candidate.settings);
   const fs::path encoder = candidate.encoder.empty() ? "" : candidate.encoder.front();
-  return std::make_unique<TextSession>(
-      *job.generation(),
-      runtime.prepare_decoder(candidate.files.front(), encoder, candidate.settings));
+  return runtime.prepare_text(candidate.files.front(), encoder, candidate.settings,
+                              {job.framework->call, job.generation()->in_full});
 }
 
 std::shared_ptr<Session> open_source(const Job& job, const Settings& settings) {

@@ -105,11 +105,9 @@ class Generation(Protocol):
     """The twin of the engine's."""
 
     inputs: list[ValueInfo]
+    in_full: str
 
     def continued(self, prompts: list[int], seed: int) -> _core.Samples: ...
-
-    def generate(self, decoder: _core.Decoder, arrays: Arrays, in_full: bool) -> tuple[float, int]:
-        """The seconds, and the number of new tokens."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Prompts as an instruction model is served them: through its chat template."""
 
+import functools
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -30,19 +31,14 @@ def conversation_in(text: str) -> list[dict[str, Any]] | None:
 
 class Chat:
     def __init__(self, side_files: Mapping[str, Path], template: Any) -> None:
-        import transformers
-
         config = read_config(side_files, "special_tokens_map.json")
         config |= read_config(side_files, "tokenizer_config.json")
-        special = {
+        self._special = {
             name: token.get("content") if isinstance(token, dict) else token
             for name, token in config.items()
             if name.endswith("_token") and isinstance(token, str | dict)
         }
-        self._tokenizer: Any = transformers.PreTrainedTokenizerFast(  # type: ignore[no-untyped-call]
-            tokenizer_file=str(side_files["tokenizer.json"]), chat_template=template, **special
-        )
-        self._ending = self._render([{"role": "user", "content": _MARK}]).rpartition(_MARK)[2]
+        self._template = template
 
     @staticmethod
     def of(side_files: Mapping[str, Path]) -> "Chat | None":
@@ -51,27 +47,46 @@ class Chat:
             template = side_files["chat_template.jinja"].read_text(encoding="utf-8")
         return Chat(side_files, template) if template else None
 
-    def _render(self, messages: list[dict[str, Any]]) -> str:
+    def _source(self, has_tools: bool) -> str:
+        """A model may have several templates, by name."""
+        named = self._template
+        if isinstance(named, str):
+            return named
+        if isinstance(named, list):
+            named = {entry["name"]: entry["template"] for entry in named}
+        return str(named["tool_use" if has_tools and "tool_use" in named else "default"])
+
+    def render(self, messages: Sequence[Mapping[str, Any]], /, **variables: Any) -> str:
+        """The conversation with its special tokens, and with what asks the model to answer."""
+        from burnish._hub.templates import compiled
+
+        usual = {"tools": None, "documents": None, "add_generation_prompt": True}
         try:
-            text = self._tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True
-            )
+            template = compiled(self._source(variables.get("tools") is not None))
+            return template.render(usual | self._special | variables | {"messages": list(messages)})
         except Exception as error:  # A template may raise anything.
             raise InputError(
                 f"the model's chat template refuses {messages!r:.80}: {first_line(error)}.\n"
                 "Give conversations with the roles that it expects, or batches of tokens."
             ) from error
-        return str(text)
+
+    @functools.cached_property
+    def _ending(self) -> str:
+        return self.render([{"role": "user", "content": _MARK}]).rpartition(_MARK)[2].strip()
+
+    def asked(self, text: str, /, **variables: Any) -> str:
+        """The text as a user's message, unless it is in the template's form already."""
+        if self._ending and self._ending in text:
+            return text
+        return self.render([{"role": "user", "content": text}], **variables)
 
     def served(self, texts: Sequence[str]) -> list[str]:
         """A prompt or a conversation as the prompt with its special tokens, and any answer."""
         prompt, *answer = texts
         messages = conversation_in(prompt)
         if messages is None:
-            if (ending := self._ending.strip()) and ending in prompt:
-                return list(texts)
-            messages = [{"role": "user", "content": prompt}]
-        elif len(messages) > 1 and messages[-1]["role"] == "assistant":
+            return [self.asked(prompt), *answer]
+        if len(messages) > 1 and messages[-1]["role"] == "assistant":
             content = messages.pop().get("content")
             answer = [content] if isinstance(content, str) else []
-        return [self._render(messages), *answer]
+        return [self.render(messages), *answer]

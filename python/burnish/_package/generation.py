@@ -1,101 +1,28 @@
-"""transformers' decoding loop, on a decoder of the engine.
+"""A package's `generate`: prompts of any kind go to the core's loop, and come back in that kind."""
 
-The loop is told that there is no cache, so it hands over whole sequences. The decoder sees from
-them which beam continues which, and transformers' own cache classes play no part.
-"""
-
-import contextlib
-import copy
+import functools
 import json
-import threading
-from collections.abc import Iterator, Mapping
-from typing import Any
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-import torch
-import transformers
-from transformers.modeling_outputs import BaseModelOutput, CausalLMOutput
+import numpy as np
 
 from burnish import _core
-from burnish._errors import Unsupported
+from burnish._base.arrays import Array, Arrays, to_arrays
+from burnish._base.imports import is_a, require
+from burnish._errors import InputError, Unsupported
+from burnish._hub.chat import is_conversation
+from burnish._package.generate_arguments import Arguments
 
-_NOT_TAKEN = (
-    *("assistant_model", "cache", "decoder_attention_mask", "decoder_inputs_embeds"),
-    *("encoder_outputs", "inputs_embeds", "output_attentions", "output_hidden_states"),
-    *("past_key_values", "position_ids", "prompt_lookup_num_tokens", "token_type_ids"),
-)
+if TYPE_CHECKING:
+    from burnish._hub.tokenizer import Tokenizer
+
 # The settings that limit how far back a token looks.
 _WINDOWS = ("sliding_window", "window_size", "attention_chunk_size")
+_TOKENS, _ANSWER = "input_ids", "decoder_input_ids"
 
-
-class _OneThread:
-    """PyTorch's threads would compete with the runtime's, for work that is too small for them."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._callers = 0
-        self._usual = 0
-
-    @contextlib.contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            self._usual = self._usual if self._callers else torch.get_num_threads()
-            self._callers += 1
-            torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._callers -= 1
-                torch.set_num_threads(self._usual)
-
-
-_one_thread = _OneThread()
-
-
-class _PassOn(torch.nn.Module):
-    """In place of an encoder: the loop repeats the tokens for each beam, as it would the states."""
-
-    def forward(self, input_ids: Any, **_: Any) -> Any:
-        return BaseModelOutput(last_hidden_state=input_ids)
-
-
-class _Shell(transformers.PreTrainedModel, transformers.GenerationMixin):  # type: ignore[no-untyped-call]
-    def __init__(self, call: Mapping[str, Any], decoder: _core.Decoder) -> None:
-        super().__init__(transformers.PreTrainedConfig(**call["config"]))
-        self.generation_config = transformers.GenerationConfig(**call["generation_config"])  # type: ignore[no-untyped-call]
-        self._decoder = decoder
-
-    @property
-    def device(self) -> torch.device:
-        return torch.device("cpu")
-
-    @property
-    def dtype(self) -> torch.dtype:
-        return torch.float32
-
-    def get_encoder(self, *_: Any, **__: Any) -> torch.nn.Module:
-        return _PassOn()
-
-    def forward(
-        self,
-        input_ids: Any = None,
-        attention_mask: Any = None,
-        decoder_input_ids: Any = None,
-        encoder_outputs: Any = None,
-        use_cache: bool | None = None,
-        **_: Any,
-    ) -> Any:
-        if use_cache:
-            raise Unsupported("a package keeps its cache to itself.\nLeave use_cache unset.")
-        tensors = {"input_ids": input_ids}
-        if self.config.is_encoder_decoder:
-            tensors = {"input_ids": encoder_outputs[0], "decoder_input_ids": decoder_input_ids}
-        if attention_mask is None:
-            attention_mask = torch.ones_like(tensors["input_ids"])
-        tensors["attention_mask"] = attention_mask
-        arrays = {name: tensor.contiguous().numpy(force=True) for name, tensor in tensors.items()}
-        logits: Any = torch.from_numpy(self._decoder.run(arrays)["logits"])[:, None]
-        return CausalLMOutput(logits=logits)
+Rows = list[list[int]]
 
 
 def call_of(module: Any) -> dict[str, Any]:
@@ -113,27 +40,184 @@ def call_of(module: Any) -> dict[str, Any]:
     return call | {"attention_window": max(windows)} if windows else call
 
 
-def generate(call: Mapping[str, Any], decoder: _core.Decoder, /, *args: Any, **kwargs: Any) -> Any:
-    """Takes and gives what a model's `generate` does."""
-    if len(args) > 1:
-        kwargs["generation_config"] = args[1]
-        args = (args[0], None, *args[2:])
-    given = kwargs.pop("generation_config", None)
-    for name in _NOT_TAKEN:
-        value = kwargs.pop(name, getattr(given, name, None))
-        if value is not None and value is not False:
-            raise Unsupported(
-                f"a package's generate does not take {name}.\n"
-                "Leave it out, or generate with the source model."
+def _is_text(prompt: object) -> bool:
+    return isinstance(prompt, str) or is_conversation(prompt)
+
+
+def _is_tokens(prompt: object) -> bool:
+    is_row = isinstance(prompt, list | tuple) or (
+        isinstance(prompt, np.ndarray) and prompt.ndim == 1
+    )
+    return is_row and all(
+        isinstance(token, int | np.integer) and abs(int(token)) < 2**63
+        for token in prompt  # type: ignore[attr-defined]
+    )
+
+
+def _pytorchs_draws(shape: list[int]) -> Any:
+    """Those that transformers would sample with, so one torch.manual_seed gives the same tokens."""
+    torch = sys.modules["torch"]
+    return torch.empty(shape, dtype=torch.float32, device="cpu").exponential_().numpy()
+
+
+class Generator:
+    def __init__(self, core: _core.Package, call: Mapping[str, Any]) -> None:
+        self._core = core
+        self._call = call
+        self._inputs = [name for name, *_ in core.inputs()]
+        self._encodes = _ANSWER in self._inputs
+
+    @functools.cached_property
+    def _tokenizer(self) -> "Tokenizer":
+        from burnish._hub.tokenizer import Tokenizer
+
+        return Tokenizer(_core.side_files(self._core))
+
+    def __call__(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        given = Arguments(self._core, self._call, args, kwargs)
+        prompt = given.inputs[self._inputs[0]]
+        if self._inputs[0] != _TOKENS or not isinstance(prompt, str | list | tuple):
+            return self._from_arrays(given)
+        is_one = _is_text(prompt) or _is_tokens(prompt)
+        prompts: Any = [prompt] if is_one else prompt
+        if all(map(_is_text, prompts)):
+            return self._from_texts(given, prompts, is_one)
+        if not all(map(_is_tokens, prompts)):
+            raise InputError(
+                f"the prompt is {prompt!r:.60}.\nGive a string, messages that each have a role, "
+                "tokens, or a list of one of those kinds."
             )
-    for name in ("use_cache", "cache_implementation"):
-        kwargs.pop(name, None)
-    shell: Any = _Shell(call, decoder)
-    shell.generation_config.use_cache = False
-    if given is not None:
-        given = copy.deepcopy(given)
-        given.use_cache, given.cache_implementation = False, None
-    with _one_thread():
-        return shell.generate(
-            args[0] if args else kwargs.pop("inputs", None), given, *args[2:], **kwargs
+        return self._from_lists(given, [list(map(int, own)) for own in prompts], is_one)
+
+    def _from_texts(self, given: Arguments, prompts: Sequence[Any], is_one: bool) -> Any:
+        if len(given.inputs) > 1:
+            raise InputError(
+                f"a prompt of text takes no {list(given.inputs)[1]}.\nLeave it out, or give tokens."
+            )
+        tokenizer = self._tokenizer
+        rows = [tokenizer.encode(own, given.chat, **given.template_variables) for own in prompts]
+        loop = self._start(given, rows, is_text=True)
+        before = [[] if self._encodes else row for row in rows]
+        if given.stream:
+            return self._pieces(tokenizer.reader(before[0]), self._stream(given, loop), given.stops)
+        answers = self._new_tokens(given, loop)
+        texts = [
+            tokenizer.reader(before[number * len(rows) // len(answers)])(
+                [token for token in tokens if token not in given.stops], True
+            )
+            for number, tokens in enumerate(answers)
+        ]
+        return texts[0] if is_one and len(texts) == 1 else texts
+
+    def _from_lists(self, given: Arguments, rows: Rows, is_one: bool) -> Any:
+        given.refuse_chat()
+        prompts: Arrays | Rows = rows
+        if len(given.inputs) > 1:
+            prompts = {n: np.atleast_2d(array) for n, array in to_arrays(given.inputs).items()}
+        loop = self._start(given, prompts)
+        if given.stream:
+            return self._stream(given, loop)
+        before = loop.prompts()[_ANSWER].tolist() if self._encodes else rows
+        answers = self._new_tokens(given, loop)
+        whole = [before[n * len(before) // len(answers)] + new for n, new in enumerate(answers)]
+        return whole[0] if is_one and len(whole) == 1 else whole
+
+    def _from_arrays(self, given: Arguments) -> Any:
+        given.refuse_chat()
+        is_torch = is_a(given.inputs[self._inputs[0]], "torch", "Tensor")
+        loop = self._start(given, to_arrays(given.inputs), is_torch=is_torch)
+        if given.stream:
+            return self._stream(given, loop)
+        if given.lacking:
+            result = self._in_transformers(given, loop)
+            return result if is_torch or given.returns_dict else result.numpy()
+        as_given = sys.modules["torch"].from_numpy if is_torch else np.asarray
+        self._finish(given, loop, as_given)
+        answers, known = loop.new_tokens(), self._known(loop)
+        added = np.full((len(answers), max(map(len, answers))), given.filler, np.int64)
+        for row, tokens in zip(added, answers, strict=True):
+            row[: len(tokens)] = tokens
+        return as_given(np.hstack([known.repeat(len(answers) // len(known), axis=0), added]))
+
+    def _known(self, loop: _core.Loop) -> Array:
+        return loop.prompts()[_ANSWER if self._encodes else _TOKENS]
+
+    def _start(
+        self, given: Arguments, prompts: Any, *, is_text: bool = False, is_torch: bool = False
+    ) -> _core.Loop:
+        """It checks and completes the prompts, also where transformers' loop takes over."""
+        draws = _pytorchs_draws if is_torch and given.setting("seed") is None else None
+        return _core.start_loop(
+            self._core, prompts, given.native_json(), is_text, given.full_logits, draws
         )
+
+    def _finish(self, given: Arguments, loop: _core.Loop, as_given: Any) -> None:
+        if given.streamer is None:
+            loop.finish()
+            return
+        if given.beams > 1:
+            raise InputError(
+                f"num_beams is {given.beams}, and a beam search knows its tokens only at the end.\n"
+                "Use a streamer with one beam."
+            )
+        given.streamer.put(as_given(self._known(loop).repeat(given.returned, axis=0)))
+        goes_on = True
+        while goes_on:
+            tokens, goes_on = loop.step()
+            given.streamer.put(as_given(np.array([given.filler if t < 0 else t for t in tokens])))
+        given.streamer.end()
+
+    def _new_tokens(self, given: Arguments, loop: _core.Loop) -> Rows:
+        if given.returns_dict:
+            raise InputError(
+                "return_dict_in_generate needs a prompt that is an array.\n"
+                "Give a tensor of tokens, or leave it out."
+            )
+        if not given.lacking:
+            self._finish(given, loop, np.asarray)
+            return loop.new_tokens()
+        rows = self._in_transformers(given, loop)[:, self._known(loop).shape[1] :].tolist()
+        ends = (
+            next((n + 1 for n, token in enumerate(row) if token in given.stops), None)
+            for row in rows
+        )
+        return [row[:end] for row, end in zip(rows, ends, strict=True)]
+
+    def _in_transformers(self, given: Arguments, loop: _core.Loop) -> Any:
+        names = " and ".join(given.lacking)
+        require(["torch", "transformers"], f"{names}, which Burnish's loop does not have,", "hub")
+        from burnish._package import transformers_loop
+
+        decoder = _core.open_decoder(self._core, given.full_logits)
+        arguments = given.for_transformers(loop.max_new_tokens())
+        return transformers_loop.generate(self._call, decoder, loop.prompts(), arguments)
+
+    def _stream(self, given: Arguments, loop: _core.Loop) -> Iterator[int]:
+        if given.lacking or given.streamer is not None:
+            raise Unsupported(
+                f"stream=True does not go with {(given.lacking or ['streamer'])[0]}.\n"
+                "Leave it out, or give a streamer of transformers instead."
+            )
+        if (count := len(self._known(loop)) * given.returned) > 1:
+            raise InputError(
+                f"stream=True gives one sequence, and the call has {count}.\n"
+                "Give one prompt, and leave out num_return_sequences."
+            )
+
+        def tokens() -> Iterator[int]:
+            goes_on = True
+            while goes_on:
+                newest, goes_on = loop.step()
+                yield from newest
+            if given.beams > 1:
+                yield from loop.new_tokens()[0]
+
+        return tokens()
+
+    @staticmethod
+    def _pieces(read: Any, tokens: Iterator[int], stops: Sequence[int]) -> Iterator[str]:
+        for token in tokens:
+            if token not in stops and (piece := read([token], False)):
+                yield piece
+        if piece := read([], True):
+            yield piece

@@ -9,10 +9,10 @@ from typing import Any
 from burnish import _core
 from burnish._base.arrays import Arrays, as_arrays
 from burnish._base.framework import Runner
-from burnish._base.imports import require
 from burnish._base.tensor_info import TensorInfo, tensor_infos
 from burnish._errors import InputError, Unsupported, warn
 from burnish._package.call import DROP_INS
+from burnish._package.generation import Generator
 from burnish._samples.data import StrPath, is_path
 
 
@@ -32,6 +32,7 @@ class Package:
         self._outputs = tensor_infos(core.outputs())
         self._input_names = [info.name for info in self._inputs]
         self._call = json.loads(core.call())
+        self._generator = Generator(core, self._call)
         self._process = os.getpid()
         self._serve_with(core.take_live())
 
@@ -111,16 +112,24 @@ class Package:
         return outputs[0] if len(outputs) == 1 else outputs
 
     def generate(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Takes and gives what the source's `generate` does. It needs transformers and PyTorch."""
+        """Continue prompts, with the settings of transformers' `generate`.
+
+        A string, a list of messages, or a list of either gives the new text. Tokens give the whole
+        sequences, as lists, a NumPy array or a tensor, whichever they came as.
+
+        Args:
+            seed: Makes sampling repeatable.
+            stream: Give an iterator over one prompt's pieces of text, or its new tokens.
+            chat: Whether a string is a user's message, if the model has a chat template.
+            chat_template_kwargs: Variables for that template, such as `tools`.
+            full_logits: Score every word exactly, in a model that has a shortlist.
+        """
         if self._call["kind"] != "generate":
             raise InputError(
                 "the package was made from one call, and does not generate text.\n"
                 "Optimize a causal or encoder-decoder model of transformers, and name no metric."
             )
-        require(["torch", "transformers"], "generating text", "hub")
-        from burnish._package import generation
-
-        return generation.generate(self._call, _core.open_decoder(self._core), *args, **kwargs)
+        return self._generator(args, kwargs)
 
     def save(self, folder: StrPath) -> Path:
         """Write a folder. It replaces a package or an empty folder, and nothing else.

@@ -10,9 +10,10 @@ from tokenizers import Encoding, Tokenizer
 
 from burnish._base.arrays import Arrays
 from burnish._base.tensor_info import TensorInfo
-from burnish._errors import InputError, Unsupported, damaged
+from burnish._errors import InputError, Unsupported
 from burnish._hub.chat import Chat, conversation_in
 from burnish._hub.config import default_prompt, read_config
+from burnish._hub.tokenizer import read_tokenizer
 from burnish._readers.findings import Findings
 
 _Field = Callable[[Encoding], Sequence[int]]
@@ -128,10 +129,7 @@ def _load_tokenizer(path: Path, side_files: Mapping[str, Path]) -> Tokenizer:
             f"{path}: text needs a tokenizer, and the model has none.\n"
             "Give its tokenizer.json as --tokenizer, or give the samples as an .npz."
         )
-    try:
-        return Tokenizer.from_buffer(side_files["tokenizer.json"].read_bytes())
-    except (OSError, ValueError) as error:
-        raise damaged("the model's tokenizer.json cannot be read", error) from error
+    return read_tokenizer(side_files["tokenizer.json"])
 
 
 def _fixed_length(infos: Sequence[TensorInfo]) -> int | None:

@@ -80,6 +80,10 @@ std::string state_of(const Reading& reading) {
   const auto* data = std::get_if<fs::path>(&args.data);
   std::string state = testing::PrintToString(std::tuple(
       data ? *data : "", args.output, args.outputs, reading.context.host.libraries.size()));
+  const GenerateOptions& text = args.generate;
+  state += testing::PrintToString(std::tuple(args.prompt, text.max_new_tokens, text.min_new_tokens,
+                                             text.num_beams, text.num_return_sequences, text.top_k,
+                                             text.seed, text.no_repeat_ngram_size));
   for (const Option& option : reading.commands.front().options) {
     if (!option.member) continue;
     const auto print = []<typename T>(const T* member) {

@@ -7,6 +7,7 @@
 #include "burnish/base/random.h"
 #include "burnish/measure/text.h"
 #include "burnish/runtime/proxy.h"
+#include "burnish/runtime/text_sessions.h"
 #include "tests/cpp/support/models.h"
 
 namespace burnish {
@@ -61,7 +62,8 @@ class Decoding : public testing::TestWithParam<std::string> {
  protected:
   Decoding() {
     spy->real = graphs.step;
-    decoder = make_decoder({spy, nullptr, graphs.step_inputs});
+    model = text_model_of({spy, nullptr, graphs.step_inputs});
+    decoder = sequence_session(model->decoder());
   }
 
   void expect_as_without_a_cache(const Sequences& sequences) {
@@ -74,6 +76,7 @@ class Decoding : public testing::TestWithParam<std::string> {
   fs::path file = write_model(scratch, kStep);
   DecoderGraphs graphs = open_graphs(*make_runtime(GetParam()), file, "", {});
   std::shared_ptr<Spy> spy = std::make_shared<Spy>();
+  std::unique_ptr<TextModel> model;
   std::unique_ptr<Session> decoder;
 };
 
@@ -107,8 +110,9 @@ TEST_P(Decoding, TeacherForcingInAWorkerScoresEachTokenUntilTheEnd) {
   TensorMap call = call_of({{1, 2}});
   call[kContinuation] = Tensor::of<int64_t>({1, 3}, {4, 0, -1});
   call[kChoices] = Tensor::of<int64_t>({1, 3}, {5, 5, -1});
-  const TensorMap scores =
-      teacher_force(*make_worker(GetParam())->prepare_decoder(file, "", {}), call);
+  const auto trial = make_worker(GetParam())->prepare_text(file, "", {}, {});
+  const TensorMap scores = trial->run(call);
+  EXPECT_EQ(trial->lap(call).tokens, 3);
 
   const auto logits = decoder->run(call_of({{1, 2, 4}})).at(kLogits).to_doubles();
   double sum = 0;
@@ -116,6 +120,16 @@ TEST_P(Decoding, TeacherForcingInAWorkerScoresEachTokenUntilTheEnd) {
   EXPECT_NEAR(scores.at(kSurprise).to_doubles()[1], std::log(sum) - logits[0], 1e-4);
   EXPECT_NEAR(scores.at(kRegret).to_doubles()[1], std::ranges::max(logits) - logits[5], 1e-4);
   EXPECT_TRUE(std::isnan(scores.at(kSurprise).to_doubles()[2]));
+}
+
+TEST_P(Decoding, DecodersOfAWorkerKeepTheirOwnSequences) {
+  const auto remote = make_worker(GetParam())->open_text(file, "", {});
+  const auto first = remote->decoder();
+  first->begin(call_of({{1, 2}, {3, 4}}));
+  remote->decoder()->begin(call_of({{5}}));
+  const Tensor got = first->advance(std::vector<size_t>{1, 1, 0}, std::vector<int64_t>{0, 5, 2});
+  const Tensor want = decoder->run(call_of({{3, 4, 0}, {3, 4, 5}, {1, 2, 2}})).at(kLogits);
+  EXPECT_LT(relative_error(got, want), 1e-5);
 }
 
 TEST(Perplexity, WeighsEachTokenAlike) {

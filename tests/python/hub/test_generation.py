@@ -12,65 +12,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 import burnish
 from tests.support import QUICK, QUICK_FLAGS, REPOSITORY
+from tests.support.text_models import WORDS, causal, padded_batch, prompts, texts
 from tests.support.torch_helpers import rows_of, winner_of
-
-WORDS = 96
-
-
-def causal(positions=96):
-    torch.manual_seed(0)
-    config = transformers.GPT2Config(
-        vocab_size=WORDS,
-        n_positions=positions,
-        n_embd=64,
-        n_layer=2,
-        n_head=4,
-        initializer_range=0.15,
-        bos_token_id=1,
-        eos_token_id=1,
-        pad_token_id=0,
-    )
-    return transformers.GPT2LMHeadModel(config).eval()
-
-
-def encoder_decoder():
-    torch.manual_seed(0)
-    config = transformers.T5Config(
-        vocab_size=WORDS,
-        d_model=32,
-        d_kv=8,
-        d_ff=64,
-        num_layers=1,
-        num_heads=4,
-        initializer_factor=2.0,
-        decoder_start_token_id=0,
-    )
-    return transformers.T5ForConditionalGeneration(config).eval()
-
-
-def prompts(count, seed=0):
-    generator = np.random.default_rng(seed)
-    return [generator.integers(2, WORDS, (1, generator.integers(3, 9))) for _ in range(count)]
-
-
-def texts(count):
-    return [" ".join(f"w{token}" for token in prompt[0]) for prompt in prompts(count)]
-
-
-def padded_batch(model):
-    tokens = torch.randint(2, WORDS, (3, 6), generator=torch.Generator().manual_seed(5))
-    mask = (torch.arange(6) < torch.tensor([[6], [2], [4]])).long()
-    mask = mask if model.config.is_encoder_decoder else mask.flip(1)
-    return {"input_ids": tokens * mask, "attention_mask": mask}
-
-
-@pytest.fixture(scope="module", params=[causal, encoder_decoder])
-def pair(request, tmp_path_factory):
-    """A model, and its lossless package as loaded from disk."""
-    model = request.param()
-    folder = tmp_path_factory.mktemp("text") / "text.burnish"
-    burnish.optimize(model, prompts(12), **QUICK).save(folder)
-    return model, burnish.load(folder), folder
 
 
 @pytest.mark.parametrize(

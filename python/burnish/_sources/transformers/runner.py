@@ -22,7 +22,7 @@ _TIE = 5e-4
 _NO_END = 2**30
 
 
-def timed(
+def _timed_generate(
     generate: Callable[..., Any],
     arrays: Arrays,
     settings: Mapping[str, Any] | None,
@@ -105,7 +105,7 @@ class TextRunner(Runner):
         self, arrays: Arrays, settings: Mapping[str, Any] | None, threads: int
     ) -> tuple[float, int]:
         with as_runtime_failure(), self._place.running(threads):
-            return timed(self._module.generate, arrays, settings, self._place)
+            return _timed_generate(self._module.generate, arrays, settings, self._place)
 
     def time(self, staged: Sequence[Arrays], first: int, count: int, threads: int) -> float:
         calls = (staged[(first + step) % len(staged)] for step in range(count))

@@ -27,7 +27,7 @@ from burnish._sources.torch.quiet import quietly
 from burnish._sources.torch.tokenizer import has_vocabulary, save_tokenizer
 from burnish._sources.transformers.graphs import Graphs
 from burnish._sources.transformers.prompts import PADDING, Prompt, Vocabulary, continued, prompt_of
-from burnish._sources.transformers.runner import TextRunner, timed
+from burnish._sources.transformers.runner import TextRunner
 
 _DRAWN_TOKENS = 32
 _MOST_GIVEN_TOKENS = 64
@@ -53,14 +53,10 @@ class _Generation:
         self._continue = functools.partial(continued, graphs, Vocabulary.of(module, graphs.words))
         self._prompts = prompts
         self._length = length
-        self._in_full = in_full
+        self.in_full = json.dumps(dict(in_full)) if in_full else ""
 
     def continued(self, prompts: list[int], seed: int) -> _core.Samples:
         return _core.spool(self._continue([self._prompts[i] for i in prompts], self._length, seed))
-
-    def generate(self, decoder: _core.Decoder, arrays: Arrays, in_full: bool) -> tuple[float, int]:
-        generate = functools.partial(generation.generate, self.call, decoder)
-        return timed(generate, arrays, self._in_full if in_full else None)
 
 
 class TextModel:

@@ -1,0 +1,139 @@
+#include "burnish/api/generate_text.h"
+
+#include <algorithm>
+
+#include "burnish/api/data.h"
+#include "burnish/api/job_resources.h"
+#include "burnish/base/atomic.h"
+#include "burnish/base/format.h"
+#include "burnish/generation/teacher_forcing.h"
+
+namespace burnish {
+namespace {
+
+// An encoder's prompt is answered, not continued.
+Tokenizer::Reader reader_after(const Package& package, Tokenizer& tokenizer, const Tokens& prompt) {
+  const bool encodes = std::ranges::count(package.inputs(), kDecoderTokens, &ValueInfo::name) > 0;
+  return tokenizer.reader(encodes ? Tokens() : prompt);
+}
+
+// `tokenizer` may be null.
+Json continuation_record(const Package& package, Tokenizer* tokenizer, size_t index,
+                         const Tokens& prompt, const Continuation& result) {
+  Json record = {{"index", index}};
+  if (tokenizer) {
+    record["prompt"] = tokenizer->spell(prompt);
+    record["text"] = reader_after(package, *tokenizer, prompt)(
+        {result.tokens.begin(), result.tokens.end() - (result.ended ? 1 : 0)}, true);
+  }
+  record["tokens"] = result.tokens;
+  record["ended"] = result.ended;
+  if (result.score) record["score"] = *result.score;
+  return record;
+}
+
+std::vector<Continuation> continue_tokens(const Package& package,
+                                          const std::vector<Tokens>& prompts,
+                                          const GenerateOptions& options) {
+  const Generating call = start_generating(package, padded_prompts(package, prompts, options),
+                                           options, kUsualNewTokensOfText);
+  return finish_decoding(*call.loop, options);
+}
+
+// The readers take a third input as the sign of a model that generates, and then use its template.
+Intake prompt_intake(const Package& package, const DataOptions& options, ScratchFolder& scratch) {
+  Intake intake = intake_of(package, options, scratch);
+  intake.inputs.clear();
+  for (const char* name : {kTokens, kMask, kContinuation})
+    intake.inputs.push_back({name, DType::i64, std::vector<Dim>(2)});
+  intake.settle = [inputs = intake.inputs](const std::shared_ptr<const Samples>& samples) {
+    const bool has_mask = samples->size() > 0 && samples->shapes(0).contains(kMask);
+    return std::vector(inputs.begin(), inputs.begin() + (has_mask ? 2 : 1));
+  };
+  return intake;
+}
+
+Tokens unpadded_prompt(const TensorMap& sample) {
+  Tokens tokens = sample.at(kTokens).to_ints();
+  if (!sample.contains(kMask)) return tokens;
+  const Tokens mask = sample.at(kMask).to_ints();
+  if (mask.size() != tokens.size()) {
+    throw InputError(strf("a prompt has {} tokens, and its mask {}.\nGive both one shape.",
+                          tokens.size(), mask.size()));
+  }
+  Tokens kept;
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    if (mask[i] != 0) kept.push_back(tokens[i]);
+  }
+  return kept;
+}
+
+}  // namespace
+
+std::vector<Json> continue_prompt(const Package& package, const std::string& prompt,
+                                  const PromptOptions& given, const Host& host,
+                                  const std::function<bool(const std::string&)>& stream) {
+  GenerateOptions options = generate_options(package, given.generate);
+  require_service(!!host.open_tokenizer, "open_tokenizer", "a prompt of text",
+                  "give tokens in an .npz as --data");
+  ScratchFolder scratch;
+  const auto tokenizer =
+      host.open_tokenizer(intake_of(package, given.data_options, scratch).side_files);
+  const Tokens tokens = tokenizer->encode(prompt, !given.no_chat);
+
+  const bool is_one = stream && options.num_return_sequences.value_or(1) == 1;
+  const Tokens stops = options.eos_token_id.value_or(Tokens());
+  const Tokenizer::Reader read = reader_after(package, *tokenizer, tokens);
+  bool goes_on = true;
+  if (is_one && options.num_beams.value_or(1) == 1) {
+    options.on_tokens = [&](std::span<const int64_t> newest) {
+      if (std::ranges::count(stops, newest[0]) == 0) goes_on = stream(read({newest[0]}, false));
+    };
+    options.stop_requested = [&] { return !goes_on; };
+  }
+  std::vector<Json> records;
+  for (const Continuation& result : continue_tokens(package, {tokens}, options))
+    records.push_back(continuation_record(package, tokenizer.get(), 0, tokens, result));
+  if (is_one && goes_on)
+    stream(options.on_tokens ? read({}, true) : records.front()["text"].get<std::string>());
+  return records;
+}
+
+size_t continue_to_file(const Package& package, const Data& data, const PromptOptions& given,
+                        std::optional<int> batch, const fs::path& output, const Host& host) {
+  check_file_target(output);
+  GenerateOptions options = generate_options(package, given.generate);
+  std::vector<std::string> notes;
+  ScratchFolder scratch;
+  const Intake intake = prompt_intake(package, given.data_options, scratch);
+  const Dataset dataset = open_dataset(data, intake, {}, host, notes);
+  for (const std::string& note : notes) warn(host, note);
+  const bool has_tokenizer = host.open_tokenizer && intake.side_files.contains("tokenizer.json");
+  const auto tokenizer = has_tokenizer ? host.open_tokenizer(intake.side_files) : nullptr;
+
+  const size_t rows = dataset.batch(batch ? batch : package.state().report.batch);
+  std::string lines;
+  try {
+    watch_for(host).each("Generating", (dataset.size() + rows - 1) / rows, [&](size_t round) {
+      std::vector<Tokens> prompts;
+      for (size_t i = round * rows; i < dataset.size() && prompts.size() < rows; ++i)
+        prompts.push_back(unpadded_prompt(dataset.feed({{i}})));
+      const std::vector<Continuation> results = continue_tokens(package, prompts, options);
+      for (size_t i = 0; i < results.size(); ++i) {
+        const size_t row = i / (results.size() / prompts.size());
+        lines += continuation_record(package, tokenizer.get(), round * rows + row, prompts[row],
+                                     results[i])
+                     .dump() +
+                 "\n";
+      }
+      // Or equal prompts would get equal draws.
+      if (options.seed) ++*options.seed;
+    });
+  } catch (const Stopped&) {
+    throw RuntimeFailure("the run was interrupted, and nothing was written.");
+  }
+  write_file_atomically(output, [&](const fs::path& file) { write_file(file, lines); });
+  return dataset.size();
+}
+
+}  // namespace burnish
