@@ -17,7 +17,7 @@ ROWS = [
     ["burnish/formats", "burnish/passes", "burnish/cost", "burnish/generation"],
     ["burnish/runtime"],
     ["burnish/backends", "burnish/measure"],
-    ["burnish/techniques"],
+    ["burnish/techniques", "burnish/workloads"],
     ["burnish/search"],
     ["burnish/bench"],
     ["burnish/report"],

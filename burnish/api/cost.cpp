@@ -4,6 +4,7 @@
 #include "burnish/api/job_setup.h"
 #include "burnish/api/optimize.h"
 #include "burnish/api/package.h"
+#include "burnish/api/workload.h"
 #include "burnish/base/atomic.h"
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
@@ -141,23 +142,27 @@ Cost cost_of_package(const fs::path& folder, const Manifest& manifest, const Dat
                      const CostOptions& options, const Host& host) {
   const Report& report = manifest.machines.front().report;
   const Component& component = manifest.components.front();
+  const auto workload = workload_of(manifest, report);
   Shapes shapes = options.shapes;
   std::vector<std::string> notes;
   if (is_given(example)) {
     Intake intake{component.inputs};
     for (const auto& [name, path] : component.side_files) intake.side_files[name] = folder / path;
-    shapes = first_shapes(open_dataset(example, intake, {}, host, notes));
+    shapes = first_shapes(
+        open_dataset(example, workload->intake(intake, false, notes), {}, host, notes));
   } else if (shapes.empty()) {
     shapes = report.typical_shapes;
   }
   const auto count = [&](const Variant& variant) {
-    return count_onnx(read_onnx(folder / variant.files.front()), shapes, options, host);
+    return cost_of_phases(workload->phases(graphs_of(folder, variant), shapes, options.batch),
+                          [&](const Phase& phase) {
+                            return count_onnx(read_onnx(phase.graph), phase.shapes, options, host);
+                          });
   };
   const Variant& winner = component.variants.front();
   CostSubject subject{report.source, count(winner), winner.name};
-  if (winner.files != component.variants.back().files) {
-    subject.lossless = count(component.variants.back());
-  }
+  const Variant& last = component.variants.back();
+  if (winner.files != last.files || winner.encoder != last.encoder) subject.lossless = count(last);
   if (winner.settings.precision != "f32") {
     notes.push_back(
         strf("The runtime computes its float32 layers in {}.", winner.settings.precision));
@@ -197,7 +202,7 @@ Cost cost(const std::string& model, const Data& example, const CostOptions& opti
 Cost cost(const Package& package, const Data& example, const CostOptions& options,
           const Host& host) {
   check_options(options, example, false);
-  require_one_call(package.state(), "counted");
+  require_variants(package.state(), "counted");
   const PackageFolder& folder = package.state().folder;
   return cost_of_package(folder.path, folder.manifest, example, options, host);
 }

@@ -13,6 +13,7 @@
 #include "burnish/formats/arrays.h"
 #include "burnish/formats/batches.h"
 #include "burnish/formats/sniff.h"
+#include "burnish/workloads/prompts.h"
 
 namespace burnish {
 namespace {
@@ -151,6 +152,19 @@ Intake intake_of(const Package& package, const DataOptions& options, ScratchFold
           .side_files = with_data_options(package.state().side_files, options, scratch),
           .options = options,
           .reports = false};
+}
+
+Intake for_prompts(Intake intake, const Generator& generator, bool random,
+                   std::vector<std::string>& notes) {
+  intake.inputs = prompt_arrays(generator);
+  if (random) intake.inputs.resize(1);
+  intake.optional_inputs = optional_prompt_arrays(generator);
+  intake.settle = [generator, &notes](std::shared_ptr<const Samples> samples) {
+    const Prompts prompts(generator, std::move(samples));
+    notes.insert(notes.end(), prompts.notes().begin(), prompts.notes().end());
+    return prompts.inputs();
+  };
+  return intake;
 }
 
 Dataset random_dataset(const Intake& intake, OptimizeOptions& options,

@@ -7,6 +7,7 @@
 #include "burnish/base/file.h"
 #include "burnish/burnish.h"
 #include "burnish/measure/dataset.h"
+#include "burnish/workloads/generator.h"
 
 namespace burnish {
 
@@ -33,6 +34,11 @@ void refuse_guesses(const Dataset& data);
 
 // For a package: with its own side files, and the options in their place.
 Intake intake_of(const Package& package, const DataOptions& options, ScratchFolder& scratch);
+
+// With prompts in place of its inputs; with `random`, for made-up ones. What is cut goes into
+// `notes`, which must outlast it.
+Intake for_prompts(Intake intake, const Generator& generator, bool random,
+                   std::vector<std::string>& notes);
 
 // Seeded inputs: normal floats, and integers of 0 or 1. `options.shapes` gives whole input shapes;
 // a dynamic size that it leaves open gets a usual value, and a note.

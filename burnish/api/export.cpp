@@ -59,15 +59,20 @@ bool hides_failures(const Deployed& deployed, const ExportOptions& options) {
 
 ExportJob::ExportJob(const Package& package, const Data& data, const ExportOptions& options,
                      const Host& host)
-    : state(package.state()), options(options), host(host), resources(host) {
-  const Intake intake = intake_of(package, options.data_options, resources.scratch);
-  if (std::holds_alternative<std::monostate>(data)) {
-    OptimizeOptions random{.shapes = state.report.typical_shapes};
-    std::vector<std::string> unheeded;
-    data_ = random_dataset(intake, random, unheeded);
-  } else {
-    data_ = open_dataset(data, intake, {}, host, notes);
-  }
+    : state(package.state()),
+      options(options),
+      host(host),
+      workload(workload_of(state.folder.manifest, state.report)),
+      resources(host) {
+  const bool random = std::holds_alternative<std::monostate>(data);
+  const Intake intake =
+      workload->intake(intake_of(package, options.data_options, resources.scratch), random, notes);
+  OptimizeOptions timed{.shapes = timed_shapes(state.report, intake)};
+  std::vector<std::string> unheeded;
+  data_ =
+      workload->compared_samples(random ? random_dataset(intake, timed, unheeded)
+                                        : open_dataset(data, intake, {}, host, notes),
+                                 graphs_of(state.folder.path, state.variants.back()), resources);
   std::vector<size_t> first(std::min(data_->size(), kCheckedCalls));
   std::iota(first.begin(), first.end(), 0);
   const int batch = state.report.batch;
@@ -95,12 +100,15 @@ Runtime& ExportJob::runtime(const std::string& name) {
 }
 
 std::unique_ptr<Session> ExportJob::open(const Deployed& deployed) {
-  return runtime(deployed.runtime)
-      .prepare(state.variants[deployed.variant].model, deployed.settings);
+  return workload->open(runtime(deployed.runtime), graphs(deployed), deployed.settings);
 }
 
-Model ExportJob::guarded_model(const Deployed& deployed) const {
-  Model model = read_onnx(state.variants[deployed.variant].model);
+Graphs ExportJob::graphs(const Deployed& deployed) const {
+  return graphs_of(state.folder.path, state.variants[deployed.variant]);
+}
+
+Model ExportJob::guarded_model(const Deployed& deployed, const fs::path& graph) const {
+  Model model = read_onnx(graph);
   if (deployed.on_engine()) model = with_engine_operator(model, *resources.reference);
   model.ir_version = least_ir_version(model);
   std::vector<std::optional<Alarm>> alarms;
@@ -128,22 +136,24 @@ void ExportJob::write_side_files(const fs::path& folder) const {
 }
 
 fs::path ExportJob::write_model(const Deployed& deployed, const Model& model,
-                                const fs::path& folder) const {
+                                const fs::path& file) const {
   OnnxWriteOptions layout;
   // ONNX Runtime maps external data, so the engine can let go of it once it has packed the weights.
   if (deployed.on_engine() || state.variants[deployed.variant].files.size() > 1)
     layout.inline_limit = 0;
-  if (deployed.on_engine()) copy_and_hash(engine_library(), folder / kEngineLibraryName);
-  return write_onnx(model, folder / "model.onnx", layout).front();
+  const fs::path library = file.parent_path() / kEngineLibraryName;
+  if (deployed.on_engine() && !fs::exists(library)) copy_and_hash(engine_library(), library);
+  return write_onnx(model, file, layout).front();
 }
 
-std::string ExportJob::mismatch(const Deployed& deployed, const fs::path& file) {
+std::string ExportJob::mismatch(const Deployed& deployed, const Graphs& files) {
   const LoadedVariant& variant = state.variants[deployed.variant];
   const Tolerance tolerance =
       deployed.on_engine() ? Tolerance() : Tolerance{state.report.atol, state.report.rtol};
   const auto standalone = make_worker(kStandaloneEngine, host.libraries, resources.limits);
   Runtime& loader = deployed.on_engine() ? *standalone : runtime(deployed.runtime);
-  const auto packaged = runtime(variant.runtime).prepare(variant.model, variant.settings);
+  const auto packaged = open({deployed.variant, variant.runtime, variant.settings});
+  const auto load = [&](const fs::path& file) { return loader.prepare(file, deployed.settings); };
   std::unique_ptr<Session> exported;
   std::string fault;
   largest_difference_ = 0;
@@ -161,7 +171,7 @@ std::string ExportJob::mismatch(const Deployed& deployed, const fs::path& file) 
     packaged->pause();
     Difference difference;
     try {
-      if (!exported) exported = loader.prepare(file, deployed.settings);
+      if (!exported) exported = workload->open_exported(files, graphs(deployed), load);
       difference = compare(exported->run(calls_[i]), expected, tolerance);
       exported->pause();
     } catch (const RuntimeFailure& failure) {
@@ -173,8 +183,8 @@ std::string ExportJob::mismatch(const Deployed& deployed, const fs::path& file) 
   return fault;
 }
 
-void ExportJob::check(const Deployed& deployed, const fs::path& file) {
-  const std::string fault = mismatch(deployed, file);
+void ExportJob::check(const Deployed& deployed, const Graphs& files) {
+  const std::string fault = mismatch(deployed, files);
   if (fault.empty()) return;
   const std::string next_step =
       deployed.on_engine()
@@ -217,7 +227,14 @@ Exported ExportJob::finish(const Deployed& deployed, std::vector<fs::path> files
 Exported export_package(const Package& package, const fs::path& output,
                         const ExportOptions& options, const Data& data, const Host& host) {
   check_export_options(options);
-  require_one_call(package.state(), "exported");
+  require_variants(package.state(), "exported");
+  if (options.to == "triton" && package.state().generates) {
+    throw Unsupported(
+        "a package that generates text needs a loop around its graphs, which Triton's back ends "
+        "for ONNX Runtime and OpenVINO lack.\nLoad the package in Triton's Python back end, or "
+        "give "
+        "--to onnx for the graphs.");
+  }
   const fs::path target = resolve_target(output);
   const fs::path& own = package.state().folder.path;
   if (std::mismatch(own.begin(), own.end(), target.begin(), target.end()).first == own.end())

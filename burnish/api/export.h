@@ -5,6 +5,7 @@
 
 #include "burnish/api/job_resources.h"
 #include "burnish/api/package.h"
+#include "burnish/api/workload.h"
 #include "burnish/ir/graph.h"
 #include "burnish/measure/dataset.h"
 #include "burnish/runtime/json.h"
@@ -41,15 +42,17 @@ class ExportJob {
   // engine has no lossless variant to fall back on, so Unsupported is thrown instead.
   Deployed choose(const Objection& objection, const std::string& runtime,
                   const std::string& without_engine);
-  // With the guards that make it fail where the package would turn to another variant.
-  Model guarded_model(const Deployed& deployed) const;
-  // As "model.onnx", with its weights beside it if they need a file, and so the engine's library.
-  fs::path write_model(const Deployed& deployed, const Model& model, const fs::path& folder) const;
+  // The variant's own, in the package.
+  Graphs graphs(const Deployed& deployed) const;
+  // One of them, with the guards that make it fail where the package would turn to another variant.
+  Model guarded_model(const Deployed& deployed, const fs::path& graph) const;
+  // With its weights beside it if they need a file, and so the engine's library.
+  fs::path write_model(const Deployed& deployed, const Model& model, const fs::path& file) const;
   // Beside the model, and never in the place of a file that is there.
   void write_side_files(const fs::path& folder) const;
-  // Loads the file as a user would, and throws unless it answers as the package does.
-  void check(const Deployed& deployed, const fs::path& file);
-  // The variant's own file, in the deployed runtime.
+  // Loads the files as a user would, and throws unless they answer as the package does.
+  void check(const Deployed& deployed, const Graphs& files);
+  // The variant's own files, in the deployed runtime.
   std::unique_ptr<Session> open(const Deployed& deployed);
   Runtime& runtime(const std::string& name);
   const TensorMap& usual_call() const { return calls_.front(); }
@@ -61,6 +64,7 @@ class ExportJob {
   const Package::State& state;
   const ExportOptions& options;
   const Host& host;
+  const std::unique_ptr<const Workload> workload;
   JobResources resources;
   std::vector<std::string> notes;
 
@@ -73,8 +77,8 @@ class ExportJob {
   std::optional<Deployed> moved_to_stock(size_t index, const Deployed& rival);
   // The second's time over the first's, on the usual call.
   double time_ratio(const Deployed& first, const Deployed& second, const std::string& step);
-  // How the file's answers differ from the package's; empty if they do not.
-  std::string mismatch(const Deployed& deployed, const fs::path& file);
+  // How the files' answers differ from the package's; empty if they do not.
+  std::string mismatch(const Deployed& deployed, const Graphs& files);
   void note_cost(const Deployed& deployed, const std::string& reason);
 
   std::optional<Dataset> data_;

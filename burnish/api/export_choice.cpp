@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "burnish/api/export.h"
+#include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/measure/race.h"
 #include "burnish/report/figures.h"
@@ -59,7 +60,7 @@ std::optional<Deployed> ExportJob::moved_to_stock(size_t index, const Deployed& 
   const LoadedVariant& other = state.variants[rival.variant];
   // A lossy variant has passed the gate only in its own runtime.
   if (!variant.lossless || variant.files == other.files || !takes(variant, usual_call()) ||
-      !takes(other, usual_call()) || !mismatch(moved, variant.model).empty() ||
+      !takes(other, usual_call()) || !mismatch(moved, graphs(moved)).empty() ||
       time_ratio(moved, rival, "Racing the stock variants") < kLeastLeadToMove) {
     return std::nullopt;
   }
@@ -137,8 +138,16 @@ void ExportJob::note_cost(const Deployed& deployed, const std::string& reason) {
   std::string note =
       strf("This is not the package's winner, {}: {}.", variant_title(winner), reason);
   if (winner.skipped.empty() && takes(winner, usual_call())) {
-    relative_time_ =
-        time_ratio({0, winner.runtime, winner.settings}, deployed, "Racing the winner");
+    try {
+      relative_time_ =
+          time_ratio({0, winner.runtime, winner.settings}, deployed, "Racing the winner");
+    } catch (const RuntimeFailure& failure) {
+      throw Unsupported(strf(
+          "{} could not be run beside the package's winner, so nothing was written: {}\nExport it "
+          "for the winner's runtime, {}.",
+          variant_title(state.variants[deployed.variant], deployed.runtime), excuse(failure),
+          winner.runtime));
+    }
     note += strf(" The export takes {}x its time here.", three_digits(relative_time_));
   }
   if (state.variants[deployed.variant].lossless && !winner.lossless)

@@ -46,14 +46,25 @@ Json settings_json(const ExportJob& job, const Deployed& deployed,
           {"hardware", variant.hardware}, {"evidence", as_verified ? variant.evidence : Json()}};
 }
 
-fs::path write_ir(ExportJob& job, const Deployed& deployed, const fs::path& folder) {
-  fs::path file = folder / "model.xml";
+// `stem` is the file's path without an extension.
+fs::path write_graph(ExportJob& job, const Deployed& deployed, const fs::path& graph,
+                     fs::path stem) {
+  if (graph.empty()) return {};
+  const Model model = job.guarded_model(deployed, graph);
+  if (job.options.to != "openvino") return job.write_model(deployed, model, stem += ".onnx");
+  stem += ".xml";
   job.resources.watch.each("Converting to OpenVINO's IR", 1, [&](size_t) {
     const ScratchFolder scratch;
-    job.host.write_openvino(job.write_model(deployed, job.guarded_model(deployed), scratch.path()),
-                            file);
+    job.host.write_openvino(job.write_model(deployed, model, scratch.path() / "model.onnx"), stem);
   });
-  return file;
+  return stem;
+}
+
+// As transformers keeps them.
+void write_generation_settings(const CallConvention& call, const fs::path& folder) {
+  if (!call.json.contains("generation_config")) return;
+  write_file(folder / "generation_config.json",
+             json_text(call.json.at("generation_config")) + "\n");
 }
 
 }  // namespace
@@ -91,8 +102,10 @@ Exported export_folder(ExportJob& job, const fs::path& folder) {
   const auto write = [&](const fs::path& fresh) {
     fs::create_directory(fresh);
     write_file(fresh / kSettingsName, "");
-    job.check(deployed, to_ir ? write_ir(job, deployed, fresh)
-                              : job.write_model(deployed, job.guarded_model(deployed), fresh));
+    const Graphs own = job.graphs(deployed);
+    job.check(deployed, {write_graph(job, deployed, own.model, fresh / "model"),
+                         write_graph(job, deployed, own.encoder, fresh / "encoder")});
+    write_generation_settings(job.state.call, fresh);
     job.write_side_files(fresh);
     for (const auto& entry : fs::directory_iterator(fresh))
       names.push_back(entry.path().filename().string());

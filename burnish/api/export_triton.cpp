@@ -330,9 +330,9 @@ Exported export_triton(ExportJob& job, const fs::path& repository) {
 
   const auto write = [&](const fs::path& fresh) {
     fs::create_directory(fresh);
-    Model guarded = job.guarded_model(deployed);
+    Model guarded = job.guarded_model(deployed, job.graphs(deployed).model);
     declare_shapes(guarded.graph, model.outputs);
-    job.check(deployed, job.write_model(deployed, guarded, fresh));
+    job.check(deployed, {job.write_model(deployed, guarded, fresh / "model.onnx")});
     if (deployed.on_engine()) {
       write_file_atomically(model.operators, [&](const fs::path& file) {
         fs::rename(fresh / kEngineLibraryName, file);

@@ -106,16 +106,20 @@ bool asks_for_gpu(const OptimizeOptions& options, const FrameworkModel* framewor
   return known_traits(options.runtimes.front(), framework)->on_gpu;
 }
 
-void check_generation(const OptimizeOptions& options, const std::string& name,
+void check_generation(const OptimizeOptions& options, const Source& source,
                       const FrameworkModel* framework) {
-  const bool generates = framework && framework->generation;
+  const bool generates = source.generation.has_value();
   if (!generates && options.metric == "perplexity") {
     throw InputError(
         strf("perplexity is for a transformers model that generates text, and {} is run as one "
              "call.\nChoose error, top1 or cosine.",
-             name));
+             source.name));
   }
   if (!generates) return;
+  if (!options.metric.empty() && options.metric != "perplexity") {
+    throw InputError(strf("{} generates text, which '{}' does not judge.\nLeave out --metric.",
+                          source.name, options.metric));
+  }
   if (goal_named(options.goal).tunes_load)
     throw Unsupported("the goal 'throughput' is not for generating text.\nGive --batch instead.");
   if (asks_for_gpu(options, framework))
@@ -144,9 +148,10 @@ void require_named_runtimes(const OptimizeOptions& options, const JobResources& 
 
 // Whether the search tries the GPU's runtimes in place of the processor's.
 bool searches_gpu(const OptimizeOptions& options, const JobResources& resources,
-                  const FrameworkModel* framework, std::vector<std::string>& notes) {
+                  const FrameworkModel* framework, Source& source) {
   if (!options.runtimes.empty()) return asks_for_gpu(options, framework);
-  if (options.device == "cpu" || (framework && framework->generation)) return false;
+  if (options.device == "cpu" || source.generation) return false;
+  std::vector<std::string>& notes = source.notes;
   const Availability cuda = find_runtime(resources.gpu_runtimes, kCuda)->availability();
   if (options.device.empty()) {
     if (cuda.available) {
@@ -203,6 +208,7 @@ Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
   if (source.samples && std::holds_alternative<std::monostate>(data) && options.shapes.empty()) {
     data = source.samples;
   }
+  const bool random = std::holds_alternative<std::monostate>(data);
   Intake intake{source.model.graph.inputs, source.side_files, options.data_options};
   intake.defaults = source.defaults;
   if (source.framework) {
@@ -216,11 +222,16 @@ Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
     }
     intake.optional_inputs = source.framework->optional_inputs;
     intake.settle = [&](std::shared_ptr<const Samples> samples) {
-      return bound.emplace(source.framework->bind(std::move(samples))).inputs;
+      const FrameworkModel& model = bound.emplace(source.framework->bind(samples));
+      if (!model.generation) return model.inputs;
+      const Generator& generator =
+          source.generation.emplace(generator_for(*model.generation, model.outputs, model.call));
+      return for_prompts({}, generator, random, source.notes).settle(std::move(samples));
     };
+  } else if (source.generation) {
+    intake = for_prompts(intake, *source.generation, random, source.notes);
   }
-  if (std::holds_alternative<std::monostate>(data))
-    return random_dataset(intake, options, source.notes);
+  if (random) return random_dataset(intake, options, source.notes);
   return open_dataset(data, intake, options.labels, host, source.notes);
 }
 
@@ -265,8 +276,8 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
     source.model.graph.outputs = framework->outputs;
     source.notes.insert(source.notes.end(), framework->notes.begin(), framework->notes.end());
   }
-  check_generation(options, source.name, framework);
-  if (framework && framework->generation) options.metric = "perplexity";
+  check_generation(options, source, framework);
+  if (source.generation) options.metric = "perplexity";
   if (options.metric.empty()) options.metric = dataset.labelled() ? "top1" : source.metric;
   if (options.metric.empty()) options.metric = "error";
 
@@ -277,7 +288,7 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
   resources.limits->prepare_seconds = std::max(6 * kLeastPatience, options.time_limit);
   const auto poll = std::exchange(resources.limits->poll, nullptr);
   make_loadable(source, resources, host);
-  const bool on_gpu = searches_gpu(options, resources, framework, source.notes);
+  const bool on_gpu = searches_gpu(options, resources, framework, source);
   resources.limits->poll = poll;
 
   work({.name = source.name,
@@ -301,7 +312,9 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
         .on_gpu = on_gpu,
         .cache =
             std::make_shared<Cache>(options.cache.empty() ? default_cache_folder() : options.cache,
-                                    options.cache_limit, !options.cache.empty())});
+                                    options.cache_limit, !options.cache.empty()),
+        .generator = source.generation,
+        .encoder = source.encoder});
 }
 
 fs::path first_export(const FrameworkModel& model, Watch& watch, ScratchFolder& scratch) {

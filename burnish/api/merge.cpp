@@ -5,6 +5,7 @@
 #include "burnish/api/job_resources.h"
 #include "burnish/api/optimize.h"
 #include "burnish/api/package.h"
+#include "burnish/api/workload.h"
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
@@ -142,11 +143,6 @@ Package optimize(const Package& package, const Data& data, const OptimizeOptions
                  const Host& host) {
   const Package::State& state = package.state();
   require_variants(state, "optimized again");
-  if (state.generates) {
-    throw Unsupported(
-        "a package that generates text lacks the source that it is judged against.\nOptimize the "
-        "source on this machine, and join the packages with burnish.merge.");
-  }
   if (state.folder.manifest.has_feature(kInexact)) {
     throw Unsupported(
         "the package has no lossless version to judge against, as its export is inexact.\nOptimize "
@@ -161,8 +157,12 @@ Package optimize(const Package& package, const Data& data, const OptimizeOptions
   Source source{.name = state.report.source,
                 .side_files = state.side_files,
                 .call = json_text(state.call.json)};
-  source.model = read_onnx(state.variants.back().model, &source.files);
+  const Graphs lossless = graphs_of(state.folder.path, state.variants.back());
+  source.model = read_onnx(lossless.model, &source.files);
+  if (!lossless.encoder.empty()) read_onnx(lossless.encoder, &source.encoder);
   source.model.graph.inputs = state.inputs;
+  source.generation = workload_of(state.folder.manifest, state.report)->generator();
+  if (source.generation) source.model.graph.outputs = state.outputs;
   source.temperature = state.report.temperature;
   auto both = merged({optimize(std::move(source), data, options, host), package});
   for (const Machine& machine : state.folder.manifest.machines)

@@ -87,15 +87,6 @@ void require_variants(const Package::State& state, std::string_view done) {
            done, printable(state.export_failure)));
 }
 
-void require_one_call(const Package::State& state, std::string_view done) {
-  require_variants(state, done);
-  if (!state.generates) return;
-  throw Unsupported(
-      strf("a package that generates text cannot be {}.\nSee its report, or "
-           "optimize the model again on this machine.",
-           done));
-}
-
 const std::vector<ValueInfo>& Package::inputs() const { return state_->inputs; }
 
 const std::vector<ValueInfo>& Package::outputs() const { return state_->outputs; }

@@ -89,9 +89,6 @@ OptimizeOptions options_made_with(const Report& report, const MetricFunction& fu
 // Throws Unsupported if the package has only a framework's runner, and so cannot be `done`.
 void require_variants(const Package::State& state, std::string_view done);
 
-// That, and if it generates text.
-void require_one_call(const Package::State& state, std::string_view done);
-
 // A new decoder for a package that generates text. In each step it uses the first variant that
 // takes the sequences' shapes.
 std::unique_ptr<Decoder> open_decoder(const Package& package, Logits logits = Logits::usual);

@@ -7,6 +7,7 @@
 #include "burnish/api/job_setup.h"
 #include "burnish/api/optimize.h"
 #include "burnish/api/package.h"
+#include "burnish/api/workload.h"
 #include "burnish/backends/backends.h"
 #include "burnish/base/format.h"
 #include "burnish/measure/evaluator.h"
@@ -54,26 +55,35 @@ Call typical_call(const Dataset& data, std::optional<int> batch) {
   return median_call(data, data.calls(samples, data.batch(batch)));
 }
 
-Profile measure(ProfileRun run, const fs::path& file, const Dataset& data, const Call& call,
-                const ProfileOptions& options, JobResources& resources) {
+Shapes shapes_of_call(const TensorMap& call) {
+  Shapes shapes;
+  for (const auto& [name, tensor] : call) shapes[name] = tensor.shape();
+  return shapes;
+}
+
+Profile measure(ProfileRun run, const std::vector<Phase>& phases, const TensorMap& call,
+                size_t rows, const ProfileOptions& options, JobResources& resources) {
   if (!options.runtime.empty()) run.runtime = options.runtime;
   if (!options.precision.empty()) run.settings.precision = options.precision;
   if (options.threads) run.settings.threads = *options.threads;
   Runtime& runtime = chosen_runtime(resources, run);
-  run.shapes = data.shapes(call);
+  run.shapes = shapes_of_call(call);
   run.hardware = this_hardware();
   resources.watch.each("Profiling", 1, [&](size_t) {
-    run.profile =
-        profile_model(runtime, file, run.settings, {data.feed(call), call.rows, kRunSeconds},
-                      *make_evaluator(resources.reference));
+    const auto measure_phase = [&](const Phase& phase) {
+      return profile_model(runtime, phase.graph, run.settings,
+                           {feed_of_phase(phase, call), rows, kRunSeconds},
+                           *make_evaluator(resources.reference));
+    };
+    run.profile = profile_of_phases(phases, measure_phase, run.phases);
   });
   resources.watch.each("Measuring the ceiling", 1, [&](size_t) {
     Ceilings ceilings(resources.runtimes, run.settings.threads);
     add_ceilings(run.profile, ceilings);
   });
-  const size_t rows =
+  const size_t shown =
       options.top == 0 ? run.profile.layers.size() : static_cast<size_t>(options.top);
-  return {json_text(profile_json(run)), profile_text(run, rows)};
+  return {json_text(profile_json(run)), profile_text(run, shown)};
 }
 
 Profile profile_source(Source source, Data data, const ProfileOptions& given, const Host& host) {
@@ -86,11 +96,12 @@ Profile profile_source(Source source, Data data, const ProfileOptions& given, co
     source.notes.emplace_back("This is the model's ONNX export, which no gate has checked.");
   const fs::path file =
       bound ? first_export(*bound, resources.watch, resources.scratch) : source.files.front();
+  const Call call = typical_call(dataset, options.batch);
   return measure({.source = source.name,
                   .runtime = resources.reference->name(),
                   .settings = {this_hardware().cores},
                   .notes = std::move(source.notes)},
-                 file, dataset, typical_call(dataset, options.batch), given, resources);
+                 {{"", file}}, dataset.feed(call), call.rows, given, resources);
 }
 
 }  // namespace
@@ -98,21 +109,24 @@ Profile profile_source(Source source, Data data, const ProfileOptions& given, co
 Profile profile(const Package& package, const Data& data, const ProfileOptions& given,
                 const Host& host) {
   const Package::State& state = package.state();
-  require_one_call(state, "profiled");
+  require_variants(state, "profiled");
   OptimizeOptions options = sample_options(given, data);
   const Report& report = state.report;
   const bool random = std::holds_alternative<std::monostate>(data);
-  if (!options.batch && options.shapes.empty()) {
-    options.batch = report.batch;
-    if (random) options.shapes = report.typical_shapes;
-  }
   ScratchFolder scratch;
   std::vector<std::string> notes;
-  const Intake intake = intake_of(package, options.data_options, scratch);
+  const auto workload = workload_of(state.folder.manifest, report);
+  const Intake intake =
+      workload->intake(intake_of(package, options.data_options, scratch), random, notes);
+  if (!options.batch && options.shapes.empty()) {
+    options.batch = report.batch;
+    if (random) options.shapes = timed_shapes(report, intake);
+  }
   const Dataset dataset =
       random ? random_dataset(intake, options, notes) : open_dataset(data, intake, {}, host, notes);
   const Call call = typical_call(dataset, options.batch);
-  const LoadedVariant& variant = state.variants[variant_for(package.state(), dataset.feed(call))];
+  const TensorMap feed = workload->inputs_for(dataset.feed(call));
+  const LoadedVariant& variant = state.variants[variant_for(package.state(), feed)];
   Settings settings = variant.settings;
   settings.threads /= std::exchange(settings.streams, 1);
   if (!given.runtime.empty() && given.runtime != variant.runtime) settings.precision = "f32";
@@ -122,7 +136,8 @@ Profile profile(const Package& package, const Data& data, const ProfileOptions& 
                   .runtime = variant.runtime,
                   .settings = settings,
                   .notes = std::move(notes)},
-                 variant.model, dataset, call, given, resources);
+                 workload->phases(graphs_of(state.folder.path, variant), shapes_of_call(feed), {}),
+                 feed, call.rows, given, resources);
 }
 
 Profile profile(const std::string& model, const Data& data, const ProfileOptions& options,

@@ -8,6 +8,7 @@
 #include "burnish/burnish.h"
 #include "burnish/ir/graph.h"
 #include "burnish/runtime/framework.h"
+#include "burnish/workloads/generator.h"
 
 namespace burnish {
 
@@ -29,6 +30,9 @@ struct Source {
   // Of a package that is optimized again.
   std::string call;
   std::optional<double> temperature;
+  std::vector<fs::path> encoder;
+  // If it generates text. A framework's model has it once it is bound to its samples.
+  std::optional<Generator> generation;
 };
 
 // Whether it holds a TensorFlow SavedModel, itself or in a folder for each version.

@@ -2,6 +2,7 @@
 #include "burnish/api/data.h"
 #include "burnish/api/job_resources.h"
 #include "burnish/api/package.h"
+#include "burnish/api/workload.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/search/search.h"
@@ -10,10 +11,11 @@
 namespace burnish {
 namespace {
 
-std::vector<fs::path> files_of(const Package::State& state, const LoadedVariant& variant) {
+std::vector<fs::path> files_of(const Package::State& state,
+                               const std::vector<std::string>& stored) {
   std::vector<fs::path> files;
-  files.reserve(variant.files.size());
-  for (const std::string& file : variant.files) files.push_back(state.folder.path / file);
+  files.reserve(stored.size());
+  for (const std::string& file : stored) files.push_back(state.folder.path / file);
   return files;
 }
 
@@ -46,7 +48,7 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
         strf("the least speed-up is {:g}.\nGive a ratio such as 1.5.", *given.min_speedup));
   }
   const Package::State& state = package.state();
-  require_one_call(state, "verified");
+  require_variants(state, "verified");
   check_later_variants(package.state());
   const Report& stored = state.report;
   OptimizeOptions options = options_made_with(stored, given.metric_function);
@@ -54,8 +56,10 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
   options.threads = std::min(stored.candidates.front().settings.threads, this_hardware().cores);
   std::vector<std::string> notes;
   ScratchFolder scratch;
-  const Dataset dataset = open_dataset(data, intake_of(package, given.data_options, scratch),
-                                       given.labels, host, notes);
+  const auto workload = workload_of(state.folder.manifest, stored);
+  const Intake intake =
+      workload->intake(intake_of(package, given.data_options, scratch), false, notes);
+  const Dataset dataset = open_dataset(data, intake, given.labels, host, notes);
   if (options.max_drop > 0) refuse_guesses(dataset);
 
   JobResources resources(host);
@@ -82,14 +86,17 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
           variant.name, variant.runtime, *options.batch));
     } else if (!is_reference) {
       candidates.push_back({variant.name, variant.runtime, variant.settings, variant.lossless,
-                            files_of(state, variant)});
+                            files_of(state, variant.files)});
+      candidates.back().encoder = files_of(state, variant.encoder);
       candidates.back().loses = variant.candidate.loses;
     }
   }
 
+  Model model = read_onnx(lossless.model);
+  model.graph.outputs = state.outputs;
   const Job job{.name = stored.source,
-                .files = files_of(state, lossless),
-                .model = read_onnx(lossless.model),
+                .files = files_of(state, lossless.files),
+                .model = std::move(model),
                 .data = dataset,
                 .options = options,
                 .temperature = stored.temperature,
@@ -98,7 +105,9 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
                 .limits = resources.limits,
                 .watch = resources.watch,
                 .scratch = resources.scratch,
-                .gpu_runtimes = resources.gpu_runtimes};
+                .gpu_runtimes = resources.gpu_runtimes,
+                .generator = workload->generator(),
+                .encoder = files_of(state, lossless.encoder)};
   Recheck check;
   try {
     check = recheck(job, candidates, given.min_speedup);

@@ -38,6 +38,16 @@ struct BitCost {
   double memory_cost_ratio_to_bfloat16 = 1;
 };
 
+// One run of a graph, in a call that has several.
+struct PhaseCost {
+  std::string name;   // "encoder", "prompt" or "step"
+  int64_t count = 1;  // of such runs
+  std::map<std::string, Shape> shapes;
+  int64_t multiplications = 0;
+  uint64_t bytes_read = 0;        // of its products' weights, and of the cache
+  std::optional<double> seconds;  // in a profile
+};
+
 struct ModelCost {
   std::vector<LayerCost> layers;
   std::vector<std::string> uncounted;  // arithmetic that the figures leave out
@@ -49,6 +59,8 @@ struct ModelCost {
   uint64_t parameters = 0;      // embeddings, norms and the like too
   uint64_t weight_bytes = 0;
   uint64_t peak_activation_bytes = 0;  // per sample
+
+  std::vector<PhaseCost> phases;  // of generating text, whose sum the other figures are
 };
 
 // In bits. One that is left empty stays as the model has it.

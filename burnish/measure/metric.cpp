@@ -77,7 +77,7 @@ bool repeats_answers(const std::string& output, const Scores& scores, const Refe
 std::unique_ptr<Meter> make_meter(Measure measure, const Metric& metric, Loses loses) {
   if (measure == Measure::top1 && metric.scores) return top1_meter(*metric.scores, loses);
   if (measure == Measure::cosine) return cosine_meter();
-  if (measure == Measure::perplexity) return perplexity_meter();
+  if (measure == Measure::perplexity) return perplexity_meter(metric.drawn);
   if (measure == Measure::regret) return regret_meter();
   return measure == Measure::change ? change_meter() : error_meter();
 }

@@ -22,6 +22,7 @@ struct Metric {
   std::function<double(const TensorMap& outputs, const TensorMap& expected)> function;
   std::optional<Padding> padding;
   bool trusts_labels = true;  // false if the source itself misses them
+  bool drawn = false;         // for perplexity: every continuation was drawn from the reference
 };
 
 // One sample's part of an output, without its padding.

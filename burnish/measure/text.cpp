@@ -60,7 +60,9 @@ class RegretMeter final : public Meter {
 
 }  // namespace
 
-std::unique_ptr<Meter> perplexity_meter() { return std::make_unique<PerplexityMeter>(); }
+std::unique_ptr<Meter> perplexity_meter(bool /*drawn*/) {
+  return std::make_unique<PerplexityMeter>();
+}
 std::unique_ptr<Meter> regret_meter() { return std::make_unique<RegretMeter>(); }
 
 }  // namespace burnish

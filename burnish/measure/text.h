@@ -9,8 +9,9 @@
 
 namespace burnish {
 
-// The relative rise of the perplexity, over all tokens.
-std::unique_ptr<Meter> perplexity_meter();
+// The relative rise of the perplexity, over all tokens. With `drawn`, they all come from the
+// reference's own distribution.
+std::unique_ptr<Meter> perplexity_meter(bool drawn = false);
 // Counts the positions where greedy decoding would take another token. It adds no drop.
 std::unique_ptr<Meter> regret_meter();
 

@@ -1,5 +1,6 @@
 #include "burnish/report/cost.h"
 #include "burnish/report/fields.h"
+#include "burnish/report/phases.h"
 
 namespace burnish {
 namespace {
@@ -30,6 +31,7 @@ Json model_json(const ModelCost& cost) {
   json["shapes"] = cost.input_shapes;
   json["uncounted"] = cost.uncounted;
   json["notes"] = cost.notes;
+  json["phases"] = phases_json(cost.phases);
   json["layers"] = Json::array();
   for (const LayerCost& layer : cost.layers) json["layers"].push_back(layer_json(layer));
   return json;

@@ -3,6 +3,7 @@
 #include "burnish/base/format.h"
 #include "burnish/report/cost.h"
 #include "burnish/report/figures.h"
+#include "burnish/report/phases.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/table.h"
 
@@ -83,7 +84,7 @@ std::string cost_text(const CostSubject& subject) {
                      subject.variant.empty() ? "" : strf(", as '{}'", subject.variant),
                      inputs.empty() ? "no input" : join(inputs),
                      cost.batch > 1 ? strf(", a batch of {}", cost.batch) : ""));
-  text += strf("\n\n{}\n{}", layer_table(cost), totals(subject));
+  text += strf("\n\n{}\n{}{}", layer_table(cost), phases_text(cost.phases), totals(subject));
   if (!cost.uncounted.empty() || !cost.notes.empty()) text += '\n';
   if (!cost.uncounted.empty())
     text += printable("Not counted: " + join(cost.uncounted, "; ")) + ".\n";

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "burnish/cost/model_cost.h"
 #include "burnish/report/report.h"
 
 namespace burnish {
@@ -20,6 +21,7 @@ struct ProfileRun {
   Hardware hardware;
   ModelProfile profile;
   std::vector<std::string> notes;
+  std::vector<PhaseCost> phases;
 };
 
 // The keys are in docs/profile.md.

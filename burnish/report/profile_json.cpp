@@ -7,6 +7,7 @@
 #include "burnish/base/version.h"
 #include "burnish/passes/analysis/layers.h"
 #include "burnish/report/json.h"
+#include "burnish/report/phases.h"
 #include "burnish/report/profile.h"
 
 namespace burnish {
@@ -82,6 +83,7 @@ Json profile_json(const ProfileRun& run) {
     row["arithmetic"] = or_null(layer.arithmetic);
     layers.push_back(std::move(row));
   }
+  json["phases"] = phases_json(run.phases);
   json["notes"] = run.notes;
   return json;
 }

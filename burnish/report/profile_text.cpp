@@ -5,6 +5,7 @@
 #include "burnish/base/format.h"
 #include "burnish/passes/analysis/layers.h"
 #include "burnish/report/figures.h"
+#include "burnish/report/phases.h"
 #include "burnish/report/printable.h"
 #include "burnish/report/profile.h"
 #include "burnish/report/table.h"
@@ -92,7 +93,7 @@ std::string profile_text(const ProfileRun& run, size_t most_rows) {
   text += "\n" + printable(strf("{} {}, {}, {}; {}", run.runtime, run.runtime_version,
                                 run.settings.precision, counted(run.settings.threads, "thread"),
                                 join(shapes)));
-  text += strf("\n\n{}\n", layer_table(run.profile, most_rows));
+  text += strf("\n\n{}\n{}", layer_table(run.profile, most_rows), phases_text(run.phases, "  "));
   std::vector<std::string> notes = run.notes;
   if (!run.profile.uncounted.empty()) {
     notes.push_back(

@@ -48,10 +48,8 @@ struct Exporter {
 // What a model that generates text adds. Its runners take the samples of
 // generation/teacher_forcing.h.
 struct Generation {
-  std::vector<ValueInfo> inputs;  // of its decoder
-  // These prompts with their continuations: the user's, or else drawn from the source.
-  std::function<std::shared_ptr<const Samples>(const std::vector<size_t>& prompts, uint64_t seed)>
-      continued;
+  std::vector<ValueInfo> inputs;                      // of its decoder
+  std::function<std::unique_ptr<Decoder>()> decoder;  // in the framework itself
   // JSON: the arguments of `generate` with which a runner's lap generates. Empty if that is for as
   // many greedy tokens as the continuation has.
   std::string in_full;

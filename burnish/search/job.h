@@ -14,6 +14,7 @@
 #include "burnish/runtime/proxy.h"
 #include "burnish/search/options.h"
 #include "burnish/search/policy/facts.h"
+#include "burnish/workloads/generator.h"
 
 namespace burnish {
 
@@ -46,10 +47,13 @@ struct Job {
   // Is told of each decision of the search.
   std::function<void(const Facts&, const std::optional<Step>&)> observe;
 
+  // Of a source that generates text. If it is a package's, `files` are its step graph's.
+  std::optional<Generator> generator;
+  std::vector<fs::path> encoder;
+  bool drawn = false;  // whether all the samples' continuations were drawn from the source
+
   // Null unless the source generates text.
-  const Generation* generation() const {
-    return framework && framework->generation ? &*framework->generation : nullptr;
-  }
+  const Generator* generation() const { return generator ? &*generator : nullptr; }
 
   // A generating call meets a new shape in each step anyway.
   bool times_each_shape() const { return data.shapes_vary() && !generation(); }

@@ -3,6 +3,7 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/search/framework/generation.h"
 #include "burnish/search/search.h"
 #include "burnish/search/trial/trials.h"
 
@@ -27,10 +28,8 @@ bool takes_the_samples(Trials& trials, Id id) {
   return settings.fixed_shapes.empty() ? share > 0 : share == 1;
 }
 
-}  // namespace
-
-Recheck recheck(const Job& job, const std::vector<Candidate>& candidates,
-                std::optional<double> min_speedup) {
+Recheck recheck_samples(const Job& job, const std::vector<Candidate>& candidates,
+                        std::optional<double> min_speedup) {
   Recheck check{result_for(job)};
   Result& result = check.result;
   result.candidates.front().name = "lossless model";
@@ -75,6 +74,17 @@ Recheck recheck(const Job& job, const std::vector<Candidate>& candidates,
   const Outcome reference = result.candidates.front().outcome;
   conclude(job, result);
   result.candidates.front().outcome = reference;
+  return check;
+}
+
+}  // namespace
+
+Recheck recheck(const Job& job, const std::vector<Candidate>& candidates,
+                std::optional<double> min_speedup) {
+  Recheck check;
+  with_scored_samples(job, check.result, [&](const Job& own) {
+    check = recheck_samples(own, candidates, min_speedup);
+  });
   return check;
 }
 

@@ -137,15 +137,12 @@ Result search_samples(const Job& job) {
 }  // namespace
 
 Result search(const Job& job) {
-  if (!job.generation()) return search_samples(job);
-  const std::vector<size_t> prompts = affordable_prompts(job);
   Result result;
   try {
-    with_continuations(job, prompts, [&](const Job& own) { result = search_samples(own); });
+    with_scored_samples(job, result, [&](const Job& own) { result = search_samples(own); });
   } catch (const Stopped&) {
     throw RuntimeFailure("the job was interrupted.\nNothing was written.");
   }
-  describe_prompts(job, prompts, job.data.size(), result);
   return result;
 }
 

@@ -113,6 +113,30 @@ class PythonTokenizer final : public Tokenizer {
   Held twin_;
 };
 
+class PythonDecoder final : public Decoder {
+ public:
+  explicit PythonDecoder(nb::object twin) : twin_(hold(std::move(twin))) {}
+
+  Tensor begin(const TensorMap& prompts) override {
+    return in_python([&] { return logits_in(twin_->attr("begin")(to_arrays(prompts, false))); });
+  }
+  Tensor advance(std::span<const size_t> parents, std::span<const int64_t> tokens) override {
+    return in_python([&] {
+      return logits_in(twin_->attr("advance")(std::vector(parents.begin(), parents.end()),
+                                              Tokens(tokens.begin(), tokens.end())));
+    });
+  }
+
+ private:
+  static Tensor logits_in(const nb::object& array) {
+    nb::dict arrays;
+    arrays[kLogits] = array;
+    return to_tensors(arrays).at(kLogits);
+  }
+
+  Held twin_;
+};
+
 }  // namespace
 
 std::shared_ptr<Tokenizer> to_tokenizer(nb::object tokenizer) {
@@ -120,12 +144,10 @@ std::shared_ptr<Tokenizer> to_tokenizer(nb::object tokenizer) {
 }
 
 Generation to_generation(nb::handle generation) {
-  const auto continued = [held = hold(nb::borrow(generation))](const std::vector<size_t>& prompts,
-                                                               uint64_t seed) {
-    return in_python(
-        [&] { return nb::cast<SampleSource>(held->attr("continued")(prompts, seed)).samples; });
+  const auto decoder = [held = hold(nb::borrow(generation))] {
+    return in_python([&] { return std::make_unique<PythonDecoder>(held->attr("decoder")()); });
   };
-  return {to_infos(generation.attr("inputs")), continued,
+  return {to_infos(generation.attr("inputs")), decoder,
           nb::cast<std::string>(generation.attr("in_full"))};
 }
 

@@ -103,12 +103,11 @@ void add_race(const Report& report, Checks& checks) {
     checks.done.push_back(strf("The speed of {} candidates at batch {}, on {}.", timed,
                                report.batch, report.hardware.processor));
   }
-  const bool generates = report.new_tokens > 0;
-  checks.left.push_back(
-      strf("Other processors and runtime versions, and speed beside other work. "
-           "On a new machine, {}.",
-           generates ? "optimize it again" : "run burnish verify"));
-  if (generates) checks.left.emplace_back("Texts that are longer than the continuations.");
+  checks.left.emplace_back(
+      "Other processors and runtime versions, and speed beside other work. "
+      "On a new machine, run burnish verify.");
+  if (report.new_tokens > 0)
+    checks.left.emplace_back("Texts that are longer than the continuations.");
   if (!report.max_drop) {
     checks.left.emplace_back(
         "What a budget would buy. There was none, so nothing lossy could win.");

@@ -6,6 +6,7 @@
 #include "burnish/base/format.h"
 #include "burnish/measure/bounds.h"
 #include "burnish/measure/text.h"
+#include "burnish/workloads/continuations.h"
 
 namespace burnish {
 namespace {
@@ -14,23 +15,59 @@ constexpr double kLeastPrompts = 128;
 constexpr double kSecondsPerPrompt = 5;
 constexpr size_t kFirstTokenRounds = 9;
 
+Continued continued_by_source(const Job& job, const std::vector<size_t>& prompts) {
+  const Generator& generator = *job.generation();
+  const auto continue_with = [&](const std::unique_ptr<Decoder>& decoder) {
+    return continue_prompts(generator, *decoder, job.data, prompts, {job.options.seed}, job.watch);
+  };
+  if (generator.decoder) return continue_with(generator.decoder());
+  const auto model =
+      job.reference->open_text(job.files.front(), job.encoder.empty() ? "" : job.encoder.front(),
+                               {job.options.threads.value_or(this_hardware().cores)});
+  return continue_with(model->decoder());
+}
+
+// All, or a seeded draw.
+std::vector<size_t> affordable_prompts(const Job& job) {
+  std::vector<size_t> prompts(job.data.size());
+  std::iota(prompts.begin(), prompts.end(), 0);
+  const double most = std::max(kLeastPrompts, job.options.time_limit / kSecondsPerPrompt);
+  if (static_cast<double>(prompts.size()) <= most) return prompts;
+  Random(job.options.seed).shuffle(prompts);
+  prompts.resize(static_cast<size_t>(most));
+  std::ranges::sort(prompts);
+  return prompts;
+}
+
+// Makes the result speak of the user's `count` prompts, and of the decoder's own inputs.
+void describe_prompts(const Job& job, const std::vector<size_t>& prompts, size_t count,
+                      Result& result) {
+  result.new_tokens = static_cast<size_t>(result.typical_shapes.at(kContinuation).at(1));
+  result.typical_shapes.erase(kContinuation);
+  result.typical_shapes.erase(kChoices);
+  result.sample_count = count;
+  for (auto* samples : {&result.calibration, &result.held_out}) {
+    for (size_t& sample : *samples) sample = prompts[sample];
+  }
+  for (Candidate& row : result.candidates) {
+    if (!row.evidence) continue;
+    for (SampleChange& change : row.evidence->most_changed) change.sample = prompts[change.sample];
+  }
+  if (prompts.size() == count || job.random_inputs) return;
+  result.notes.push_back(
+      strf("{} of the {} prompts were used, to fit the time limit.", prompts.size(), count));
+}
+
 }  // namespace
 
 void with_continuations(const Job& job, const std::vector<size_t>& prompts,
                         const std::function<void(const Job&)>& work) {
-  const Generation& generation = *job.generation();
-  std::shared_ptr<const Samples> samples;
-  job.watch.each("Continuing the prompts", 1,
-                 [&](size_t) { samples = generation.continued(prompts, job.options.seed); });
-  std::vector<ValueInfo> inputs = generation.inputs;
-  for (const char* name : {kContinuation, kChoices}) {
-    inputs.push_back({name, DType::i64, std::vector<Dim>(2)});
-  }
-  const Dataset data(samples, inputs);
+  const Continued continued = continued_by_source(job, prompts);
   work({.name = job.name,
+        .files = job.files,
         .model = job.model,
         .framework = job.framework,
-        .data = data,
+        .data = continued.data,
         .random_inputs = job.random_inputs,
         .options = job.options,
         .reference = job.reference,
@@ -40,7 +77,18 @@ void with_continuations(const Job& job, const std::vector<size_t>& prompts,
         .scratch = job.scratch,
         .gpu_runtimes = job.gpu_runtimes,
         .cache = job.cache,
-        .observe = job.observe});
+        .observe = job.observe,
+        .generator = job.generator,
+        .encoder = job.encoder,
+        .drawn = continued.drawn});
+}
+
+void with_scored_samples(const Job& job, Result& result,
+                         const std::function<void(const Job&)>& work) {
+  if (!job.generation()) return work(job);
+  const std::vector<size_t> prompts = affordable_prompts(job);
+  with_continuations(job, prompts, work);
+  describe_prompts(job, prompts, job.data.size(), result);
 }
 
 std::vector<Version> time_text_graphs(Trials& trials, const Base& graphs) {
@@ -59,6 +107,7 @@ std::vector<Version> time_text_graphs(Trials& trials, const Base& graphs) {
     versions.push_back(build_version(trials, {graphs}, runtime->name(), trials.testbed().settings));
     trials.judge(ids.emplace_back(versions.back().id), trials.testbed().quick, "Trying");
   }
+  std::erase(ids, kBaseline);
   trials.time_roughly(ids);
   job.watch.set_limit(job.options.time_limit);
   return versions;
@@ -86,35 +135,6 @@ void time_first_tokens(Trials& trials) {
   const auto laps = race(bursts, kFirstTokenRounds, 2, random, job.watch, "Timing the first token");
   for (size_t i = 0; i < ids.size(); ++i)
     trials.row(ids[i]).first_token_seconds = median_with_interval(laps[i]).value;
-}
-
-std::vector<size_t> affordable_prompts(const Job& job) {
-  std::vector<size_t> prompts(job.data.size());
-  std::iota(prompts.begin(), prompts.end(), 0);
-  const double most = std::max(kLeastPrompts, job.options.time_limit / kSecondsPerPrompt);
-  if (static_cast<double>(prompts.size()) <= most) return prompts;
-  Random(job.options.seed).shuffle(prompts);
-  prompts.resize(static_cast<size_t>(most));
-  std::ranges::sort(prompts);
-  return prompts;
-}
-
-void describe_prompts(const Job& job, const std::vector<size_t>& prompts, size_t count,
-                      Result& result) {
-  result.new_tokens = static_cast<size_t>(result.typical_shapes.at(kContinuation).at(1));
-  result.typical_shapes.erase(kContinuation);
-  result.typical_shapes.erase(kChoices);
-  result.sample_count = count;
-  for (auto* samples : {&result.calibration, &result.held_out}) {
-    for (size_t& sample : *samples) sample = prompts[sample];
-  }
-  for (Candidate& row : result.candidates) {
-    if (!row.evidence) continue;
-    for (SampleChange& change : row.evidence->most_changed) change.sample = prompts[change.sample];
-  }
-  if (prompts.size() == count || job.random_inputs) return;
-  result.notes.push_back(
-      strf("{} of the {} prompts were used, to fit the time limit.", prompts.size(), count));
 }
 
 }  // namespace burnish

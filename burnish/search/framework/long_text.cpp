@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "burnish/base/error.h"
@@ -25,11 +24,10 @@ constexpr int64_t kLongScoredTokens = 160;
 constexpr double kLongTextErrors = 2;
 
 int64_t long_text_length(const Job& job) {
-  const auto call = nlohmann::json::parse(job.framework->call);
-  const auto window = call.value<int64_t>("attention_window", 0);
+  const int64_t window = job.generation()->attention_window;
   const int64_t wanted =
       std::max(kLongTextTokens, window > kWidestCrossedWindow ? 0 : window + kLongAnswerTokens);
-  return std::min(wanted, call.at("config").value("max_position_embeddings", wanted));
+  return std::min(wanted, job.generation()->positions);
 }
 
 // The sample with its prompt repeated, so that its continuation ends at that length.

@@ -101,6 +101,10 @@ bool accept_graphs(Trials& trials, Base& base) {
 
 std::optional<Base> verified_text_graphs(Trials& trials) {
   const Job& job = trials.job();
+  if (!job.framework) {
+    const Export own{job.files.front(), {}, job.encoder.empty() ? "" : job.encoder.front()};
+    return Base{"original", studies_of(trials, own), job.files, job.encoder};
+  }
   std::vector<std::string> reasons;
   for (const Exporter& exporter : job.framework->exporters) {
     const size_t hits = job.cache->hits();

@@ -27,8 +27,8 @@ class SourceSession final : public Session {
 
  private:
   void open() {
-    session_ =
-        job_.source_runtime().prepare(job_.files.empty() ? "" : job_.files.front(), settings_);
+    session_ = open_session(job_, job_.source_runtime(),
+                            {.settings = settings_, .files = job_.files, .encoder = job_.encoder});
     if (!calls_.empty()) session_->stage(calls_);
   }
 
@@ -58,7 +58,7 @@ std::unique_ptr<Session> open_session(const Job& job, Runtime& runtime,
   if (!job.generation()) return runtime.prepare(candidate.files.front(), candidate.settings);
   const fs::path encoder = candidate.encoder.empty() ? "" : candidate.encoder.front();
   return runtime.prepare_text(candidate.files.front(), encoder, candidate.settings,
-                              {job.framework->call, job.generation()->in_full});
+                              {job.generation()->call, job.generation()->in_full});
 }
 
 std::shared_ptr<Session> open_source(const Job& job, const Settings& settings) {

@@ -99,7 +99,8 @@ bool check_baseline(const Job& job, Testbed& testbed, const Call& call, Result& 
   plain.optimize = false;
   std::string fault;
   try {
-    const auto session = job.reference->prepare(job.files.front(), plain);
+    const auto session = open_session(
+        job, *job.reference, {.settings = plain, .files = job.files, .encoder = job.encoder});
     const TensorMap expected = session->run(inputs);
     fault = has_own_rounding(job.model) ? gross_difference(outputs, expected)
                                         : compare(outputs, expected, tolerance).fault;
@@ -121,7 +122,9 @@ bool check_baseline(const Job& job, Testbed& testbed, const Call& call, Result& 
 // The files are read a block at a time, which keeps a large model out of memory.
 std::string hash_of_source(const Job& job) {
   std::string text;
-  for (const fs::path& file : job.files) text += hash_file(file);
+  for (const auto* files : {&job.files, &job.encoder}) {
+    for (const fs::path& file : *files) text += hash_file(file);
+  }
   return text;
 }
 
@@ -207,6 +210,7 @@ void fit_metric(const Job& job, const Calls& calls, Testbed& testbed, Result& re
   if (!testbed.label_doubt.empty()) result.notes.push_back(testbed.label_doubt);
   metric.trusts_labels = testbed.label_doubt.empty();
   if (metric.scores) result.temperature = metric.scores->temperature;
+  metric.drawn = job.drawn;
   testbed.gate->set_metric(metric);
 
   if (result.calibration.empty() || job.generation() || job.random_inputs) return;

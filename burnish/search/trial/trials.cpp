@@ -53,8 +53,9 @@ Result result_for(const Job& job) {
                                .runtime = job.source_runtime().name(),
                                .settings = {options.threads.value_or(threads)},
                                .files = job.files,
-                               .bytes = bytes_of(job.files),
-                               .verified = true});
+                               .bytes = bytes_of(job.files) + bytes_of(job.encoder),
+                               .verified = true,
+                               .encoder = job.encoder});
   result.goal = goal_named(options.goal);
   result.machine = options.machine;
   result.max_latency = options.max_latency;
@@ -163,6 +164,7 @@ Id Trials::add_twin(Id id, const Settings& settings) {
               .lossless = model.lossless,
               .files = model.files,
               .float_layers = model.float_layers,
+              .encoder = model.encoder,
               .loses = model.loses});
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from burnish import _core
-from burnish._base.arrays import Arrays, as_arrays, to_arrays
+from burnish._base.arrays import Array, Arrays, as_arrays, to_arrays
 from burnish._base.tensor_info import ValueInfo
 
 Shapes: TypeAlias = dict[str, tuple[int, ...]]
@@ -101,13 +101,21 @@ class Exporter:
     """A hash of what the export depends on, under which the cache keeps it."""
 
 
-class Generation(Protocol):
+class Decoder(Protocol):
+    """The twin of the engine's."""
+
+    def begin(self, prompts: Arrays) -> Array: ...
+
+    def advance(self, parents: list[int], tokens: list[int]) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Generation:
     """The twin of the engine's."""
 
     inputs: list[ValueInfo]
+    decoder: Callable[[], Decoder]
     in_full: str
-
-    def continued(self, prompts: list[int], seed: int) -> _core.Samples: ...
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from burnish._errors import InputError
 from burnish._package.package import Package
 from burnish._samples.axes import DynamicAxes
 from burnish._samples.data import DataOptions, Spooled, is_path, read_data, read_labels
+from burnish._sources.prompts import read_prompts
 from burnish._sources.table import open_source
 
 ProgressFunction: TypeAlias = Callable[[str, int, int], object]
@@ -59,8 +60,11 @@ def open_source_or_package(
 def spool_for(package: Package, data: Any) -> Spooled:
     """Samples that are given as the package's source took them."""
     kind = package._call["kind"]
-    is_call = kind == "pytree" or (kind == "torch" and "torch" in sys.modules)
-    if is_call and data is not None and not is_path(data):
+    if data is None or is_path(data):
+        return Spooled(data)
+    if kind == "generate":
+        return read_prompts(data)
+    if kind == "pytree" or (kind == "torch" and "torch" in sys.modules):
         from burnish._samples.spool import spool_for_package
 
         return spool_for_package(package._call, data)

@@ -51,6 +51,8 @@ class Spooled:
     batch_sizes: list[int] | None = None
     masks: _core.Samples | None = None
     """Targets with a class number per pixel or token, not yet known to be labels."""
+    scratch: _core.ScratchFolder | None = None
+    """Holds the samples' file, if one was written for them."""
 
 
 def is_path(data: object) -> TypeGuard[StrPath]:

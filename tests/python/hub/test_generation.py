@@ -81,8 +81,6 @@ def test_what_a_package_cannot_do_is_refused_by_name(pair, model, cli):
         package.generate(**batch, output_attentions=True)
     with pytest.raises(burnish.InputError, match=r"Use generate\(\)"):
         package(**batch)
-    with pytest.raises(burnish.Unsupported, match="generates text cannot be verified"):
-        burnish.verify(package, {"input_ids": batch["input_ids"].numpy()})
     with pytest.raises(burnish.Unsupported, match="processor only"):
         burnish.optimize(source, prompts(2), device="cuda")
     with pytest.raises(burnish.InputError, match=r"prompt 1 has tokens from 5 to 96.*96 words"):

@@ -8,7 +8,7 @@ import transformers
 import burnish
 from burnish._readers import read_samples
 from burnish._sources.pretrained.models import open_model
-from burnish._sources.transformers.source import TextModel
+from burnish._sources.prompts import read_prompts
 from tests.support import QUICK
 from tests.support.pretrained import TEXTS, save_bert, save_onnx, save_sentences
 
@@ -60,9 +60,8 @@ def test_conversations_are_taken_with_or_without_their_answer(instructed, tmp_pa
     (tmp_path / "chats.jsonl").write_text(json.dumps({"messages": CHAT, "id": 1}) + "\n")
     assert read(tmp_path / "chats.jsonl")["input_ids"].tolist() == served(CHAT)
 
-    config = transformers.GPT2Config(vocab_size=32, n_embd=8, n_layer=1, n_head=1)
-    source = TextModel(transformers.GPT2LMHeadModel(config))
-    sample = read(source.read([CHAT[:2], "noon"]).samples)
+    prompts = read_prompts([CHAT[:2], "noon"])
+    sample = read(prompts.samples)
     assert sample["input_ids"].tolist() == served(CHAT[:1])
     assert tokenizer.decode(sample["continuation"]) == "at noon"
 
