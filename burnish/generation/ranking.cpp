@@ -39,19 +39,25 @@ void WordRanking::assign(std::span<float> scores) {
   floor_ = std::numeric_limits<float>::lowest();
 }
 
-std::span<Word> WordRanking::words_from(float floor) {
-  words_.resize(scores_.size());
+template <typename Item, typename Make>
+std::span<Item> WordRanking::gather(float floor, std::vector<Item>& items, const Make& make) const {
   size_t count = 0;
   for (size_t i = 0; i < tops_.size(); ++i) {
     if (tops_[i] < floor) continue;
+    if (items.size() < count + kBlock) items.resize(2 * (count + kBlock));
+    Item* const to = items.data();
     auto token = static_cast<int64_t>(i * kBlock);
     // Without a branch, which could not be foretold.
     for (const float score : block(i)) {
-      words_[count] = {score, token++};
+      to[count] = make(score, token++);
       count += score >= floor ? 1 : 0;
     }
   }
-  return std::span(words_).first(count);
+  return std::span(items).first(count);
+}
+
+std::span<Word> WordRanking::words_from(float floor) {
+  return gather(floor, words_, [](float score, int64_t token) { return Word{score, token}; });
 }
 
 std::span<const Word> WordRanking::best(size_t count) {
@@ -60,9 +66,9 @@ std::span<const Word> WordRanking::best(size_t count) {
     floor = std::max(floor, top_);
   } else if (count <= tops_.size()) {
     // So many blocks each have a word that reaches this.
-    spare_ = tops_;
-    const auto nth = spare_.begin() + static_cast<ptrdiff_t>(count - 1);
-    std::ranges::nth_element(spare_, nth, std::greater());
+    ordered_tops_ = tops_;
+    const auto nth = ordered_tops_.begin() + static_cast<ptrdiff_t>(count - 1);
+    std::ranges::nth_element(ordered_tops_, nth, std::greater());
     floor = std::max(floor, *nth);
   }
   const std::span<Word> words = words_from(floor);
@@ -79,29 +85,31 @@ float WordRanking::nucleus_floor(double share) {
   // All words that are further behind weigh less together than what may be dropped.
   const double reach = -std::log((1 - share) * total / static_cast<double>(scores_.size()));
   if (!(reach > 0)) return top_;
-  const std::span<Word> words = words_from(std::max(floor_, static_cast<float>(top_ - reach)));
-  spare_.resize(words.size());
-  std::ranges::transform(words, spare_.begin(), &Word::score);
-  weigh_scores(spare_, top_, kRuledOut, spare_.data());
+  const float lowest = std::max(floor_, static_cast<float>(top_ - reach));
+  const auto near = gather(lowest, near_, [](float score, int64_t /*token*/) { return score; });
 
-  const auto scale = static_cast<float>(kBins / reach);
-  const auto bin_of = [&](const Word& word) {
-    return static_cast<uint32_t>(std::min((top_ - word.score) * scale, float{kBins - 1}));
+  const auto bin_of = [top = top_, scale = static_cast<float>(kBins / reach)](float score) {
+    return static_cast<uint32_t>(std::min((top - score) * scale, float{kBins - 1}));
   };
   std::array<double, kBins> bins{};
-  for (size_t i = 0; i < words.size(); ++i) bins[bin_of(words[i])] += spare_[i];
+  std::array<float, kBlock> weights;
+  for (size_t first = 0; first < near.size(); first += kBlock) {
+    const auto part = near.subspan(first, std::min(kBlock, near.size() - first));
+    weigh_scores(part, top_, kRuledOut, weights.data());
+    for (size_t i = 0; i < part.size(); ++i) bins[bin_of(part[i])] += weights[i];
+  }
   double wanted = share * total;
   size_t last = 0;
   for (; last < kBins && bins[last] < wanted; ++last) wanted -= bins[last];
 
-  const auto end = std::remove_if(words.begin(), words.end(),
-                                  [&](const Word& word) { return bin_of(word) != last; });
-  std::sort(words.begin(), end, kRanksBefore);
-  for (auto word = words.begin(); word != end; ++word) {
-    wanted -= std::exp(word->score - top_);
-    if (wanted <= 0 || word + 1 == end) return word->score;
+  const auto end =
+      std::remove_if(near.begin(), near.end(), [&](float score) { return bin_of(score) != last; });
+  std::sort(near.begin(), end, std::greater());
+  for (auto score = near.begin(); score != end; ++score) {
+    wanted -= std::exp(*score - top_);
+    if (wanted <= 0 || score + 1 == end) return *score;
   }
-  return static_cast<float>(top_ - reach);
+  return lowest;
 }
 
 void WordRanking::truncate(const Truncation& truncation) {

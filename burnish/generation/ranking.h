@@ -47,6 +47,9 @@ class WordRanking {
   static constexpr size_t kBlock = 128;
 
   std::span<float> block(size_t index) const;
+  // An item for each word whose score reaches the floor, at the start of the buffer.
+  template <typename Item, typename Make>
+  std::span<Item> gather(float floor, std::vector<Item>& items, const Make& make) const;
   std::span<Word> words_from(float floor);
   float nucleus_floor(double share);
 
@@ -56,7 +59,8 @@ class WordRanking {
   std::vector<float> tops_;    // by block
   std::vector<float> masses_;  // by block
   std::vector<Word> words_;
-  std::vector<float> spare_;
+  std::vector<float> ordered_tops_;
+  std::vector<float> near_;
 };
 
 }  // namespace burnish

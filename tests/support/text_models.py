@@ -60,7 +60,7 @@ def padded_batch(model):
 
 
 def word_tokenizer(model):
-    """Token N is the word "wN". A causal model's has a chat template, and an encoder's adds an end."""
+    """Token N is "wN". A causal model's has a chat template, and an encoder's adds an end."""
     vocabulary = {"<pad>": 0, "</s>": 1} | {f"\u2581w{i}": i for i in range(2, WORDS)}
     words = Tokenizer(models.WordLevel(vocabulary, unk_token="<pad>"))
     words.pre_tokenizer, words.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()

@@ -29,7 +29,7 @@ class _Namespace(utils.Namespace):
 
     def __setitem__(self, name: str, value: Any) -> None:
         if str(name).startswith("_"):
-            raise sandbox.SecurityError(f"a namespace may not have the name {name!r}")
+            raise TemplateError(f"a namespace may not have the name {name!r}")
         super().__setitem__(name, value)
 
 

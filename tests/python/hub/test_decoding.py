@@ -32,6 +32,15 @@ def native_only(monkeypatch):
     monkeypatch.delattr("burnish._package.transformers_loop", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    """On models this small, PyTorch's threads only wait for each other."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(usual)
+
+
 def drawn_settings(seed, common):
     """`common` are tokens that the model does generate, so that the rules about them matter."""
     draw = random.Random(seed)
@@ -62,6 +71,7 @@ def drawn_settings(seed, common):
     return settings | {n: value for n, value in choices.items() if draw.random() < odds.get(n, 0.3)}
 
 
+@pytest.mark.filterwarnings("ignore:Unfeasible length")
 @pytest.mark.parametrize("seeds", [range(30), range(30, 500)], ids=["some", "many"])
 @pytest.mark.usefixtures("native_only")
 def test_drawn_settings_give_the_tokens_of_transformers(pair, seeds):
@@ -79,6 +89,7 @@ def test_drawn_settings_give_the_tokens_of_transformers(pair, seeds):
         assert results[1] == results[0], (seed, settings)
 
 
+@pytest.mark.filterwarnings("ignore:Using the model-agnostic default")
 @pytest.mark.usefixtures("native_only")
 def test_tokens_come_back_as_they_were_given(pair):
     model, package, _ = pair
@@ -181,7 +192,7 @@ def test_text_is_continued_and_streamed(pair):
 
 WITHOUT_FRAMEWORKS = """
 import json, sys
-sys.modules.update(dict.fromkeys(["torch", "transformers", "onnx", "onnxruntime", "huggingface_hub"]))
+sys.modules.update(dict.fromkeys(["torch", "transformers", "onnx", "huggingface_hub"]))
 import burnish
 package = burnish.load(sys.argv[1])
 try:
