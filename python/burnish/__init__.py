@@ -71,9 +71,9 @@ __all__ = [
     "wrap",
 ]
 
-_MODULES = [
-    "_base.calls",
-    "_base.tensor_info",
+# A program that only serves a package imports no more than these.
+_TO_SERVE = ["_base.calls", "_base.tensor_info", "_samples.data", "_package.package"]
+_OTHERS = [
     "_commands.bench",
     "_commands.cost",
     "_commands.cost_aqt",
@@ -81,9 +81,7 @@ _MODULES = [
     "_commands.optimize",
     "_commands.profile",
     "_commands.technique",
-    "_package.package",
     "_pipeline.parts",
-    "_samples.data",
 ]
 
 
@@ -102,7 +100,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        for module in _MODULES:
+        for module in _TO_SERVE if name in ("load", "Package") else _TO_SERVE + _OTHERS:
             _promise(module)
         return globals()[name]
 

@@ -132,6 +132,39 @@ TEST_P(Decoding, DecodersOfAWorkerKeepTheirOwnSequences) {
   EXPECT_LT(relative_error(got, want), 1e-5);
 }
 
+TEST_P(Decoding, AnEncoderReadsFeaturesAndAForkTakesItsPromptAlong) {
+  const fs::path encoder = write_model(scratch, R"(
+    input_features = input f32[b,4,frames]
+    last = const i64[1] [2]
+    cross.0 = ReduceSum(input_features, last) keepdims=0
+    output cross.0 f32[b,4]
+  )");
+  const fs::path step = write_model(scratch, R"(
+    decoder_input_ids = input i64[b,new]
+    cross.0 = input f32[b,4]
+    past.0 = input f32[b,1,past,4]
+    table = random f32[6,4]
+    one = const i64[1] [1]
+    inner = const i64[2] [1,2]
+    rows = Gather(table, decoder_input_ids)
+    keys = Unsqueeze(rows, one)
+    present.0 = Concat(past.0, keys) axis=2
+    state = ReduceSum(present.0, inner) keepdims=0
+    logits = Mul(state, cross.0)
+    output logits f32[b,4], present.0 f32[b,1,total,4]
+  )");
+  const auto call = [](const std::vector<float>& features, const Sequences& answers) {
+    return TensorMap{{"input_features", Tensor::of<float>({2, 4, 1}, features)},
+                     {kDecoderTokens, call_of(answers).at(kTokens)}};
+  };
+  const auto speech = make_runtime(GetParam())->open_text(step, encoder, {});
+  const auto own = speech->decoder();
+  own->begin(call({1, 2, 3, 4, 5, 6, 7, 8}, {{1}, {2}}));
+  const Tensor got = own->advance(std::vector<size_t>{1, 1}, std::vector<int64_t>{3, 4});
+  const Tensor want = speech->decoder()->begin(call({5, 6, 7, 8, 5, 6, 7, 8}, {{2, 3}, {2, 4}}));
+  EXPECT_LT(relative_error(got, want), 1e-5);
+}
+
 TEST(Perplexity, WeighsEachTokenAlike) {
   const auto meter = perplexity_meter();
   meter->add(Tensor::of<float>({3}, {1.1F, 2.1F, 3.1F}), Tensor::of<float>({3}, {1, 2, 3}), {});

@@ -192,7 +192,8 @@ def test_text_is_continued_and_streamed(pair):
 
 WITHOUT_FRAMEWORKS = """
 import json, sys
-sys.modules.update(dict.fromkeys(["torch", "transformers", "onnx", "huggingface_hub"]))
+sys.modules.update(dict.fromkeys(["torch", "transformers", "onnx", "burnish._commands"]))
+sys.modules["huggingface_hub"] = None
 import burnish
 package = burnish.load(sys.argv[1])
 try:
