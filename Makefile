@@ -27,7 +27,7 @@ TRITON := build/triton-venv/.installed
 
 .PHONY: dependencies installs build wheel isolated-wheel demo test release-check test-tools \
   test-cpp test-arm test-python test-sanitized pytest pytest-main pytest-tensorflow pytest-ray \
-  fuzz browser arm-tools lint style mypy tidy format bench bench-kernels clean
+  fuzz browser voice arm-tools lint style mypy tidy format bench bench-kernels clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -40,7 +40,7 @@ timed-%:
 dependencies: $(VENV)/.dependencies
 
 # What only the tests need.
-installs: browser arm-tools $(VENV)/.group-test $(VENV)/.frameworks $(GPU_WHEEL) $(TRITON)
+installs: browser voice arm-tools $(VENV)/.group-test $(VENV)/.frameworks $(GPU_WHEEL) $(TRITON)
 
 BUILD_FLAGS := --quiet --no-build-isolation -C build-dir=$(BUILD) \
   -C cmake.define.BURNISH_HEADERS=$(HEADERS) -C cmake.define.BURNISH_TESTS=OFF
@@ -147,6 +147,9 @@ endef
 
 browser:
 	$(call need,command -v chromium || command -v chromium-browser,chromium fonts-dejavu-core,the report's page)
+
+voice:
+	$(call need,command -v espeak-ng,espeak-ng,speech)
 
 # Arm's kernels, in an emulator. On Arm itself they are among the C++ tests.
 HAS_ARM := command -v qemu-aarch64 && command -v aarch64-linux-gnu-g++

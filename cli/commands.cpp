@@ -31,18 +31,21 @@ std::vector<Command> commands_for(Arguments& a, Context& context) {
   const Options fleet = {
       {"--ray ADDRESS", kName, a.ray, "Run on that Ray cluster, which takes several models"},
       {"--node KEY=VALUE", kNames, a.nodes, "With --ray, a kind of node by its labels, or each"}};
-  const Options run = {
-      package,
-      data("Samples, or prompts"),
-      output(a.output, "The .npz of outputs to write, or a .jsonl of continuations"),
-      {"--batch N", kWhole, a.batch, "Samples per call"},
-      threads,
-      machine};
+  const Options run = {package,
+                       data("Samples, prompts or recordings"),
+                       output(a.output, "The .npz of outputs to write, or a .jsonl of texts"),
+                       {"--batch N", kWhole, a.batch, "Samples per call"},
+                       threads,
+                       machine};
   const Options text = {
       {"--prompt TEXT", kName, a.prompt,
        "Print its continuation as it is made, in place of --data"},
       {"--no-chat", kSwitch, a.no_chat, "That prompt does not go through the chat template"},
       {"--greedy", kSwitch, a.greedy, "Do not sample, even if the model does by default"}};
+  const Options speech = {
+      {"--language CODE", kName, a.language, "That is spoken (default: detected)"},
+      {"--task NAME", kName, a.task, "transcribe, or translate into English"},
+      {"--timestamps", kSwitch, a.timestamps, "Print each segment with its times"}};
   const Options verify = {package,
                           required(data("Samples")),
                           machine,
@@ -79,11 +82,11 @@ std::vector<Command> commands_for(Arguments& a, Context& context) {
   std::vector<Command> commands = {
       {"optimize", "Find the fastest version of a model that is still right", optimize_command,
        optimize + options_of(a.optimize) + fleet},
-      {"run", "Run a package on samples, or generate text with it", run_command,
+      {"run", "Run a package on samples, generate text or transcribe speech", run_command,
        run +
            grouped("Generating text (the defaults are the model's own)",
                    text + options_of(a.generate)) +
-           options_of(a.data_options)},
+           grouped("Transcribing speech", speech) + options_of(a.data_options)},
       {"verify", "Check a package's answers and speed on this machine", verify_command,
        verify + options_of(a.verify)},
       {"export", "Write a package's model for a stock runtime, or for Triton", export_command,

@@ -42,6 +42,9 @@ struct Arguments {
   std::optional<std::string> prompt;
   bool greedy = false;
   bool no_chat = false;
+  std::string language;
+  std::string task;
+  bool timestamps = false;
   fs::path cache;
   bool markdown = false;
   bool graph = false;
@@ -62,6 +65,9 @@ struct Arguments {
 
 // Prints its result, and returns the exit status.
 using Run = int(const Arguments& args, const Context& context);
+// The part of `run` for a package that transcribes speech.
+int run_recordings(const Arguments& args, const GenerateOptions& settings, const Context& context);
+
 Run optimize_command, run_command, verify_command, export_command, prune_command, quantize_command,
     bench_command, profile_command, cost_command, show_command, cache_command, doctor_command;
 

@@ -80,6 +80,7 @@ Diagnosis diagnose(const Host& host) {
        static_cast<bool>(host.import_model)},
       {"read_samples", "images, text and tables as samples", static_cast<bool>(host.read_samples)},
       {"open_tokenizer", "`burnish run --prompt`", static_cast<bool>(host.open_tokenizer)},
+      {"read_recordings", "`burnish run` on recordings", static_cast<bool>(host.read_recordings)},
       {"convert_onnx", "old opsets and local functions", static_cast<bool>(host.convert_onnx)},
       {"open_named", "the short names of `burnish bench`", static_cast<bool>(host.open_named)},
       {"write_openvino", "exports to OpenVINO's IR", static_cast<bool>(host.write_openvino)},

@@ -92,6 +92,19 @@ int run_prompts(const std::string& output, const Arguments& args, const Context&
 }  // namespace
 
 int run_command(const Arguments& args, const Context& context) {
+  const auto stored = package_at(args.package);
+  const bool makes_text = !args.output || args.output->extension() == ".jsonl";
+  if (stored && stored->manifest.has_feature(kSpeech) && makes_text && !args.prompt &&
+      std::holds_alternative<fs::path>(args.data)) {
+    if (args.output) check_output(*args.output, args);
+    return run_recordings(args, text_options(args).generate, context);
+  }
+  if (!args.language.empty() || !args.task.empty() || args.timestamps) {
+    throw InputError(
+        "--language, --task and --timestamps are for a package that transcribes speech.\nGive such "
+        "a "
+        "package and a recording as --data, or leave them out.");
+  }
   if (args.prompt) return run_prompt(*args.prompt, args, context);
   if (!std::holds_alternative<fs::path>(args.data) || !args.output) {
     throw InputError(

@@ -108,6 +108,12 @@ TensorMap complete_prompts(const Package::State& state, TensorMap inputs,
 
 void require_generation(const Package::State& state) {
   require_variants(state, "run");
+  if (state.folder.manifest.has_feature(kSpeech)) {
+    throw InputError(
+        "the package transcribes speech, and takes no prompt.\nUse transcribe(), or give the "
+        "command "
+        "a recording as --data.");
+  }
   if (state.generates) return;
   throw InputError(
       "the package was made from one call, and does not generate text.\nOptimize a causal or "

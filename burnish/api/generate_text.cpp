@@ -4,9 +4,10 @@
 
 #include "burnish/api/data.h"
 #include "burnish/api/job_resources.h"
+#include "burnish/api/workload.h"
 #include "burnish/base/atomic.h"
 #include "burnish/base/format.h"
-#include "burnish/generation/teacher_forcing.h"
+#include "burnish/workloads/prompts.h"
 
 namespace burnish {
 namespace {
@@ -38,34 +39,6 @@ std::vector<Continuation> continue_tokens(const Package& package,
   const Generating call = start_generating(package, padded_prompts(package, prompts, options),
                                            options, kUsualNewTokensOfText);
   return finish_decoding(*call.loop, options);
-}
-
-// The readers take a third input as the sign of a model that generates, and then use its template.
-Intake prompt_intake(const Package& package, const DataOptions& options, ScratchFolder& scratch) {
-  Intake intake = intake_of(package, options, scratch);
-  intake.inputs.clear();
-  for (const char* name : {kTokens, kMask, kContinuation})
-    intake.inputs.push_back({name, DType::i64, std::vector<Dim>(2)});
-  intake.settle = [inputs = intake.inputs](const std::shared_ptr<const Samples>& samples) {
-    const bool has_mask = samples->size() > 0 && samples->shapes(0).contains(kMask);
-    return std::vector(inputs.begin(), inputs.begin() + (has_mask ? 2 : 1));
-  };
-  return intake;
-}
-
-Tokens unpadded_prompt(const TensorMap& sample) {
-  Tokens tokens = sample.at(kTokens).to_ints();
-  if (!sample.contains(kMask)) return tokens;
-  const Tokens mask = sample.at(kMask).to_ints();
-  if (mask.size() != tokens.size()) {
-    throw InputError(strf("a prompt has {} tokens, and its mask {}.\nGive both one shape.",
-                          tokens.size(), mask.size()));
-  }
-  Tokens kept;
-  for (size_t i = 0; i < tokens.size(); ++i) {
-    if (mask[i] != 0) kept.push_back(tokens[i]);
-  }
-  return kept;
 }
 
 }  // namespace
@@ -105,19 +78,26 @@ size_t continue_to_file(const Package& package, const Data& data, const PromptOp
   GenerateOptions options = generate_options(package, given.generate);
   std::vector<std::string> notes;
   ScratchFolder scratch;
-  const Intake intake = prompt_intake(package, given.data_options, scratch);
+  const Package::State& state = package.state();
+  const std::optional<Generator> generator =
+      workload_of(state.folder.manifest, state.report)->generator();
+  if (!generator) throw InternalError("the package generates no text.");
+  std::vector<std::string> unheeded;  // on cuts, and the prompts are used whole
+  const Intake intake =
+      for_prompts(intake_of(package, given.data_options, scratch), *generator, false, unheeded);
   const Dataset dataset = open_dataset(data, intake, {}, host, notes);
+  const Prompts read(*generator, dataset.samples());
   for (const std::string& note : notes) warn(host, note);
   const bool has_tokenizer = host.open_tokenizer && intake.side_files.contains("tokenizer.json");
   const auto tokenizer = has_tokenizer ? host.open_tokenizer(intake.side_files) : nullptr;
 
-  const size_t rows = dataset.batch(batch ? batch : package.state().report.batch);
+  const size_t rows = dataset.batch(batch ? batch : state.report.batch);
   std::string lines;
   try {
     watch_for(host).each("Generating", (dataset.size() + rows - 1) / rows, [&](size_t round) {
       std::vector<Tokens> prompts;
       for (size_t i = round * rows; i < dataset.size() && prompts.size() < rows; ++i)
-        prompts.push_back(unpadded_prompt(dataset.feed({{i}})));
+        prompts.push_back(read.whole(i).tokens);
       const std::vector<Continuation> results = continue_tokens(package, prompts, options);
       for (size_t i = 0; i < results.size(); ++i) {
         const size_t row = i / (results.size() / prompts.size());

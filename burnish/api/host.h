@@ -61,7 +61,8 @@ struct Host {
       import_model;
   // What `burnish show` prints for a TensorFlow SavedModel.
   std::function<std::string(const std::filesystem::path& folder, bool json)> describe_saved_model;
-  // Reads images, text or a table. All options but the columns are in the side files too.
+  // Reads images, text, recordings or a table. All options but the columns are in the side files
+  // too.
   std::function<std::shared_ptr<const Samples>(
       const std::filesystem::path& path, const SideFiles& side_files,
       const std::vector<ValueInfo>& inputs, const DataOptions& options)>
@@ -92,6 +93,12 @@ struct Host {
   std::function<void(const FleetOrder&)> optimize_on_ray;
   // Turns text into tokens and back, as these files say. Not promised.
   std::function<std::shared_ptr<Tokenizer>(const SideFiles& side_files)> open_tokenizer;
+  // Hands over the features of a recording, or of each one in a folder, for a model whose window
+  // has those bands and frames. Not promised.
+  std::function<void(
+      const std::filesystem::path& path, const SideFiles& side_files, const Shape& window,
+      const std::function<void(const std::filesystem::path&, const Tensor&)>& receive)>
+      read_recordings;
 };
 
 }  // namespace burnish

@@ -4,6 +4,7 @@
 #include <ctime>
 #include <utility>
 
+#include "burnish/api/changed_words.h"
 #include "burnish/api/job_setup.h"
 #include "burnish/api/package.h"
 #include "burnish/base/format.h"
@@ -36,6 +37,7 @@ Package optimize_source(Source source, const Data& data, const OptimizeOptions& 
     job.watch.start_earlier(opening_seconds);
     job.watch.postpone_limit(-packaging_seconds(job));
     Result result = search(job);
+    note_changed_words(job, source.side_files, host, result);
     result.notes.insert(result.notes.begin(), source.notes.begin(), source.notes.end());
     if (result.max_latency && !meets_limit(result, result.candidates[result.winner])) {
       warn(host, strf("no version was shown to meet the latency limit of {:g} ms.",

@@ -1,3 +1,4 @@
+#include "burnish/api/changed_words.h"
 #include "burnish/api/check_variants.h"
 #include "burnish/api/data.h"
 #include "burnish/api/job_resources.h"
@@ -111,6 +112,7 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
   Recheck check;
   try {
     check = recheck(job, candidates, given.min_speedup);
+    note_changed_words(job, intake.side_files, host, check.result);
   } catch (const Stopped&) {
     check.result = result_for(job);
     check.failures = {"it was interrupted"};

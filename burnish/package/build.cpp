@@ -8,6 +8,7 @@
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
 #include "burnish/runtime/text_sessions.h"
+#include "burnish/workloads/speech.h"
 
 namespace burnish {
 namespace {
@@ -144,6 +145,8 @@ std::optional<Probe> record_probe(const Result& result, const Variant& variant,
 PackageFolder write_package(Result& result, const fs::path& folder, const BuildOptions& options) {
   Manifest manifest;
   if (result.new_tokens > 0) manifest.features.emplace_back(kGeneration);
+  if (result.new_tokens > 0 && result.inputs.front().name == kFeatures)
+    manifest.features.emplace_back(kSpeech);
   if (result.inexact_export) manifest.features.emplace_back(kInexact);
   Store store(folder, manifest);
   auto& variants = manifest.components.emplace_back(component_of(result, options, store)).variants;

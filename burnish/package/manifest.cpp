@@ -68,7 +68,7 @@ void list_fields(const Fields& field, Machine& machine) {
 namespace {
 
 // What `requires` may name. Format 1 as it was first written needs nothing.
-constexpr std::array kKnownFeatures = {kGeneration, kInexact};
+constexpr std::array kKnownFeatures = {kGeneration, kSpeech, kInexact};
 
 constexpr int kDeepestNesting = 64;
 constexpr int64_t kLargestProbe = int64_t{1} << 30;  // elements of one input

@@ -24,6 +24,8 @@ inline constexpr std::string_view kManifestName = "manifest.json";
 inline constexpr std::string_view kReportName = "report.html";
 // The feature of a package whose variants are a text model's graphs.
 inline constexpr std::string_view kGeneration = "generation";
+// That of one whose encoder reads sound.
+inline constexpr std::string_view kSpeech = "speech";
 // That of a package whose every variant rounds differently from the source, beyond the tolerance.
 inline constexpr std::string_view kInexact = "inexact";
 

@@ -31,6 +31,17 @@ using Batch = std::span<Text* const>;
 
 // A causal model continues from the end, so its padding comes first.
 TensorMap decoder_inputs(const Generator& generator, Batch texts, size_t length) {
+  TensorMap inputs;
+  if (generator.start) {
+    inputs[kDecoderTokens] =
+        Tensor::of({std::ssize(texts), 1}, std::vector(texts.size(), *generator.start));
+  }
+  if (generator.speech) {
+    std::vector<Tensor> windows;
+    for (const Text* text : texts) windows.push_back(text->prompt.features);
+    inputs[kFeatures] = stack(windows);
+    return inputs;
+  }
   std::vector<int64_t> tokens(texts.size() * length, generator.pad);
   std::vector<int64_t> mask(tokens.size());
   for (size_t row = 0; row < texts.size(); ++row) {
@@ -40,9 +51,8 @@ TensorMap decoder_inputs(const Generator& generator, Batch texts, size_t length)
     std::fill_n(mask.data() + first, own.size(), 1);
   }
   const Shape shape = {std::ssize(texts), static_cast<int64_t>(length)};
-  TensorMap inputs = {{kTokens, Tensor::of(shape, tokens)}, {kMask, Tensor::of(shape, mask)}};
-  if (generator.start)
-    inputs[kDecoderTokens] = Tensor::of({shape[0], 1}, std::vector(texts.size(), *generator.start));
+  inputs[kTokens] = Tensor::of(shape, tokens);
+  inputs[kMask] = Tensor::of(shape, mask);
   return inputs;
 }
 
@@ -64,6 +74,8 @@ bool add_token(const Generator& generator, std::span<const float> logits, Text& 
   const std::vector<int64_t>& given = text.prompt.continuation;
   text.following.push_back(given.empty() ? draw_from_softmax(logits, *top, random)
                                          : given[text.following.size()]);
+  if (generator.speech && text.following.back() == kDetectedLanguage)
+    text.following.back() = likeliest_language(*generator.speech, logits);
   if (!given.empty()) return text.following.size() < given.size();
   return std::ranges::count(generator.ends, text.following.back()) == 0;
 }
@@ -95,12 +107,21 @@ void continue_batch(const Generator& generator, Decoder& decoder, Batch batch, s
 std::vector<Batch> batches_of(const std::vector<Text*>& by_length, size_t length) {
   std::vector<Batch> batches;
   for (size_t end = by_length.size(); end > 0;) {
-    const size_t fitting = kMostPositions / (by_length[end - 1]->prompt.tokens.size() + length);
+    const size_t fitting = kMostPositions / (by_length[end - 1]->prompt.size() + length);
     const size_t rows = std::min({std::max<size_t>(fitting, 1), kMostRows, end});
     end -= rows;
     batches.push_back(Batch(by_length).subspan(end, rows));
   }
   return batches;
+}
+
+// A timed call has as many tokens as a sample has room for, which a transcript that repeats itself
+// should not set.
+size_t usual_length(const std::vector<Text>& texts) {
+  std::vector<size_t> lengths;
+  for (const Text& text : texts) lengths.push_back(text.following.size());
+  std::ranges::sort(lengths);
+  return lengths[9 * lengths.size() / 10];
 }
 
 Dataset scored_samples(const Generator& generator, std::vector<Text>& texts, size_t length) {
@@ -148,7 +169,8 @@ Continued continue_prompts(const Generator& generator, Decoder& reference, const
              excuse(failure)));
   }
   const auto is_drawn = [](const Text& text) { return text.prompt.continuation.empty(); };
-  return {scored_samples(generator, texts, length), std::ranges::all_of(texts, is_drawn)};
+  return {scored_samples(generator, texts, generator.speech ? usual_length(texts) : length),
+          std::ranges::all_of(texts, is_drawn)};
 }
 
 }  // namespace burnish

@@ -21,9 +21,24 @@ void read_call(const Json& call, Generator& generator) {
   generator.pad = word_or(options.pad_token_id, 0);
   if (config.at("is_encoder_decoder").get<bool>())
     generator.start = word_or(options.decoder_start_token_id, word_or(options.bos_token_id, 0));
+  if (generator.inputs.front().name != kFeatures) return;
+  const Shape window = generator.window();
+  if (window.size() != 2 || window[0] < 1 || window[1] < 1 || !generator.encodes()) {
+    throw Unsupported(strf("the model reads '{}' as {}, and not a window of a fixed size.",
+                           kFeatures, describe(generator.inputs.front())));
+  }
+  generator.speech = read_speech(call, generator.words);
 }
 
 }  // namespace
+
+Shape Generator::window() const {
+  Shape sizes;
+  for (const Dim& dim : inputs.front().shape.value_or(std::vector<Dim>()))
+    sizes.push_back(dim.size);
+  if (!sizes.empty()) sizes.erase(sizes.begin());
+  return sizes;
+}
 
 Generator generator_for(Generation generation, const std::vector<ValueInfo>& outputs,
                         const std::string& call) {

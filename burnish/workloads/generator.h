@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "burnish/runtime/framework.h"
+#include "burnish/workloads/speech.h"
 
 namespace burnish {
 
@@ -25,8 +26,11 @@ struct Generator : Generation {
   std::optional<int64_t> start;  // the first token of an encoder-decoder's answer
   int64_t positions = INT32_MAX;
   int64_t attention_window = 0;  // zero if a token may look back any distance
+  std::optional<Speech> speech;  // if its first input is kFeatures
 
   bool encodes() const { return start.has_value(); }
+  // The sizes of its first input but the batch. For speech, these are the bands and the frames.
+  Shape window() const;
 };
 
 // Throws InputError if these are no text model's.

@@ -13,9 +13,16 @@ namespace burnish {
 struct Prompt {
   std::vector<int64_t> tokens;        // without padding
   std::vector<int64_t> continuation;  // empty if the user gave none
+  Tensor features;                    // of a recording, in place of tokens
+
+  // The positions that the model reads it in.
+  size_t size() const;
 };
 
-// The arrays that a reader of text makes. A sample needs only the first.
+// In a recording's continuation, it stands for the language that the reference detects.
+inline constexpr int64_t kDetectedLanguage = -2;
+
+// The arrays that a reader makes. A sample needs only the first.
 std::vector<ValueInfo> prompt_arrays(const Generator& generator);
 // The names of those that a sample may have besides.
 std::vector<std::string> optional_prompt_arrays(const Generator& generator);
@@ -29,6 +36,9 @@ class Prompts {
   // Throws InputError unless each sample is a prompt in the model's words.
   Prompts(const Generator& generator, std::shared_ptr<const Samples> samples);
 
+  // As the user gave it.
+  Prompt whole(size_t index) const;
+  // Cut to fit. A transcript gains the tokens that open and end an answer.
   Prompt get(size_t index) const;
   // The most tokens that a continuation is scored on.
   size_t length() const { return length_; }
@@ -38,8 +48,6 @@ class Prompts {
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:
-  Prompt whole(size_t index) const;
-
   const Generator& generator_;
   std::shared_ptr<const Samples> samples_;
   std::string follows_;  // the array of continuations, if there is one

@@ -48,7 +48,7 @@ std::vector<Phase> text_phases(const Generator& generator, const Graphs& graphs,
       fixed_shape(fixed_inputs({generator.inputs.front()}, shapes, batch).inputs.front())
           .value_or(Shape());
   const int64_t length = prompt.at(1);
-  if (element_count(prompt) == 0 || length >= generator.positions) {
+  if (element_count(prompt) == 0 || (!generator.speech && length >= generator.positions)) {
     throw InputError(
         strf("the prompt has the shape {}.\nGive at least one token, and fewer than {}.",
              to_string(prompt), generator.positions));

@@ -3,6 +3,8 @@
 #include <chrono>
 
 #include "burnish/api/generate_text.h"
+#include "burnish/api/transcribe.h"
+#include "burnish/base/format.h"
 #include "burnish/generation/plan.h"
 #include "burnish/runtime/feed.h"
 #include "burnish/runtime/generation_config.h"
@@ -137,6 +139,27 @@ class PythonDecoder final : public Decoder {
   Held twin_;
 };
 
+std::string transcribe_arrays(const Package& package, const nb::dict& arrays,
+                              const std::string& language, const std::string& task, bool timestamps,
+                              const std::string& arguments, nb::object twin) {
+  const Json given = Json::parse(arguments);
+  for (const auto& item : given.items()) {
+    if (!is_speech_setting(item.key())) continue;
+    throw InputError(
+        strf("transcribe does not take {}.\nGive language, task or timestamps.", item.key()));
+  }
+  const auto check_signals = [] {
+    const nb::gil_scoped_acquire acquired;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  };
+  const TranscribeOptions options{
+      transcribing_options(read_generation_config(package.state().call.json, given)), language,
+      task, timestamps, check_signals};
+  const Tensor features = to_tensors(arrays).at("features");
+  PythonTokenizer tokenizer(std::move(twin));
+  return without_gil([&] { return transcribe(package, features, options, tokenizer).dump(); });
+}
+
 }  // namespace
 
 std::shared_ptr<Tokenizer> to_tokenizer(nb::object tokenizer) {
@@ -165,6 +188,9 @@ void bind_generation(nb::module_& module) {
   });
   module.def("start_loop", start_loop, nb::arg("package"), nb::arg("prompts"), nb::arg("arguments"),
              nb::arg("is_text"), nb::arg("full_logits"), nb::arg("exponentials").none());
+  module.def("transcribe", transcribe_arrays);
+  module.def("sound_window",
+             [](const Package& package) { return transcriber_of(package, {}).window(); });
   module.def("side_files", [](const Package& package) { return package.state().side_files; });
 }
 

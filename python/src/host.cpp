@@ -88,6 +88,17 @@ std::shared_ptr<Tokenizer> open_tokenizer(const SideFiles& side_files) {
                       [&](const nb::object& service) { return to_tokenizer(service(side_files)); });
 }
 
+void read_recordings(const fs::path& path, const SideFiles& side_files, const Shape& window,
+                     const std::function<void(const fs::path&, const Tensor&)>& receive) {
+  with_service("burnish._readers.recordings", "whole_recordings", [&](const nb::object& service) {
+    for (const nb::handle recording : service(path, side_files, window)) {
+      const auto file = nb::cast<fs::path>(recording[0]);
+      const Tensor features = to_tensors(nb::cast<nb::dict>(recording[1])).at("features");
+      without_gil([&] { receive(file, features); });
+    }
+  });
+}
+
 void warn(const std::string& message) {
   with_service("burnish._errors", "warn",
                [&](const nb::object& service) { service(to_str(message)); });
@@ -106,6 +117,7 @@ Host python_host() {
   host.write_openvino = write_openvino;
   host.optimize_on_ray = optimize_on_ray;
   host.open_tokenizer = open_tokenizer;
+  host.read_recordings = read_recordings;
   host.libraries = with_service("burnish._libraries", "find", [](const nb::object& service) {
     return nb::cast<decltype(Host::libraries)>(service());
   });

@@ -12,6 +12,7 @@
 #include "burnish/report/page/templates.h"
 #include "burnish/report/printable.h"
 #include "burnish/runtime/guards.h"
+#include "burnish/workloads/speech.h"
 
 namespace burnish::page {
 namespace {
@@ -130,6 +131,11 @@ Json snippet_section(const Report& report, const std::string& model_file) {
   const std::string title = "Run it without Burnish";
   if (report.shipped.empty() || model_file.empty()) {
     return section("snippet", title, {footnote("No model file comes with this report.")});
+  }
+  if (report.new_tokens > 0 && std::ranges::count(report.inputs, kFeatures, &ValueInfo::name) > 0) {
+    return section("snippet", "Transcribe with it",
+                   {paragraph("From the package's folder, without transformers or PyTorch:"),
+                    code_block(render("transcribe.py.inc", {}))});
   }
   if (report.new_tokens > 0) {
     return section(

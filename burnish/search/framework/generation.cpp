@@ -13,6 +13,9 @@ namespace {
 
 constexpr double kLeastPrompts = 128;
 constexpr double kSecondsPerPrompt = 5;
+// A recording costs a run of a large encoder. With these, 36 are held out, where a bound needs 24.
+constexpr double kLeastRecordings = 48;
+constexpr double kSecondsPerRecording = 15;
 constexpr size_t kFirstTokenRounds = 9;
 
 Continued continued_by_source(const Job& job, const std::vector<size_t>& prompts) {
@@ -31,7 +34,10 @@ Continued continued_by_source(const Job& job, const std::vector<size_t>& prompts
 std::vector<size_t> affordable_prompts(const Job& job) {
   std::vector<size_t> prompts(job.data.size());
   std::iota(prompts.begin(), prompts.end(), 0);
-  const double most = std::max(kLeastPrompts, job.options.time_limit / kSecondsPerPrompt);
+  const double limit = job.options.time_limit;
+  const double most = job.generation()->speech
+                          ? std::max(kLeastRecordings, limit / kSecondsPerRecording)
+                          : std::max(kLeastPrompts, limit / kSecondsPerPrompt);
   if (static_cast<double>(prompts.size()) <= most) return prompts;
   Random(job.options.seed).shuffle(prompts);
   prompts.resize(static_cast<size_t>(most));
@@ -55,7 +61,7 @@ void describe_prompts(const Job& job, const std::vector<size_t>& prompts, size_t
   }
   if (prompts.size() == count || job.random_inputs) return;
   result.notes.push_back(
-      strf("{} of the {} prompts were used, to fit the time limit.", prompts.size(), count));
+      strf("{} of the {} samples were used, to fit the time limit.", prompts.size(), count));
 }
 
 }  // namespace

@@ -36,7 +36,8 @@ Call lengthened(const Dataset& data, size_t sample, int64_t length) {
   const auto shapes = data.shapes(call);
   const int64_t scored = shapes.at(kContinuation).at(1);
   const bool encodes = shapes.contains(kDecoderTokens);
-  call.resized[kTokens] = call.resized[kMask] = {1, encodes ? length : length - scored};
+  if (shapes.contains(kTokens))
+    call.resized[kTokens] = call.resized[kMask] = {1, encodes ? length : length - scored};
   if (encodes) call.resized[kDecoderTokens] = {1, std::min(length, kLongAnswerTokens) - scored};
   return call;
 }
@@ -135,7 +136,8 @@ TensorMap LongText::drawn_text() const {
 }
 
 bool LongText::passes(Id id) {
-  if (length_ == 0) return true;
+  // No window of sound is longer than the samples' are.
+  if (length_ == 0 || trials_.job().generation()->speech) return true;
   TensorMap outputs;
   const bool ran = trials_.attempt(id, [&] {
     const auto run = [&](Session& session) {

@@ -66,8 +66,9 @@ std::vector<std::shared_ptr<Study>> studies_of(Trials& trials, const Export& exp
     return feed;
   };
   const auto encoding = [prompt](size_t i) {
-    const TensorMap call = prompt(i);
-    return TensorMap{{kTokens, call.at(kTokens)}, {kMask, call.at(kMask)}};
+    TensorMap call = prompts_of(prompt(i));
+    call.erase(kDecoderTokens);
+    return call;
   };
   std::vector studies = {study(exported.model, {kStepCalls, step})};
   if (graphs.encoder) studies.push_back(study(exported.encoder, {samples.size(), encoding}));

@@ -74,6 +74,9 @@ class Tokenizer:
         tokens: list[int] = self._tokenizer.encode(prompt, add_special_tokens=not template).ids
         return tokens
 
+    def bare_tokens(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
     def spell(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(tokens, skip_special_tokens=False))
 

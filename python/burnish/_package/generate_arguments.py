@@ -22,7 +22,7 @@ _NOT_TAKEN = (
 _OF_SAMPLING = ("temperature", "top_k", "top_p", "min_p")
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """As JSON can hold it. What it cannot becomes a string, which no setting of the loop takes."""
 
     def listed(part: Any) -> Any:
@@ -77,7 +77,7 @@ class Arguments:
         self._keywords = rest
         # The tokenizer serves only settings that the loop lacks.
         settings = self._configured() | {n: v for n, v in rest.items() if n != "tokenizer"}
-        self._settings = {name: _plain(value) for name, value in settings.items()}
+        self._settings = {name: plain(value) for name, value in settings.items()}
 
         self.lacking = _core.lacking_settings(core, json.dumps(self._settings))
         """What only transformers' loop can do."""

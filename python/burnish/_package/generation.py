@@ -32,6 +32,8 @@ def call_of(module: Any) -> dict[str, Any]:
     for name in ("vocab_size", "max_position_embeddings"):
         if getattr(text, name, None):
             config[name] = getattr(text, name)
+    if positions := getattr(text, "max_target_positions", None):
+        config["max_position_embeddings"] = positions
     windows = [size for name in _WINDOWS if isinstance(size := getattr(text, name, None), int)]
     settings = json.loads(module.generation_config.to_json_string(ignore_metadata=True))
     for name in ("cache_implementation", "compile_config", "transformers_version", "use_cache"):

@@ -13,6 +13,7 @@ from burnish._base.tensor_info import TensorInfo, tensor_infos
 from burnish._errors import InputError, Unsupported, warn
 from burnish._package.call import DROP_INS
 from burnish._package.generation import Generator
+from burnish._package.transcription import Transcriber
 from burnish._samples.data import StrPath, is_path
 
 
@@ -33,6 +34,7 @@ class Package:
         self._input_names = [info.name for info in self._inputs]
         self._call = json.loads(core.call())
         self._generator = Generator(core, self._call)
+        self._transcriber = Transcriber(core)
         self._process = os.getpid()
         self._serve_with(core.take_live())
 
@@ -91,7 +93,7 @@ class Package:
         if self._call["kind"] == "generate":
             raise InputError(
                 "the package generates text, and is not called as a module.\n"
-                "Use generate(), or run() for the next token's logits."
+                "Use generate() or transcribe(), or run() for the next token's logits."
             )
         if self._call["kind"] != "named":
             raise Unsupported(
@@ -130,6 +132,29 @@ class Package:
                 "Optimize a causal or encoder-decoder model of transformers, and name no metric."
             )
         return self._generator(args, kwargs)
+
+    def transcribe(
+        self,
+        recording: Any,
+        *,
+        language: str | None = None,
+        task: str | None = None,
+        sampling_rate: float | None = None,
+        timestamps: bool = False,
+        **settings: Any,
+    ) -> Any:
+        """The text of a recording of any length.
+
+        Args:
+            recording: The path of a WAV, FLAC, MP3 or Ogg file, or the sound as an array.
+            language: Its code or name, such as "de". By default it is detected.
+            task: "transcribe", or "translate" for English.
+            sampling_rate: Of an array, if it is not at the model's rate.
+            timestamps: Give a dict of the `text`, the `language` and the timed `segments`.
+            settings: As for `generate`, such as `num_beams`.
+        """
+        record = self._transcriber(recording, sampling_rate, (language, task, timestamps), settings)
+        return record if timestamps else record["text"]
 
     def save(self, folder: StrPath) -> Path:
         """Write a folder. It replaces a package or an empty folder, and nothing else.

@@ -1,4 +1,4 @@
-"""Images, text and tables as samples."""
+"""Images, text, recordings and tables as samples."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,6 +21,10 @@ def read_samples(
 ) -> _core.Samples:
     """The samples in a folder or a file. Columns that are not named are found."""
     infos, findings = tensor_infos(inputs), Findings()
+    if [info.name for info in infos] == ["input_features", "transcript"]:
+        from burnish._readers.recordings import read_recordings
+
+        return findings.attach(read_recordings(path, side_files, infos, findings))
     file = None if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES else open_file(path)
     # Each kind imports only the libraries that it needs.
     if file and not file.kind.startswith("image/"):

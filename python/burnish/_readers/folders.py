@@ -1,4 +1,4 @@
-"""The image files under a folder, and the class that each one's place gives it."""
+"""The files under a folder, and the class that each image's place gives it."""
 
 import os
 import re
@@ -26,7 +26,7 @@ def find_images(folder: Path, classes: Classes | None) -> tuple[Path, list[str]]
     root = folder
     while inner := _inner_folder(root, classes):
         root = inner
-    if files := list(_walk(root)):
+    if files := list(files_under(root, IMAGE_SUFFIXES)):
         return root, files
     names = [entry.name for entry in _entries(folder)]
     raise InputError(
@@ -86,14 +86,16 @@ def _is_image(entry: os.DirEntry[str]) -> bool:
     return entry.name.lower().endswith(IMAGE_SUFFIXES) and not _is_folder(entry)
 
 
-def _walk(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -> Iterator[str]:
+def files_under(
+    folder: Path, suffixes: tuple[str, ...], prefix: str = "", above: tuple[Path, ...] = ()
+) -> Iterator[str]:
     real = folder.resolve()
     if any(place.is_relative_to(real) for place in above):
         return
     for entry in _entries(folder):
         if _is_folder(entry):
-            yield from _walk(Path(entry), f"{prefix}{entry.name}/", (*above, real))
-        elif _is_image(entry):
+            yield from files_under(Path(entry), suffixes, f"{prefix}{entry.name}/", (*above, real))
+        elif entry.name.lower().endswith(suffixes):
             yield prefix + entry.name
 
 
@@ -108,7 +110,11 @@ def _inner_folder(root: Path, classes: Classes | None) -> Path | None:
     if any(map(_is_image, entries)):
         return None
     above = (root.resolve(),)
-    names = [e.name for e in entries if _is_folder(e) and any(_walk(Path(e), above=above))]
+    names = [
+        e.name
+        for e in entries
+        if _is_folder(e) and any(files_under(Path(e), IMAGE_SUFFIXES, above=above))
+    ]
     if not names or (classes and all(map(classes.named, names))):
         return None
     if all(_split_rank(name) is not None for name in names):

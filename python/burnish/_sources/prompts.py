@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from burnish import _core
-from burnish._base.arrays import Arrays, is_array, to_arrays
+from burnish._base.arrays import UNNAMED, Arrays, is_array, to_arrays
 from burnish._errors import InputError
 from burnish._hub.chat import is_conversation
 from burnish._samples.data import Spooled
@@ -45,4 +45,4 @@ def _batches(items: Iterable[Any]) -> Iterator[Arrays]:
                 f"item {number} of the data is of type {type(batch).__name__}.\n"
                 "Give texts, or batches as a tokenizer returns them."
             )
-        yield to_arrays(batch if isinstance(batch, Mapping) else {"input_ids": batch})
+        yield to_arrays(batch if isinstance(batch, Mapping) else {UNNAMED: batch})

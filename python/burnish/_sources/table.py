@@ -30,11 +30,21 @@ def _is_tensorflow(model: object) -> bool:
     )
 
 
+def _hears(model: Any) -> bool:
+    """Whether a model of transformers answers a window of sound, and can time its answer."""
+    return (
+        model.main_input_name == "input_features"
+        and all(hasattr(model.config, name) for name in ("num_mel_bins", "max_source_positions"))
+        and getattr(model.generation_config, "no_timestamps_token_id", None) is not None
+    )
+
+
 def generates_text(model: Any) -> bool:
     if "transformers" not in sys.modules or not is_a(model, "torch", "nn", "Module"):
         return False
     can_generate = getattr(model, "can_generate", bool)
-    return bool(can_generate()) and getattr(model, "main_input_name", "") == "input_ids"
+    reads = getattr(model, "main_input_name", "") if can_generate() else ""
+    return reads == "input_ids" or (bool(reads) and _hears(model))
 
 
 def with_tokenizer(options: dict[str, object], source: Any, data: object) -> dict[str, object]:

@@ -66,7 +66,7 @@ Generator summing_model(int64_t positions = 1000) {
 
 Continued continued(const Generator& model, const std::vector<Prompt>& prompts) {
   const auto spool = std::make_shared<Spool>();
-  for (const auto& [tokens, following] : prompts) {
+  for (const auto& [tokens, following, features] : prompts) {
     const Row given = following.empty() ? Row{-1} : following;
     spool->append({{kTokens, Tensor::of({std::ssize(tokens)}, tokens)},
                    {kContinuation, Tensor::of({std::ssize(given)}, given)}});

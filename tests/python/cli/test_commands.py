@@ -82,7 +82,7 @@ def test_doctor(cli):
     assert diagnosis["ready"]
     assert diagnosis["hardware"]["cores"] >= 1
     services = ["download", "import_model", "read_samples", "convert_onnx", "open_named"]
-    services += ["write_openvino", "optimize_on_ray", "open_tokenizer"]
+    services += ["write_openvino", "optimize_on_ray", "open_tokenizer", "read_recordings"]
     assert diagnosis["services"] == dict.fromkeys(services, True)
     assert diagnosis["notices"] == []
     text = cli("doctor", env={"BURNISH_MAX_ISA": "plain"}).expect(0).out

@@ -26,6 +26,8 @@ from burnish._sources.torch.adapter import open_module
 from burnish._sources.torch.quiet import quietly
 from burnish._sources.torch.tokenizer import has_vocabulary, save_tokenizer, token_inputs
 
+_PROMPTS = ("input_ids", "input_features")
+
 
 def _source(
     module: torch.nn.Module, name: str, inputs: list[ValueInfo] | None = None
@@ -91,12 +93,15 @@ def _open_transformers(
         )
     kind = getattr(transformers, architecture)
     reads = getattr(kind, "main_input_name", "input_ids")
-    if config.get("is_encoder_decoder") and "Generation" in architecture and reads != "input_ids":
+    answers = config.get("is_encoder_decoder") and "Generation" in architecture
+    module = load_whole(kind, store) if not answers or reads in _PROMPTS else None
+    if answers and not generates_text(module):
         raise Unsupported(
-            f"{store.name} generates text from {reads}, and Burnish only from text.\n"
-            "Optimize its parts from Python, with burnish.wrap."
+            f"{store.name} generates text from {reads}. Burnish does so from text, and from sound "
+            "if the generation config has no_timestamps_token_id, as Whisper's does.\n"
+            "Give it such a config, or optimize its parts from Python, with burnish.wrap."
         )
-    return transformers_model(load_whole(kind, store), store, config, side_files, folder)
+    return transformers_model(module, store, config, side_files, folder)
 
 
 class _OnlyGenerates:
@@ -140,6 +145,8 @@ def transformers_model(
         elif config.get("type_vocab_size", 0) > 1:
             given.append("token_type_ids")
         inputs = token_inputs(given, Parameters.of(module).named)
+    elif generates_text(module) and (tokenizer := _own_tokenizer(store)) is not None:
+        side_files |= save_tokenizer(tokenizer, folder)
     elif module.main_input_name == "pixel_values":
         # The preprocessor's size may differ from the one in the model's own settings.
         inputs = [("pixel_values", "f32", (BATCH, config.get("num_channels", 3), None, None))]

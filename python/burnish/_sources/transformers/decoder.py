@@ -15,28 +15,27 @@ class SourceDecoder:
 
     def __init__(self, graphs: Graphs) -> None:
         self._graphs = graphs
-        self._mask = torch.ones(0, 0)
-        self._cross: list[Tensor] = []
+        self._given: list[Tensor] = []  # any mask, and any encoder's outputs
         self._past: list[Tensor] = []
 
     def _step(self, tokens: Tensor) -> Array:
-        logits, *self._past = self._graphs.step(tokens, self._mask, *self._cross, *self._past)
+        logits, *self._past = self._graphs.step(tokens, *self._given, *self._past)
         return np.ascontiguousarray(logits.numpy())
 
     def begin(self, prompts: Arrays) -> Array:
         tensors = {name: torch.tensor(array) for name, array in prompts.items()}
-        tokens, self._mask, self._past = tensors["input_ids"], tensors["attention_mask"], []
+        self._given = [tensors["attention_mask"]] if self._graphs.step.masks else []
+        self._past = []
         with as_runtime_failure(), quietly(), true_float32():
             if encoder := self._graphs.encoder:
-                self._cross = list(encoder(tokens, self._mask))
-            return self._step(tensors.get("decoder_input_ids", tokens))
+                self._given += encoder(*(tensors[name] for name in encoder.names))
+            return self._step(tensors["decoder_input_ids" if encoder else "input_ids"])
 
     def advance(self, parents: list[int], tokens: list[int]) -> Array:
         with as_runtime_failure(), quietly(), true_float32():
-            if parents != list(range(len(self._mask))):
-                self._mask = self._mask[parents]
-                self._cross = [tensor[parents] for tensor in self._cross]
+            if parents != list(range(len(self._past[0]))):
+                self._given = [tensor[parents] for tensor in self._given]
                 self._past = [tensor[parents] for tensor in self._past]
             if not self._graphs.encoder:
-                self._mask = torch.nn.functional.pad(self._mask, (0, 1), value=1)
+                self._given = [torch.nn.functional.pad(self._given[0], (0, 1), value=1)]
             return self._step(torch.tensor(tokens)[:, None])

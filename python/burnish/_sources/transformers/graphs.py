@@ -55,36 +55,52 @@ class _Part(torch.nn.Module):
         return logits
 
 
+def window_of(model: Any) -> tuple[int, int] | None:
+    """The bands and the frames of a model that reads sound. Two frames make a position."""
+    if model.main_input_name == "input_ids":
+        return None
+    return model.config.num_mel_bins, 2 * model.config.max_source_positions
+
+
 class Encoder(_Part):
     """Gives the keys and values that each layer of the decoder attends to."""
 
-    def forward(self, tokens: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+    def __init__(self, model: Any, names: Sequence[str]) -> None:
+        super().__init__(model)
+        self.names = names
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
-        self.logits(cache, input_ids=tokens, attention_mask=mask, decoder_input_ids=tokens[:, :1])
+        start = torch.zeros(inputs[0].shape[0], 1).long()
+        self.logits(cache, **dict(zip(self.names, inputs, strict=True)), decoder_input_ids=start)
         return tuple(_tensors_of(cache.cross_attention_cache))
 
 
 class Step(_Part):
-    """From new tokens, the mask, any encoder's outputs and the cache: logits and the new cache."""
+    """From new tokens, any mask, any encoder's outputs and the cache: logits and the new cache."""
 
     def __init__(self, model: Any, cross: int = 0, width: int = 0) -> None:
         super().__init__(model)
+        self.masks = window_of(model) is None
         self.cross = cross
         self.width = width
 
-    def forward(self, tokens: Tensor, mask: Tensor, *cached: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        tokens, *cached = inputs
+        masks = {"attention_mask": cached.pop(0)} if self.masks else {}
         past = _cache_of(cached[self.cross :])
         if not self.cross:
-            positions = positions_for(self.model, mask, cached[0].shape[2] if cached else 0)
-            logits = self.logits(past, input_ids=tokens, attention_mask=mask, **positions)
+            positions = positions_for(self.model, inputs[1], cached[0].shape[2] if cached else 0)
+            logits = self.logits(past, input_ids=tokens, **masks, **positions)
             return logits, *_tensors_of(past)
         # With the keys and values at hand, only the shape of the encoder's states is read.
-        states: Any = torch.zeros(self.width).expand(*mask.shape, -1)
+        encoded = inputs[1].shape if self.masks else cached[0].shape[::2]
+        states: Any = torch.zeros(self.width).expand(*encoded, -1)
         logits = self.logits(
             EncoderDecoderCache(past, _cache_of(cached[: self.cross])),
             decoder_input_ids=tokens,
-            attention_mask=mask,
             encoder_outputs=BaseModelOutput(last_hidden_state=states),
+            **masks,
         )
         return logits, *_tensors_of(past)
 
@@ -102,9 +118,13 @@ def _plain_attention(model: Any) -> Iterator[None]:
 
 def _write(part: _Part, inputs: dict[str, Tensor], outputs: list[str], path: Path) -> Path:
     dynamic = torch.export.Dim.DYNAMIC
-    tokens, mask, *cached = ({0: dynamic, t.ndim // 2: dynamic} for t in inputs.values())
-    shapes = (tokens, mask, tuple(cached)) if cached else (tokens, mask)
-    exported = torch.export.export(part, tuple(inputs.values()), dynamic_shapes=shapes)
+    # A window of sound has one length, and so has all that comes of it.
+    fixed = ("input_features", "cross.") if window_of(part.model) else ()
+    shapes = tuple(
+        {0: dynamic} if name.startswith(fixed) else {0: dynamic, tensor.ndim // 2: dynamic}
+        for name, tensor in inputs.items()
+    )
+    exported = torch.export.export(part, tuple(inputs.values()), dynamic_shapes=(shapes,))
     write_program(exported, path, list(inputs), outputs)
     return path
 
@@ -114,18 +134,22 @@ class Graphs:
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self.encoder = Encoder(model) if model.config.is_encoder_decoder else None
-        self.step = Step(model)
         # No two sizes are alike, or the exporter would take them for one.
         self._prompt = {name: torch.ones(2, 7).long() for name in ("input_ids", "attention_mask")}
+        if window := window_of(model):
+            self._prompt = {"input_features": torch.zeros(2, *window)}
+        self._mask = {name: own for name, own in self._prompt.items() if name == "attention_mask"}
+        encodes = model.config.is_encoder_decoder
+        self.encoder = Encoder(model, list(self._prompt)) if encodes else None
+        self.step = Step(model)
         with quietly(), true_float32():
             cross = self.encoder(*self._prompt.values()) if self.encoder else ()
             if self.encoder:
                 width = model.get_encoder()(**self._prompt)[0].shape[-1]
                 self.step = Step(model, len(cross), width)
             known = torch.ones(2, 4).long()
-            mask = self._prompt["attention_mask"] if self.encoder else known
-            logits, *past = self.step(known, mask, *cross)
+            mask = self._mask.values() if self.encoder else [known]
+            logits, *past = self.step(known, *mask, *cross)
         self.words: int = logits.shape[-1]
         self._cross = {f"cross.{i}": tensor.contiguous() for i, tensor in enumerate(cross)}
         self._past = {f"past.{i}": tensor.contiguous() for i, tensor in enumerate(past)}
@@ -133,7 +157,7 @@ class Graphs:
     def write(self, folder: Path) -> Export:
         inputs = {
             "decoder_input_ids" if self.encoder else "input_ids": torch.ones(2, 3).long(),
-            "attention_mask": self._prompt["attention_mask"],
+            **self._mask,
             **self._cross,
             **self._past,
         }

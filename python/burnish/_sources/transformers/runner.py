@@ -2,7 +2,7 @@
 
 import inspect
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from burnish._base.framework import Lap, Runner
 from burnish._sources.failures import as_runtime_failure
 from burnish._sources.torch import devices
 from burnish._sources.torch.quiet import quietly
-from burnish._sources.transformers.graphs import positions_for
+from burnish._sources.transformers.graphs import positions_for, window_of
 
 # The choices come from a cached pass in another batch, which may settle a tie the other way.
 _TIE = 5e-4
@@ -22,20 +22,28 @@ _TIE = 5e-4
 _NO_END = 2**30
 
 
+def _prompts_in(sample: Mapping[str, Any]) -> dict[str, Any]:
+    names = ("input_ids", "attention_mask", "input_features")
+    return {name: sample[name] for name in names if name in sample}
+
+
 def _timed_generate(
-    generate: Callable[..., Any],
+    module: Any,
     arrays: Arrays,
     settings: Mapping[str, Any] | None,
     place: devices.Place = devices.PROCESSOR,
 ) -> tuple[float, int]:
     """The seconds and the new tokens. Without settings, greedy and as long as the continuation."""
-    inputs = {name: place.put(arrays[name]) for name in ("input_ids", "attention_mask")}
+    inputs = {name: place.put(array) for name, array in _prompts_in(arrays).items()}
+    # That of a model of speech would add tokens of its own, and go over a window more than once.
+    usual: Any = transformers.GenerationMixin if window_of(module) else type(module)
     length = arrays["continuation"].shape[1]
     settings = settings or {"max_new_tokens": length, "eos_token_id": _NO_END, "num_beams": 1}
     with quietly():
         place.wait()
         start = time.perf_counter()
-        tokens = generate(
+        tokens = usual.generate(
+            module,
             **inputs,
             **settings,
             do_sample=False,
@@ -45,7 +53,7 @@ def _timed_generate(
         )
         place.wait()
         seconds = time.perf_counter() - start
-    known = arrays.get("decoder_input_ids", arrays["input_ids"]).shape[1]
+    known = arrays["decoder_input_ids" if "decoder_input_ids" in arrays else "input_ids"].shape[1]
     return seconds, len(tokens) * (tokens.shape[1] - known)
 
 
@@ -70,18 +78,19 @@ class TextRunner(Runner):
             self._module = self._module or self._place.copy_of(self._source)
 
     def _logits(self, tensors: Mapping[str, Any]) -> Any:
-        tokens, mask = tensors["input_ids"], tensors["attention_mask"]
+        inputs = _prompts_in(tensors)
         following = tensors["continuation"][:, :-1].clamp(min=0)
-        inputs: dict[str, Any]
         if "decoder_input_ids" in tensors:
-            inputs = {"decoder_input_ids": torch.cat([tensors["decoder_input_ids"], following], 1)}
+            inputs["decoder_input_ids"] = torch.cat([tensors["decoder_input_ids"], following], 1)
         else:
-            tokens = torch.cat([tokens, following], 1)
-            mask = torch.cat([mask, torch.ones_like(following)], 1)
-            inputs = positions_for(self._module, mask)
+            tokens = torch.cat([inputs["input_ids"], following], 1)
+            mask = torch.cat([inputs["attention_mask"], torch.ones_like(following)], 1)
+            inputs = {"input_ids": tokens, "attention_mask": mask} | positions_for(
+                self._module, mask
+            )
             if "logits_to_keep" in inspect.signature(self._module.forward).parameters:
                 inputs["logits_to_keep"] = following.shape[1] + 1
-        result = self._module(input_ids=tokens, attention_mask=mask, **inputs, use_cache=False)
+        result = self._module(**inputs, use_cache=False)
         return result.logits[:, -following.shape[1] - 1 :].float()
 
     def run(self, arrays: Arrays, threads: int | None) -> Arrays:
@@ -105,7 +114,7 @@ class TextRunner(Runner):
         self, arrays: Arrays, settings: Mapping[str, Any] | None, threads: int
     ) -> tuple[float, int]:
         with as_runtime_failure(), self._place.running(threads):
-            return _timed_generate(self._module.generate, arrays, settings, self._place)
+            return _timed_generate(self._module, arrays, settings, self._place)
 
     def time(self, staged: Sequence[Arrays], first: int, count: int, threads: int) -> float:
         calls = (staged[(first + step) % len(staged)] for step in range(count))

@@ -24,8 +24,18 @@ from burnish._sources.torch.identity import identity_of
 from burnish._sources.torch.quiet import quietly
 from burnish._sources.torch.tokenizer import has_vocabulary, save_tokenizer
 from burnish._sources.transformers.decoder import SourceDecoder
-from burnish._sources.transformers.graphs import Graphs
+from burnish._sources.transformers.graphs import Graphs, window_of
 from burnish._sources.transformers.runner import TextRunner
+
+
+def _language_codes(module: Any) -> dict[str, Any]:
+    """By name, for the languages that a model of speech has."""
+    if not (tokens := getattr(module.generation_config, "lang_to_id", None)):
+        return {}
+    from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
+
+    codes = {name: code for name, code in TO_LANGUAGE_CODE.items() if f"<|{code}|>" in tokens}
+    return {"language_codes": codes}
 
 
 class TextModel:
@@ -40,6 +50,11 @@ class TextModel:
         self.inputs: list[ValueInfo] = [
             (name, "i64", (BATCH, TOKENS)) for name in ("input_ids", "attention_mask", follows)
         ]
+        if window := window_of(module):
+            self.inputs = [
+                ("input_features", "f32", (BATCH, *window)),
+                ("transcript", "i64", (BATCH, TOKENS)),
+            ]
         self.optional_inputs = ["continuation"]
         self.in_full: Mapping[str, Any] | None = None
         """The arguments of `generate` that a bench times, if not the search's."""
@@ -75,14 +90,14 @@ class TextModel:
                 f"{self.name} cannot be run a step at a time: {reason_of(error)}.\n"
                 "To optimize one call of it, name a metric: error, top1 or cosine."
             ) from error
-        inputs = self.inputs[:2]
+        inputs = self.inputs[:-1]
         if graphs.encoder:
             inputs.append(("decoder_input_ids", "i64", (BATCH, "answer")))
         in_full = json.dumps(dict(self.in_full)) if self.in_full else ""
         return Bound(
             inputs,
             [("logits", "f32", (BATCH, graphs.words))],
-            json.dumps(generation.call_of(module)),
+            json.dumps(generation.call_of(module) | _language_codes(module)),
             torch.get_num_threads(),
             0,
             [TextRunner(module, place, self.in_full) for place in devices.places()],
