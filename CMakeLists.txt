@@ -57,6 +57,7 @@ foreach(part hot cold)
   target_link_libraries(burnish_${part} PRIVATE burnish_dependencies)
 endforeach()
 burnish_optimize(burnish_cold 1)
+target_compile_options(burnish_hot PRIVATE -ftree-vectorize)
 include(cmake/PageTemplates.cmake)
 # fmt's formatters must be declared before any is used.
 set_source_files_properties(burnish/base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

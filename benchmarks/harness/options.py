@@ -45,7 +45,7 @@ class Options:
         " packages if Burnish is the same build; delete one to have only that one rebuilt",
     )
     peers_only: bool = flag(False, "build and score the peers for a later --reuse; time nothing")
-    all_rows: bool = flag(False, "add OpenVINO fp32 and ONNX Runtime's default int8")
+    all_rows: bool = flag(False, "add the slow contenders that are left out by default")
     limits: Sequence[str] = flag(("60s", "default"), "'default' is Burnish's own limit", nargs="+")
     also: Sequence[str] | None = flag(
         None, "NAME=PATH of another package; {model} stands for the model's name", action="append"

@@ -50,7 +50,10 @@ SUITES = {
         defaults={"threads": 1, "time_limit": "45s"},
     ),
     "generation": Suite(
-        generation, "--max-drop --threads --reuse", "ctranslate2", defaults={"max_drop": "2%"}
+        generation,
+        "--max-drop --threads --time-limit --all-rows --reuse",
+        "ctranslate2 gguf llama_cpp",
+        defaults={"max_drop": "2%"},
     ),
     "techniques": Suite(techniques, "--threads --reuse"),
     "deploy": Suite(deploy, "--time-limit --reuse", defaults={"time_limit": "2m"}),

@@ -8,6 +8,7 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/engine/partition.h"
+#include "burnish/runtime/decoder.h"
 
 namespace burnish {
 namespace {
@@ -19,6 +20,12 @@ struct Backend {
   bool listed = true;  // whether users and packages may name it
 };
 
+// OpenVINO is fast on a text model only if it keeps the cache itself.
+bool has_no_cache(const Model& model) {
+  return std::ranges::none_of(
+      model.graph.outputs, [](const ValueInfo& own) { return own.name == present_of("past.0"); });
+}
+
 // In the order of racing: when time is short, the later ones may not be tried.
 constexpr auto kBackends = std::to_array<Backend>({
     {kEngine,
@@ -26,10 +33,10 @@ constexpr auto kBackends = std::to_array<Backend>({
      {.library = kOnnxRuntime,
       .stock = false,
       .suits = engine::suits_engine,
-      .generates_text = false,
       .has_static_int8 = false,
       .has_dynamic_int8 = true,
       .has_int8_maps = true,
+      .packs_low_bits = true,
       .usual_int8_lead = 2,
       .gains_from_packed_tokens = true,
       .gains_from_joined_products = false,
@@ -48,7 +55,10 @@ constexpr auto kBackends = std::to_array<Backend>({
       .restarts_after_fork = true}},
     {kOpenVino,
      make_openvino,
-     {.library = kOpenVino, .narrows_types = true, .triton_backend = TritonBackend::openvino}},
+     {.library = kOpenVino,
+      .suits = has_no_cache,
+      .narrows_types = true,
+      .triton_backend = TritonBackend::openvino}},
     {kCuda,
      make_cuda,
      {.library = kOnnxRuntime, .on_gpu = true, .generates_text = false, .has_static_int8 = false}},

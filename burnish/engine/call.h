@@ -1,6 +1,7 @@
 #pragma once
 
 #include "burnish/engine/maps/strips.h"
+#include "burnish/engine/paged_cache.h"
 #include "burnish/engine/stage.h"
 
 namespace burnish::engine {
@@ -14,8 +15,9 @@ class Call {
         stage_(buffers_, kernels),
         strips_(buffers_, *kernels.floats) {}
 
-  void begin(Team& team, std::span<StepTime> times) {
+  void begin(Team& team, std::span<StepTime> times, StepState* state) {
     team_ = &team;
+    state_ = state;
     stage_.begin_call(team, times);
     strips_.begin_call(team, times);
   }
@@ -28,6 +30,8 @@ class Call {
 
   const FloatKernels& floats() const { return *kernels_.floats; }
   Team& team() { return *team_; }
+  // Null unless the call is a text model's step.
+  StepState* step_state() { return state_; }
   Stage& stage() { return stage_; }
   Strips& strips() { return strips_; }
   Arena& arena() { return buffers_.arena(); }
@@ -83,6 +87,7 @@ class Call {
   Stage stage_;
   Strips strips_;
   Team* team_ = nullptr;
+  StepState* state_ = nullptr;
 };
 
 }  // namespace burnish::engine

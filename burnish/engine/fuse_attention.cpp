@@ -13,6 +13,25 @@ struct HeadOperand {
   int64_t size;
 };
 
+// What lies between attention's two products.
+struct Weighing {
+  std::string scores;
+  std::string mask;
+  float scale;
+  bool zeroes_nan;
+};
+
+// The keys or values of a cache, with the rows that a step adds.
+struct CacheOperand {
+  std::string input;
+  std::string output;
+  std::string rows;
+  int64_t heads;
+  int64_t size;
+};
+
+Shape by_head() { return {0, 2, 1, 3}; }
+
 class AttentionFusion {
  public:
   AttentionFusion(const Graph& graph, const ValueTypes& types) : graph_(graph), types_(types) {}
@@ -33,6 +52,48 @@ class AttentionFusion {
     attention->inputs.back() = gather->inputs[1];
     attention->outputs = last.outputs;
     return attention;
+  }
+
+  // Likewise for attention over a cache, which is added to the list.
+  std::optional<Node> fuse_cached(const Node& last, StepCaches& caches) const {
+    const Node* join =
+        last.outputs.size() == 1 ? graph_.made_by(last.outputs[0], "Reshape", 2) : nullptr;
+    if (!join) return std::nullopt;
+    Shape groups;
+    const Node* mix = graph_.made_by(
+        ungrouped(before_transpose(join->inputs[0], by_head()), groups), "MatMul", 2);
+    const auto weighing = mix ? weighing_of(ungrouped(mix->inputs[0], groups)) : std::nullopt;
+    const Node* scores =
+        weighing ? graph_.made_by(ungrouped(weighing->scores, groups), "MatMul", 2) : nullptr;
+    if (!scores) return std::nullopt;
+    const auto query = whole_operand_of(ungrouped(scores->inputs[0], groups));
+    const auto key = cache_of(before_transpose(scores->inputs[1], {0, 1, 3, 2}));
+    const auto value = cache_of(mix->inputs[1]);
+    if (!query || !key || !value || key->heads != value->heads || key->size != query->size ||
+        key->rows.empty() != value->rows.empty() || std::cmp_greater(value->size, kMostDepth) ||
+        sizes_after_tokens(join) != Shape{query->heads * value->size} ||
+        groups != (key->heads == query->heads
+                       ? Shape()
+                       : Shape{query->heads, key->heads, query->heads, key->heads})) {
+      return std::nullopt;
+    }
+    std::vector<CacheInputs>& layers = key->rows.empty() ? caches.encoded : caches.own;
+    layers.push_back({{static_cast<size_t>(key->heads), static_cast<size_t>(key->size),
+                       static_cast<size_t>(value->size)},
+                      {key->input, value->input},
+                      {key->output, value->output}});
+    return Node{"CachedAttention",
+                {query->rows, key->rows, value->rows, weighing->mask},
+                last.outputs,
+                {{"layer", std::ssize(layers) - 1},
+                 {"heads", query->heads},
+                 {"key_heads", key->heads},
+                 {"key_size", key->size},
+                 {"value_size", value->size},
+                 {"scale", weighing->scale},
+                 {"zeroes_nan", int64_t{weighing->zeroes_nan}}},
+                scores->name,
+                kFusedDomain};
   }
 
  private:
@@ -85,39 +146,81 @@ class AttentionFusion {
     return zeroes ? guard->inputs[2] : weights;
   }
 
-  std::optional<Node> attention_making(const std::string& output) const {
-    const Shape by_head = {0, 2, 1, 3};
-    const Node* join = graph_.made_by(output, "Reshape", 2);
-    const Node* mix =
-        join ? graph_.made_by(before_transpose(join->inputs[0], by_head), "MatMul", 2) : nullptr;
-    if (!mix) return std::nullopt;
-    const std::string weights = unguarded(mix->inputs[0]);
+  std::optional<Weighing> weighing_of(const std::string& guarded) const {
+    const std::string weights = unguarded(guarded);
     const Node* softmax = graph_.made_by(weights, "Softmax", 1);
     if (!softmax || softmax->get<int64_t>("axis", 0) != 3) return std::nullopt;
     const Node* masked = graph_.made_by(softmax->inputs[0], "Add", 2);
     const std::string& unmasked = (masked ? masked : softmax)->inputs[0];
     const Node* scaled = graph_.made_by(unmasked, "Mul", 2);
-    const Node* scores = graph_.made_by(scaled ? scaled->inputs[0] : unmasked, "MatMul", 2);
     const std::optional<float> scale = scaled ? graph_.scalar(scaled->inputs[1]) : 1;
-    if (!scores || !scale || (masked && !has_type(masked->inputs[1], DType::f32)))
+    if (!scale) return std::nullopt;
+    return Weighing{scaled ? scaled->inputs[0] : unmasked, masked ? masked->inputs[1] : "", *scale,
+                    weights != guarded};
+  }
+
+  // The value itself, or what a Reshape puts into so many heads, which is then added to `groups`.
+  std::string ungrouped(const std::string& value, Shape& groups) const {
+    const Node* node = graph_.made_by(value, "Reshape", 2);
+    const Shape shape =
+        node && node->attributes.empty() ? graph_.integers(node->inputs[1]) : Shape();
+    if (shape.size() != 4 || shape != Shape{0, shape[1], -1, 0}) return value;
+    groups.push_back(shape[1]);
+    return node->inputs[0];
+  }
+
+  std::optional<HeadOperand> whole_operand_of(const std::string& value) const {
+    const Node* split = graph_.made_by(before_transpose(value, by_head()), "Reshape", 2);
+    const Shape sizes = sizes_after_tokens(split);
+    if (sizes.size() != 2) return std::nullopt;
+    return HeadOperand{split->inputs[0], "", sizes[0], sizes[1]};
+  }
+
+  std::optional<CacheOperand> cache_of(const std::string& value) const {
+    const Node* join = graph_.made_by(value, "Concat", 2);
+    const std::vector<ValueInfo>& inputs = graph_.graph().inputs;
+    const auto input = std::ranges::find(inputs, join ? join->inputs[0] : value, &ValueInfo::name);
+    if (input == inputs.end() || input->dtype != DType::f32 || !input->shape ||
+        input->shape->size() != 4) {
+      return std::nullopt;
+    }
+    CacheOperand cache{input->name, "", "", (*input->shape)[1].size, (*input->shape)[3].size};
+    if (!join) return cache;
+    const auto fresh = whole_operand_of(join->inputs[1]);
+    if (join->get<int64_t>("axis", 0) != 2 || !fresh || fresh->heads != cache.heads ||
+        fresh->size != cache.size) {
+      return std::nullopt;
+    }
+    cache.output = value;
+    cache.rows = fresh->rows;
+    return cache;
+  }
+
+  std::optional<Node> attention_making(const std::string& output) const {
+    const Node* join = graph_.made_by(output, "Reshape", 2);
+    const Node* mix =
+        join ? graph_.made_by(before_transpose(join->inputs[0], by_head()), "MatMul", 2) : nullptr;
+    const auto weighing = mix ? weighing_of(mix->inputs[0]) : std::nullopt;
+    const Node* scores = weighing ? graph_.made_by(weighing->scores, "MatMul", 2) : nullptr;
+    if (!scores || (!weighing->mask.empty() && !has_type(weighing->mask, DType::f32)))
       return std::nullopt;
 
-    const auto query = operand_of(scores->inputs[0], by_head);
+    const auto query = operand_of(scores->inputs[0], by_head());
     const auto key = operand_of(scores->inputs[1], {0, 2, 3, 1});
-    const auto value = operand_of(mix->inputs[1], by_head);
+    const auto value = operand_of(mix->inputs[1], by_head());
     if (!query || !key || !value || key->heads != query->heads || value->heads != query->heads ||
         key->size != query->size || sizes_after_tokens(join) != Shape{value->heads * value->size}) {
       return std::nullopt;
     }
     return Node{"Attention",
-                {query->rows, key->rows, value->rows, masked ? masked->inputs[1] : "",
-                 query->places, key->places, value->places, ""},
+                {query->rows, key->rows, value->rows, weighing->mask, query->places, key->places,
+                 value->places, ""},
                 {output},
                 {{"heads", query->heads},
                  {"key_size", key->size},
                  {"value_size", value->size},
-                 {"scale", *scale},
-                 {"zeroes_nan", int64_t{weights != mix->inputs[0]}}},
+                 {"scale", weighing->scale},
+                 {"zeroes_nan", int64_t{weighing->zeroes_nan}}},
                 scores->name,
                 kFusedDomain};
   }
@@ -134,6 +237,34 @@ void fuse_attention(Model& model, const ValueTypes& types) {
   for (const Node& node : model.graph.nodes) nodes.push_back(fusion.fuse(node).value_or(node));
   model.graph.nodes = std::move(nodes);
   remove_unused(model.graph);
+}
+
+std::optional<StepCaches> fuse_cached_attention(Model& model) {
+  Graph& graph = model.graph;
+  StepCaches caches;
+  std::vector<Node> nodes;
+  const ValueTypes no_types;
+  const AttentionFusion fusion(graph, no_types);
+  for (const Node& node : graph.nodes)
+    nodes.push_back(fusion.fuse_cached(node, caches).value_or(node));
+  graph.nodes = std::move(nodes);
+  for (const CacheInputs& layer : caches.own) {
+    std::erase_if(graph.outputs, [&](const ValueInfo& output) {
+      return std::ranges::count(layer.outputs, output.name) > 0;
+    });
+  }
+  remove_unused(graph);
+  const GraphIndex index(graph);
+  const auto is_spared = [&](const std::string& input) {
+    return !index.is_output(input) &&
+           std::ranges::all_of(index.readers(input), [](auto* node) { return node->is("Shape"); });
+  };
+  for (const auto* layers : {&caches.own, &caches.encoded}) {
+    for (const CacheInputs& layer : *layers) {
+      if (!std::ranges::all_of(layer.inputs, is_spared)) return std::nullopt;
+    }
+  }
+  return caches;
 }
 
 }  // namespace burnish::engine

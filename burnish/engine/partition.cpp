@@ -131,6 +131,7 @@ Partition partition(Model model, const InferTypes& infer) {
   validate<InputError>(model, "the model is not valid", "Export it again.");
   lift_constants(model);
   fuse_int8_products(model);
+  fuse_rotations_and_shortlists(model);
   ValueTypes types;
   const auto origins = turn_channels_last(model, types);
   std::vector<bool> taken = find_taken(model, types);

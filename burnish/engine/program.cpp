@@ -42,8 +42,9 @@ class Program::Caller {
 
   size_t arena_bytes() { return call_.arena().capacity(); }
 
-  std::vector<Tensor> run(std::span<const Tensor> inputs, Team& team, std::span<StepTime> times) {
-    call_.begin(team, times);
+  std::vector<Tensor> run(std::span<const Tensor> inputs, Team& team, std::span<StepTime> times,
+                          StepState* state) {
+    call_.begin(team, times, state);
     for (size_t i = 0; i < inputs.size(); ++i)
       slots_[1 + i] = input_value(program_.inputs_[i], inputs[i]);
     for (size_t i = 0; i < program_.steps_.size(); ++i) {
@@ -107,7 +108,8 @@ class Program::Caller {
   std::vector<Value> operands_;
 };
 
-Program::Program(Model region, const KernelSet& kernels, size_t most_bytes)
+Program::Program(Model region, const KernelSet& kernels, size_t most_bytes,
+                 const std::function<void()>& after_packing)
     : kernels_(kernels),
       most_bytes_(most_bytes > 0
                       ? most_bytes
@@ -118,6 +120,8 @@ Program::Program(Model region, const KernelSet& kernels, size_t most_bytes)
   validate<InputError>(region, "the engine's model is not valid", "Export it again.");
   fuse_activations(region);
   fuse_epilogues(region);
+  fuse_turned_weights(region);
+  gather_products(region);
   const Graph& graph = region.graph;
   std::map<std::string, size_t> slots = {{"", 0}};
   std::vector<DType> types(1);
@@ -174,6 +178,7 @@ Program::Program(Model region, const KernelSet& kernels, size_t most_bytes)
       step.about.names.push_back(node.outputs[i]);
     }
     steps_.push_back(std::move(step));
+    if (after_packing && !prepared->packed.empty()) after_packing();
   }
   for (ValueInfo& output : outputs_) {
     if (output.name.empty()) throw Unsupported("the engine cannot give an output without a name.");
@@ -188,7 +193,7 @@ Program::~Program() = default;
 
 // A caller whose call fails is not used again.
 std::vector<Tensor> Program::run(std::span<const Tensor> inputs, Team& team,
-                                 std::span<StepTime> times) const {
+                                 std::span<StepTime> times, StepState* state) const {
   if (inputs.size() != inputs_.size())
     fail("there are {} inputs, not {}.", inputs.size(), inputs_.size());
   std::unique_ptr<Caller> caller;
@@ -197,7 +202,7 @@ std::vector<Tensor> Program::run(std::span<const Tensor> inputs, Team& team,
     idle_.pop_back();
   }
   if (!caller) caller = std::make_unique<Caller>(*this);
-  std::vector<Tensor> outputs = caller->run(inputs, team, times);
+  std::vector<Tensor> outputs = caller->run(inputs, team, times, state);
   const std::scoped_lock lock(mutex_);
   idle_.push_back(std::move(caller));
   return outputs;

@@ -23,7 +23,9 @@ class Program {
  public:
   // A call that needs more than `most_bytes` fails; by default that is the machine's memory. Throws
   // Unsupported for a node that the engine does not take, and InputError for an invalid graph.
-  Program(Model region, const KernelSet& kernels, size_t most_bytes = 0);
+  // `after_packing` is called each time that it has copied a node's weights.
+  Program(Model region, const KernelSet& kernels, size_t most_bytes = 0,
+          const std::function<void()>& after_packing = {});
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
   ~Program();
@@ -32,10 +34,10 @@ class Program {
   const std::vector<ValueInfo>& outputs() const { return outputs_; }
 
   // Inputs and outputs are in the graph's order. Safe from several threads, each of which leads a
-  // team of its own. `times` is empty, or has step_count() entries, which it adds to. Throws
-  // RuntimeFailure.
+  // team of its own. `times` is empty, or has step_count() entries, which it adds to. A step graph
+  // with cached attention needs a state. Throws RuntimeFailure.
   std::vector<Tensor> run(std::span<const Tensor> inputs, Team& team,
-                          std::span<StepTime> times = {}) const;
+                          std::span<StepTime> times = {}, StepState* state = nullptr) const;
 
   size_t step_count() const;
   std::vector<StepReport> report(std::span<const StepTime> times) const;

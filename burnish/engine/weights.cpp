@@ -1,6 +1,7 @@
 #include "burnish/engine/weights.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 namespace burnish::engine {
@@ -23,10 +24,10 @@ struct ColumnFacts {
   }
 
   // `run` is kRun rows of them. Rows 4i and 4i + 1 go into one sum, and the other two into another.
-  void add(const int8_t* run, size_t stride) {
+  void add(const int8_t* run, size_t stride, size_t first, size_t count) {
     for (const size_t half : {0, 2}) {
       int16_t most[3] = {};
-      for (size_t column = 0; column < sums.size(); ++column) {
+      for (size_t column = 0; column < count; ++column) {
         int16_t up[4];
         int16_t down[4];
         _Pragma("GCC unroll 4") for (size_t i = 0; i < 4; ++i) {
@@ -45,7 +46,7 @@ struct ColumnFacts {
                       top(down[0], down[1], down[2], down[3]));
         most[1] = std::max(most[1], top(ups[0], ups[1], downs[0], downs[1]));
         most[2] = top(most[2], 0, plus(ups[0], ups[1]), plus(downs[0], downs[1]));
-        sums[column] += plus(ups[0], ups[1]) - plus(downs[0], downs[1]);
+        sums[first + column] += plus(ups[0], ups[1]) - plus(downs[0], downs[1]);
       }
       for (int i = 0; i < 3; ++i) reaches[i] = std::max(reaches[i], most[i]);
     }
@@ -62,6 +63,40 @@ void interleave(const int8_t* __restrict rows, size_t stride, size_t columns,
   }
 }
 
+// The fewest of those that the kernels have.
+int bits_for(const Tensor& matrix) {
+  constexpr size_t kStretch = 4096;
+  uint8_t used = 0;
+  for (size_t at = 0; at < matrix.size() && used < 32; at += kStretch) {
+    for (const int8_t weight :
+         matrix.values<int8_t>().subspan(at).first(std::min(kStretch, matrix.size() - at)))
+      used |= static_cast<uint8_t>(weight < 0 ? ~weight : weight);
+  }
+  return used < 32 ? std::max(3, static_cast<int>(std::bit_width(used)) + 1) : 8;
+}
+
+// As kernels.h describes it. Eight weights go at a time, as one word.
+void pack_units(std::span<const int8_t> weights, int bits, std::byte* out) {
+  constexpr uint64_t kEachByte = 0x0101010101010101;
+  constexpr size_t kWords = kUnitLine / sizeof(uint64_t);
+  const auto in_each_byte = [](int count) { return kEachByte * ((1U << count) - 1); };
+  for (size_t first = 0; first < weights.size(); first += kUnit, out += bits * kUnitLine) {
+    uint64_t lines[8][kWords];
+    uint64_t packed[8][kWords] = {};
+    std::memcpy(lines, weights.data() + first, kUnit);
+    for (int line = 0; line < 8; ++line) {
+      const int start = line * bits % 8;
+      const int low = std::min(bits, 8 - start);
+      for (size_t i = 0; i < kWords; ++i) {
+        const uint64_t levels = lines[line][i] ^ kEachByte << (bits - 1);
+        packed[line * bits / 8][i] |= (levels & in_each_byte(low)) << start;
+        packed[line * bits / 8 + 1][i] |= levels >> low & in_each_byte(bits - low);
+      }
+    }
+    std::memcpy(out, packed, bits * kUnitLine);
+  }
+}
+
 }  // namespace
 
 void multiply(const KernelSet& kernels, const PackedMatrix& matrix, const ProductRows& rows,
@@ -70,8 +105,10 @@ void multiply(const KernelSet& kernels, const PackedMatrix& matrix, const Produc
   if (matrix.is_int8()) {
     return kernels.int8->product(
         {reinterpret_cast<const uint8_t*>(rows.data), rows.stride, rows.steps, rows.step_stride,
-         rows.count, depth, reinterpret_cast<const int8_t*>(matrix.panels) + first_column * depth,
-         matrix.terms + 3 * first_column, end_column - first_column, matrix.span, out, out_stride});
+         rows.count, depth,
+         reinterpret_cast<const int8_t*>(matrix.panels) + first_column * depth * matrix.bits / 8,
+         matrix.terms + 3 * first_column, end_column - first_column, matrix.span, out, out_stride,
+         matrix.bits});
   }
   for (size_t column = first_column; column < end_column; column += matrix.panel) {
     kernels.floats->product({reinterpret_cast<const float*>(rows.data), rows.stride / sizeof(float),
@@ -103,7 +140,10 @@ PackedMatrix Weights::pack_floats(const Tensor& matrix, bool transposed) {
 
 PackedMatrix Weights::pack_int8(const Tensor& matrix, bool transposed, const Int8Terms& terms) {
   Packed& entry = entry_for(matrix, transposed);
-  if (!entry.matrix.panels) entry = int8_panels(matrix, transposed, kDepthUnit);
+  if (!entry.matrix.panels) {
+    const bool is_short = std::cmp_less_equal(matrix.shape()[transposed ? 1 : 0], kMostLowBitDepth);
+    entry = int8_panels(matrix, transposed, kDepthUnit, is_short ? bits_for(matrix) : 8);
+  }
   return with_terms(entry, terms);
 }
 
@@ -127,33 +167,46 @@ PackedMatrix Weights::float_panels(const Tensor& matrix, bool transposed) {
   return {depth, columns, panel, panels};
 }
 
-Weights::Packed Weights::int8_panels(const Tensor& matrix, bool transposed, size_t depth_unit) {
+// A band of columns at a time, which stays in the cache until it is packed.
+Weights::Packed Weights::int8_panels(const Tensor& matrix, bool transposed, size_t depth_unit,
+                                     int bits) {
+  constexpr size_t kBand = 256;
   const auto depth = static_cast<size_t>(matrix.shape()[transposed ? 1 : 0]);
   const size_t columns = matrix.size() / depth;
   const size_t panel = kernels_.int8->panel;
   const size_t padded = round_up(depth, depth_unit);
-  std::byte* panels = store_.take(round_up(columns, panel) * padded);
+  std::byte* panels = store_.take(round_up(columns, panel) * padded * bits / 8);
   const auto* values = static_cast<const int8_t*>(matrix.data());
   ColumnFacts facts(columns);
-  std::vector<int8_t> gathered(kRun * columns);
-  for (size_t top = 0; top < depth; top += kRun) {
-    const int8_t* run = gathered.data();
-    if (!transposed && top + kRun <= depth) run = values + top * columns;
-    for (size_t column = 0; run == gathered.data() && column < columns; ++column) {
-      for (size_t k = top; k < top + kRun; ++k) {
-        const size_t at = transposed ? column * depth + k : k * columns + column;
-        gathered[(k - top) * columns + column] = k < depth ? values[at] : int8_t{0};
+  std::vector<int8_t> gathered(kRun * kBand);
+  std::vector<int8_t> whole;
+  for (size_t left = 0; left < columns; left += kBand) {
+    const size_t width = std::min(kBand, columns - left);
+    std::byte* band = panels + left * padded * bits / 8;
+    if (bits < 8) whole.assign(round_up(width, panel) * padded, 0);
+    int8_t* bytes = bits < 8 ? whole.data() : reinterpret_cast<int8_t*>(band);
+    for (size_t top = 0; top < depth; top += kRun) {
+      const bool is_at_hand = !transposed && top + kRun <= depth;
+      const int8_t* run = is_at_hand ? values + top * columns + left : gathered.data();
+      const size_t stride = is_at_hand ? columns : kBand;
+      for (size_t column = left; !is_at_hand && column < left + width; ++column) {
+        for (size_t k = top; k < top + kRun; ++k) {
+          const size_t at = transposed ? column * depth + k : k * columns + column;
+          gathered[(k - top) * kBand + column - left] = k < depth ? values[at] : int8_t{0};
+        }
+      }
+      facts.add(run, stride, left, width);
+      for (size_t first = 0; first < width; first += panel) {
+        for (size_t k = 0; k < kRun; k += 4) {
+          interleave(run + k * stride + first, stride, std::min(panel, width - first),
+                     bytes + first * padded + (top + k) * panel);
+        }
       }
     }
-    facts.add(run, columns);
-    for (size_t first = 0; first < columns; first += panel) {
-      for (size_t k = 0; k < kRun; k += 4) {
-        interleave(run + k * columns + first, columns, std::min(panel, columns - first),
-                   reinterpret_cast<int8_t*>(panels) + first * padded + (top + k) * panel);
-      }
-    }
+    if (bits < 8) pack_units(whole, bits, band);
   }
-  return {matrix, {padded, columns, panel, panels, nullptr, facts.span()}, std::move(facts.sums)};
+  return {
+      matrix, {padded, columns, panel, panels, nullptr, facts.span(), bits}, std::move(facts.sums)};
 }
 
 PackedMatrix Weights::with_terms(const Packed& entry, const Int8Terms& terms) {

@@ -20,6 +20,7 @@ struct PackedMatrix {
   const std::byte* panels = nullptr;
   const float* terms = nullptr;  // null for floats
   int span = 0;
+  int bits = 8;  // of an int8 weight
 
   bool is_int8() const { return terms != nullptr; }
 };
@@ -54,11 +55,12 @@ class Weights {
 
   // A matrix is [depth, columns], or the other way round if it is `transposed`.
   PackedMatrix pack_floats(const Tensor& matrix, bool transposed);
+  // Weights that all fit in fewer bits are kept in those.
   PackedMatrix pack_int8(const Tensor& matrix, bool transposed, const Int8Terms& terms);
   // For a transposed matrix that no other node has. Its depth is padded as little as it can be.
   PackedMatrix pack_own_floats(const Tensor& matrix) { return float_panels(matrix, true); }
   PackedMatrix pack_own_int8(const Tensor& matrix, const Int8Terms& terms) {
-    return with_terms(int8_panels(matrix, true, kernels_.int8->depth_unit), terms);
+    return with_terms(int8_panels(matrix, true, kernels_.int8->depth_unit, 8), terms);
   }
   const std::byte* keep(const Tensor& tensor);
   // Zeros, for weights that an operator packs itself.
@@ -80,7 +82,7 @@ class Weights {
   };
   Packed& entry_for(const Tensor& matrix, bool transposed);
   PackedMatrix float_panels(const Tensor& matrix, bool transposed);
-  Packed int8_panels(const Tensor& matrix, bool transposed, size_t depth_unit);
+  Packed int8_panels(const Tensor& matrix, bool transposed, size_t depth_unit, int bits);
   PackedMatrix with_terms(const Packed& entry, const Int8Terms& terms);
 
   const KernelSet& kernels_;

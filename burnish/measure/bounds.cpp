@@ -21,7 +21,7 @@ double quantile(std::vector<double>& values, double share) {
 
 }  // namespace
 
-Estimate bounded_ratio(const std::vector<Loss>& losses, Loss worst) {
+Estimate bounded_ratio(const std::vector<Loss>& losses, Loss worst, double risk) {
   Loss total{0, 0};
   for (const Loss& loss : losses) total = {total.value + loss.value, total.weight + loss.weight};
   const double estimate = ratio(total.value, total.weight);
@@ -42,8 +42,8 @@ Estimate bounded_ratio(const std::vector<Loss>& losses, Loss worst) {
     lows.push_back(ratio(sum.value, weight));
     highs.push_back(ratio(sum.value + unseen * worst.value, weight));
   }
-  return {estimate, std::min(estimate, quantile(lows, kRisk)),
-          std::max(estimate, quantile(highs, 1 - kRisk))};
+  return {estimate, std::min(estimate, quantile(lows, risk)),
+          std::max(estimate, quantile(highs, 1 - risk))};
 }
 
 size_t answers_needed(double budget) {

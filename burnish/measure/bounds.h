@@ -20,7 +20,7 @@ struct Loss {
 // sum(value) / sum(weight), with bounds from the Bayesian bootstrap. The upper bound adds one
 // unseen sample as bad as `worst` (Gaffke's bound), so it stays above zero when nothing changed;
 // on losses of 0 or 1 it is the Clopper-Pearson bound.
-Estimate bounded_ratio(const std::vector<Loss>& losses, Loss worst);
+Estimate bounded_ratio(const std::vector<Loss>& losses, Loss worst, double risk = kRisk);
 
 // The least number of unchanged answers that puts that upper bound within `budget`.
 size_t answers_needed(double budget);

@@ -56,7 +56,7 @@ Model fold_leftovers(const Model& model, Evaluator& evaluator) {
   return run_passes(model, evaluator, kPasses).model;
 }
 
-bool restructure(Model& model, Evaluator& evaluator) {
+bool restructure(Model& model, Evaluator& evaluator, bool has_cache) {
   const auto has = [&](std::initializer_list<std::string_view> ops) {
     return std::ranges::any_of(model.graph.nodes,
                                [&](const Node& node) { return is_one_of(node, ops); });
@@ -69,7 +69,7 @@ bool restructure(Model& model, Evaluator& evaluator) {
   }
   ValueShapes shapes = observed_shapes(model, evaluator);
   int changes = fuse_functions(model, shapes);
-  changes += lift_attention(model, shapes, evaluator);
+  changes += (has_cache ? respell_cached_attention : lift_attention)(model, shapes, evaluator);
   changes += push_slices(model, shapes);
   if (changes == 0) return false;
   model = fold_leftovers(model, evaluator);

@@ -19,6 +19,6 @@ Model fold_leftovers(const Model& model, Evaluator& evaluator);
 // The exact rewrites that follow an axis, and so run the model once or twice: norms and GELUs are
 // fused, attention is lifted, and slices move up. Returns whether anything changed. Throws
 // Unsupported for a graph that is too large for that.
-bool restructure(Model& model, Evaluator& evaluator);
+bool restructure(Model& model, Evaluator& evaluator, bool has_cache = false);
 
 }  // namespace burnish

@@ -73,7 +73,7 @@ std::string conclusion(const ModelProfile& profile) {
   for (const auto& [arithmetic, rate] : profile.ceilings) {
     rates.push_back(strf("{} a second in {}", quantity_text(rate), arithmetic));
   }
-  text += strf("This machine's ceiling is {}, so they need at least {}.\n", join(rates, " and "),
+  text += strf("This machine's ceiling is {}, at which they would take {}.\n", join(rates, " and "),
                duration_text(*floor));
   if (*floor >= profile.seconds) return text + "Only fewer or narrower multiplications can gain.\n";
   return text + strf(

@@ -12,8 +12,6 @@
 namespace burnish {
 namespace {
 
-constexpr std::string_view kPast = "past.";
-constexpr std::string_view kCross = "cross.";
 constexpr size_t kLengthAxis = 2;
 
 using Rows = std::vector<size_t>;
@@ -78,7 +76,7 @@ class GraphDecoder final : public Decoder {
   Tensor run_step() {
     const TensorMap outputs = graphs_.step->run(feed_);
     for (auto& [name, tensor] : feed_) {
-      if (name.starts_with(kPast)) tensor = outputs.at("present." + name.substr(kPast.size()));
+      if (name.starts_with(kPast)) tensor = outputs.at(present_of(name));
     }
     const Tensor& logits = outputs.at(kLogits);
     return std::ranges::is_sorted(slots_) ? logits : gather_rows(logits, slots_);
@@ -132,13 +130,18 @@ class GraphModel final : public TextModel {
 DecoderGraphs open_graphs(Runtime& runtime, const fs::path& step, const fs::path& encoder,
                           const Settings& settings) {
   DecoderGraphs graphs{runtime.prepare(step, settings), nullptr, read_onnx(step).graph.inputs};
-  if (encoder.empty()) return graphs;
+  open_encoder(graphs, runtime, encoder, settings);
+  return graphs;
+}
+
+void open_encoder(DecoderGraphs& graphs, Runtime& runtime, const fs::path& encoder,
+                  const Settings& settings) {
+  if (encoder.empty()) return;
   // Its idle threads would take the cores from the steps that follow.
   Settings resting = settings;
   resting.spins = false;
   graphs.encoder = runtime.prepare(encoder, resting);
   graphs.encoder_inputs = read_onnx(encoder).graph.inputs;
-  return graphs;
 }
 
 TensorMap first_step(const DecoderGraphs& graphs, const TensorMap& prompts) {

@@ -11,6 +11,13 @@
 
 namespace burnish {
 
+inline constexpr std::string_view kPast = "past.";
+inline constexpr std::string_view kCross = "cross.";
+
+inline std::string present_of(const std::string& past) {
+  return "present." + past.substr(kPast.size());
+}
+
 struct DecoderGraphs {
   std::shared_ptr<Session> step;
   std::shared_ptr<Session> encoder;  // null for a causal model
@@ -21,6 +28,10 @@ struct DecoderGraphs {
 // `encoder` is empty for a causal model.
 DecoderGraphs open_graphs(Runtime& runtime, const std::filesystem::path& step,
                           const std::filesystem::path& encoder, const Settings& settings);
+
+// Adds the encoder, if there is one.
+void open_encoder(DecoderGraphs& graphs, Runtime& runtime, const std::filesystem::path& encoder,
+                  const Settings& settings);
 
 // The step graph's inputs for these prompts, with an empty cache. It runs the encoder. Each graph
 // is given only what it names.

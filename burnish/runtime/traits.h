@@ -30,6 +30,8 @@ struct RuntimeTraits {
   // Static int8 for convolutions alone, with a free factor for each channel and a method for each
   // node.
   bool has_int8_maps = false;
+  // It keeps int8 weights in fewer bits if they fit, and has kernels for rotations and shortlists.
+  bool packs_low_bits = false;
 
   double usual_int8_lead = 1;             // over a stock runtime's, on a model that it suits
   bool gains_from_packed_tokens = false;  // packing costs it next to nothing, at any batch size

@@ -60,17 +60,13 @@ void describe_gpu_times(Trials& trials) {
 void search_graphs(Trials& trials, Driver& driver, const Base& original) {
   const Job& job = trials.job();
   if (job.on_gpu) allow_engine_builds(job);
-  if (job.generation()) {
-    for (const Version& version : time_text_graphs(trials, original)) driver.enter(version);
-  } else {
-    driver.enter({trials.result().winner, {original}});
-    if (const auto loaded = choose_load(trials)) driver.enter({*loaded, {original}});
-  }
+  if (job.generation()) time_text_graphs(trials);
+  driver.enter({trials.result().winner, {original}});
+  if (const auto loaded = choose_load(trials)) driver.enter({*loaded, {original}});
   // From the leanest on.
   std::vector bases = {cleaned_base(trials, original, job.options.max_drop.has_value()), original};
   if (auto unpadded = unpadded_base(trials, bases.front())) bases.insert(bases.begin(), *unpadded);
-  for (size_t i = 0; i + 1 < bases.size() && !job.generation(); ++i)
-    driver.offer_lossless(bases[i], original);
+  for (size_t i = 0; i + 1 < bases.size(); ++i) driver.offer_lossless(bases[i], original);
   if (allows_lossy(trials)) offer_lossy(trials, driver, bases);
   driver.run();
   confirm_winner(job, trials.result());

@@ -51,6 +51,8 @@ class Int8Tuner final : public Tuner {
   double usual_gain() const override {
     const bool has_kernels =
         scheme_.products == Precision::static_int8 || target_.traits.has_dynamic_int8;
+    // Low-bit weights include 8 bits, with less error.
+    if (study_.generates && target_.traits.packs_low_bits && !study_.by_size) return 1;
     // One range for all positions seldom holds in a language model.
     if (study_.generates) return has_kernels && !is_static() ? kUsualInt8Speed : 1;
     if (!has_kernels && !study_.by_size) return 1;

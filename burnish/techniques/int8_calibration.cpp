@@ -17,8 +17,6 @@ constexpr double kLeastRangeCalls = 32;
 constexpr double kMostRangeCalls = 128;
 constexpr double kCalibrationShare = 0.018;
 constexpr size_t kSmoothingCalls = 32;
-// A call shows a text model's output layer one position, so it takes this many to see its inputs.
-constexpr size_t kCentringCalls = 64;
 constexpr size_t kTextRangeCalls = 16;
 
 TensorMap packed(const Calibration& calibration) {
@@ -93,7 +91,7 @@ bool unfold_transposed_convolutions(Model& model) {
 ValueShapes even_out(Study& study, Model& model, bool fused_maps) {
   Evaluator& evaluator = *study.evaluator;
   if (study.generates) {
-    model = centre_inputs(model, evaluator, kCentringCalls);
+    model = centre_inputs(model, evaluator, kTextRangeCalls);
     return product_shapes(model, evaluator);
   }
   const Work work = fused_maps && unfold_transposed_convolutions(model) ? Work(model, evaluator)

@@ -33,18 +33,17 @@ struct Basis {
   std::vector<float> mean;  // of x W
 };
 
-Basis fit_basis(Matrix inputs, const Matrix& weights, Evaluator& evaluator) {
+Basis fit_basis(Matrix inputs, const Matrix& weights) {
   const Standard standard = standardize(inputs);
   Matrix mean(1, weights.rows);
   mean.values = standard.means;
   Matrix scaled = weights;
   scale_rows(scaled, standard.spreads);
   // Rows with the outputs' covariance: one for each input if those are the fewer.
-  const Matrix rows =
-      weights.rows <= weights.columns
-          ? cross_product(cholesky(ridged_covariance(inputs, evaluator)), scaled, evaluator)
-          : cross_product(transposed(inputs), scaled, evaluator);
-  return {principal_directions(rows, evaluator), product(mean, weights).values};
+  const Matrix rows = weights.rows <= weights.columns
+                          ? cross_product(cholesky(ridged_covariance(inputs)), scaled)
+                          : cross_product(transposed(inputs), scaled);
+  return {principal_directions(rows), product(mean, weights).values};
 }
 
 void write_factors(Model& model, const Regression& layer, const Basis& basis, size_t rank) {
@@ -126,8 +125,7 @@ class LowRankTuner final : public Tuner {
       const auto found = std::ranges::find(now, layers_[i].name, &Layer::name);
       if (choice[i] == 0 || found == now.end()) return;
       const Regression layer(draft.model.graph, *found);
-      const Basis basis = fit_basis(inputs_of(draft.model, layer, stepper).first, layer.weights(),
-                                    *study_.evaluator);
+      const Basis basis = fit_basis(inputs_of(draft.model, layer, stepper).first, layer.weights());
       write_factors(draft.model, layer, basis,
                     std::min(rank_for(layer, kFactorShares[choice[i] - 1]), basis.directions.rows));
       draft.changed = draft.refitted = ++factored > 0;
@@ -163,14 +161,12 @@ class LowRankTuner final : public Tuner {
   // A rank's damage is the share of the variance that it loses on the calls that check, times what
   // such error does to the model's outputs at one rank.
   Knob knob_for(const Layer& own, double worth, Stepper& stepper) const {
-    Evaluator& evaluator = *study_.evaluator;
     const Regression layer(study_.model.graph, own);
     auto [fit, check] = inputs_of(study_.model, layer, stepper);
-    const Basis basis = fit_basis(std::move(fit), layer.weights(), evaluator);
-    Matrix outputs = cross_product(transposed(check), layer.weights(), evaluator);
+    const Basis basis = fit_basis(std::move(fit), layer.weights());
+    Matrix outputs = cross_product(transposed(check), layer.weights());
     Standard{basis.mean, std::vector(outputs.columns, 1.0F)}.apply(outputs);
-    const Matrix along =
-        cross_product(transposed(basis.directions), transposed(outputs), evaluator);
+    const Matrix along = cross_product(transposed(basis.directions), transposed(outputs));
 
     Knob knob = {{}};
     size_t probed_rank = 0;

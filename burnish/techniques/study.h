@@ -41,6 +41,8 @@ struct Study {
 
   std::function<void(const std::string&)> note;
   std::function<void(const std::string&)> lacks_time_to;
+  // For a text model's step: an evaluator on more text than the calibration set's, and on other.
+  std::function<std::shared_ptr<Evaluator>(Runtime& drawer)> drawn_texts;
   std::map<std::type_index, std::any> findings;
 
   // What several techniques need to know: a `Finding` is made from the study once, or fails once.

@@ -7,7 +7,7 @@ namespace burnish {
 using MakeTuner = std::shared_ptr<Tuner>(Study&, const Target&);
 MakeTuner prune_channels, zero_weights, low_rank, token_merging, joined_products, fused_attention,
     int8_coarse, int8_dynamic, int8_maps, int8_coarse_maps, int8_static, int8_as_convolutions,
-    int8_mixed, int8_weights, int4_weights, float16;
+    int8_mixed, int8_weights, int4_weights, mixed_bits, float16;
 
 std::span<const Technique> techniques() {
   using enum Stage;
@@ -25,6 +25,7 @@ std::span<const Technique> techniques() {
       {"int8 static", "static", arithmetic, true, int8_static},
       {"int8 static as convolutions", "static", arithmetic, true, int8_as_convolutions},
       {"int8 mixed", "mixed", arithmetic, true, int8_mixed},
+      {"low-bit weights", "", arithmetic, false, mixed_bits},
       {"int8 weights", "", arithmetic, false, int8_weights},
       {"int4 weights", "", arithmetic, false, int4_weights},
       {"fp16", "fp16", arithmetic, false, float16},

@@ -2,7 +2,7 @@
 
 #include "burnish/backends/backends.h"
 #include "burnish/backends/engine/regions.h"
-#include "burnish/backends/engine/sessions.h"
+#include "burnish/backends/engine/text.h"
 #include "burnish/base/version.h"
 #include "burnish/formats/onnx/onnx.h"
 
@@ -50,10 +50,25 @@ class EngineRuntime final : public Runtime {
     });
   }
 
+  std::unique_ptr<TextModel> open_text(const fs::path& step, const fs::path& encoder,
+                                       const Settings& settings) override {
+    DecoderGraphs graphs;
+    auto paged = loaded([&] {
+      MappedModel model = read_model(step, settings);
+      graphs.step_inputs = model.model.graph.inputs;
+      return engine::PagedStep::open(std::move(model), settings);
+    });
+    if (!paged || !paged->has_usual_outputs()) return Runtime::open_text(step, encoder, settings);
+    open_encoder(graphs, *this, encoder, settings);
+    return engine::paged_text_model(std::move(paged), std::move(graphs));
+  }
+
   std::vector<Kernel> kernels(const fs::path& model, const Settings& given, const TensorMap& inputs,
                               size_t timed_calls) override {
     const Settings settings = for_one_call(given, inputs);
     return loaded([&] {
+      if (const auto step = engine::PagedStep::open(read_model(model, settings), settings))
+        return step->kernels(inputs, timed_calls);
       engine::Partition parts = partition(model, settings);
       if (parts.rest)
         return engine::mixed_kernels(api_.get(), parts, settings, inputs, timed_calls);
@@ -67,16 +82,20 @@ class EngineRuntime final : public Runtime {
   }
 
  private:
-  engine::Partition partition(const fs::path& model, const Settings& settings) {
+  static MappedModel read_model(const fs::path& model, const Settings& settings) {
     if (settings.precision != "f32")
       throw RuntimeFailure(strf("the engine has no {}.", settings.precision));
-    Model own = read_onnx(model);
-    for (ValueInfo& input : own.graph.inputs) {
+    MappedModel own = map_onnx(model);
+    for (ValueInfo& input : own.model.graph.inputs) {
       const auto fixed = settings.fixed_shapes.find(input.name);
       if (fixed != settings.fixed_shapes.end() && accepts(input, fixed->second))
         input.shape = fixed_dims(fixed->second);
     }
-    return engine::partition_with(own, *around_);
+    return own;
+  }
+
+  engine::Partition partition(const fs::path& model, const Settings& settings) {
+    return engine::partition_with(read_model(model, settings).model, *around_);
   }
 
   LazyApi<ort::Api> api_;

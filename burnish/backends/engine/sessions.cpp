@@ -10,6 +10,8 @@ namespace {
 constexpr std::chrono::microseconds kSpinBetweenCalls{2000};
 constexpr std::chrono::microseconds kShortSpin{200};
 
+}  // namespace
+
 void append_steps(const Program& program, std::span<const StepTime> times, size_t calls,
                   std::vector<Kernel>& kernels) {
   for (StepReport& step : program.report(times)) {
@@ -18,15 +20,17 @@ void append_steps(const Program& program, std::span<const StepTime> times, size_
   }
 }
 
-}  // namespace
-
-WholeSession::WholeSession(Model model, const Settings& settings)
-    : Session(settings.streams), program_(std::move(model), best_kernel_set()) {
-  while (pools_.size() < streams()) {
-    pools_.emplace_back(static_cast<size_t>(std::max(settings.threads, 1)) / streams(),
-                        settings.spins ? kSpinBetweenCalls : kShortSpin);
+Streams::Streams(const Settings& settings) {
+  while (std::ssize(streams_) < settings.streams) {
+    streams_.emplace_back(static_cast<size_t>(std::max(settings.threads, 1) / settings.streams),
+                          settings.spins ? kSpinBetweenCalls : kShortSpin);
   }
 }
+
+WholeSession::WholeSession(Model model, const Settings& settings)
+    : Session(settings.streams),
+      program_(std::move(model), best_kernel_set()),
+      threads_(settings) {}
 
 TensorMap WholeSession::run(const TensorMap& inputs, std::span<StepTime> times) {
   std::vector<Tensor> ordered;
@@ -34,15 +38,8 @@ TensorMap WholeSession::run(const TensorMap& inputs, std::span<StepTime> times) 
     if (!inputs.contains(input.name)) fail("the input '{}' is missing.", input.name);
     ordered.push_back(inputs.at(input.name));
   }
-  const auto compute = [&] {
-    for (Stream& stream : pools_) {
-      if (const std::unique_lock lock(stream.in_use, std::try_to_lock); lock)
-        return program_.run(ordered, stream.pool.team(), times);
-    }
-    Team alone;
-    return program_.run(ordered, alone, times);
-  };
-  std::vector<Tensor> results = compute();
+  std::vector<Tensor> results =
+      threads_.with_team([&](Team& team) { return program_.run(ordered, team, times); });
   TensorMap outputs;
   for (size_t i = 0; i < results.size(); ++i)
     outputs[program_.outputs()[i].name] = std::move(results[i]);

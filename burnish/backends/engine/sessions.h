@@ -8,8 +8,33 @@
 
 namespace burnish::engine {
 
-// A model that the engine takes whole, on threads of its own. Each stream has its share of them. A
-// caller who finds all streams busy computes alone.
+// Threads of a model's own. Each stream has its share of them.
+class Streams {
+ public:
+  explicit Streams(const Settings& settings);
+
+  // A caller who finds all streams busy computes alone.
+  template <typename Work>
+  auto with_team(const Work& work) {
+    for (Stream& stream : streams_) {
+      if (const std::unique_lock lock(stream.in_use, std::try_to_lock); lock)
+        return work(stream.pool.team());
+    }
+    Team alone;
+    return work(alone);
+  }
+
+ private:
+  struct Stream {
+    Stream(size_t threads, std::chrono::microseconds spin) : pool(threads, spin) {}
+    ThreadPool pool;
+    std::mutex in_use;
+  };
+
+  std::deque<Stream> streams_;
+};
+
+// A model that the engine takes whole.
 class WholeSession final : public Session {
  public:
   WholeSession(Model model, const Settings& settings);
@@ -19,17 +44,15 @@ class WholeSession final : public Session {
   std::vector<Kernel> kernels(const TensorMap& inputs, size_t timed_calls);
 
  private:
-  struct Stream {
-    Stream(size_t threads, std::chrono::microseconds spin) : pool(threads, spin) {}
-    ThreadPool pool;
-    std::mutex in_use;
-  };
-
   TensorMap run(const TensorMap& inputs, std::span<StepTime> times);
 
   Program program_;
-  std::deque<Stream> pools_;
+  Streams threads_;
 };
+
+// Adds a program's steps, with their mean times.
+void append_steps(const Program& program, std::span<const StepTime> times, size_t calls,
+                  std::vector<Kernel>& kernels);
 
 // The regions of a partition, for ONNX Runtime in this process.
 class Regions {

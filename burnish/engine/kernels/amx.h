@@ -1,6 +1,6 @@
 #pragma once
 
-#include "burnish/engine/kernels/int8.h"
+#include "burnish/engine/kernels/low_bits.h"
 
 // The int8 product in AMX's tiles, two by two: 0 to 3 hold sums, 4 and 5 rows of bytes, and 6 and 7
 // weights. `X` has the instructions, and `S` is a set of 16 lanes.
@@ -37,7 +37,8 @@ void amx_product(const Int8Product& product) {
     const int8_t* panel = product.weights + column * depth;
     const float* terms = product.terms + 3 * column;
     const size_t width = product.columns - column;
-    auto ahead = reinterpret_cast<uintptr_t>(panel) + kPanel * depth;
+    auto ahead =
+        reinterpret_cast<uintptr_t>(product.upcoming ? product.upcoming : panel + kPanel * depth);
     for (size_t row = 0; row < product.rows; row += 2 * kSide) {
       // A tile that would pass the last row starts earlier instead.
       const size_t last = product.rows - height;
@@ -82,7 +83,7 @@ void amx_product(const Int8Product& product) {
 
 template <typename S, typename X>
 constexpr Int8Kernel amx_kernel() noexcept {
-  return {32, 64, 32, 256, 0, 0, amx_product<S, X>, nullptr};
+  return {32, 64, 32, 256, 0, 0, any_bits_product<S, FewRowsTile<S>, amx_product<S, X>>, nullptr};
 }
 
 }  // namespace burnish::engine

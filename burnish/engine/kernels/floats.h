@@ -1,5 +1,6 @@
 #pragma once
 
+#include "burnish/engine/kernels/decoding.h"
 #include "burnish/engine/kernels/winograd.h"
 
 // The float product and attention's softmax. `S::kFloatRows` is the height of a tile.
@@ -67,8 +68,6 @@ void float_product(const FloatProduct& product) {
 template <typename S>
 void key_softmax(const KeySoftmax& given) {
   constexpr size_t kWidth = kPanelVectors * S::kLanes;
-  // Far smaller weights count for nothing, and would make denormal products.
-  constexpr int kLeastPower = -64;
   const KeySoftmax softmax = given;
   with_vectors<S>(softmax.queries, [&]<int C>() {
     Floats<S> tops[C];
@@ -88,7 +87,7 @@ void key_softmax(const KeySoftmax& given) {
     for (size_t key = 0; key < softmax.keys; ++key) {
       BURNISH_UNROLL for (int c = 0; c < C; ++c) {
         float* at = softmax.scores + key * kWidth + c * S::kLanes;
-        const Floats<S> weight = exponential<S, kLeastPower>(load<S>(at) - tops[c]);
+        const Floats<S> weight = exponential<S, kLeastWeightPower>(load<S>(at) - tops[c]);
         store<S>(at, weight);
         sums[c] += weight;
       }
@@ -110,7 +109,11 @@ constexpr FloatKernels float_kernels() noexcept {
           quantize<S>,
           float_product<S>,
           key_softmax<S>,
-          map_kernels<S>()};
+          map_kernels<S>(),
+          rotate<S>,
+          greatest<S>,
+          dot_bytes<S>,
+          attend_pages<S>};
 }
 
 }  // namespace burnish::engine

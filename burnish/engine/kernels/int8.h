@@ -33,7 +33,8 @@ __attribute__((noinline)) void int8_panel(const Int8Product& product, size_t col
   const float* terms = product.terms + 3 * column;
   const uint8_t* rows = product.bytes + first * stride;
   const char* steps = static_cast<const char*>(product.steps) + first * step_stride;
-  Lookahead<S> ahead(panel, kPanel * depth, kPanel * T::kDepth,
+  Lookahead<S> ahead(product.upcoming ? product.upcoming : panel,
+                     product.upcoming ? 0 : kPanel * depth, kPanel * T::kDepth,
                      (product.rows + T::kRows - 1) / T::kRows);
   each_tile<S, T::kRows>(first, end, [&]<int R>(size_t) __attribute__((always_inline)) {
     Ints<S> sums[R][C];
@@ -161,23 +162,6 @@ void pair_product(const PairProduct& given) {
       row = end;
     }
   }
-}
-
-template <typename S, typename T>
-constexpr Int8Kernel int8_kernel(size_t block_rows, int shift,
-                                 void (*pairs)(const PairProduct&)) noexcept {
-  return {T::kVectors * S::kLanes, 16, T::kRows, block_rows, shift, 0, int8_product<S, T>, pairs};
-}
-
-// These have the shapes of the VNNI kernels, so that tests can run them on any `S`.
-template <typename S>
-constexpr Int8Kernel avx_vnni_kernel() noexcept {
-  return int8_kernel<S, DotTile<S, 6, 2, 16>>(96, 0, pair_product<S, 6, 2>);
-}
-
-template <typename S>
-constexpr Int8Kernel avx512_vnni_kernel() noexcept {
-  return int8_kernel<S, DotTile<S, 8, 2, 8>>(96, 0, pair_product<S, 8, 2>);
 }
 
 }  // namespace burnish::engine

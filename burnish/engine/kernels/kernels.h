@@ -48,6 +48,30 @@ struct KeySoftmax {
   float* sums;
 };
 
+// A page of a cache has so many positions. A head's keys lie in it as [key_size][kPageLength], and
+// its values as [kPageLength][value_size, rounded up to a multiple of kPageLength].
+inline constexpr size_t kPageLength = 16;
+inline constexpr int kPagedQueries = 4;
+
+// Queries that attend to one head's keys from `first` to `end`, of which there is at least one.
+struct PagedAttention {
+  size_t count;
+  const float* queries[kPagedQueries];
+  const float* masks[kPagedQueries];  // a value for each key from 0 on, or null
+  float* outs[kPagedQueries];
+  const float* const* pages;
+  size_t keys_at;  // in each page
+  size_t values_at;
+  size_t key_size;
+  size_t value_size;
+  size_t first;
+  size_t end;
+  float scale;
+  bool zeroes_nan;
+  float* scores;  // room for each query's, and for a page more
+  size_t score_stride;
+};
+
 struct FloatKernels {
   size_t panel;  // the columns of a float product
   BinaryLoop add;
@@ -64,7 +88,22 @@ struct FloatKernels {
   void (*product)(const FloatProduct&);
   void (*softmax)(const KeySoftmax&);
   MapKernels maps;
+  // Multiplies each block by Hadamard's matrix and the factor. A block is a power of two from 16
+  // on.
+  void (*rotate)(const float* x, size_t block, float factor, float* out, size_t count);
+  // It overlooks NaN.
+  float (*greatest)(const float* x, size_t count);
+  // The sum of x[i] * (bytes[i] - 128).
+  float (*dot_bytes)(const float* x, const uint8_t* bytes, size_t count);
+  void (*attend_pages)(const PagedAttention&);
 };
+
+// Weights that fit in 3 to 6 bits are packed by the unit, which is eight lines of them. With half
+// its range added, line i's weight is at the bits from i * bits on, of a number whose bytes are at
+// its place in that many packed lines.
+inline constexpr size_t kUnitLine = 64;
+inline constexpr size_t kUnit = 8 * kUnitLine;
+inline constexpr size_t kMostLowBitDepth = size_t{1} << 14;
 
 // Weights are in panels, one after another, each as [depth / 4][panel][4]. For each panel, `terms`
 // has its columns' offsets as int32, then their scales and their biases:
@@ -82,6 +121,8 @@ struct Int8Product {
   int span;  // so many weights can share a 16-bit sum, as sum_span() finds
   float* out;
   size_t out_stride;
+  int bits = 8;                      // with fewer, the depth is a multiple of kDepthUnit
+  const int8_t* upcoming = nullptr;  // the weights to fetch meanwhile, if not those that follow
 };
 
 struct Int8Kernel {

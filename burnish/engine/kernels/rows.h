@@ -51,6 +51,9 @@ BURNISH_INLINE Floats<S> hard_swish(Floats<S> x) {
   return x * S::min(all<S>(1), S::max(Floats<S>{}, S::fma(x, all<S>(1.0F / 6), all<S>(0.5F))));
 }
 
+// Far smaller weights of a softmax count for nothing, and would make denormal products.
+inline constexpr int kLeastWeightPower = -64;
+
 // Zero where the result would be under 2^Least.
 template <typename S, int Least>
 BURNISH_INLINE Floats<S> exponential(Floats<S> x) {
@@ -87,11 +90,25 @@ void activate(Activation kind, const float* x, float* out, size_t count) {
   }
 }
 
-// Element i goes into running sum i % 32, whatever the width of a vector, and those are added in
-// halves. `add(sums, vector)` must leave a sum as it is for `neutral`.
+// Element i of a row goes into running sum i % kSums, whatever the width of a vector.
+inline constexpr int kSums = 32;
+
+template <typename S>
+BURNISH_INLINE float sum_in_halves(Floats<S> (&sums)[kSums / S::kLanes]) {
+  BURNISH_UNROLL for (int half = kSums / S::kLanes / 2; half > 0; half /= 2) {
+    BURNISH_UNROLL for (int v = 0; v < half; ++v) sums[v] += sums[v + half];
+  }
+  float lanes[S::kLanes];
+  store<S>(lanes, sums[0]);
+  BURNISH_UNROLL for (int half = S::kLanes / 2; half > 0; half /= 2) {
+    BURNISH_UNROLL for (int k = 0; k < half; ++k) lanes[k] += lanes[k + half];
+  }
+  return lanes[0];
+}
+
+// `add(sums, vector)` must leave a sum as it is for `neutral`.
 template <typename S, typename Add>
 BURNISH_INLINE float sum_over(const float* x, size_t count, float neutral, const Add& add) {
-  constexpr int kSums = 32;
   constexpr int kVectors = kSums / S::kLanes;
   Floats<S> sums[kVectors] = {};
   const auto take = [&](const float* from) {
@@ -106,15 +123,7 @@ BURNISH_INLINE float sum_over(const float* x, size_t count, float neutral, const
     for (size_t k = 0; k < kSums; ++k) rest[k] = i + k < count ? x[i + k] : neutral;
     take(rest);
   }
-  BURNISH_UNROLL for (int half = kVectors / 2; half > 0; half /= 2) {
-    BURNISH_UNROLL for (int v = 0; v < half; ++v) sums[v] += sums[v + half];
-  }
-  float lanes[S::kLanes];
-  store<S>(lanes, sums[0]);
-  BURNISH_UNROLL for (int half = S::kLanes / 2; half > 0; half /= 2) {
-    BURNISH_UNROLL for (int k = 0; k < half; ++k) lanes[k] += lanes[k + half];
-  }
-  return lanes[0];
+  return sum_in_halves<S>(sums);
 }
 
 template <typename S>

@@ -159,15 +159,9 @@ class Attender {
     size_t first = keys_;
     size_t end = 0;
     for (size_t query = 0; query < (mask_strides_[2] == 0 ? 1 : queries_); ++query) {
-      const float* mask = mask_row(sample, head, query);
-      if (std::none_of(mask, mask + keys_, [](float own) { return own > kHeard; }))
-        return {0, keys_};
-      size_t low = 0;
-      size_t high = keys_;
-      while (low < first && mask[low] <= kSilent) ++low;
-      while (high > end && mask[high - 1] <= kSilent) --high;
-      first = low;
-      end = high;
+      const KeyStretch own = heard_stretch(mask_row(sample, head, query), keys_);
+      first = std::min(first, own.first);
+      end = std::max(end, own.end);
     }
     return {first, end};
   }
@@ -260,6 +254,14 @@ class Attender {
 };
 
 }  // namespace
+
+KeyStretch heard_stretch(const float* mask, size_t keys) {
+  KeyStretch heard{0, keys};
+  if (std::none_of(mask, mask + keys, [](float own) { return own > kHeard; })) return heard;
+  while (mask[heard.first] <= kSilent) ++heard.first;
+  while (mask[heard.end - 1] <= kSilent) --heard.end;
+  return heard;
+}
 
 MaybePrepared prepare_attention(const Setup& setup) {
   const auto size = [&](const char* name) { return static_cast<size_t>(setup.integer(name, 0)); };

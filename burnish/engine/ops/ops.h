@@ -86,7 +86,20 @@ MaybePrepared prepare_finish(const Setup& setup);
 MaybePrepared prepare_gate(const Setup& setup);
 MaybePrepared prepare_join(const Setup& setup);
 
+// low_bit.cpp
+MaybePrepared prepare_rotation(const Setup& setup);
+MaybePrepared prepare_shortlist(const Setup& setup);
+
+// cached_attention.cpp
+MaybePrepared prepare_cached_attention(const Setup& setup);
+
 // attention.cpp
+struct KeyStretch {
+  size_t first;
+  size_t end;
+};
+// Outside it, no key has any weight under that row of a mask.
+KeyStretch heard_stretch(const float* mask, size_t keys);
 MaybePrepared prepare_attention(const Setup& setup);
 
 }  // namespace burnish::engine

@@ -100,8 +100,10 @@ struct Gemm {
 }  // namespace
 
 MaybePrepared prepare_matmul(const Setup& setup) {
-  if (!is_matrix(setup.constants[1])) return one_output(DType::f32, matmul);
-  const auto run = [matrix = packed_floats(setup, *setup.constants[1], false)](
+  const bool turned = setup.integer("transposed", 0) != 0;
+  if (!is_matrix(setup.constants[1]))
+    return turned ? std::nullopt : std::optional(one_output(DType::f32, matmul));
+  const auto run = [matrix = packed_floats(setup, *setup.constants[1], turned)](
                        Call& call, Inputs in) { return times_constant(call, in[0], matrix); };
   return one_output(DType::f32, run, {1});
 }

@@ -89,6 +89,8 @@ constexpr auto kStandard = std::to_array<Operator>({
 
 constexpr auto kFused = std::to_array<Operator>({
     {"Attention", "fff|fiiii", "heads key_size value_size scale zeroes_nan ", prepare_attention},
+    {"CachedAttention", "f|fff", "heads key_heads key_size layer scale value_size zeroes_nan ",
+     prepare_cached_attention},
     {"Convolve", "aa|ffa", "auto_pad dilations group kernel_shape method pads strides zero ",
      prepare_convolve, true},
     {"Finish", "a|a", "scales zero ", prepare_finish, true},
@@ -96,6 +98,7 @@ constexpr auto kFused = std::to_array<Operator>({
     {"Gelu", "f", "approximate rank ", prepare_activation},
     {"Int8MatMul", "usff", "transposed zero ", prepare_int8_product},
     {"Join", "f|0*", "", prepare_join, true},
+    {"MatMul", "ff", "transposed ", prepare_matmul},
     {"MeanOfPixels", "f", "", prepare_mean_of_pixels, true},
     {"Pool", "f",
      "auto_pad averages ceil_mode count_include_pad dilations kernel_shape pads storage_order "
@@ -107,6 +110,8 @@ constexpr auto kFused = std::to_array<Operator>({
      "antialias coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
      "keep_aspect_ratio_policy mode nearest_mode scales ",
      prepare_resample, true},
+    {"Rotate", "f", "block factor ", prepare_rotation},
+    {"Shortlist", "ffsff", "listed ", prepare_shortlist},
     {"Silu", "f", "rank ", prepare_activation},
     {"UnfoldPixels", "f", "blocksize mode ", prepare_unfold_pixels},
 });

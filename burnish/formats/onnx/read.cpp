@@ -1,6 +1,8 @@
+#include <sys/mman.h>
+
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/decode.h"
-#include "burnish/formats/onnx/onnx.h"
+#include "burnish/formats/onnx/mapped.h"
 #include "burnish/formats/sniff.h"
 #include "burnish/formats/wire.h"
 
@@ -23,6 +25,10 @@ bool starts_like_onnx(std::string_view bytes) { return bytes.starts_with('\x08')
 }  // namespace
 
 Model read_onnx(const fs::path& path, std::vector<fs::path>* files) {
+  return map_onnx(path, files).model;
+}
+
+MappedModel map_onnx(const fs::path& path, std::vector<fs::path>* files) {
   const std::string name = path.string();
   const auto file = std::make_shared<const MappedFile>(path);
   refuse_other_formats(sniff(file->bytes()), name);
@@ -34,7 +40,9 @@ Model read_onnx(const fs::path& path, std::vector<fs::path>* files) {
       *files = {path};
       files->insert(files->end(), data_files.paths().begin(), data_files.paths().end());
     }
-    return model;
+    return {std::move(model), [file] {
+              madvise(const_cast<char*>(file->bytes().data()), file->bytes().size(), MADV_DONTNEED);
+            }};
   } catch (const wire::Malformed& error) {
     if (!starts_like_onnx(file->bytes())) {
       throw InputError(strf("{} is not an ONNX model.\n{}", name, kExportAdvice));

@@ -40,6 +40,7 @@ class ShapeWalk {
         known_.shapes[name] = {tensor.shape().begin(), tensor.shape().end()};
     }
     for (const ValueInfo& input : model.graph.inputs) declare(input);
+    declare_sums();
     for (const Node& node : model.graph.nodes) visit(node);
   }
 
@@ -78,6 +79,20 @@ class ShapeWalk {
       shape.push_back(size);
     }
     known_.shapes[input.name] = std::move(shape);
+  }
+
+  // PyTorch names an axis that is as long as two others together "a + b".
+  void declare_sums() {
+    for (const auto& [axis, size] : named_) {
+      const auto& [name, length] = axis;
+      const size_t plus = name.find(" + ");
+      if (plus == std::string::npos) continue;
+      for (const auto& [part, left] : named_) {
+        if (part.first != name.substr(0, plus)) continue;
+        const auto right = named_.find({name.substr(plus + 3), length - part.second});
+        if (right != named_.end()) known_.symbols.equate(size, left + right->second);
+      }
+    }
   }
 
   bool is_fixed(const std::string& value) {

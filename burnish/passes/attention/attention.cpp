@@ -3,31 +3,20 @@
 #include <algorithm>
 #include <utility>
 
-#include "burnish/ir/builder.h"
-
 namespace burnish {
 namespace {
 
 constexpr const char* kDomain = "burnish";
 
 void write_plain(Builder& build, const Attention& attention) {
-  const auto by_head = [&](const std::string& value, int64_t size, const Ints& perm) {
-    return build.transpose(build.reshape(value, {0, 0, attention.heads, size}), perm);
-  };
-  const std::string query = by_head(attention.query, attention.key_size, {0, 2, 1, 3});
-  const std::string key = by_head(attention.key, attention.key_size, {0, 2, 3, 1});
-  const std::string value = by_head(attention.value, attention.value_size, {0, 2, 1, 3});
-  std::string scores = build.matmul(attention.scores_name, query, key);
-  if (attention.scale != 1) scores = build.node("Mul", {scores, build.scalar(attention.scale)});
-  if (!attention.mask.empty()) scores = build.node("Add", {scores, attention.mask});
-  std::string weights = build.node("Softmax", {scores}, {{"axis", int64_t{3}}});
-  if (attention.zeroes_nan) {
-    weights = build.node("Where", {build.node("IsNaN", {weights}), build.scalar(0), weights});
-  }
-  const std::string mixed =
-      build.transpose(build.matmul(attention.mix_name, weights, value), {0, 2, 1, 3});
-  build.node("Reshape", {mixed, build.ints({0, 0, attention.heads * attention.value_size})}, {},
-             attention.output);
+  const int64_t heads = attention.heads;
+  const std::string query = split_heads(build, attention.query, heads, attention.key_size);
+  const std::string key =
+      split_heads(build, attention.key, heads, attention.key_size, {0, 2, 3, 1});
+  const std::string value = split_heads(build, attention.value, heads, attention.value_size);
+  const std::string weights =
+      write_weights(build, attention, build.matmul(attention.scores_name, query, key));
+  join_heads(build, attention, build.matmul(attention.mix_name, weights, value));
 }
 
 void write_fused(Builder& build, const Attention& attention) {
@@ -50,6 +39,25 @@ void write_fused(Builder& build, const Attention& attention) {
 }
 
 }  // namespace
+
+std::string split_heads(Builder& build, const std::string& rows, int64_t heads, int64_t size,
+                        const Ints& perm) {
+  return build.transpose(build.reshape(rows, {0, 0, heads, size}), perm);
+}
+
+std::string write_weights(Builder& build, const Attention& attention, std::string scores) {
+  if (attention.scale != 1) scores = build.node("Mul", {scores, build.scalar(attention.scale)});
+  if (!attention.mask.empty()) scores = build.node("Add", {scores, attention.mask});
+  std::string weights = build.node("Softmax", {scores}, {{"axis", int64_t{3}}});
+  if (!attention.zeroes_nan) return weights;
+  return build.node("Where", {build.node("IsNaN", {weights}), build.scalar(0), weights});
+}
+
+void join_heads(Builder& build, const Attention& attention, const std::string& mixed) {
+  const std::string turned = build.transpose(mixed, {0, 2, 1, 3});
+  build.node("Reshape", {turned, build.ints({0, 0, attention.heads * attention.value_size})}, {},
+             attention.output);
+}
 
 std::optional<Attention> as_attention(const Node& node) {
   if (node.domain != kDomain || node.op != "Attention" || node.inputs.size() != 4) {

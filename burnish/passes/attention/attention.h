@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "burnish/ir/builder.h"
 #include "burnish/ir/evaluator.h"
 
 // While the passes work on a model, its attention is one node of Burnish's own domain:
@@ -39,6 +40,16 @@ Node node_of(const Attention& attention);
 // must be that attention at every size. `shapes` is kept up to date, by an evaluator that lowers.
 // Returns how many were found.
 int lift_attention(Model& model, ValueShapes& shapes, Evaluator& evaluator);
+// Likewise for a text model's step: it finds attention over a cache, and writes it as in cached.h.
+int respell_cached_attention(Model& model, ValueShapes& shapes, Evaluator& evaluator);
+
+// The parts of the plain form. From [batch, tokens, heads * size] to the axes in that order:
+std::string split_heads(Builder& build, const std::string& rows, int64_t heads, int64_t size,
+                        const Ints& perm = {0, 2, 1, 3});
+// From the products of queries and keys to their weights.
+std::string write_weights(Builder& build, const Attention& attention, std::string scores);
+// From [batch, heads, tokens, size] to the attention's output.
+void join_heads(Builder& build, const Attention& attention, const std::string& mixed);
 
 enum class AttentionForm {
   plain,  // ONNX's own operators

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "burnish/passes/attention/attention.h"
+#include "burnish/passes/attention/cached.h"
 #include "burnish/passes/attention/masks.h"
 #include "burnish/passes/attention/shape_reads.h"
 #include "burnish/passes/attention/views.h"
@@ -26,7 +27,8 @@ struct Match {
   std::vector<Sizes> masked_shapes;  // of the scores, at each term
   bool guarded = false;
 
-  std::array<Rows, 3> operands;
+  std::array<Rows, 3> operands;      // a cache that does not grow has none
+  std::vector<CacheOperand> caches;  // of the keys and the values, if they have them
   Rows result;
   int64_t heads = 0;
   int64_t key_size = 0;
@@ -35,8 +37,8 @@ struct Match {
 
 class Matcher {
  public:
-  Matcher(const Model& model, const GraphIndex& index, const SymbolicShapes& shapes)
-      : opset_(model.opset()), index_(index), shapes_(shapes) {}
+  Matcher(const Model& model, const GraphIndex& index, const SymbolicShapes& shapes, bool is_cached)
+      : opset_(model.opset()), index_(index), shapes_(shapes), is_cached_(is_cached) {}
 
   std::optional<Match> match(const Node& softmax) const {
     if (!softmax.is("Softmax") || !is_known(softmax)) return std::nullopt;
@@ -171,6 +173,27 @@ class Matcher {
                      *size};
   }
 
+  // Adds the operand's cache to the match, and returns the rows that it gains.
+  std::optional<Rows> rows_of_cache(Match& match, const std::string& value, bool swapped) const {
+    auto cache = cache_behind(value, swapped, index_, shapes_);
+    if (!cache || match.operands[0].heads % cache->heads != 0) return std::nullopt;
+    std::optional rows = Rows{.batch = shapes_.at(cache->input)[0]};
+    if (!cache->fresh.empty()) {
+      const auto sizes = head_sizes(cache->fresh, false);
+      rows = sizes && sizes->tokens == shapes_.at(match.scores->inputs[0]).end()[-2]
+                 ? rows_behind(cache->fresh, false, *sizes, index_, shapes_)
+                 : std::nullopt;
+      // A factor on their way would be part of what the cache keeps.
+      if (!rows || rows->scale != 1) return std::nullopt;
+    }
+    rows->heads = cache->heads;
+    rows->scale = cache->scale;
+    match.caches.push_back(std::move(*cache));
+    const CacheOperand& keys = match.caches.front();
+    return keys.heads == rows->heads && keys.fresh.empty() == rows->value.empty() ? rows
+                                                                                  : std::nullopt;
+  }
+
   bool find_rows(Match& match) const {
     const Sizes& scores = shapes_.at(match.scores->outputs[0]);
     const Size all_heads = product_of(std::span(scores).first(scores.size() - 2));
@@ -181,7 +204,9 @@ class Matcher {
       const auto sizes = head_sizes(values[i], swapped);
       if (!sizes || sizes->all_heads != all_heads) return false;
       (i < 2 ? match.key_size : match.value_size) = sizes->size;
-      const auto rows = rows_behind(values[i], swapped, *sizes, index_, shapes_);
+      const auto rows = is_cached_ && i > 0
+                            ? rows_of_cache(match, values[i], swapped)
+                            : rows_behind(values[i], swapped, *sizes, index_, shapes_);
       if (!rows || (i > 0 && rows->batch != match.operands[0].batch)) return false;
       match.operands[i] = *rows;
     }
@@ -205,6 +230,7 @@ class Matcher {
   int64_t opset_;
   const GraphIndex& index_;
   const SymbolicShapes& shapes_;
+  bool is_cached_;
 };
 
 class Writer {
@@ -219,9 +245,9 @@ class Writer {
   void write(const Match& match) {
     const Mask mask = masks_.write(match.terms);
     Attention attention{
-        operand(match.operands[0], match.heads * match.key_size, "/query"),
-        operand(match.operands[1], match.heads * match.key_size, "/key"),
-        operand(match.operands[2], match.heads * match.value_size, "/value"),
+        operand(match.operands[0], match.key_size, "/query"),
+        operand(match.operands[1], match.key_size, "/key"),
+        operand(match.operands[2], match.value_size, "/value"),
         mask.value,
         match.result.tokens_first ? build_.fresh("attended") : build_.redefine(match.result.value),
         match.heads,
@@ -231,7 +257,13 @@ class Writer {
         match.guarded && !mask.finite,
         match.scores->name,
         match.mix->name};
-    build_.append(node_of(attention));
+    if (match.caches.empty()) {
+      build_.append(node_of(attention));
+    } else {
+      attention.scores_name = build_.fresh(attention.scores_name);
+      attention.mix_name = build_.fresh(attention.mix_name);
+      write_cached(build_, attention, match.caches[0], match.caches[1]);
+    }
     if (match.result.tokens_first) swap_back(attention.output, match.result.value);
   }
 
@@ -246,8 +278,9 @@ class Writer {
     return swaps_rows(node) ? node->inputs[0] : build_.transpose(value, swapped_rows());
   }
 
-  std::string operand(const Rows& rows, int64_t width, const char* role) {
-    const std::string value = unrotated(rows, width, role);
+  std::string operand(const Rows& rows, int64_t size, const char* role) {
+    if (rows.value.empty()) return "";
+    const std::string value = unrotated(rows, rows.heads * size, role);
     return rows.rotation ? rotations_.write(*rows.rotation, value, rows.heads) : value;
   }
 
@@ -291,9 +324,7 @@ class Writer {
   RotationWriter rotations_;
 };
 
-}  // namespace
-
-int lift_attention(Model& model, ValueShapes& shapes, Evaluator& evaluator) {
+int rewrite_attention(Model& model, ValueShapes& shapes, Evaluator& evaluator, bool is_cached) {
   const auto is_softmax = [](const Node& node) { return node.is("Softmax"); };
   if (std::ranges::none_of(model.graph.nodes, is_softmax)) return 0;
   Model source = model;
@@ -303,7 +334,7 @@ int lift_attention(Model& model, ValueShapes& shapes, Evaluator& evaluator) {
   if (flatten_biases(source, own) || unflattened)
     own = symbolic_shapes(source, observed_shapes(source, evaluator));
   const GraphIndex index(source.graph);
-  const Matcher matcher(source, index, own);
+  const Matcher matcher(source, index, own, is_cached);
   std::vector<Match> matches;
   for (const Node& node : source.graph.nodes) {
     if (auto match = matcher.match(node)) matches.push_back(std::move(*match));
@@ -326,6 +357,16 @@ int lift_attention(Model& model, ValueShapes& shapes, Evaluator& evaluator) {
     break;
   }
   return static_cast<int>(matches.size());
+}
+
+}  // namespace
+
+int lift_attention(Model& model, ValueShapes& shapes, Evaluator& evaluator) {
+  return rewrite_attention(model, shapes, evaluator, false);
+}
+
+int respell_cached_attention(Model& model, ValueShapes& shapes, Evaluator& evaluator) {
+  return rewrite_attention(model, shapes, evaluator, true);
 }
 
 }  // namespace burnish

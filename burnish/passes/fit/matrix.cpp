@@ -8,7 +8,7 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/hardware.h"
-#include "burnish/ir/text.h"
+#include "burnish/engine/kernels/table.h"
 #include "burnish/passes/analysis/operands.h"
 
 namespace burnish {
@@ -16,8 +16,7 @@ namespace {
 
 // In multiplications.
 constexpr double kWorthThreads = 1e7;
-constexpr double kWorthTheRuntime = 4e9;
-constexpr size_t kBlock = 256;
+constexpr size_t kDepthAtOnce = 256;
 
 // Eigen's own order is by columns, so it sees every matrix transposed.
 using View = Eigen::Ref<Eigen::MatrixXf>;
@@ -37,22 +36,27 @@ double work_of(size_t a, size_t b, size_t c) {
   return static_cast<double>(a) * static_cast<double>(b) * static_cast<double>(c);
 }
 
-// Calls body(first, count) on blocks of `size` positions, in parallel if the work is worth it.
-void in_blocks(size_t size, double work,
-               const std::function<void(Eigen::Index, Eigen::Index)>& body) {
-  if (work < kWorthThreads) return body(0, signed_size(size));
-  static const auto cores = static_cast<size_t>(this_hardware().cores);
-  const size_t block = std::min(kBlock, (size + cores - 1) / cores);
-  std::atomic<size_t> next = 0;
-  const auto take_blocks = [&] {
-    for (size_t first = 0; (first = next.fetch_add(block)) < size;) {
-      body(signed_size(first), signed_size(std::min(block, size - first)));
+void add_to(Matrix& sum, float factor, const Matrix& left, const Matrix& right, bool only_upper) {
+  const engine::FloatKernels& kernels = *engine::best_kernel_set().floats;
+  const size_t panel = kernels.panel;
+  in_blocks(sum.rows, work_of(sum.rows, sum.columns, left.columns), [&](size_t first, size_t rows) {
+    std::vector<float> packed(kDepthAtOnce * panel);
+    std::vector<float> part(rows * panel);
+    for (size_t top = 0; top < left.columns; top += kDepthAtOnce) {
+      const size_t depth = std::min(kDepthAtOnce, left.columns - top);
+      for (size_t column = only_upper ? first : 0; column < sum.columns; column += panel) {
+        const size_t width = std::min(panel, sum.columns - column);
+        for (size_t k = 0; k < depth; ++k)
+          std::copy_n(&right.row(top + k)[column], width, &packed[k * panel]);
+        kernels.product({&left.row(first)[top], left.columns, 1, rows, depth, packed.data(), panel,
+                         width, part.data(), panel});
+        for (size_t row = 0; row < rows; ++row) {
+          float* __restrict to = &sum(first + row, column);
+          for (size_t k = 0; k < width; ++k) to[k] += factor * part[row * panel + k];
+        }
+      }
     }
-  };
-  std::vector<std::future<void>> helpers;
-  for (size_t i = 1; i < cores; ++i) helpers.push_back(std::async(std::launch::async, take_blocks));
-  take_blocks();
-  for (auto& helper : helpers) helper.get();
+  });
 }
 
 // Leaves the lower factor in the lower half of Eigen's view.
@@ -74,6 +78,23 @@ Tensor borrowed(const Matrix& matrix) {
 }
 
 }  // namespace
+
+void in_blocks(size_t size, double work, const std::function<void(size_t, size_t)>& body,
+               size_t most) {
+  static const auto cores = static_cast<size_t>(this_hardware().cores);
+  const size_t threads = work < kWorthThreads ? 1 : cores;
+  const size_t block = std::clamp<size_t>((size + threads - 1) / threads, 1, most);
+  std::atomic<size_t> next = 0;
+  const auto take_blocks = [&] {
+    for (size_t first = 0; (first = next.fetch_add(block)) < size;)
+      body(first, std::min(block, size - first));
+  };
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < threads)
+    helpers.push_back(std::async(std::launch::async, take_blocks));
+  take_blocks();
+  for (auto& helper : helpers) helper.get();
+}
 
 Matrix::Matrix(const Tensor& tensor)
     : rows(static_cast<size_t>(tensor.shape().at(0))),
@@ -110,10 +131,7 @@ Matrix transposed(const Matrix& matrix) {
 }
 
 void add_product(Matrix& sum, float factor, const Matrix& left, const Matrix& right) {
-  in_blocks(sum.rows, work_of(sum.rows, sum.columns, left.columns), [&](auto first, auto count) {
-    turned(sum).middleCols(first, count).noalias() +=
-        factor * turned(right) * turned(left).middleCols(first, count);
-  });
+  add_to(sum, factor, left, right, false);
 }
 
 Matrix product(const Matrix& left, const Matrix& right) {
@@ -122,18 +140,11 @@ Matrix product(const Matrix& left, const Matrix& right) {
   return result;
 }
 
-Matrix cross_product(const Matrix& left, const Matrix& right, Evaluator& evaluator) {
-  if (work_of(left.rows, left.columns, right.columns) < kWorthTheRuntime) {
-    return product(transposed(left), right);
-  }
-  TensorMap inputs = {{"a", borrowed(left)}};
-  std::string text = "a = input f32[n,p]; c = Gemm(a, a) transA=1; output c f32[p,p]";
-  if (&left != &right) {
-    inputs["b"] = borrowed(right);
-    text = "a = input f32[n,p]; b = input f32[n,q]; c = Gemm(a, b) transA=1; output c f32[p,q]";
-  }
-  return Matrix(evaluator.open(parse_text(text))(inputs).at("c"));
+Matrix cross_product(const Matrix& left, const Matrix& right) {
+  return product(transposed(left), right);
 }
+
+void add_gram(Matrix& sum, const Matrix& rows) { add_to(sum, 1, transposed(rows), rows, true); }
 
 double dot(const Matrix& left, const Matrix& right) {
   return turned(left).cwiseProduct(turned(right)).sum();
@@ -149,18 +160,18 @@ Matrix solve(Matrix matrix, Matrix right) {
   factor(matrix);
   right = transposed(right);
   in_blocks(right.rows, work_of(matrix.rows, matrix.rows, right.rows), [&](auto first, auto count) {
-    View block = turned(right).middleCols(first, count);
+    View block = turned(right).middleCols(signed_size(first), signed_size(count));
     solve_in_place(turned(matrix), block);
   });
   return transposed(right);
 }
 
 // They come from the smaller of the two Gram matrices.
-Matrix principal_directions(const Matrix& rows, Evaluator& evaluator) {
+Matrix principal_directions(const Matrix& rows) {
   constexpr float kLeastEigenvalueShare = 1e-6F;
   const bool wide = rows.rows < rows.columns;
   const Matrix tall = wide ? transposed(rows) : rows;
-  const Matrix gram = cross_product(tall, tall, evaluator);
+  const Matrix gram = cross_product(tall, tall);
   const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXf> solver(turned(gram));
   if (solver.info() != Eigen::Success) throw Unsupported("a layer's inputs are not finite.");
   const auto& values = solver.eigenvalues();
@@ -171,7 +182,7 @@ Matrix principal_directions(const Matrix& rows, Evaluator& evaluator) {
     Eigen::Map<Eigen::VectorXf>(directions.add_row().data(), values.size()) =
         scale * solver.eigenvectors().col(i);
   }
-  return wide ? cross_product(transposed(directions), rows, evaluator) : directions;
+  return wide ? cross_product(transposed(directions), rows) : directions;
 }
 
 // The lower part of a block of columns depends only on the factor's trailing corner.
@@ -182,8 +193,8 @@ Matrix inverse(Matrix matrix) {
   view.setIdentity();
   in_blocks(matrix.rows, work_of(matrix.rows, matrix.rows, matrix.rows),
             [&](auto first, auto count) {
-              const Eigen::Index rest = view.rows() - first;
-              View block = view.block(first, first, rest, count);
+              const Eigen::Index rest = signed_size(matrix.rows - first);
+              View block = view.bottomRightCorner(rest, rest).leftCols(signed_size(count));
               solve_in_place(turned(matrix).bottomRightCorner(rest, rest), block);
             });
   const Matrix mirror = transposed(result);

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <vector>
 
-#include "burnish/ir/evaluator.h"
+#include "burnish/ir/tensor.h"
 
-// The dense algebra of the closed-form fits. Only matrix.cpp includes Eigen, which compiles slowly.
+// The dense algebra of the closed-form fits. Products run on the engine's kernels. Only matrix.cpp
+// includes Eigen, which compiles slowly.
 
 namespace burnish {
 
@@ -39,8 +41,11 @@ Matrix transposed(const Matrix& matrix);
 // sum += factor * left * right
 void add_product(Matrix& sum, float factor, const Matrix& left, const Matrix& right);
 Matrix product(const Matrix& left, const Matrix& right);
-// transposed(left) * right. A large one goes to the runtime, whose kernels suit the processor.
-Matrix cross_product(const Matrix& left, const Matrix& right, Evaluator& evaluator);
+// transposed(left) * right
+Matrix cross_product(const Matrix& left, const Matrix& right);
+// Adds transposed(rows) * rows, but only the upper half is whole, which is all that cholesky()
+// reads.
+void add_gram(Matrix& sum, const Matrix& rows);
 // The sum of the products of equal positions.
 double dot(const Matrix& left, const Matrix& right);
 
@@ -50,6 +55,11 @@ Matrix solve(Matrix matrix, Matrix right);
 Matrix inverse(Matrix matrix);
 
 // The right singular vectors as rows, from the strongest on, as far as they are not noise.
-Matrix principal_directions(const Matrix& rows, Evaluator& evaluator);
+Matrix principal_directions(const Matrix& rows);
+
+// Calls body(first, count) on blocks of `size` positions, in parallel if so many multiplications
+// are worth it. A block has at most `most` positions.
+void in_blocks(size_t size, double work, const std::function<void(size_t, size_t)>& body,
+               size_t most = 256);
 
 }  // namespace burnish

@@ -220,16 +220,16 @@ void scale_rows(Matrix& matrix, const std::vector<float>& factors, bool divide) 
   }
 }
 
-float ridge_for(const Matrix& rows) {
-  return kLeastRidge + kRidgePerColumn * static_cast<float>(rows.columns) /
-                           static_cast<float>(std::max<size_t>(rows.rows, 1));
+float ridge_for(size_t rows, size_t columns) {
+  return kLeastRidge + kRidgePerColumn * static_cast<float>(columns) /
+                           static_cast<float>(std::max<size_t>(rows, 1));
 }
 
-Matrix ridged_covariance(const Matrix& rows, Evaluator& evaluator) {
-  Matrix covariance = cross_product(rows, rows, evaluator);
+Matrix ridged_covariance(const Matrix& rows) {
+  Matrix covariance = cross_product(rows, rows);
   const auto count = static_cast<float>(std::max<size_t>(rows.rows, 1));
   for (float& value : covariance.values) value /= count;
-  const float ridge = ridge_for(rows);
+  const float ridge = ridge_for(rows.rows, rows.columns);
   for (size_t i = 0; i < rows.columns; ++i) covariance(i, i) += ridge;
   return covariance;
 }

@@ -63,7 +63,7 @@ std::vector<float> column_means(const Matrix& rows);
 void scale_rows(Matrix& matrix, const std::vector<float>& factors, bool divide = false);
 
 // For standardized rows. The ridge grows where they are few for their width.
-float ridge_for(const Matrix& rows);
-Matrix ridged_covariance(const Matrix& rows, Evaluator& evaluator);
+float ridge_for(size_t rows, size_t columns);
+Matrix ridged_covariance(const Matrix& rows);
 
 }  // namespace burnish

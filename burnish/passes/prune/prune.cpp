@@ -52,7 +52,7 @@ void add_to(Matrix& sum, float factor, const Matrix& other) {
 
 // Returns the bias that goes with the new weights.
 std::vector<float> fit(const Regression& regression, Matrix& weights, Matrix inputs,
-                       const Matrix& targets, Evaluator& evaluator) {
+                       const Matrix& targets) {
   std::vector<float> bias = column_means(targets);
   for (size_t group = 0; group < regression.groups(); ++group) {
     const Positions outputs = regression.outputs_of(group);
@@ -62,9 +62,9 @@ std::vector<float> fit(const Regression& regression, Matrix& weights, Matrix inp
     Matrix own = select_columns(weights, outputs);
     scale_rows(own, standard.spreads);
     // The rows are centred, so the targets' means drop out.
-    Matrix covariance = ridged_covariance(rows, evaluator);
-    Matrix pull = cross_product(rows, select_columns(targets, outputs), evaluator);
-    const float ridge = ridge_for(rows);
+    Matrix covariance = ridged_covariance(rows);
+    Matrix pull = cross_product(rows, select_columns(targets, outputs));
+    const float ridge = ridge_for(rows.rows, rows.columns);
     for (size_t i = 0; i < pull.values.size(); ++i) {
       pull.values[i] = pull.values[i] / static_cast<float>(rows.rows) + ridge * own.values[i];
     }
@@ -86,7 +86,6 @@ class Refit {
       : original_(original),
         index_(original.graph),
         pruned_(pruned),
-        evaluator_(evaluator),
         before_(evaluator, calls),
         after_(evaluator, calls) {}
 
@@ -133,7 +132,7 @@ class Refit {
       return set_constant(pruned_, layer, rank, column_means(targets));
     }
     Matrix weights = own->weights();
-    const std::vector<float> bias = fit(*own, weights, std::move(inputs), targets, evaluator_);
+    const std::vector<float> bias = fit(*own, weights, std::move(inputs), targets);
     own->store(pruned_, weights, bias);
     remove_unused(pruned_.graph);
   }
@@ -142,7 +141,6 @@ class Refit {
   const Model& original_;
   const GraphIndex index_;
   Model& pruned_;
-  Evaluator& evaluator_;
   Stepper before_;
   Stepper after_;
 };

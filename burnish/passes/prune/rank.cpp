@@ -55,8 +55,7 @@ Ranking Ranker::rank(const ChannelGroup& group, const Judge& judge) {
   });
   Surgeon surgeon;
   for (size_t i = 0; i < regressions.size(); ++i) {
-    surgeon.add(regressions[i], couplings_.inputs[group.consumers[i]], std::move(fit[i]), check[i],
-                evaluator_);
+    surgeon.add(regressions[i], couplings_.inputs[group.consumers[i]], std::move(fit[i]), check[i]);
   }
 
   Ranking ranking;

@@ -102,8 +102,8 @@ Units unlike(const Problem& problem, const Units& units, size_t count) {
 
 }  // namespace
 
-void Surgeon::add(const Regression& regression, const Units& units, Matrix fit, const Matrix& check,
-                  Evaluator& evaluator) {
+void Surgeon::add(const Regression& regression, const Units& units, Matrix fit,
+                  const Matrix& check) {
   const Matrix weights = regression.weights();
   const size_t first = problems_.size();
   double variance = 0;
@@ -112,7 +112,7 @@ void Surgeon::add(const Regression& regression, const Units& units, Matrix fit, 
     Matrix rows = regression.groups() == 1 ? std::exchange(fit, {}) : select_columns(fit, inputs);
     const Standard standard = standardize(rows);
     Problem problem{.columns = run_of(0, inputs.size()),
-                    .inverse = ridged_covariance(rows, evaluator),
+                    .inverse = ridged_covariance(rows),
                     .weights = select_columns(weights, regression.outputs_of(group)),
                     .check = select_columns(check, inputs)};
     rows = {};

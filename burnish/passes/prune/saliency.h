@@ -13,8 +13,7 @@ namespace burnish {
 class Surgeon {
  public:
   // `fit` and `check` are rows of the layer's inputs, and `units` those of its input channels.
-  void add(const Regression& regression, const Units& units, Matrix fit, const Matrix& check,
-           Evaluator& evaluator);
+  void add(const Regression& regression, const Units& units, Matrix fit, const Matrix& check);
 
   // Removes so many of these units, and returns them in that order.
   Units remove(const Units& among, size_t count);

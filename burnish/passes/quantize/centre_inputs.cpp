@@ -1,12 +1,16 @@
 #include "burnish/passes/quantize/centre_inputs.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <utility>
 
-#include "burnish/ir/builder.h"
+#include "burnish/base/random.h"
+#include "burnish/engine/kernels/table.h"
 #include "burnish/passes/analysis/layers.h"
+#include "burnish/passes/analysis/operands.h"
+#include "burnish/passes/tokens/positions.h"
 
 namespace burnish {
 namespace {
@@ -16,11 +20,14 @@ constexpr double kLeastSpread = 0.1;
 // A row that all share is worth its own small product from this share of the weights' energy.
 constexpr double kLeastCommon = 0.5;
 constexpr double kLeastOutputs = 16;
+constexpr size_t kLeastRotated = 16;
+constexpr size_t kMostRotated = 128;
 
 // The products that read one value.
 struct Group {
   std::vector<Layer> layers;
   size_t channels = 0;
+  size_t block = 0;  // of its rotation, if it has one
   std::vector<double> sums;
   std::vector<double> squares;
   double rows = 0;
@@ -83,15 +90,21 @@ void centre_tables(Builder& build, const Graph& graph) {
 }
 
 void observe(const Model& model, Groups& groups, Evaluator& evaluator, size_t calls) {
-  Model probe = model;
+  Model probe = with_last_positions(model);
   probe.graph.outputs.clear();
   Builder build(probe);
   for (const auto& [input, group] : groups) {
     const std::string rows = build.rows(input, static_cast<int64_t>(group.channels));
-    probe.graph.outputs.insert(probe.graph.outputs.end(),
-                               {{build.collapse("ReduceSum", rows, {0})},
-                                {build.collapse("ReduceSumSquare", rows, {0})},
-                                {build.node("Shape", {rows})}});
+    const std::string energy =
+        build.node("Add", {build.along("ReduceSumSquare", rows, {1}), build.scalar(1e-30F)});
+    const std::string usual =
+        build.node("Exp", {build.along("ReduceMean", build.node("Log", {energy}), {0})});
+    const std::string most = build.node("Mul", {usual, build.scalar(kMostRowEnergy)});
+    const std::string shares =
+        build.node("Min", {build.node("Div", {most, energy}), build.scalar(1)});
+    const std::string weighted = build.node("Mul", {rows, shares});
+    for (const std::string& value : {weighted, build.node("Mul", {weighted, rows}), shares})
+      probe.graph.outputs.push_back({build.collapse("ReduceSum", value, {0})});
   }
   remove_unused(probe.graph);
   evaluator.observe(probe, calls, [&](const TensorMap& outputs) {
@@ -99,9 +112,9 @@ void observe(const Model& model, Groups& groups, Evaluator& evaluator, size_t ca
     for (auto& [input, group] : groups) {
       const auto sums = outputs.at((output++)->name).values<float>();
       const auto squares = outputs.at((output++)->name).values<float>();
-      const int64_t rows = outputs.at((output++)->name).to_ints().at(0);
+      const double rows = outputs.at((output++)->name).to_doubles().at(0);
       if (!std::ranges::all_of(squares, [](float sum) { return std::isfinite(sum); })) continue;
-      group.rows += static_cast<double>(rows);
+      group.rows += rows;
       for (size_t k = 0; k < group.channels; ++k) {
         group.sums[k] += sums[k];
         group.squares[k] += squares[k];
@@ -138,21 +151,54 @@ std::vector<float> scales_for(const Group& group, const std::vector<float>& mean
   spreads = floored(std::move(spreads));
   norms = floored(std::move(norms));
   std::vector<float> scales(group.channels);
-  for (size_t k = 0; k < scales.size(); ++k)
-    scales[k] = static_cast<float>(std::sqrt(spreads[k] / norms[k]));
+  // With signs at random, no pattern in the channels matches a row of the rotation.
+  Random random(group.channels);
+  for (size_t k = 0; k < scales.size(); ++k) {
+    const double sign = group.block > 0 && random.uniform() < 0.5 ? -1 : 1;
+    scales[k] = static_cast<float>(sign * std::sqrt(spreads[k] / norms[k]));
+  }
   return scales;
 }
 
-void rewrite(Builder& build, const Graph& graph, const std::string& input, const Group& group) {
+float rotation_factor(size_t block) { return 1 / std::sqrt(static_cast<float>(block)); }
+
+// `matrices` has the constant for each size of block.
+std::string write_rotation(Builder& build, const std::string& value, size_t block,
+                           std::map<size_t, std::string>& matrices) {
+  const auto side = static_cast<int64_t>(block);
+  if (!matrices.contains(block)) {
+    std::vector<float> signs(block * block);
+    for (size_t i = 0; i < signs.size(); ++i)
+      signs[i] = std::popcount(i / block & i % block) % 2 == 0 ? 1 : -1;
+    matrices[block] = build.constant("hadamard", Tensor::of({side, side}, signs));
+  }
+  const std::string mixed = build.node("Gemm", {build.rows(value, side), matrices.at(block)},
+                                       {{"alpha", rotation_factor(block)}});
+  return build.node("Reshape", {mixed, build.node("Shape", {value})});
+}
+
+Tensor rotated_weights(const Layer& layer, Tensor weight, size_t block) {
+  if (!layer.outputs_first) weight = transposed(weight);
+  const auto inputs = static_cast<size_t>(weight.shape()[1]);
+  auto* values = static_cast<float*>(weight.mutable_data());
+  const auto rotate = engine::best_kernel_set().floats->rotate;
+  for (float* row = values; row < values + weight.size(); row += inputs)
+    rotate(row, block, rotation_factor(block), row, inputs);
+  return layer.outputs_first ? weight : transposed(weight);
+}
+
+void rewrite(Builder& build, const Graph& graph, const std::string& input, const Group& group,
+             std::map<size_t, std::string>& rotations) {
   std::vector<float> means(group.channels);
   for (size_t k = 0; k < means.size(); ++k)
     means[k] = static_cast<float>(group.sums[k] / group.rows);
   const std::vector<float> scales = scales_for(group, means, graph);
   std::vector<float> inverses = scales;
   for (float& inverse : inverses) inverse = 1 / inverse;
-  const std::string centred =
+  std::string centred =
       build.node("Mul", {build.node("Sub", {input, vector_of(build, "means", means)}),
                          vector_of(build, "scales", inverses)});
+  if (group.block > 0) centred = write_rotation(build, centred, group.block, rotations);
 
   for (const Layer& layer : group.layers) {
     const Tensor& old = graph.constants.at(layer.weight);
@@ -164,6 +210,7 @@ void rewrite(Builder& build, const Graph& graph, const std::string& input, const
       bias[out] += static_cast<double>(means[in]) * values[at];
       values[at] *= scales[in];
     });
+    if (group.block > 0) weight = rotated_weights(layer, weight, group.block);
     const std::vector<float> common = take_common(layer, weight);
     std::string matrix = build.constant(layer.weight + "/scaled", std::move(weight));
     if (layer.outputs_first) matrix = build.transpose(matrix, {1, 0});
@@ -181,7 +228,7 @@ void rewrite(Builder& build, const Graph& graph, const std::string& input, const
 
 }  // namespace
 
-Model centre_inputs(const Model& model, Evaluator& evaluator, size_t calls) {
+Model centre_inputs(const Model& model, Evaluator& evaluator, size_t calls, bool rotates) {
   Groups groups;
   for (const Layer& layer : find_layers(model.graph, {})) {
     if (layer.is_conv || layer.is_recurrent) continue;
@@ -189,14 +236,17 @@ Model centre_inputs(const Model& model, Evaluator& evaluator, size_t calls) {
     group.layers.push_back(layer);
     const Shape& shape = model.graph.constants.at(layer.weight).shape();
     group.channels = static_cast<size_t>(shape[layer.outputs_first ? 1 : 0]);
+    const size_t block = std::min(size_t{1} << std::countr_zero(group.channels), kMostRotated);
+    group.block = rotates && block >= kLeastRotated ? block : 0;
     group.sums = group.squares = std::vector<double>(group.channels);
   }
   if (groups.empty()) return model;
   observe(model, groups, evaluator, calls);
   Model centred = model;
   Builder build(centred);
+  std::map<size_t, std::string> rotations;
   for (const auto& [input, group] : groups) {
-    if (group.rows > 0) rewrite(build, model.graph, input, group);
+    if (group.rows > 0) rewrite(build, model.graph, input, group, rotations);
   }
   centre_tables(build, model.graph);
   build.finish();

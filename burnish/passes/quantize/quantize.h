@@ -57,6 +57,10 @@ class Quantizer {
   bool is_calibrated(size_t layer) const;
 
   Model quantize(const QuantizePlan& plan);
+  // In place of its own rounding, for the usual form.
+  void set_weights(size_t layer, Int8Weights weights) {
+    weights_[layer][Int8Form().span] = std::move(weights);
+  }
 
   // Rounds these layers' weights again, each with the errors of those before it made up for, by the
   // covariance of the layer's inputs on so many calls (after arXiv 2210.17323).

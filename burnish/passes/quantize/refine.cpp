@@ -43,7 +43,7 @@ void Quantizer::compensate_rounding(std::vector<size_t> layers, Evaluator& evalu
                                   call);
       });
       const Standard standard = standardize(rows);
-      Matrix factor = cholesky(ridged_covariance(rows, evaluator));
+      Matrix factor = cholesky(ridged_covariance(rows));
       scale_rows(factor, standard.spreads);
       if (weights_[i].empty()) weights_of(i, Int8Form().span);
       for (auto& [span, weights] : weights_[i]) {

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "burnish/engine/kernels/table.h"
 #include "burnish/passes/analysis/operands.h"
 
 namespace burnish {
@@ -13,7 +14,12 @@ namespace {
 
 constexpr float kLeastWeightScale = 1e-20F;
 constexpr int kPairLimit = 128;
-constexpr size_t kBlock = 64;
+// For normal numbers, from 3 bits on: the best step and the error that it leaves.
+constexpr std::array kBestSteps = {0.586F, 0.335F, 0.188F, 0.104F};
+constexpr std::array kLeastErrors = {0.0374, 0.0115, 0.0035, 0.00104};
+constexpr double kInt8Error = 1.3e-4;
+// Times that step, for weights with longer tails.
+constexpr std::array kStepFactors = {1.05F, 1.25F, 1.6F};
 
 // One output's weights are `channels` runs of `taps` values.
 struct Layout {
@@ -134,6 +140,102 @@ void balance_taps(std::span<const float> exact, std::span<int8_t> rounded, const
   }
 }
 
+// With H = L L', the error is |L' e|^2, whose term i is L[i,i] e[i] + the sum of L[j,i] e[j] over
+// j > i. So the inputs are rounded from the last to the first, each towards making its term zero.
+// `exact` has a row for each input. `round(input, first, wanted)` rounds the weights of some
+// outputs from `first` on, in place; it is called for other outputs at the same time.
+template <typename Round>
+void round_with_feedback(const Matrix& exact, const Matrix& factor, const Round& round) {
+  constexpr size_t kInputsAtOnce = 8;
+  const engine::FloatKernels& kernels = *engine::best_kernel_set().floats;
+  const size_t panel = kernels.panel;
+  const size_t depth = exact.rows;
+  const Matrix upper = transposed(factor);
+  const auto round_panel = [&](size_t column, size_t width) {
+    Matrix errors(depth + 1, panel);
+    Matrix owed(kInputsAtOnce, panel);
+    for (size_t end = depth, first = 0; end > 0; end = first) {
+      first = end - std::min(end, kInputsAtOnce);
+      kernels.product({upper.row(first).data() + end, depth, 1, end - first, depth - end,
+                       errors.row(end).data(), panel, panel, owed.values.data(), panel});
+      for (size_t i = end; i-- > first;) {
+        const auto wanted = owed.row(i - first).first(width);
+        const float* weights = &exact.row(i)[column];
+        const float inverse = 1 / upper(i, i);
+        for (size_t k = 0; k < width; ++k) wanted[k] = weights[k] + wanted[k] * inverse;
+        round(i, column, wanted);
+        float* __restrict own = errors.row(i).data();
+        for (size_t k = 0; k < width; ++k) own[k] = weights[k] - wanted[k];
+        for (size_t j = first; j < i; ++j) {
+          const float share = upper(j, i);
+          float* __restrict later = owed.row(j - first).data();
+          for (size_t k = 0; k < width; ++k) later[k] += share * own[k];
+        }
+      }
+    }
+  };
+  in_blocks(exact.columns, static_cast<double>(exact.values.size() * depth), round_panel, panel);
+}
+
+// With a row for each input, and zeros for what is not finite.
+Matrix by_input(const Layer& layer, const Tensor& weight) {
+  Matrix matrix(
+      layer.outputs_first
+          ? transposed(weight.reshaped(
+                {weight.shape()[0], static_cast<int64_t>(weight.size()) / weight.shape()[0]}))
+          : weight);
+  for (float& value : matrix.values) value = std::abs(value) < INFINITY ? value : 0;
+  return matrix;
+}
+
+void divide_columns(Matrix& matrix, std::span<const float> by) {
+  for (size_t i = 0; i < matrix.rows; ++i)
+    std::ranges::transform(matrix.row(i), by, matrix.row(i).begin(), std::divides());
+}
+
+// Adding and taking off this much rounds a small float, in a loop that can be vectorized.
+float nearest_within(float value, float half) {
+  constexpr float kRounder = 12582912;
+  const float low = value > -half ? value : -half;
+  return (low < half - 1 ? low : half - 1) + kRounder - kRounder;
+}
+
+// For each column: the best of a few steps, none of which is longer than its largest weight needs.
+std::vector<float> low_bit_scales(const Matrix& exact, int bits) {
+  const auto half = static_cast<float>(1 << (bits - 1));
+  std::vector<float> squares(exact.columns);
+  std::vector<float> peaks(exact.columns);
+  for (size_t i = 0; i < exact.rows; ++i) {
+    const float* row = exact.row(i).data();
+    for (size_t k = 0; k < exact.columns; ++k) {
+      squares[k] += row[k] * row[k];
+      peaks[k] = std::abs(row[k]) > peaks[k] ? std::abs(row[k]) : peaks[k];
+    }
+  }
+  std::vector<float> best(exact.columns, kLeastWeightScale);
+  std::vector<float> least(exact.columns, INFINITY);
+  for (const float factor : kStepFactors) {
+    std::vector<float> steps(exact.columns);
+    std::vector<float> errors(exact.columns);
+    for (size_t k = 0; k < exact.columns; ++k) {
+      const float spread = std::sqrt(squares[k] / static_cast<float>(exact.rows));
+      steps[k] = std::max(kLeastWeightScale, std::min(factor * kBestSteps.at(bits - 3) * spread,
+                                                      peaks[k] / (half - 1)));
+    }
+    for (size_t i = 0; i < exact.rows; ++i) {
+      const float* row = exact.row(i).data();
+      for (size_t k = 0; k < exact.columns; ++k) {
+        const float error = row[k] - steps[k] * nearest_within(row[k] / steps[k], half);
+        errors[k] += error * error;
+      }
+    }
+    for (size_t k = 0; k < exact.columns; ++k) {
+      if (errors[k] < least[k]) std::tie(best[k], least[k]) = std::pair(steps[k], errors[k]);
+    }
+  }
+  return best;
+}
+
 }  // namespace
 
 bool has_long_spans(const Layer& layer, const Tensor& weight) {
@@ -188,49 +290,54 @@ Int8Weights quantize_weights(const Layer& layer, const Tensor& weight,
   return result;
 }
 
-// With H = L L', the error is |L' e|^2, whose term i is L[i,i] e[i] + the sum of L[j,i] e[j] over
-// j > i. So the inputs are rounded from the last to the first, each towards making its term zero.
 Int8Weights compensated(const Layer& layer, const Tensor& weight, Int8Weights rounded,
                         const Matrix& factor, std::span<const double> input_means) {
   const Layout layout = layout_of(layer, weight, rounded.span);
-  Matrix exact = layer.outputs_first ? transposed(Matrix(weight)) : Matrix(weight);
+  Matrix exact = by_input(layer, weight);
+  divide_columns(exact, rounded.scales);
   const auto limit = static_cast<float>(layout.limit);
   const auto pair_limit = static_cast<float>(kPairLimit);
   Matrix steps(exact.rows, exact.columns);
-  Matrix owed(exact.rows, exact.columns);
   std::ranges::fill(rounded.correction, 0);
-  for (size_t end = exact.rows; end > 0; end = owed.rows) {
-    const size_t first = end - std::min(end, kBlock);
-    Matrix errors(end - first, exact.columns);
-    for (size_t i = end; i-- > first;) {
-      const size_t other = layout.paired ? std::max(i, partner(i, layout)) : i;
-      const auto own = errors.row(i - first);
-      for (size_t k = 0; k < own.size(); ++k) {
-        const float value = std::isfinite(exact(i, k)) ? exact(i, k) / rounded.scales[k] : 0;
-        const float beside = steps(other, k);
-        const std::array<float, 2> used =
-            layout.span > 0 ? reach_of(i, layout, [&](size_t j) { return steps(j, k); })
-                            : std::array{beside, -beside};
-        steps(i, k) = std::clamp(std::rint(value + owed(i, k) / factor(i, i)),
-                                 -std::min(limit, pair_limit - used[1]),
-                                 std::min(limit, pair_limit - used[0]));
-        own[k] = value - steps(i, k);
-        rounded.correction[k] += own[k] * rounded.scales[k] * input_means[i / layout.taps];
-      }
-      for (size_t j = first; j < i; ++j) {
-        const float share = factor(i, j);
-        std::ranges::transform(owed.row(j), own, owed.row(j).begin(),
-                               [&](float sum, float error) { return sum + share * error; });
-      }
+  round_with_feedback(exact, factor, [&](size_t i, size_t first, std::span<float> wanted) {
+    const size_t other = layout.paired ? std::max(i, partner(i, layout)) : i;
+    for (size_t k = first; k < first + wanted.size(); ++k) {
+      const float beside = steps(other, k);
+      const std::array<float, 2> used =
+          layout.span > 0 ? reach_of(i, layout, [&](size_t j) { return steps(j, k); })
+                          : std::array{beside, -beside};
+      steps(i, k) = wanted[k - first] =
+          std::clamp(std::rint(wanted[k - first]), -std::min(limit, pair_limit - used[1]),
+                     std::min(limit, pair_limit - used[0]));
+      rounded.correction[k] +=
+          (exact(i, k) - steps(i, k)) * rounded.scales[k] * input_means[i / layout.taps];
     }
-    owed.rows = first;
-    owed.values.resize(first * owed.columns);
-    add_product(owed, 1, transposed(select(factor, run_of(first, end - first), run_of(0, first))),
-                errors);
-  }
+  });
   if (layer.outputs_first) steps = transposed(steps);
   rounded.values = Tensor::of(weight.shape(), steps.values).cast(DType::i8);
   return rounded;
 }
+
+Int8Weights low_bit_weights(const Layer& layer, const Tensor& weight, int bits,
+                            const Matrix& factor) {
+  Matrix exact = by_input(layer, weight);
+  Int8Weights result{Tensor::uninitialized(DType::i8, {static_cast<int64_t>(exact.rows),
+                                                       static_cast<int64_t>(exact.columns)}),
+                     low_bit_scales(exact, bits), std::vector<double>(exact.columns)};
+  divide_columns(exact, result.scales);
+  const auto half = static_cast<float>(1 << (bits - 1));
+  auto* levels = static_cast<int8_t*>(result.values.mutable_data());
+  const auto round = [&](size_t i, size_t first, std::span<float> wanted) {
+    for (float& value : wanted) value = nearest_within(value, half);
+    std::ranges::transform(wanted, levels + i * exact.columns + first,
+                           [](float level) { return static_cast<int8_t>(level); });
+  };
+  if (factor.rows > 0) round_with_feedback(exact, factor, round);
+  for (size_t i = 0; factor.rows == 0 && i < exact.rows; ++i) round(i, 0, exact.row(i));
+  if (layer.outputs_first) result.values = transposed(result.values);
+  return result;
+}
+
+double rounding_noise(int bits) { return bits == 8 ? kInt8Error : kLeastErrors.at(bits - 3); }
 
 }  // namespace burnish

@@ -37,4 +37,12 @@ bool has_long_spans(const Layer& layer, const Tensor& weight);
 Int8Weights compensated(const Layer& layer, const Tensor& weight, Int8Weights rounded,
                         const Matrix& factor, std::span<const double> input_means);
 
+// Weights of a matrix product in 3 to 6 bits, for inputs with a mean of zero. The scales suit
+// weights that are spread about normally. `factor` is as above, or empty to round each weight
+// alone.
+Int8Weights low_bit_weights(const Layer& layer, const Tensor& weight, int bits,
+                            const Matrix& factor);
+// The mean square of such rounding's error, over that of the weights; also for 8 bits.
+double rounding_noise(int bits);
+
 }  // namespace burnish

@@ -97,26 +97,9 @@ void with_scored_samples(const Job& job, Result& result,
   describe_prompts(job, prompts, job.data.size(), result);
 }
 
-std::vector<Version> time_text_graphs(Trials& trials, const Base& graphs) {
-  const Job& job = trials.job();
-  job.watch.set_limit(job.options.time_limit);
-  const bool is_late = job.watch.remaining() < job.options.time_limit / 2;
-  job.watch.set_limit(INFINITY);
-  std::vector<Version> versions = {{trials.result().winner, {graphs}}};
-  std::vector<Id> ids = {trials.result().winner};
-  for (const auto& runtime : trials.runtimes()) {
-    if (runtime == job.reference) continue;
-    if (is_late && trials.runtimes().size() > 1) {
-      trials.lacks_time_to("try other runtimes");
-      break;
-    }
-    versions.push_back(build_version(trials, {graphs}, runtime->name(), trials.testbed().settings));
-    trials.judge(ids.emplace_back(versions.back().id), trials.testbed().quick, "Trying");
-  }
-  std::erase(ids, kBaseline);
-  trials.time_roughly(ids);
-  job.watch.set_limit(job.options.time_limit);
-  return versions;
+void time_text_graphs(Trials& trials) {
+  if (const Id winner = trials.result().winner; winner != kBaseline) trials.time_roughly({winner});
+  trials.job().watch.set_limit(trials.job().options.time_limit);
 }
 
 void time_first_tokens(Trials& trials) {

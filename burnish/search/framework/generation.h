@@ -15,8 +15,8 @@ void with_scored_samples(const Job& job, Result& result,
 // A package's own graphs. Or else those of the first export that passes the gate, cleaned if that
 // passes, which become the winner.
 std::optional<Base> verified_text_graphs(Trials& trials);
-// Times them in each runtime, and starts the time limit.
-std::vector<Version> time_text_graphs(Trials& trials, const Base& graphs);
+// Times them, and starts the time limit.
+void time_text_graphs(Trials& trials);
 // Of the baseline and the winner.
 void time_first_tokens(Trials& trials);
 

@@ -79,13 +79,11 @@ double least_mean(const std::vector<double>& values) {
   return mean - kLongTextErrors * std::sqrt(squares) / count;
 }
 
-// On drawn tokens, exp(-d) has the mean 1 for a rise d of the surprise. So d + exp(-d) - 1 has the
-// same mean as d, with far less noise where d is small.
 double least_perplexity_rise(const Tensor& surprise, const Tensor& expected) {
   std::vector<double> rises = surprise.to_doubles();
   std::ranges::transform(rises, expected.to_doubles(), rises.begin(), std::minus());
   std::vector<double> steady = rises;
-  for (double& rise : steady) rise += std::expm1(-rise);
+  for (double& rise : steady) rise = steadied_rise(rise);
   return std::expm1(std::max(least_mean(rises), least_mean(steady)));
 }
 

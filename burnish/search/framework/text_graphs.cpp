@@ -7,10 +7,9 @@
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/measure/evaluator.h"
 #include "burnish/measure/text.h"
-#include "burnish/passes/analysis/operands.h"
-#include "burnish/passes/exact/norms_gelu.h"
 #include "burnish/passes/pipeline.h"
 #include "burnish/runtime/decoder.h"
+#include "burnish/search/framework/drawn_texts.h"
 #include "burnish/search/framework/exports.h"
 #include "burnish/search/framework/generation.h"
 #include "burnish/search/winner.h"
@@ -18,37 +17,27 @@
 namespace burnish {
 namespace {
 
-// Each shows the output layer one position, so there are more of them than prompts.
-constexpr size_t kStepCalls = 64;
+using Prompted = std::function<TensorMap(size_t)>;
 
-// The prompt with a part of its continuation, which is longer or shorter by `turn`.
-TensorMap partly_continued(TensorMap call, size_t turn) {
-  std::vector<int64_t> more = call.at(kContinuation).to_ints();
-  std::erase(more, -1);
-  more.resize((7 * turn + 3) % (more.size() + 1));
-  const auto extend = [&](const char* name, const std::vector<int64_t>& values) {
-    std::vector<int64_t> all = call.at(name).to_ints();
-    all.insert(all.end(), values.begin(), values.end());
-    call[name] = Tensor::of<int64_t>({1, std::ssize(all)}, all);
+// Its calls are the first steps of so many texts.
+std::shared_ptr<Evaluator> step_evaluator(Trials& trials, const DecoderGraphs& graphs, size_t count,
+                                          const Prompted& text) {
+  const auto step = [graphs, text](size_t i) {
+    TensorMap feed = first_step(graphs, text(i));
+    if (graphs.encoder) graphs.encoder->pause();
+    return feed;
   };
-  if (call.contains(kDecoderTokens)) {
-    extend(kDecoderTokens, more);
-  } else {
-    extend(kTokens, more);
-    extend(kMask, std::vector<int64_t>(more.size(), 1));
-  }
-  return call;
+  return make_evaluator(trials.job().reference, trials.testbed().settings.threads, {count, step});
 }
 
 // The step graph, and then any encoder.
 std::vector<std::shared_ptr<Study>> studies_of(Trials& trials, const Export& exported) {
   const Job& job = trials.job();
   const int threads = trials.testbed().settings.threads;
-  const auto study = [&](const fs::path& file, CalibrationCalls calls) {
+  const auto study = [&](const fs::path& file, std::shared_ptr<Evaluator> evaluator) {
     Model model = read_onnx(file);
     drop_annotations(model.graph);
-    return study_of(trials, std::move(model),
-                    make_evaluator(job.reference, threads, std::move(calls)));
+    return study_of(trials, std::move(model), std::move(evaluator));
   };
   DecoderGraphs graphs{.step_inputs = read_onnx(exported.model).graph.inputs};
   if (!exported.encoder.empty()) {
@@ -57,34 +46,42 @@ std::vector<std::shared_ptr<Study>> studies_of(Trials& trials, const Export& exp
   }
 
   const std::vector<size_t> samples = trials.result().calibration;
-  const auto prompt = [&job, samples](size_t i) {
-    return job.data.feed({{samples[i % samples.size()]}});
+  const auto sample = [&job, samples](size_t i) { return job.data.feed({{samples.at(i)}}); };
+  const auto whole = [sample](size_t i) {
+    const TensorMap call = sample(i);
+    return continued_with(prompts_of(call), call.at(kContinuation).to_ints());
   };
-  const auto step = [graphs, prompt](size_t i) {
-    TensorMap feed = first_step(graphs, partly_continued(prompt(i), i));
-    if (graphs.encoder) graphs.encoder->pause();
-    return feed;
+  std::vector studies = {
+      study(exported.model, step_evaluator(trials, graphs, samples.size(), whole))};
+  studies.front()->drawn_texts = [&trials, graphs, threads](Runtime& runtime) {
+    const Candidate& exact = trials.row(trials.result().shipped.back().candidate);
+    const auto texts = std::make_shared<std::vector<TensorMap>>(draw_texts(
+        trials,
+        *runtime.open_text(exact.files.front(), graphs.encoder ? exact.encoder.front() : fs::path(),
+                           {threads})));
+    return step_evaluator(trials, graphs, texts->size(),
+                          [texts](size_t i) { return texts->at(i); });
   };
-  const auto encoding = [prompt](size_t i) {
-    TensorMap call = prompts_of(prompt(i));
+  if (!graphs.encoder) return studies;
+  const auto encoding = [sample](size_t i) {
+    TensorMap call = prompts_of(sample(i));
     call.erase(kDecoderTokens);
     return call;
   };
-  std::vector studies = {study(exported.model, {kStepCalls, step})};
-  if (graphs.encoder) studies.push_back(study(exported.encoder, {samples.size(), encoding}));
+  studies.push_back(
+      study(exported.encoder, make_evaluator(job.reference, threads, {samples.size(), encoding})));
   return studies;
 }
 
-// Attention is left alone: its lifted form would transpose the whole cache in each step.
 Base cleaned_graphs(const Base& exported) {
   Base base{"cleaned"};
   exported.study().watch.each("Cleaning the graph", exported.graphs.size(), [&](size_t i) {
     const Study& study = *exported.graphs[i];
-    Evaluator& evaluator = *study.evaluator;
+    LoweringEvaluator evaluator(*study.evaluator);
     Model model = simplify(study.model, evaluator).model;
-    if (fuse_functions(model, observed_shapes(model, evaluator)) > 0)
-      model = fold_leftovers(model, evaluator);
-    base.graphs.push_back(std::make_shared<Study>(study.of(std::move(model))));
+    name_products(model.graph);
+    restructure(model, evaluator, i == 0);
+    base.graphs.push_back(std::make_shared<Study>(study.of(lowered(std::move(model)))));
   });
   return base;
 }

@@ -149,11 +149,14 @@ bool Trials::beats(Id challenger, Id incumbent) {
 bool Trials::outruns(Id challenger, Id incumbent) {
   const double seconds = std::max(kFullRaceSeconds, 0.02 * job_.watch.remaining());
   const std::string step = "Racing " + title_of(row(challenger));
-  // When time is short, the short races settle a wide lead.
+  // The short races settle a wide lead when time is short, or when the source is so slow
+  // that a full race would have few more rounds.
+  const bool is_pressed = job_.watch.remaining() < kLeastRacesLeft * seconds ||
+                          kLeastRounds * call_seconds() > kFullRaceSeconds;
   const auto& own = row(challenger).speedup;
   const auto& other = row(incumbent).speedup;
-  if (job_.watch.remaining() < kLeastRacesLeft * seconds && own && other &&
-      own->low > other->value && own->value > kWideLead * other->value)
+  if (is_pressed && own && other && own->low > other->value &&
+      own->value > kWideLead * other->value)
     return in_running(challenger);
   // The worker of a verified candidate may die without ending it, which leaves the race undecided.
   for (int tries = 0; tries < 2 && in_running(challenger); ++tries) {

@@ -1,6 +1,7 @@
 #include "tests/cpp/engine/kernel_checks.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -31,7 +32,11 @@ bool are_same(const Numbers& a, const Numbers& b) {
 
 Numbers all_row_results(const FloatKernels& kernels, const Numbers& x, const Numbers& y) {
   const size_t count = x.size();
-  Numbers all = {kernels.sum(x.data(), count)};
+  std::vector<uint8_t> bytes(count);
+  for (size_t i = 0; i < count; ++i) bytes[i] = static_cast<uint8_t>(std::bit_cast<uint32_t>(y[i]));
+  // Adding zero hides which of the two zeros is the greater.
+  Numbers all = {kernels.sum(x.data(), count), kernels.greatest(x.data(), count) + 0,
+                 kernels.dot_bytes(x.data(), bytes.data(), count)};
   const auto add = [&](const std::function<void(float*)>& write) {
     Numbers out(count);
     write(out.data());
@@ -48,6 +53,8 @@ Numbers all_row_results(const FloatKernels& kernels, const Numbers& x, const Num
   add([&](float* out) { kernels.activate(Activation::exp, negative.data(), out, count); });
   add([&](float* out) { kernels.normalize(x.data(), y.data(), y.data(), 1e-5F, out, count); });
   add([&](float* out) { kernels.normalize(x.data(), nullptr, nullptr, 1e-12F, out, count); });
+  for (size_t block = 16; count % block == 0; block *= 2)
+    add([&](float* out) { kernels.rotate(x.data(), block, 0.3F, out, count); });
   for (const int zero : {0, 128}) {
     const size_t depth = (count + kDepthUnit - 1) / kDepthUnit * kDepthUnit;
     std::vector<uint8_t> row(depth + sizeof(float));
@@ -90,6 +97,32 @@ Numbers product_then_softmax(const FloatKernels& kernels, size_t rows, size_t de
     }
   }
   return all;
+}
+
+Numbers attention_over_pages(const FloatKernels& kernels, size_t count, size_t size, size_t first,
+                             size_t end) {
+  Random random(count + size);
+  const size_t page_size = kPageLength * (size + (size + 15) / 16 * 16);
+  std::vector<Numbers> pages;
+  std::vector<const float*> table;
+  while (table.size() * kPageLength < end)
+    table.push_back(pages.emplace_back(normal_numbers(page_size, random)).data());
+  const Numbers queries = normal_numbers(count * size, random);
+  Numbers masks = normal_numbers(count * end, random);
+  std::fill_n(masks.rbegin(), count == 3 ? end : 1, -INFINITY);
+  const size_t stride = (table.size() + 1) * kPageLength;
+  Numbers scores(count * stride);
+  Numbers out(count * size);
+  PagedAttention task{count, {},   {},    {},  table.data(), 0,         kPageLength * size,
+                      size,  size, first, end, 0.05F,        size > 16, scores.data(),
+                      stride};
+  for (size_t i = 0; i < count; ++i) {
+    task.queries[i] = &queries[i * size];
+    task.masks[i] = count == 2 ? nullptr : &masks[i * end];
+    task.outs[i] = &out[i * size];
+  }
+  kernels.attend_pages(task);
+  return out;
 }
 
 Numbers all_map_results(const MapKernels& kernels, size_t channels, float extreme) {
@@ -163,10 +196,25 @@ struct Int8Case {
   size_t columns;
   int span;
   bool extreme;
+  int bits = 8;
 };
 
+// Bit by bit, as kernels.h defines it.
+std::vector<int8_t> in_fewer_bits(const std::vector<int8_t>& weights, size_t bits) {
+  std::vector<int8_t> packed(weights.size() * bits / 8);
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const int level = weights[i] + (1 << (bits - 1));
+    for (size_t bit = 0; bit < bits; ++bit) {
+      const size_t place = i % kUnit / kUnitLine * bits + bit;
+      int8_t& byte = packed[(i / kUnit * bits + place / 8) * kUnitLine + i % kUnitLine];
+      byte = static_cast<int8_t>(byte | (level >> bit & 1) << place % 8);
+    }
+  }
+  return packed;
+}
+
 bool multiplies_exactly(const Int8Kernel& kernel, const Int8Case& given, Random& random) {
-  const auto [rows, depth, columns, span, extreme] = given;
+  const auto [rows, depth, columns, span, extreme, bits] = given;
   const size_t stride = depth + kDepthUnit;
   const size_t panel = kernel.panel;
   const size_t padded = (columns + panel - 1) / panel * panel;
@@ -176,7 +224,7 @@ bool multiplies_exactly(const Int8Kernel& kernel, const Int8Case& given, Random&
   for (size_t r = 0; r < rows; ++r)
     std::memcpy(&bytes[r * stride + depth], &steps[r], sizeof(float));
 
-  const int most = 128 / span;
+  const int most = bits < 8 ? 1 << (bits - 1) : 128 / span;
   std::vector<int8_t> weights(padded * depth);
   Numbers terms = normal_numbers(3 * padded, random);
   Numbers wanted(rows * columns);
@@ -186,7 +234,7 @@ bool multiplies_exactly(const Int8Kernel& kernel, const Int8Case& given, Random&
     for (size_t k = 0; k < depth; ++k) {
       const int drawn = extreme ? (c % 2 == 0 ? most : -most)
                                 : static_cast<int>(random.next() % (2 * most + 1)) - most;
-      const int weight = std::min(drawn, 127);
+      const int weight = std::min(drawn, (1 << (bits - 1)) - 1);
       weights[c / panel * panel * depth + (k / 4 * panel + c % panel) * 4 + k % 4] =
           static_cast<int8_t>(weight);
       offset += (kernel.shift - 128) * weight;
@@ -198,9 +246,10 @@ bool multiplies_exactly(const Int8Kernel& kernel, const Int8Case& given, Random&
       wanted[r * columns + c] =
           std::fma(static_cast<float>(sums[r]), own[panel] * steps[r], own[2 * panel]);
   }
+  if (bits < 8) weights = in_fewer_bits(weights, bits);
   Numbers got(rows * columns);
   kernel.product({bytes.data(), stride, &bytes[depth], stride, rows, depth, weights.data(),
-                  terms.data(), columns, span, got.data(), columns});
+                  terms.data(), columns, span, got.data(), columns, bits});
   return are_same(got, wanted);
 }
 
@@ -226,6 +275,14 @@ std::string float_kernels_fault(const FloatKernels& kernels) {
                     product_then_softmax(kPlainFloats, rows, rows + 4, columns))) {
         return "a product of " + std::to_string(rows) + " by " + std::to_string(columns);
       }
+    }
+  }
+  for (const size_t count : {1, 2, 3, 4}) {
+    for (const auto& [size, first, end] :
+         {std::array<size_t, 3>{5, 0, 1}, {16, 19, 32}, {70, 3, 83}}) {
+      if (!are_same(attention_over_pages(kernels, count, size, first, end),
+                    attention_over_pages(kPlainFloats, count, size, first, end)))
+        return "attention of " + std::to_string(count) + " to " + std::to_string(end) + " keys";
     }
   }
   return "";
@@ -254,6 +311,19 @@ std::string int8_kernel_fault(const Int8Kernel& kernel) {
         return "a product of " + std::to_string(rows) + " by " + std::to_string(own.columns) +
                " with the span " + std::to_string(span);
       }
+    }
+  }
+  for (const size_t rows : {1, 3, 4, 7, 9}) {
+    for (const int bits : {3, 4, 5, 6}) {
+      const Int8Case own{rows,
+                         kDepthUnit * (1 + random.next() % 2),
+                         1 + random.next() % (2 * kernel.panel),
+                         4,
+                         (rows + bits) % 3 == 0,
+                         bits};
+      if (!multiplies_exactly(kernel, own, random))
+        return "a product of " + std::to_string(rows) + " rows in " + std::to_string(bits) +
+               " bits";
     }
   }
   return "";

@@ -1,6 +1,8 @@
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <numbers>
+#include <numeric>
 
 #include "burnish/base/error.h"
 #include "burnish/engine/weights.h"
@@ -75,6 +77,39 @@ TEST(PackedWeights, HaveTheLongestSpanThatCannotOverflow) {
     EXPECT_EQ(span_of({{0, 65}, {13, 64}}, transposed), 4);
     EXPECT_EQ(span_of({{18, -65}, {23, -64}}, transposed), 2);
     EXPECT_EQ(span_of({{28, 65}, {29, 64}}, transposed), 1);
+  }
+}
+
+TEST(PackedWeights, TakeTheFewestBitsThatHoldThemAndMultiplyAsBefore) {
+  constexpr int64_t kDepth = 70;
+  constexpr int64_t kColumns = 300;
+  const Tensor ones = Tensor::of({kColumns}, std::vector<float>(kColumns, 1));
+  const KernelSet& kernels = best_kernel_set();
+  for (const auto& [least, bits] :
+       {std::pair(-2, 3), {-4, 3}, {-5, 4}, {-16, 5}, {-32, 6}, {-33, 8}}) {
+    std::vector<int8_t> values(kDepth * kColumns);
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] = static_cast<int8_t>(least + static_cast<int>(i * i / 7 % 1009) % (-2 * least));
+    std::vector<uint8_t> row(3 * kDepthUnit);
+    std::iota(row.begin(), row.end(), 100);
+    std::ranges::copy(std::bit_cast<std::array<uint8_t, 4>>(1.0F), &row[2 * kDepthUnit]);
+    for (const bool transposed : {false, true}) {
+      Weights weights(kernels);
+      const Shape shape = transposed ? Shape{kColumns, kDepth} : Shape{kDepth, kColumns};
+      const PackedMatrix matrix =
+          weights.pack_int8(Tensor::of(shape, values), transposed, {ones, ones});
+      EXPECT_EQ(matrix.bits, bits);
+      std::vector<float> got(kColumns);
+      const auto* bytes = reinterpret_cast<const std::byte*>(row.data());
+      multiply(kernels, matrix, bytes, 1, 0, matrix.panel, got.data());
+      multiply(kernels, matrix, bytes, 1, matrix.panel, kColumns, got.data());
+      for (int64_t column = 0; column < kColumns; ++column) {
+        int sum = 1;
+        for (int64_t k = 0; k < kDepth; ++k)
+          sum += row[k] * values[transposed ? column * kDepth + k : k * kColumns + column];
+        ASSERT_EQ(got[column], sum) << bits << " bits, column " << column;
+      }
+    }
   }
 }
 

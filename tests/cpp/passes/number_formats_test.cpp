@@ -152,6 +152,24 @@ TEST(Centring, ChangesNoOutputAndSparesRoundedWeightsTheMean) {
             rig.error(quantize_blocks(model, 4), model));
 }
 
+// As a language model's first token does, one row in each call dwarfs the others in one channel.
+TEST(Centring, IsNotLedAstrayByAHugeRowAndRotatesWithoutChangingAnOutput) {
+  Rig rig(normal_calls({32, 96}, 4));
+  Model model = parse_text(R"(
+    x = input f32[32,96]; spike = const f32[32,96] 0; u = Add(x, spike); w = random f32[96,40]
+    v = random f32[24,96]; a = MatMul(u, w); b = Gemm(u, v) transB=1
+    from = const i64[1] [1]; to = const i64[1] [32]; y = Slice(a, from, to); z = Slice(b, from, to)
+    output y f32[31,40], z f32[31,24]
+  )");
+  std::vector<float> spike(size_t{32} * 96);
+  spike[5] = 20000;
+  model.graph.constants["spike"] = Tensor::of({32, 96}, spike);
+  const Model rotated = centre_inputs(model, rig.evaluator(), 4, true);
+  EXPECT_EQ(rotated.graph.constants.at("hadamard").shape(), (Shape{32, 32}));
+  EXPECT_LT(rig.error(rotated, model), 1e-5);
+  EXPECT_LT(rig.error(quantize_blocks(rotated, 8), model), 0.02);
+}
+
 TEST(Centring, TakesOutWhatAllWordsHaveInCommon) {
   Rig rig(normal_calls({8, 64}, 4));
   const Model model = parse_text(R"(

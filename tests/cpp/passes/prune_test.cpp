@@ -153,9 +153,7 @@ TEST(Prune, ByMagnitudeZeroesExactlyThatShareAcrossAllLayers) {
 }
 
 TEST(Matrix, TheInverseOfALargeCovarianceUndoesIt) {
-  Rig rig({});
-  const Matrix covariance =
-      ridged_covariance(Matrix(normal_tensor({900, 300}, 1)), rig.evaluator());
+  const Matrix covariance = ridged_covariance(Matrix(normal_tensor({900, 300}, 1)));
   const Matrix identity = product(inverse(covariance), covariance);
   for (size_t i = 0; i < identity.values.size(); ++i) {
     ASSERT_NEAR(identity.values[i], i % 301 == 0 ? 1 : 0, 1e-4);

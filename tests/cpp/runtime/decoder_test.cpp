@@ -165,6 +165,32 @@ TEST_P(Decoding, AnEncoderReadsFeaturesAndAForkTakesItsPromptAlong) {
   EXPECT_LT(relative_error(got, want), 1e-5);
 }
 
+// The logits of 96 texts of 32 tokens get normal noise, whose divergence is about half its
+// variance. The source may also have drawn one token that the candidate finds far likelier.
+Estimate drop_on_drawn_tokens(bool drawn, uint64_t seed, float outlier = 0) {
+  const auto meter = perplexity_meter(drawn);
+  Random random(seed);
+  for (int text = 0; text < 96; ++text) {
+    std::vector<float> rises(32);
+    for (float& rise : rises) rise = static_cast<float>(0.01 + std::sqrt(0.02) * random.normal());
+    if (text == 0) rises[0] -= outlier;
+    meter->add(Tensor::of({1, 32}, rises), Tensor::of({1, 32}, std::vector<float>(32)), {});
+  }
+  return meter->read(0.02, 96).drop;
+}
+
+TEST(Perplexity, OnDrawnTextIsBoundedMoreTightlyAndAsSafely) {
+  const double real = std::expm1(0.01);
+  int missed = 0;
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    const Estimate drop = drop_on_drawn_tokens(true, seed);
+    missed += drop.high < real ? 1 : 0;
+    EXPECT_LT(drop.high, 1.2 * real);
+  }
+  EXPECT_LE(missed, 2);
+  EXPECT_LT(drop_on_drawn_tokens(true, 0, 5).high, drop_on_drawn_tokens(false, 0, 5).high + 0.002);
+}
+
 TEST(Perplexity, WeighsEachTokenAlike) {
   const auto meter = perplexity_meter();
   meter->add(Tensor::of<float>({3}, {1.1F, 2.1F, 3.1F}), Tensor::of<float>({3}, {1, 2, 3}), {});

@@ -58,7 +58,8 @@ class EveryTechnique : public testing::TestWithParam<const Technique*> {
     if (applies(target_of(*engine))) return;
     studied = studied_mixer();
     studied->base.study().generates = true;
-    ASSERT_TRUE(applies(studied->target())) << "no model here suits it";
+    ASSERT_TRUE(applies(studied->target()) || applies(target_of(*engine)))
+        << "no model here suits it";
   }
 
   bool applies(const Target& target) try {

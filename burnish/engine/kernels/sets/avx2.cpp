@@ -6,7 +6,7 @@
 #include "burnish/engine/kernels/sets/avx2.h"
 
 #include "burnish/engine/kernels/floats.h"
-#include "burnish/engine/kernels/int8.h"
+#include "burnish/engine/kernels/low_bits.h"
 
 namespace burnish::engine {
 namespace {
@@ -84,6 +84,13 @@ void multiply_narrow(const Int8Product& product) {
 
 constinit const FloatKernels kAvx2Floats = float_kernels<Set>();
 constinit const Int8Kernel kAvx2Int8 = {
-    16, 16, 6, 60, 0, 8, multiply_narrow, pair_product<Set, 6, 2>};
+    16,
+    16,
+    6,
+    60,
+    0,
+    8,
+    any_bits_product<Set, NarrowTile<2, 4>, multiply_narrow, false>,
+    pair_product<Set, 6, 2>};
 
 }  // namespace burnish::engine

@@ -1,4 +1,4 @@
-#include "burnish/engine/kernels/int8.h"
+#include "burnish/engine/kernels/low_bits.h"
 #include "burnish/engine/kernels/sets/avx2.h"
 
 namespace burnish::engine {

@@ -3,7 +3,7 @@
 #include <arm_neon.h>
 
 #include "burnish/engine/kernels/floats.h"
-#include "burnish/engine/kernels/int8.h"
+#include "burnish/engine/kernels/low_bits.h"
 
 namespace burnish::engine {
 namespace {

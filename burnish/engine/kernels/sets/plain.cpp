@@ -1,7 +1,7 @@
 #include "burnish/engine/kernels/sets/plain.h"
 
 #include "burnish/engine/kernels/floats.h"
-#include "burnish/engine/kernels/int8.h"
+#include "burnish/engine/kernels/low_bits.h"
 
 namespace burnish::engine {
 namespace {

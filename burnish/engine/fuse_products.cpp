@@ -119,4 +119,44 @@ void fuse_int8_products(Model& model) {
   remove_unused(model.graph);
 }
 
+void fuse_turned_weights(Model& model) {
+  const Graph graph = model.graph;
+  const Matcher index(graph);
+  for (Node& node : model.graph.nodes) {
+    const Node* turn = node.is("MatMul") && node.inputs.size() == 2
+                           ? index.made_by(node.inputs[1], "Transpose", 1)
+                           : nullptr;
+    const Tensor* weights = turn ? index.constant_of(turn->inputs[0], DType::f32) : nullptr;
+    if (!weights || weights->rank() != 2 || weights->size() == 0 ||
+        turn->get<Shape>("perm", {1, 0}) != Shape{1, 0}) {
+      continue;
+    }
+    node = {"MatMul",     {node.inputs[0], turn->inputs[0]},
+            node.outputs, {{"transposed", int64_t{1}}},
+            node.name,    kFusedDomain};
+  }
+  remove_unused(model.graph);
+}
+
+void gather_products(Model& model) {
+  const Graph graph = model.graph;
+  const Matcher index(graph);
+  const auto is_product = [&](const Node& node) {
+    const auto is_constant = [&](const std::string& value) { return index.constant(value); };
+    return (node.op == "MatMul" || node.op == "Int8MatMul") && node.inputs.size() > 1 &&
+           std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_constant);
+  };
+  std::map<std::string, std::vector<Node>> readers;
+  for (const Node& node : graph.nodes) {
+    if (is_product(node)) readers[node.inputs[0]].push_back(node);
+  }
+  std::vector<Node>& nodes = model.graph.nodes;
+  nodes.clear();
+  for (const Node& node : graph.nodes) {
+    std::ranges::move(
+        is_product(node) ? std::exchange(readers[node.inputs[0]], {}) : std::vector{node},
+        std::back_inserter(nodes));
+  }
+}
+
 }  // namespace burnish::engine

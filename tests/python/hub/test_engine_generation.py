@@ -1,0 +1,91 @@
+"""The engine's decoder and low-bit weights, on small seeded models of each family."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+import burnish
+from tests.support import QUICK
+from tests.support.text_models import causal, encoder_decoder, padded_batch, prompts
+from tests.support.torch_helpers import winner_of
+
+SIZES = {"vocab_size": 2100, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 1}
+
+
+def llama():
+    torch.manual_seed(0)
+    config = transformers.LlamaConfig(
+        hidden_size=64,
+        intermediate_size=96,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        max_position_embeddings=96,
+        initializer_range=0.15,
+        tie_word_embeddings=True,
+        **SIZES,
+    )
+    return transformers.LlamaForCausalLM(config).eval()
+
+
+def gpt_neo():
+    torch.manual_seed(0)
+    config = transformers.GPTNeoConfig(
+        hidden_size=32,
+        num_layers=2,
+        num_heads=4,
+        attention_types=[[["global", "local"], 1]],
+        window_size=8,
+        max_position_embeddings=96,
+        initializer_range=0.15,
+        **SIZES,
+    )
+    return transformers.GPTNeoForCausalLM(config).eval()
+
+
+def bart():
+    torch.manual_seed(0)
+    sizes = {"layers": 1, "attention_heads": 4, "ffn_dim": 64}
+    halves = {
+        f"{half}_{name}": size for half in ("encoder", "decoder") for name, size in sizes.items()
+    }
+    config = transformers.BartConfig(
+        d_model=32, max_position_embeddings=96, init_std=0.3, **halves, **SIZES
+    )
+    return transformers.BartForConditionalGeneration(config).eval()
+
+
+def kernels_of(package):
+    return json.dumps(burnish.profile(package).report)
+
+
+@pytest.mark.parametrize("make", [causal, encoder_decoder, llama, gpt_neo, bart])
+def test_each_family_decodes_on_a_paged_cache(make):
+    model = make()
+    package = burnish.optimize(model, prompts(12), **{**QUICK, "runtimes": ["burnish"]})
+    assert winner_of(package)["runtime"] == "burnish"
+    assert "CachedAttention" in kernels_of(package)
+    for beams in (1, 4):
+        settings = {**padded_batch(model), "max_new_tokens": 40, "num_beams": beams}
+        assert torch.equal(package.generate(**settings), model.generate(**settings))
+
+
+def test_low_bit_weights_hold_the_budget_on_fresh_prompts():
+    model = llama()
+    options = {**QUICK, "runtimes": ["burnish"], "max_drop": 0.05, "time_limit": 600}
+    package = burnish.optimize(model, prompts(64), **options)
+    rows = [row for row in package.report["candidates"] if "-bit weights" in row["name"]]
+    assert re.fullmatch(r"[4-7](\.\d)?-bit weights, \d-bit shortlist", rows[0]["name"])
+    assert rows[0]["outcome"] != "rejected"
+
+    divergences = []
+    for prompt in prompts(64, seed=9):
+        ours = package.run({"input_ids": prompt, "attention_mask": np.ones_like(prompt)})["logits"]
+        theirs = model(torch.from_numpy(prompt)).logits[:, -1].log_softmax(-1).detach()
+        change = theirs - torch.tensor(ours).log_softmax(-1)
+        divergences.append((theirs.exp() * change).sum().item())
+    assert np.mean(divergences) < 0.05
