@@ -154,10 +154,10 @@ Cost cost_of_package(const fs::path& folder, const Manifest& manifest, const Dat
     shapes = report.typical_shapes;
   }
   const auto count = [&](const Variant& variant) {
-    return cost_of_phases(workload->phases(graphs_of(folder, variant), shapes, options.batch),
-                          [&](const Phase& phase) {
-                            return count_onnx(read_onnx(phase.graph), phase.shapes, options, host);
-                          });
+    const auto phases = workload->phases(graphs_of(folder, variant), shapes, options.batch);
+    return cost_of_phases(as_run_by(traits_of(variant.runtime), phases), [&](const Phase& phase) {
+      return count_onnx(read_onnx(phase.graph), phase.shapes, options, host);
+    });
   };
   const Variant& winner = component.variants.front();
   CostSubject subject{report.source, count(winner), winner.name};

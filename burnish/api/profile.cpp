@@ -75,7 +75,7 @@ Profile measure(ProfileRun run, const std::vector<Phase>& phases, const TensorMa
                            {feed_of_phase(phase, call), rows, kRunSeconds},
                            *make_evaluator(resources.reference));
     };
-    run.profile = profile_of_phases(phases, measure_phase, run.phases);
+    run.profile = profile_of_phases(as_run_by(runtime.traits(), phases), measure_phase, run.phases);
   });
   resources.watch.each("Measuring the ceiling", 1, [&](size_t) {
     Ceilings ceilings(resources.runtimes, run.settings.threads);

@@ -161,6 +161,21 @@ Partition partition(Model model, const InferTypes& infer) {
   return {{std::move(model)}};
 }
 
+uint64_t bytes_saved_by_packing(Model model) {
+  lift_constants(model);
+  fuse_int8_products(model);
+  const GraphIndex index(model.graph);
+  uint64_t bytes = 0;
+  for (const Node& node : model.graph.nodes) {
+    const Tensor* weights =
+        node.op == "Int8MatMul" && node.has_input(1) ? index.constant(node.inputs[1]) : nullptr;
+    if (!weights || weights->dtype() != DType::i8 || weights->rank() != 2) continue;
+    const int bits = packed_bits(*weights, node.get<int64_t>("transposed", 0) != 0);
+    bytes += weights->size() * (8 - bits) / 8;
+  }
+  return bytes;
+}
+
 bool suits_engine(const Model& model) {
   if (!knows_opset(model.opset())) return false;
   Model lifted = model;

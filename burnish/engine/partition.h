@@ -25,6 +25,9 @@ using InferTypes = std::function<ValueTypes(const std::vector<std::string>& valu
 // An input with a default becomes a constant.
 Partition partition(Model model, const InferTypes& infer);
 
+// How many bytes fewer its int8 products read than the file has, since small weights are packed.
+uint64_t bytes_saved_by_packing(Model model);
+
 // Whether most of the model's weights are in layers that the engine has.
 bool suits_engine(const Model& model);
 

@@ -63,18 +63,6 @@ void interleave(const int8_t* __restrict rows, size_t stride, size_t columns,
   }
 }
 
-// The fewest of those that the kernels have.
-int bits_for(const Tensor& matrix) {
-  constexpr size_t kStretch = 4096;
-  uint8_t used = 0;
-  for (size_t at = 0; at < matrix.size() && used < 32; at += kStretch) {
-    for (const int8_t weight :
-         matrix.values<int8_t>().subspan(at).first(std::min(kStretch, matrix.size() - at)))
-      used |= static_cast<uint8_t>(weight < 0 ? ~weight : weight);
-  }
-  return used < 32 ? std::max(3, static_cast<int>(std::bit_width(used)) + 1) : 8;
-}
-
 // As kernels.h describes it. Eight weights go at a time, as one word.
 void pack_units(std::span<const int8_t> weights, int bits, std::byte* out) {
   constexpr uint64_t kEachByte = 0x0101010101010101;
@@ -98,6 +86,18 @@ void pack_units(std::span<const int8_t> weights, int bits, std::byte* out) {
 }
 
 }  // namespace
+
+int packed_bits(const Tensor& matrix, bool transposed) {
+  if (std::cmp_greater(matrix.shape()[transposed ? 1 : 0], kMostLowBitDepth)) return 8;
+  constexpr size_t kStretch = 4096;
+  uint8_t used = 0;
+  for (size_t at = 0; at < matrix.size() && used < 32; at += kStretch) {
+    for (const int8_t weight :
+         matrix.values<int8_t>().subspan(at).first(std::min(kStretch, matrix.size() - at)))
+      used |= static_cast<uint8_t>(weight < 0 ? ~weight : weight);
+  }
+  return used < 32 ? std::max(3, static_cast<int>(std::bit_width(used)) + 1) : 8;
+}
 
 void multiply(const KernelSet& kernels, const PackedMatrix& matrix, const ProductRows& rows,
               size_t first_column, size_t end_column, float* out, size_t out_stride) {
@@ -140,10 +140,8 @@ PackedMatrix Weights::pack_floats(const Tensor& matrix, bool transposed) {
 
 PackedMatrix Weights::pack_int8(const Tensor& matrix, bool transposed, const Int8Terms& terms) {
   Packed& entry = entry_for(matrix, transposed);
-  if (!entry.matrix.panels) {
-    const bool is_short = std::cmp_less_equal(matrix.shape()[transposed ? 1 : 0], kMostLowBitDepth);
-    entry = int8_panels(matrix, transposed, kDepthUnit, is_short ? bits_for(matrix) : 8);
-  }
+  if (!entry.matrix.panels)
+    entry = int8_panels(matrix, transposed, kDepthUnit, packed_bits(matrix, transposed));
   return with_terms(entry, terms);
 }
 

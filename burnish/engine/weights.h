@@ -41,6 +41,9 @@ void multiply(const KernelSet& kernels, const PackedMatrix& matrix, const Produc
 void multiply(const KernelSet& kernels, const PackedMatrix& matrix, const std::byte* rows,
               size_t count, size_t first_column, size_t end_column, float* out);
 
+// The bits in which an int8 product keeps each of these weights: 3 to 6 if they all fit, or else 8.
+int packed_bits(const Tensor& matrix, bool transposed);
+
 // What an int8 product has beside its weights. Both tensors hold a float for each column.
 struct Int8Terms {
   Tensor scales;
@@ -55,7 +58,6 @@ class Weights {
 
   // A matrix is [depth, columns], or the other way round if it is `transposed`.
   PackedMatrix pack_floats(const Tensor& matrix, bool transposed);
-  // Weights that all fit in fewer bits are kept in those.
   PackedMatrix pack_int8(const Tensor& matrix, bool transposed, const Int8Terms& terms);
   // For a transposed matrix that no other node has. Its depth is padded as little as it can be.
   PackedMatrix pack_own_floats(const Tensor& matrix) { return float_panels(matrix, true); }

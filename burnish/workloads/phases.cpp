@@ -6,6 +6,7 @@
 
 #include "burnish/base/checked.h"
 #include "burnish/base/random.h"
+#include "burnish/engine/partition.h"
 #include "burnish/formats/onnx/onnx.h"
 
 namespace burnish {
@@ -20,6 +21,7 @@ PhaseCost figures_of(const Phase& phase, const std::vector<Layer>& layers) {
     figures.multiplications += std::llround(layer.multiplications);
     figures.bytes_read += layer.weight_bytes;
   }
+  figures.bytes_read -= std::min<uint64_t>(phase.saved_bytes, figures.bytes_read);
   return figures;
 }
 
@@ -36,6 +38,13 @@ void add_new(const std::vector<std::string>& more, std::vector<std::string>& all
 }
 
 }  // namespace
+
+std::vector<Phase> as_run_by(const RuntimeTraits& traits, std::vector<Phase> phases) {
+  if (!traits.packs_low_bits || is_one_run(phases)) return phases;
+  for (Phase& phase : phases)
+    phase.saved_bytes = engine::bytes_saved_by_packing(read_onnx(phase.graph));
+  return phases;
+}
 
 ModelCost cost_of_phases(const std::vector<Phase>& phases,
                          const std::function<ModelCost(const Phase&)>& count) {

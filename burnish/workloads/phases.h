@@ -8,6 +8,7 @@
 #include "burnish/cost/model_cost.h"
 #include "burnish/measure/dataset.h"
 #include "burnish/measure/profile.h"
+#include "burnish/runtime/traits.h"
 
 namespace burnish {
 
@@ -18,7 +19,11 @@ struct Phase {
   Shapes shapes;
   int64_t count = 1;
   uint64_t cache_bytes = 0;  // that a run reads
+  uint64_t saved_bytes = 0;  // of its weights, by the runtime's packing
 };
+
+// With the bytes that this runtime saves.
+std::vector<Phase> as_run_by(const RuntimeTraits& traits, std::vector<Phase> phases);
 
 // Of the whole call. A layer that runs in several phases has one row, and its weights count once.
 ModelCost cost_of_phases(const std::vector<Phase>& phases,

@@ -16,10 +16,10 @@ from tests.support.torch_helpers import winner_of
 SIZES = {"vocab_size": 2100, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 1}
 
 
-def llama():
+def llama(words=2100, width=64):
     torch.manual_seed(0)
     config = transformers.LlamaConfig(
-        hidden_size=64,
+        hidden_size=width,
         intermediate_size=96,
         num_hidden_layers=2,
         num_attention_heads=4,
@@ -27,7 +27,7 @@ def llama():
         max_position_embeddings=96,
         initializer_range=0.15,
         tie_word_embeddings=True,
-        **SIZES,
+        **SIZES | {"vocab_size": words},
     )
     return transformers.LlamaForCausalLM(config).eval()
 
@@ -74,18 +74,33 @@ def test_each_family_decodes_on_a_paged_cache(make):
         assert torch.equal(package.generate(**settings), model.generate(**settings))
 
 
-def test_low_bit_weights_hold_the_budget_on_fresh_prompts():
-    model = llama()
-    options = {**QUICK, "runtimes": ["burnish"], "max_drop": 0.05, "time_limit": 600}
-    package = burnish.optimize(model, prompts(64), **options)
-    rows = [row for row in package.report["candidates"] if "-bit weights" in row["name"]]
-    assert re.fullmatch(r"[4-7](\.\d)?-bit weights, \d-bit shortlist", rows[0]["name"])
-    assert rows[0]["outcome"] != "rejected"
+def served_logits(package, prompt, **settings):
+    seen = []
+
+    def record(_, logits):
+        seen.append(logits[0].clone())
+        return logits
+
+    package.generate(prompt, max_new_tokens=1, logits_processor=[record], **settings)
+    return seen[0]
+
+
+def test_low_bit_weights_read_less_and_hold_the_budget_on_fresh_prompts():
+    model = llama(words=20_000, width=128)
+    options = {**QUICK, "runtimes": ["burnish"], "max_drop": 0.1}
+    package = burnish.optimize(model, prompts(48), **options)
+    assert re.fullmatch(r"[\d.]+-bit weights, \d-bit shortlist", winner_of(package)["name"])
+    step = burnish.cost(package).to_dict()["phases"][-1]
+    assert 3 / 8 < step["bytes_read"] / model.num_parameters() < 7 / 8
 
     divergences = []
-    for prompt in prompts(64, seed=9):
-        ours = package.run({"input_ids": prompt, "attention_mask": np.ones_like(prompt)})["logits"]
-        theirs = model(torch.from_numpy(prompt)).logits[:, -1].log_softmax(-1).detach()
-        change = theirs - torch.tensor(ours).log_softmax(-1)
-        divergences.append((theirs.exp() * change).sum().item())
-    assert np.mean(divergences) < 0.05
+    for prompt in map(torch.from_numpy, prompts(32, seed=9)):
+        theirs = model(prompt).logits[0, -1].log_softmax(-1).detach()
+        ours = served_logits(package, prompt)
+        divergences.append((theirs.exp() * (theirs - ours.log_softmax(-1))).sum().item())
+    assert 0.005 < np.mean(divergences) < 0.1
+
+    # Only the shortlist's words are scored as they all are on request.
+    listed = ours == served_logits(package, prompt, full_logits=True)
+    assert 128 <= listed.sum() < 140
+    assert listed[ours.argmax()]
