@@ -16,6 +16,7 @@ from benchmarks.suites import (
     peers,
     promise,
     search,
+    speech,
     techniques,
 )
 
@@ -53,6 +54,12 @@ SUITES = {
         generation,
         "--max-drop --threads --time-limit --all-rows --reuse",
         "ctranslate2 gguf llama_cpp",
+        defaults={"max_drop": "2%"},
+    ),
+    "speech": Suite(
+        speech,
+        "--max-drop --threads --time-limit --all-rows --reuse",
+        "faster_whisper jiwer",
         defaults={"max_drop": "2%"},
     ),
     "techniques": Suite(techniques, "--threads --reuse"),
