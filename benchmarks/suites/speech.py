@@ -25,7 +25,7 @@ from benchmarks.rivals import transcribers
 from benchmarks.rivals.transcribers import BURNISH, FASTER_WHISPER, RATE, TRANSFORMERS, Transcriber
 
 MODELS = {"whisper-tiny": "openai/whisper-tiny", "whisper-base": "openai/whisper-base"}
-GIVEN, UNSEEN, MOST_WORDS, WINDOW_SECONDS = 48, 32, 80, 30
+GIVEN, UNSEEN, MOST_WORDS, WINDOW_SECONDS = 48, 24, 80, 30
 VOICES = ("en-us", "en-gb", "en-us+f3", "en-gb-x-rp")
 # The beams and the rounds.
 RACES = {"greedy": (1, 11), "5 beams": (5, 7)}

@@ -23,6 +23,7 @@ size_t boundary(size_t total, size_t index, size_t parts, size_t unit = 1) {
 void Stage::begin_call(Team& team, std::span<StepTime> times) {
   team_ = &team;
   times_ = times;
+  product_phases_ = 0;
 }
 
 Value Stage::add(DType dtype, const Dims& dims, size_t rows, Rows a, Rows b,
@@ -187,6 +188,26 @@ void Stage::share_rows(const Phase& phase) {
   });
 }
 
+// Between products the leader works alone, and helpers can fetch the weights that they need next.
+void Stage::suggest_weights(std::span<const Operation> products, size_t panels) {
+  if (first_weights_.size() < ++product_phases_ + 1) first_weights_.resize(product_phases_ + 1);
+  std::vector<const std::byte*>& own = first_weights_[product_phases_ - 1];
+  const std::vector<const std::byte*>& next = first_weights_[product_phases_];
+  own.assign(width_, nullptr);
+  for (size_t seat = 1; seat < width_; ++seat) {
+    size_t panel = panels * seat / width_;
+    for (const Operation& product : products) {
+      const PackedMatrix& matrix = *product.matrix;
+      if (panel * matrix.panel < matrix.columns) {
+        own[seat] = matrix.panels + panel * matrix.panel * matrix.depth * (matrix.is_int8() ? matrix.bits : 32) / 8;
+        break;
+      }
+      panel -= parts_of(matrix.columns, matrix.panel);
+    }
+    team_->suggest(seat, seat < next.size() ? next[seat] : nullptr);
+  }
+}
+
 // A seat's tasks are neighbouring panels, so it reads its weights front to back.
 void Stage::share_products(const Phase& phase) {
   const auto products = std::span(operations_).subspan(phase.first, phase.end - phase.first);
@@ -208,6 +229,7 @@ void Stage::share_products(const Phase& phase) {
       static_cast<size_t>(phase.cycles * static_cast<double>(rows_ + unit) / kLeastTaskCycles);
   const size_t runs =
       std::clamp<size_t>(std::min(worthwhile, kProductTasksASeat * width_) / bands, 1, panels);
+  if (bands == 1 && !std::getenv("NOFETCH")) suggest_weights(products, panels);
   team_->run(bands * runs, width_, [&](size_t index, size_t seat) {
     const Block block{0, boundary(rows_, index / runs, bands, unit),
                       boundary(rows_, index / runs + 1, bands, unit), seat};

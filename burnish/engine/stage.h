@@ -109,6 +109,7 @@ class Stage {
   void run_blocks(size_t blocks);
   void share_rows(const Phase& phase);
   void share_products(const Phase& phase);
+  void suggest_weights(std::span<const Operation> products, size_t panels);
   void run_rows(const Phase& phase, const Block& block);
   void run_product(const Operation& operation, const Block& block, size_t first, size_t end);
   void record_times(double seconds);
@@ -127,6 +128,9 @@ class Stage {
   std::vector<Operation> operations_;
   std::vector<Phase> phases_;
   FirstFit scratch_;
+  // For each of a call's phases of products and each seat, the first weights that it read last time.
+  std::vector<std::vector<const std::byte*>> first_weights_;
+  size_t product_phases_ = 0;  // so far in this call
   std::vector<double> busy_;  // by seat and operation, when profiled
 };
 

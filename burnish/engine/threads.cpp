@@ -1,7 +1,9 @@
 #include "burnish/engine/threads.h"
 
 #include <algorithm>
+#include <bit>
 #include <system_error>
+#include <utility>
 
 namespace burnish::engine {
 namespace {
@@ -14,6 +16,9 @@ constexpr uint64_t kIndexMask = (uint64_t{1} << kIndexBits) - 1;
 constexpr std::chrono::microseconds kEagerWait{50};
 constexpr std::chrono::microseconds kLeaderSpin{2000};
 constexpr std::chrono::microseconds kLeaderNap{50};
+// Of what is suggested: between two looks for work, and in all, which the second cache must hold.
+constexpr size_t kFetchedAtOnce = 16 * kCacheLine;
+constexpr size_t kMostFetched = size_t{256} << 10;
 
 // Returns whether the condition came true within that time.
 template <typename Condition>
@@ -81,11 +86,20 @@ void Team::announce() {
 }
 
 void Team::help(size_t seat) {
+  uintptr_t suggested = 0;
+  size_t fetched = 0;
   while (true) {
     const uint64_t seen = round_.load();
     if (dismissed_.load()) return;
     work(seat);
     const auto has_news = [&] { return round_.load() != seen; };
+    if (const uintptr_t next = stretches_[seat].suggested.load(std::memory_order_relaxed);
+        std::exchange(suggested, next) != next)
+      fetched = 0;
+    while (suggested != 0 && fetched < kMostFetched && !has_news()) {
+      for (const size_t end = fetched + kFetchedAtOnce; fetched < end; fetched += kCacheLine)
+        __builtin_prefetch(std::bit_cast<const void*>(suggested + fetched), 0, 2);
+    }
     if (spin_until(has_news, spin_)) continue;
     std::unique_lock lock(mutex_);
     ++sleepers_;

@@ -39,6 +39,12 @@ class Team {
     for (size_t index = 0; index < count; ++index) task(index, 0);
   }
 
+  // The leader's. While that helper has nothing to do, it fetches the memory from there on into its
+  // cache. The address need not stay valid.
+  void suggest(size_t seat, const void* next) {
+    stretches_[seat].suggested.store(reinterpret_cast<uintptr_t>(next), std::memory_order_relaxed);
+  }
+
   // At most kMostSeats - 1 times.
   size_t take_seat() { return seats_taken_.fetch_add(1); }
   // A helper's. It returns once the team is dismissed.
@@ -49,6 +55,7 @@ class Team {
   using Invoke = void (*)(const void* task, size_t index, size_t seat);
   struct alignas(kCacheLine) Stretch {
     std::atomic<uint64_t> left = 0;  // its first task, its end and the width, in one word
+    std::atomic<uintptr_t> suggested = 0;
   };
 
   void share(size_t count, size_t width, const void* task, Invoke invoke);

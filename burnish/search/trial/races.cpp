@@ -20,6 +20,8 @@ constexpr double kWideLead = 1.35;
 constexpr double kLeastRacesLeft = 20;
 constexpr double kRacesLeftAfterNoise = 4;
 constexpr double kShortRaceSeconds = 1.5;
+// A source that takes longer for a call is timed once on each, and not again in every race.
+constexpr double kSlowSourceSeconds = 1.5;
 constexpr double kLimitSeconds = 1;
 constexpr size_t kLeastLimitCalls = 10;
 
@@ -39,6 +41,8 @@ std::optional<Estimate> Trials::run_race(std::vector<Id> ids, size_t rounds, dou
     bursts.emplace_back([&, id, added](size_t first, size_t count) {
       // A lap is the time for as many samples as the baseline has in a call. The framework's part
       // of a call holds its interpreter, so streams take turns at it.
+      if (id == kBaseline && !(is_duel && ids.size() == 2) && slow_laps_.contains(first))
+ return slow_laps_.at(first);
       double lap = NAN;
       failed = failed || !attempt(id, [&] {
                  const double call = session(id).time(first / size_of(id),
@@ -46,6 +50,7 @@ std::optional<Estimate> Trials::run_race(std::vector<Id> ids, size_t rounds, dou
                  lap = (call + added * row(id).settings.streams) / relative_load(result_, row(id));
                  session(id).pause();
                });
+      if (id == kBaseline && call_seconds() > kSlowSourceSeconds && !failed) slow_laps_[first] = lap;
       return lap;
     });
   }

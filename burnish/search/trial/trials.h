@@ -132,6 +132,7 @@ class Trials {
   std::deque<Entry> entries_;
   Random random_;
   bool last_race_disturbed_ = false;
+  std::map<size_t, double> slow_laps_;  // of the baseline, by the first call
   uint64_t uses_ = 0;
   uint64_t most_memory_;
   uint64_t largest_model_;

@@ -27,9 +27,15 @@ def positions_for(module: Any, mask: Tensor, known: Any = 0) -> dict[str, Any]:
 
 
 def _cache_of(tensors: Sequence[Tensor]) -> Any:
-    cache = DynamicCache()
+    cache: Any = DynamicCache()
     for layer in range(len(tensors) // 2):
-        cache.update(tensors[2 * layer], tensors[2 * layer + 1], layer)
+        keys, values = tensors[2 * layer : 2 * layer + 2]
+        if torch.compiler.is_exporting():
+            cache.update(keys, values, layer)
+            continue
+        # An update would copy them, in every step.
+        cache.update(keys[:, :, :0], values[:, :, :0], layer)
+        cache.layers[layer].keys, cache.layers[layer].values = keys, values
     return cache
 
 
