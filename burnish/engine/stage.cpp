@@ -199,7 +199,8 @@ void Stage::suggest_weights(std::span<const Operation> products, size_t panels) 
     for (const Operation& product : products) {
       const PackedMatrix& matrix = *product.matrix;
       if (panel * matrix.panel < matrix.columns) {
-        own[seat] = matrix.panels + panel * matrix.panel * matrix.depth * (matrix.is_int8() ? matrix.bits : 32) / 8;
+        own[seat] = matrix.panels +
+                    panel * matrix.panel * matrix.depth * (matrix.is_int8() ? matrix.bits : 32) / 8;
         break;
       }
       panel -= parts_of(matrix.columns, matrix.panel);
@@ -229,7 +230,7 @@ void Stage::share_products(const Phase& phase) {
       static_cast<size_t>(phase.cycles * static_cast<double>(rows_ + unit) / kLeastTaskCycles);
   const size_t runs =
       std::clamp<size_t>(std::min(worthwhile, kProductTasksASeat * width_) / bands, 1, panels);
-  if (bands == 1 && !std::getenv("NOFETCH")) suggest_weights(products, panels);
+  if (bands == 1) suggest_weights(products, panels);
   team_->run(bands * runs, width_, [&](size_t index, size_t seat) {
     const Block block{0, boundary(rows_, index / runs, bands, unit),
                       boundary(rows_, index / runs + 1, bands, unit), seat};
