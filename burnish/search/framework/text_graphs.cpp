@@ -19,14 +19,35 @@ namespace {
 
 using Prompted = std::function<TensorMap(size_t)>;
 
+constexpr size_t kMostRememberedBytes = size_t{512} << 20;
+
+// An encoder costs far more than the step, and a study comes back to the same few prompts.
+class RememberingEncoder final : public Session {
+ public:
+  explicit RememberingEncoder(std::shared_ptr<Session> inner) : inner_(std::move(inner)) {}
+
+  TensorMap run(const TensorMap& inputs) override {
+    const auto known = std::ranges::find(calls_, inputs, &Remembered::first);
+    if (known != calls_.end()) return known->second;
+    TensorMap outputs = inner_->run(inputs);
+    inner_->pause();
+    for (const auto& [name, tensor] : outputs) bytes_ += tensor.bytes().size();
+    if (bytes_ <= kMostRememberedBytes) calls_.emplace_back(inputs, outputs);
+    return outputs;
+  }
+
+ private:
+  using Remembered = std::pair<TensorMap, TensorMap>;
+
+  std::shared_ptr<Session> inner_;
+  std::vector<Remembered> calls_;
+  size_t bytes_ = 0;
+};
+
 // Its calls are the first steps of so many texts.
 std::shared_ptr<Evaluator> step_evaluator(Trials& trials, const DecoderGraphs& graphs, size_t count,
                                           const Prompted& text) {
-  const auto step = [graphs, text](size_t i) {
-    TensorMap feed = first_step(graphs, text(i));
-    if (graphs.encoder) graphs.encoder->pause();
-    return feed;
-  };
+  const auto step = [graphs, text](size_t i) { return first_step(graphs, text(i)); };
   return make_evaluator(trials.job().reference, trials.testbed().settings.threads, {count, step});
 }
 
@@ -41,7 +62,8 @@ std::vector<std::shared_ptr<Study>> studies_of(Trials& trials, const Export& exp
   };
   DecoderGraphs graphs{.step_inputs = read_onnx(exported.model).graph.inputs};
   if (!exported.encoder.empty()) {
-    graphs.encoder = job.reference->prepare(exported.encoder, {.threads = threads});
+    graphs.encoder = std::make_shared<RememberingEncoder>(
+        job.reference->prepare(exported.encoder, {.threads = threads}));
     graphs.encoder_inputs = read_onnx(exported.encoder).graph.inputs;
   }
 

@@ -27,7 +27,11 @@ class SourceDecoder:
         self._given = [tensors["attention_mask"]] if self._graphs.step.masks else []
         self._past = []
         with as_runtime_failure(), quietly(), true_float32():
-            if encoder := self._graphs.encoder:
+            encoder, windows = self._graphs.encoder, self._graphs.windows
+            if encoder and windows:
+                features = tensors["input_features"]
+                self._given += encoder.keys_and_values(len(features), windows(features))
+            elif encoder:
                 self._given += encoder(*(tensors[name] for name in encoder.names))
             return self._step(tensors["decoder_input_ids" if encoder else "input_ids"])
 

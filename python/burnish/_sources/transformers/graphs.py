@@ -15,6 +15,7 @@ from burnish._errors import Unsupported
 from burnish._sources.torch.export import exporting, write_program
 from burnish._sources.torch.flat import true_float32
 from burnish._sources.torch.quiet import quietly
+from burnish._sources.transformers.windows import EncodedWindows
 
 Tensor = torch.Tensor
 
@@ -76,9 +77,11 @@ class Encoder(_Part):
         self.names = names
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return self.keys_and_values(inputs[0].shape[0], dict(zip(self.names, inputs, strict=True)))
+
+    def keys_and_values(self, rows: int, inputs: dict[str, Any]) -> tuple[Tensor, ...]:
         cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
-        start = torch.zeros(inputs[0].shape[0], 1).long()
-        self.logits(cache, **dict(zip(self.names, inputs, strict=True)), decoder_input_ids=start)
+        self.logits(cache, **inputs, decoder_input_ids=torch.zeros(rows, 1).long())
         return tuple(_tensors_of(cache.cross_attention_cache))
 
 
@@ -147,6 +150,7 @@ class Graphs:
         self._mask = {name: own for name, own in self._prompt.items() if name == "attention_mask"}
         encodes = model.config.is_encoder_decoder
         self.encoder = Encoder(model, list(self._prompt)) if encodes else None
+        self.windows = EncodedWindows(model) if window else None
         self.step = Step(model)
         with quietly(), true_float32():
             cross = self.encoder(*self._prompt.values()) if self.encoder else ()

@@ -15,6 +15,7 @@ from burnish._sources.failures import as_runtime_failure
 from burnish._sources.torch import devices
 from burnish._sources.torch.quiet import quietly
 from burnish._sources.transformers.graphs import positions_for, window_of
+from burnish._sources.transformers.windows import EncodedWindows
 
 # The choices come from a cached pass in another batch, which may settle a tie the other way.
 _TIE = 5e-4
@@ -63,7 +64,11 @@ class TextRunner(Runner):
     version = f"{torch.__version__}, transformers {transformers.__version__}"
 
     def __init__(
-        self, module: Any, place: devices.Place, in_full: Mapping[str, Any] | None
+        self,
+        module: Any,
+        place: devices.Place,
+        in_full: Mapping[str, Any] | None,
+        windows: EncodedWindows | None,
     ) -> None:
         self.name = place.runner_name("torch")
         self.traits = place.traits(module, usual=True, raced=False)
@@ -71,6 +76,7 @@ class TextRunner(Runner):
         self._module: Any = module if place == devices.PROCESSOR else None
         self._place = place
         self._in_full = in_full
+        self._windows = windows if place == devices.PROCESSOR else None
         self._peak = 0
 
     def build(self, threads: int) -> None:
@@ -78,7 +84,7 @@ class TextRunner(Runner):
             self._module = self._module or self._place.copy_of(self._source)
 
     def _logits(self, tensors: Mapping[str, Any]) -> Any:
-        inputs = _prompts_in(tensors)
+        inputs = self._windows(tensors["input_features"]) if self._windows else _prompts_in(tensors)
         following = tensors["continuation"][:, :-1].clamp(min=0)
         if "decoder_input_ids" in tensors:
             inputs["decoder_input_ids"] = torch.cat([tensors["decoder_input_ids"], following], 1)

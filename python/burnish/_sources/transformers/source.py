@@ -100,7 +100,7 @@ class TextModel:
             json.dumps(generation.call_of(module) | _language_codes(module)),
             torch.get_num_threads(),
             0,
-            [TextRunner(module, place, self.in_full) for place in devices.places()],
+            [TextRunner(module, place, self.in_full, graphs.windows) for place in devices.places()],
             [
                 Exporter(
                     "exported", graphs.write, functools.cache(lambda: identity_of(module, "steps"))
