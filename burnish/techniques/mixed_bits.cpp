@@ -14,6 +14,7 @@
 #include "burnish/passes/quantize/quantize.h"
 #include "burnish/passes/quantize/shortlist.h"
 #include "burnish/passes/tokens/positions.h"
+#include "burnish/runtime/decoder.h"
 #include "burnish/techniques/layer_inputs.h"
 #include "burnish/techniques/layer_noise.h"
 #include "burnish/techniques/plain_tuner.h"
@@ -37,6 +38,11 @@ constexpr int kProbedBits = 5;
 // The share of the budget that the first version aims at. It is built again if it misses by more
 // than this ratio on so many positions.
 constexpr double kAimedShare = 0.5;
+// An encoder's rounding takes a part of the budget. Beside one whose outputs are as large as this
+// share of the weights, as a recording's are, fewer bits also gain little.
+constexpr double kShareBesideEncoder = 0.35;
+constexpr double kShareBesideLongEncoder = 0.1;
+constexpr double kLongEncoderBytes = 0.25;
 constexpr double kMostMiss = 1.12;
 constexpr size_t kCheckedPositions = 384;
 constexpr int kMostCorrections = 2;
@@ -113,13 +119,22 @@ class MixedBitsTuner final : public Tuner {
     first_choice_ = is_step_ ? choice_for_budget() : choice;
   }
 
+  double aimed_share() const {
+    double encoded = 0;
+    for (const auto& [name, tensor] : study_.evaluator->call(0))
+      encoded += name.starts_with(kCross) ? static_cast<double>(tensor.bytes().size()) : 0;
+    if (encoded == 0) return kAimedShare;
+    const bool is_long = encoded > kLongEncoderBytes * sum_of(weight_counts(study_.model));
+    return is_long ? kShareBesideLongEncoder : kShareBesideEncoder;
+  }
+
   Choice choice_for_budget() {
     Evaluator& evaluator = *study_.evaluator;
     const Model step = with_last_positions(quantizer_->model(), LogitSamples::kPositions);
     const LogitSamples expected(evaluator.open(only_logits(step)), evaluator, kCheckedPositions);
     foretell(step, expected);
 
-    const double aim = std::log1p(kAimedShare * study_.gate.rules().budget);
+    const double aim = std::log1p(aimed_share() * study_.gate.rules().budget);
     Choice choice = spend(knobs_, aim);
     for (int round = 0; round < kMostCorrections && runtime_; ++round) {
       const double real = divergence_of(choice, expected);
