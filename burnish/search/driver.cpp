@@ -255,10 +255,14 @@ void Driver::take_appraisal(Entry& entry) {
 void Driver::gate(Entry& entry, Action action) {
   const Id id = entry.version.id;
   if (action == Action::challenge && !challenges(trials_, id)) return;
+  bool needs_safer = false;
   trials_.revived(id, [&] {
     inspect_kernels(trials_, entry.version);
     if (!trials_.in_running(id)) return;
-    if (also_requires && !trials_.row(id).lossless && !also_requires(id)) return;
+    if (also_requires && !trials_.row(id).lossless && !also_requires(id)) {
+      needs_safer = trials_.row(id).outcome == Outcome::rejected;
+      return;
+    }
     entry.done.insert({Action::keep_beside, 0});
     if (action == Action::challenge) {
       make_winner(trials_, id);
@@ -266,6 +270,12 @@ void Driver::gate(Entry& entry, Action action) {
       gate_candidate(trials_, id);
     }
   });
+  // That check saw no held-out sample, so the sequence may go on with a more accurate version.
+  const Ingredient* arithmetic = entry.version.recipe.find(Stage::arithmetic);
+  if (!needs_safer || !entry.appraisal || !arithmetic || !arithmetic->tuner().measure_seconds())
+    return;
+  entry.appraisal->bound = INFINITY;
+  take({Action::spare_layers, id}, trials_.job().watch.remaining());
 }
 
 // Says why the candidates that are left were not gated.

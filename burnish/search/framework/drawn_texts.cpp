@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kWantedDrawnTokens = 2500;
 constexpr int64_t kLongestDrawnText = 96;
+constexpr int64_t kLongestJoinedText = 1024;
 constexpr size_t kMostDrawsOfAPrompt = 4;
 // Of a batch: its prompts, and the elements of their tensors.
 constexpr size_t kMostDrawnRows = 32;
@@ -48,6 +49,25 @@ size_t drawn_rows(const TensorMap& prompts) {
   const auto fitting = kMostDrawnPositions / (prompt_length(prompts) + kLongestDrawnText);
   return std::clamp<size_t>(std::min<size_t>(kMostDrawnElements / elements, fitting), 1,
                             kMostDrawnRows);
+}
+
+// Far positions have inputs of their own, which short texts would leave unseen. So the last texts
+// become one long one.
+void join_last_texts(std::vector<TensorMap>& texts, int64_t positions) {
+  const auto length = static_cast<size_t>(std::min(positions, kLongestJoinedText));
+  const size_t kept = texts.size() / 2;
+  std::vector<int64_t> tokens;
+  for (; tokens.size() < length && texts.size() > kept + 1; texts.pop_back()) {
+    const std::vector<int64_t> own = texts.back().at(kTokens).to_ints();
+    const std::vector<int64_t> mask = texts.back().at(kMask).to_ints();
+    for (size_t i = 0; i < own.size() && tokens.size() < length; ++i) {
+      if (mask[i] != 0) tokens.push_back(own[i]);
+    }
+  }
+  if (tokens.empty()) return;
+  const Shape shape = {1, std::ssize(tokens)};
+  texts.push_back({{kTokens, Tensor::of(shape, tokens)},
+                   {kMask, Tensor::of(shape, std::vector<int64_t>(tokens.size(), 1))}});
 }
 
 }  // namespace
@@ -92,6 +112,7 @@ std::vector<TensorMap> draw_texts(Trials& trials, TextModel& model) {
       texts.push_back(continued_with(std::move(*next++), own.tokens));
     }
   }
+  if (!generator.encodes()) join_last_texts(texts, generator.positions);
   return texts;
 }
 
