@@ -61,7 +61,7 @@ class Lstm(nn.Module):
 
 
 class UNet(nn.Module):
-    """Four levels below the first, as in Ronneberger et al. (2015), with padding and batch norms."""
+    """Four levels below the first, as in Ronneberger et al. (2015), padded, with batch norms."""
 
     def __init__(self, width: int, classes: int) -> None:
         super().__init__()

@@ -55,7 +55,10 @@ def draw_continuations(hub_name: str, texts: list[str]) -> list[Drawn]:
     torch.manual_seed(1)
     result = model.generate(
         **tokenizer.pad({"input_ids": prompts}, return_tensors="pt"),
-        **{"do_sample": True, "top_k": 0, "top_p": 1.0, "temperature": 1.0},
+        do_sample=True,
+        top_k=0,
+        top_p=1.0,
+        temperature=1.0,
         max_new_tokens=DRAWN_TOKENS,
         return_dict_in_generate=True,
         output_logits=True,

@@ -128,10 +128,11 @@ class Stage {
   std::vector<Operation> operations_;
   std::vector<Phase> phases_;
   FirstFit scratch_;
-  // For each of a call's phases of products and each seat, the first weights that it read last time.
+  // For each of a call's phases of products and each seat, the first weights that it read last
+  // time.
   std::vector<std::vector<const std::byte*>> first_weights_;
   size_t product_phases_ = 0;  // so far in this call
-  std::vector<double> busy_;  // by seat and operation, when profiled
+  std::vector<double> busy_;   // by seat and operation, when profiled
 };
 
 }  // namespace burnish::engine

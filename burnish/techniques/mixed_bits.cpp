@@ -71,7 +71,7 @@ class MixedBitsTuner final : public Tuner {
       weights += static_cast<double>(weight_of(i).size());
       bits += kOptionBits.at(own[i]) * static_cast<double>(weight_of(i).size());
     }
-    const std::string label = strf("{:.2g}-bit weights", bits / std::max(weights, 1.0));
+    std::string label = strf("{:.2g}-bit weights", bits / std::max(weights, 1.0));
     if (!head_ || !has_shortlist(*head_, own[*head_])) return label;
     return strf("{}, {}-bit shortlist", label, kOptionBits.at(own[*head_]));
   }

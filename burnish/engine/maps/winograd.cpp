@@ -41,9 +41,10 @@ template <typename T>
 std::vector<T> taps_of(const Filters& filters, size_t output, const FilterTransform<T>& transform) {
   const size_t inputs = filters.group_inputs();
   const int8_t* weights = filters.weights.values<int8_t>().data() + output * 9 * inputs;
+  const std::vector<T> by_input(weights, weights + 9 * inputs);
   std::vector<T> plain(9 * inputs);
   for (size_t input = 0; input < inputs; ++input) {
-    for (size_t tap = 0; tap < 9; ++tap) plain[tap * inputs + input] = *weights++;
+    for (size_t tap = 0; tap < 9; ++tap) plain[tap * inputs + input] = by_input[9 * input + tap];
   }
   // Each three runs of that length become one for each row of the transform.
   const auto along = [&](const std::vector<T>& from, size_t run) {

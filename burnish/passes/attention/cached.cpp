@@ -28,8 +28,8 @@ std::optional<CacheOperand> cache_behind(const std::string& operand, bool swappe
                                          const GraphIndex& index, const SymbolicShapes& shapes) {
   CacheOperand cache;
   std::string value = operand;
-  const Node* node = nullptr;
-  while ((node = index.producer(value)) && !node->is("Concat")) {
+  const Node* node = index.producer(value);
+  for (; node && !node->is("Concat"); node = index.producer(value)) {
     if (!has_shapes(*node, shapes) || shapes.at(value).size() != 4) return std::nullopt;
     if (swapped && node->is("Transpose") && perm_of(*node, 4) == Ints{0, 1, 3, 2}) {
       swapped = false;
