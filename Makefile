@@ -203,6 +203,7 @@ bench: wheel $(TRITON)
 	$(UV) venv --quiet --allow-existing --python $(BIN)/python build/bench-venv
 	$(UV) pip install --python $(BENCH_PYTHON) --compile-bytecode --reinstall-package burnish \
 	  -r benchmarks/requirements.txt build/wheel/*.whl
+	$(UV) pip install --quiet --no-deps --target build/older-rivals -r benchmarks/older-requirements.txt
 	$(UV) pip uninstall --quiet --python $(BENCH_PYTHON) openvino-telemetry
 	$(BENCH_PYTHON) -m benchmarks $(BENCH) $(BENCH_ARGS)
 

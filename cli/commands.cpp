@@ -22,21 +22,25 @@ std::vector<Command> commands_for(Arguments& a, Context& context) {
   const Option machine = {"--machine NAME", kName, a.load.machine,
                           "Whose winner to use (default: the most like this one)"};
 
+  const Option changes = {"--changes PATH", kPath, a.changes,
+                          "An .html page of the samples whose answers change most"};
+
   const Options optimize = {
       required({"MODEL...", kModel, a.models,
                 "An ONNX, .pt2, TorchScript, .mlir, .keras or .nav file, a SavedModel, "
                 "file.py:factory, hf:owner/name, or a package to add this machine to"}),
       data("Samples: arrays, a folder of images, text or a table (default: random inputs)"),
-      output(a.output, "The package to write (default: NAME.burnish, here)")};
+      output(a.output, "The package to write (default: NAME.burnish, here)"), changes};
   const Options fleet = {
       {"--ray ADDRESS", kName, a.ray, "Run on that Ray cluster, which takes several models"},
       {"--node KEY=VALUE", kNames, a.nodes, "With --ray, a kind of node by its labels, or each"}};
-  const Options run = {package,
-                       data("Samples, prompts or recordings"),
-                       output(a.output, "The .npz of outputs to write, or a .jsonl of texts"),
-                       {"--batch N", kWhole, a.batch, "Samples per call"},
-                       threads,
-                       machine};
+  const Options run = {
+      package,
+      data("Samples, prompts or recordings"),
+      output(a.output, "A .jsonl of answers (default: print them), or an .npz of outputs"),
+      {"--batch N", kWhole, a.batch, "Samples per call"},
+      threads,
+      machine};
   const Options text = {
       {"--prompt TEXT", kName, a.prompt,
        "Print its continuation as it is made, in place of --data"},
@@ -44,13 +48,14 @@ std::vector<Command> commands_for(Arguments& a, Context& context) {
       {"--greedy", kSwitch, a.greedy, "Do not sample, even if the model does by default"}};
   const Options speech = {
       {"--language CODE", kName, a.language, "That is spoken (default: detected)"},
-      {"--task NAME", kName, a.task, "transcribe, or translate into English"},
+      {"--translate", kSwitch, a.translate, "Into English"},
       {"--timestamps", kSwitch, a.timestamps, "Print each segment with its times"}};
   const Options verify = {package,
                           required(data("Samples")),
                           machine,
                           {"--markdown", kSwitch, a.markdown, "Print a summary for a pull request"},
-                          output(a.outputs, "A .md or .json file to write")};
+                          output(a.outputs, "A .md or .json file to write"),
+                          changes};
   const Options exported = {
       package,
       output(a.output,
@@ -82,7 +87,7 @@ std::vector<Command> commands_for(Arguments& a, Context& context) {
   std::vector<Command> commands = {
       {"optimize", "Find the fastest version of a model that is still right", optimize_command,
        optimize + options_of(a.optimize) + fleet},
-      {"run", "Run a package on samples, generate text or transcribe speech", run_command,
+      {"run", "Answer samples with a package, generate text or transcribe speech", run_command,
        run +
            grouped("Generating text (the defaults are the model's own)",
                    text + options_of(a.generate)) +

@@ -36,6 +36,7 @@ struct Arguments {
   Data data;
   std::optional<fs::path> output;
   std::vector<fs::path> outputs;
+  std::optional<fs::path> changes;
   std::string ray;
   std::vector<std::string> nodes;
   std::optional<int> batch;  // of run
@@ -43,7 +44,7 @@ struct Arguments {
   bool greedy = false;
   bool no_chat = false;
   std::string language;
-  std::string task;
+  bool translate = false;
   bool timestamps = false;
   fs::path cache;
   bool markdown = false;
@@ -67,6 +68,13 @@ struct Arguments {
 using Run = int(const Arguments& args, const Context& context);
 // The part of `run` for a package that transcribes speech.
 int run_recordings(const Arguments& args, const GenerateOptions& settings, const Context& context);
+// And for one that answers raw inputs in one call.
+Run run_task;
+
+// For --changes, if it is given: before any work, and after it.
+void check_changes_target(const Arguments& args, const Context& context);
+void write_changes(const Package& package, const DataOptions& options, const Arguments& args,
+                   const Context& context);
 
 Run optimize_command, run_command, verify_command, export_command, prune_command, quantize_command,
     bench_command, profile_command, cost_command, show_command, cache_command, doctor_command;

@@ -23,6 +23,7 @@ int verify_command(const Arguments& args, const Context& context) {
       throw InputError(strf("{} has no known ending.\nName a .md or .json file.", output.string()));
     check_file_target(output);
   }
+  check_changes_target(args, context);
   const Package package = load(args.package, args.load, context.host);
   const Verification result = verify(package, args.data, args.verify, context.host);
   context.display.erase();
@@ -31,6 +32,7 @@ int verify_command(const Arguments& args, const Context& context) {
     const std::string text = output.extension() == ".md" ? result.markdown : result.report + "\n";
     write_file_atomically(output, [&](const fs::path& file) { write_file(file, text); });
   }
+  write_changes(package, args.verify.data_options, args, context);
   return result.passed ? kDone : kCheckFailed;
 }
 

@@ -121,6 +121,9 @@ Service quitting_on_interrupt(const Service& service) {
 }  // namespace
 
 int optimize_command(const Arguments& args, const Context& context) {
+  if (!args.ray.empty() && args.changes)
+    throw InputError("--changes does not go with --ray.\nGive it to `burnish verify` afterwards.");
+  check_changes_target(args, context);
   if (!args.ray.empty()) return optimize_on_ray(args, context);
   if (args.models.size() > 1 || !args.nodes.empty()) {
     throw InputError(
@@ -146,6 +149,7 @@ int optimize_command(const Arguments& args, const Context& context) {
   const fs::path output = save_result(package, target, context.host);
   if (!context.quiet) print_status(strf("Saved {}\n", printable(output.string())));
   print_result(context.json ? package.report() : package.summary());
+  write_changes(package, args.optimize.data_options, args, context);
   const Report& report = package.state().report;
   const bool missed =
       args.optimize.max_latency && !meets_limit(report, report.candidates[report.winner]);

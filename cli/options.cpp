@@ -21,7 +21,7 @@ Options trial_options(TrialOptions& o) {
   const Options rows = {
       {"--max-drop 1%", kShare, o.max_drop,
        "Write nothing and exit with 1 if the loss may be larger"},
-      {"--metric NAME", kName, o.metric, "error, top1 or cosine (default: as for optimize)"},
+      {"--metric NAME", kName, o.metric, "As for `optimize`"},
       {"--runtime NAME", kName, o.runtime,
        with_default("Where it is measured: one of " + join(runtime_names()), o.runtime)},
       {"--batch N", kWhole, o.batch, "Samples per call (default: 1 or the model's own)"},
@@ -79,6 +79,9 @@ Options options_of(DataOptions& o) {
       {"--max-length N", kWhole, o.max_length, "The most tokens of a text"},
       {"--text-column NAME", kNames, o.text_columns, "A table's column of text"},
       {"--label-column NAME", kName, o.label_column, "A table's column of labels"},
+      {"--task NAME", kName, o.task, "What the model does, such as embedding or object-detection"},
+      {"--query-prompt TEXT", kName, o.query_prompt, "What an embedder reads before each query"},
+      {"--passage-prompt TEXT", kName, o.passage_prompt, "And before each passage"},
   };
   return grouped("Images, text and tables (the defaults are the model's own)", rows);
 }
@@ -88,8 +91,8 @@ Options options_of(OptimizeOptions& o) {
       {"--max-drop 1%", kShare, o.max_drop,
        "The loss that is allowed; without it nothing lossy can win"},
       {"--metric NAME", kMetric, o.metric,
-       "error, top1, cosine or perplexity (default: perplexity for generating text, top1 with "
-       "labels, else the hub's, else error)"},
+       "error, top1, cosine, perplexity, or a task's such as ndcg (default: the task's, else top1 "
+       "with labels, else error)"},
       {"--goal NAME", kName, o.goal, with_default("latency, throughput or size", o.goal)},
       {"--max-latency 50ms", kLatency, o.max_latency,
        "For throughput: the time that 9 calls in 10 may take"},

@@ -22,7 +22,7 @@ void check_output(const fs::path& output, const Arguments& args) {
   }
   if (fs::is_directory(output, ignored)) refuse("is a folder", "Give -o the name of a file");
   if (output.extension() != ".npz" && output.extension() != ".jsonl")
-    refuse("is not named as a .npz", "End its name in .npz, or in .jsonl to generate text");
+    refuse("is not named as a .npz", "End its name in .npz, or in .jsonl for answers");
 
   const fs::path folder = fs::canonical(fs::absolute(output).parent_path(), ignored);
   if (!fs::is_directory(folder, ignored)) {
@@ -99,13 +99,17 @@ int run_command(const Arguments& args, const Context& context) {
     if (args.output) check_output(*args.output, args);
     return run_recordings(args, text_options(args).generate, context);
   }
-  if (!args.language.empty() || !args.task.empty() || args.timestamps) {
+  if (!args.language.empty() || args.translate || args.timestamps) {
     throw InputError(
-        "--language, --task and --timestamps are for a package that transcribes speech.\nGive such "
-        "a "
-        "package and a recording as --data, or leave them out.");
+        "--language, --translate and --timestamps are for a package of Whisper's family.\nGive "
+        "such a package and a recording as --data, or leave them out.");
   }
   if (args.prompt) return run_prompt(*args.prompt, args, context);
+  if (stored && !stored->manifest.has_feature(kGeneration) && makes_text &&
+      std::holds_alternative<fs::path>(args.data) && !has_text_options(args)) {
+    if (args.output) check_output(*args.output, args);
+    return run_task(args, context);
+  }
   if (!std::holds_alternative<fs::path>(args.data) || !args.output) {
     throw InputError(
         strf("{} is required.\nRun `burnish run --help` for the usage.",

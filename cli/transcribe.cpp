@@ -30,7 +30,8 @@ int run_recordings(const Arguments& args, const GenerateOptions& settings, const
   if (args.output) check_file_target(*args.output);
   const Package package = load(args.package, args.load, context.host);
   Json records = Json::array();
-  transcribe_files(package, recordings, {settings, args.language, args.task, args.timestamps},
+  transcribe_files(package, recordings,
+                   {settings, args.language, args.translate ? "translate" : "", args.timestamps},
                    args.data_options, context.host, [&](const Json& record) {
                      records.push_back(record);
                      if (args.output || context.json) return;

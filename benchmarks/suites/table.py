@@ -8,6 +8,7 @@ from benchmarks.suites import (
     cost,
     deploy,
     eager,
+    embedding,
     flax_resnet,
     generation,
     growth,
@@ -17,6 +18,7 @@ from benchmarks.suites import (
     promise,
     search,
     speech,
+    tasks,
     techniques,
 )
 
@@ -61,6 +63,15 @@ SUITES = {
         "--max-drop --threads --time-limit --all-rows --reuse",
         "faster_whisper jiwer",
         defaults={"max_drop": "2%"},
+    ),
+    "tasks": Suite(
+        tasks,
+        "--max-drop --threads --time-limit --reuse",
+        "jiwer pycocotools pytrec_eval sentence_transformers seqeval torchmetrics",
+        defaults={"max_drop": "2%"},
+    ),
+    "embedding": Suite(
+        embedding, "--max-drop --threads --time-limit --reuse", "nncf", defaults={"max_drop": "2%"}
     ),
     "techniques": Suite(techniques, "--threads --reuse"),
     "deploy": Suite(deploy, "--time-limit --reuse", defaults={"time_limit": "2m"}),

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <numeric>
-#include <utility>
 
 #include "burnish/api/transcribe.h"
+#include "burnish/base/edits.h"
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
 #include "burnish/workloads/prompts.h"
@@ -83,18 +82,7 @@ std::string compare_words(const Job& job, const Result& result, Tokenizer& token
 
 WordEdits word_edits(const std::string& reference, const std::string& text) {
   const std::vector<std::string> from = plain_words(reference);
-  // By the number of the reference's first words: the edits to the text's words so far.
-  std::vector<size_t> edits(from.size() + 1);
-  std::iota(edits.begin(), edits.end(), 0);
-  for (const std::string& word : plain_words(text)) {
-    size_t diagonal = edits[0]++;
-    for (size_t i = 0; i < from.size(); ++i) {
-      const size_t least =
-          std::min({diagonal + (from[i] == word ? 0 : 1), edits[i] + 1, edits[i + 1] + 1});
-      diagonal = std::exchange(edits[i + 1], least);
-    }
-  }
-  return {edits.back(), from.size()};
+  return {edit_distance(from, plain_words(text)), from.size()};
 }
 
 void note_changed_words(const Job& job, const SideFiles& side_files, const Host& host,

@@ -44,6 +44,11 @@ std::shared_ptr<const Samples> open_path(const fs::path& path, const Intake& int
   require_service(!!host.read_samples, "read_samples",
                   path.string() + " is not a .npz, .npy or .safetensors file, and reading it",
                   "give an .npz");
+  if (intake.by_task && host.read_task_samples) {
+    if (auto samples =
+            host.read_task_samples(path, intake.side_files, intake.inputs, intake.options))
+      return samples;
+  }
   return host.read_samples(path, intake.side_files, intake.inputs, intake.options);
 }
 

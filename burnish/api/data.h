@@ -22,6 +22,7 @@ struct Intake {
   // Whether the notes go into a report, and so repeat what a reader has warned of.
   bool reports = true;
   std::vector<std::string> defaults;  // inputs that have become constants, which no sample may give
+  bool by_task = true;  // or else each row of a table is one sample, whatever the model's task
 };
 
 // Opens the samples and binds them to the inputs. `data` must not be empty. What the user should

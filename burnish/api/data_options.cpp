@@ -43,6 +43,9 @@ nlohmann::json given_values(const DataOptions& options) {
   if (!options.interpolation.empty()) json["interpolation"] = options.interpolation;
   if (options.bgr) json["bgr"] = *options.bgr;
   if (options.max_length) json["max_length"] = *options.max_length;
+  if (!options.task.empty()) json["task"] = options.task;
+  if (!options.query_prompt.empty()) json["query_prompt"] = options.query_prompt;
+  if (!options.passage_prompt.empty()) json["passage_prompt"] = options.passage_prompt;
   return json;
 }
 
@@ -83,7 +86,8 @@ SideFiles with_data_options(SideFiles files, const DataOptions& options, Scratch
     if (stored.is_object()) values.insert(stored.begin(), stored.end());
   }
   files[kPreprocessing] = scratch.new_path(".json");
-  write_file(files[kPreprocessing], values.dump());
+  write_file(files[kPreprocessing],
+             values.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   return files;
 }
 

@@ -18,6 +18,7 @@ namespace burnish {
 using SideFiles = std::map<std::string, std::filesystem::path>;
 
 struct Framework;
+class Package;
 class Tokenizer;
 
 // A model that the host has fetched or unpacked.
@@ -99,6 +100,21 @@ struct Host {
       const std::filesystem::path& path, const SideFiles& side_files, const Shape& window,
       const std::function<void(const std::filesystem::path&, const Tensor&)>& receive)>
       read_recordings;
+  // The default metric of the task of that name. Throws InputError if there is no such task. Not
+  // promised, and neither are the next three.
+  std::function<std::string(const std::string& task)> task_metric;
+  // As read_samples, for the model's task, in which an input may make several samples. Null if it
+  // has no task, or that has nothing to add.
+  decltype(read_samples) read_task_samples;
+  // Hands over the answer to each raw input in a file or a folder, as a line of JSON.
+  std::function<void(const Package&, const std::filesystem::path& path, const SideFiles& side_files,
+                     const DataOptions& options, std::optional<int> batch,
+                     const std::function<void(const std::string&)>& receive)>
+      predict;
+  // A page with those of them whose answers the winner changes most.
+  std::function<std::string(const Package&, const std::filesystem::path& path,
+                            const SideFiles& side_files, const DataOptions& options)>
+      show_changes;
 };
 
 }  // namespace burnish

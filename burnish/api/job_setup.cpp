@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "burnish/api/data_options.h"
+#include "burnish/api/model_files.h"
 #include "burnish/backends/backends.h"
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
@@ -146,6 +147,18 @@ void require_named_runtimes(const OptimizeOptions& options, const JobResources& 
   }
 }
 
+// A task that was only found from the model's files gives way if the outputs are not of it.
+std::string default_metric(const Source& source, const Dataset& data,
+                           const OptimizeOptions& options, const Host& host) {
+  const std::string& task = options.data_options.task;
+  std::string metric = data.samples()->metric();
+  if (metric.empty() && !task.empty()) metric = host.task_metric(task);
+  if (!metric.empty() && (!task.empty() || suits(metric, source.model.graph.outputs)))
+    return metric;
+  if (data.labelled()) return "top1";
+  return source.metric.empty() ? "error" : source.metric;
+}
+
 // Whether the search tries the GPU's runtimes in place of the processor's.
 bool searches_gpu(const OptimizeOptions& options, const JobResources& resources,
                   const FrameworkModel* framework, Source& source) {
@@ -262,6 +275,10 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
              "Install the extra 'jax', and use the burnish command that pip installs.",
              source.name));
   }
+  if (const std::string& task = options.data_options.task; !task.empty()) {
+    require_service(!!host.task_metric, "task_metric", "--task", "name its metric instead");
+    host.task_metric(task);
+  }
   const double start = steady_seconds();
   std::optional<FrameworkModel> bound;
   const bool batch_given = options.batch || !options.shapes.empty();
@@ -278,8 +295,7 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
   }
   check_generation(options, source, framework);
   if (source.generation) options.metric = "perplexity";
-  if (options.metric.empty()) options.metric = dataset.labelled() ? "top1" : source.metric;
-  if (options.metric.empty()) options.metric = "error";
+  if (options.metric.empty()) options.metric = default_metric(source, dataset, options, host);
 
   JobResources resources(host);
   resources.watch.start_earlier(steady_seconds() - start - resources.watch.elapsed());
@@ -299,6 +315,7 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
         .random_inputs = std::holds_alternative<std::monostate>(data),
         .options = options,
         .temperature = source.temperature,
+        .task_facts = task_facts_in(source.side_files),
         .reference = resources.reference,
         .runtimes = resources.runtimes,
         .limits = resources.limits,

@@ -107,6 +107,23 @@ SideFiles with_tokenizer(SideFiles files, const fs::path& tokenizer) {
   return files;
 }
 
+TaskFacts task_facts_in(const SideFiles& files) {
+  TaskFacts facts;
+  SideJson config = side_json(files, "config.json");
+  SideJson& names = config["id2label"];
+  while (names.is_object() && names[std::to_string(facts.classes.size())].is_string())
+    facts.classes.push_back(names[std::to_string(facts.classes.size())]);
+  facts.ranks_by_dot =
+      side_json(files, "config_sentence_transformers.json")["similarity_fn_name"] == "dot";
+  if (!config["pad_token_id"].is_number_integer() || files.contains(kTokenizerFile)) return facts;
+  facts.blank = config["pad_token_id"].get<int64_t>();
+  const SideJson space = side_json(files, kTokenizerConfig)["word_delimiter_token"];
+  const SideJson token =
+      side_json(files, "vocab.json")[space.is_string() ? space.get<std::string>() : "|"];
+  if (token.is_number_integer()) facts.space = token.get<int64_t>();
+  return facts;
+}
+
 SideFiles portable(SideFiles files, ScratchFolder& scratch) {
   for (const std::string name : {"config.json", kTokenizerConfig, "preprocessor_config.json",
                                  "processor_config.json", "sentence_bert_config.json"}) {

@@ -13,8 +13,13 @@ namespace burnish {
 class ReadSamples final : public Samples {
  public:
   ReadSamples(std::shared_ptr<const Samples> samples, std::string guess,
-              std::vector<std::string> notes)
-      : samples_(std::move(samples)), guess_(std::move(guess)), notes_(std::move(notes)) {}
+              std::vector<std::string> notes, std::string metric = "",
+              std::vector<TensorMap> targets = {})
+      : samples_(std::move(samples)),
+        guess_(std::move(guess)),
+        notes_(std::move(notes)),
+        metric_(std::move(metric)),
+        targets_(std::move(targets)) {}
 
   size_t size() const override { return samples_->size(); }
   TensorMap get(size_t index) const override { return samples_->get(index); }
@@ -26,6 +31,10 @@ class ReadSamples final : public Samples {
   }
 
   std::string guess() const override { return guess_; }
+  std::string metric() const override { return metric_; }
+  TensorMap target(size_t index) const override {
+    return targets_.empty() ? TensorMap() : targets_.at(index);
+  }
   // For a report, so without paths or content. The reader has already warned of each.
   const std::vector<std::string>& notes() const { return notes_; }
 
@@ -33,6 +42,8 @@ class ReadSamples final : public Samples {
   std::shared_ptr<const Samples> samples_;
   std::string guess_;
   std::vector<std::string> notes_;
+  std::string metric_;
+  std::vector<TensorMap> targets_;
 };
 
 }  // namespace burnish

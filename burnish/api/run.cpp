@@ -72,7 +72,9 @@ size_t run_to_file(const Package& package, const Data& data, const DataOptions& 
   const Package::State& state = package.state();
   std::vector<std::string> notes;
   ScratchFolder scratch;
-  const Dataset dataset = open_dataset(data, intake_of(package, options, scratch), {}, host, notes);
+  Intake intake = intake_of(package, options, scratch);
+  intake.by_task = false;
+  const Dataset dataset = open_dataset(data, intake, {}, host, notes);
   for (const std::string& note : notes) warn(host, note);
   if (!batch) batch = state.report.batch;
 

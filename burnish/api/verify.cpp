@@ -2,6 +2,7 @@
 #include "burnish/api/check_variants.h"
 #include "burnish/api/data.h"
 #include "burnish/api/job_resources.h"
+#include "burnish/api/model_files.h"
 #include "burnish/api/package.h"
 #include "burnish/api/workload.h"
 #include "burnish/base/format.h"
@@ -101,6 +102,7 @@ Verification verify(const Package& package, const Data& data, const VerifyOption
                 .data = dataset,
                 .options = options,
                 .temperature = stored.temperature,
+                .task_facts = task_facts_in(intake.side_files),
                 .reference = resources.reference,
                 .runtimes = resources.runtimes,
                 .limits = resources.limits,

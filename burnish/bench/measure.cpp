@@ -108,7 +108,7 @@ void read_answers(const Trial& trial, const Entrant& entrant, const Entrant& sou
   for (size_t i = 0; i < calls.size(); ++i) {
     const TensorMap outputs = entrant.outputs->get(i);
     const TensorMap expected = source.outputs->get(i);
-    if (const std::string fault = compare(outputs, expected, std::nullopt).fault; !fault.empty())
+    if (const std::string fault = compare(outputs, expected, metric).fault; !fault.empty())
       throw RuntimeFailure("its answers are broken: " + fault);
     tally.add(outputs, expected, calls[i]);
     if (metric.outputs.contains(kRegret)) {
@@ -131,7 +131,7 @@ void read_answers(const Trial& trial, const Entrant& entrant, const Entrant& sou
   const Reading reading = tally.read(1, calls.size());
   if (reading.changed_answers && positions > 0)
     row.agreement = 1 - static_cast<double>(*reading.changed_answers) / positions;
-  if (!metric.scores) row.drop = reading.drop.value;
+  if (!metric.scores || metric.task) row.drop = reading.drop.value;
   row.scores = score_classes(answers, labels);
 }
 

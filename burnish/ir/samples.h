@@ -11,6 +11,10 @@ namespace burnish {
 
 // The array of this name holds the labels, unless the model has such an input.
 inline constexpr const char* kLabels = "labels";
+// In a target: the number of the query or the question that the sample is a part of, and that of
+// the samples which must stay on one side of a split. Without them a sample is its own.
+inline constexpr const char* kItem = "item";
+inline constexpr const char* kGroup = "group";
 
 // A rewindable source of samples. A sample has a tensor per input, without the batch axis, and
 // shapes may vary between samples. The empty name stands for the only input of a model.
@@ -28,6 +32,11 @@ class Samples {
   // If a step of making them was guessed, such as how pixels are scaled: an error's text that says
   // what, and which options settle it. Nothing lossy is fitted to such samples, or judged on them.
   virtual std::string guess() const { return ""; }
+
+  // If they were read for a task: its metric, and what that needs to know of a sample. Not
+  // promised.
+  virtual std::string metric() const { return ""; }
+  virtual TensorMap target(size_t /*index*/) const { return {}; }
 };
 
 // Samples over arrays in memory, whose first axis counts them.

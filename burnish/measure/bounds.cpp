@@ -36,14 +36,21 @@ Estimate bounded_ratio(const std::vector<Loss>& losses, Loss worst, double risk)
       const double share = random.exponential();
       sum = {sum.value + share * loss.value, sum.weight + share * loss.weight};
     }
-    // The unseen sample's share decides the tail, so it is spread evenly instead of drawn.
-    const double unseen = -std::log((static_cast<double>(draw) + 0.5) / static_cast<double>(draws));
+    const double unseen = unseen_weight(draw, draws);
     const double weight = sum.weight + unseen * worst.weight;
     lows.push_back(ratio(sum.value, weight));
     highs.push_back(ratio(sum.value + unseen * worst.value, weight));
   }
-  return {estimate, std::min(estimate, quantile(lows, risk)),
-          std::max(estimate, quantile(highs, 1 - risk))};
+  return bounds_around(estimate, std::move(lows), std::move(highs), risk);
+}
+
+double unseen_weight(size_t draw, size_t draws) {
+  return -std::log((static_cast<double>(draw) + 0.5) / static_cast<double>(draws));
+}
+
+Estimate bounds_around(double value, std::vector<double> lows, std::vector<double> highs,
+                       double risk) {
+  return {value, std::min(value, quantile(lows, risk)), std::max(value, quantile(highs, 1 - risk))};
 }
 
 size_t answers_needed(double budget) {

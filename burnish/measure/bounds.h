@@ -22,6 +22,13 @@ struct Loss {
 // on losses of 0 or 1 it is the Clopper-Pearson bound.
 Estimate bounded_ratio(const std::vector<Loss>& losses, Loss worst, double risk = kRisk);
 
+// Of the unseen sample in one of the bootstrap's draws. It decides the tail, so it is spread evenly
+// instead of drawn.
+double unseen_weight(size_t draw, size_t draws);
+// From the draws without that sample's loss, and with it.
+Estimate bounds_around(double value, std::vector<double> lows, std::vector<double> highs,
+                       double risk = kRisk);
+
 // The least number of unchanged answers that puts that upper bound within `budget`.
 size_t answers_needed(double budget);
 

@@ -10,6 +10,7 @@ constexpr size_t kListed = 10;
 
 double relative_error(const Tensor& output, const Tensor& expected) {
   if (output == expected) return 0;
+  if (output.shape() != expected.shape()) return 1;
   const std::vector<double> got = output.to_doubles();
   const std::vector<double> want = expected.to_doubles();
   double error = 0;
@@ -33,7 +34,7 @@ void keep_most_changed(std::vector<SampleChange>& list, const TensorMap& outputs
   for (const auto& [name, whole] : expected) {
     const auto got = measured_samples(metric, name, outputs.at(name), data, call);
     const auto want = measured_samples(metric, name, whole, data, call);
-    for (size_t k = 0; k < std::min(want.size(), items.size()); ++k) {
+    for (size_t k = 0; k < std::min({got.size(), want.size(), items.size()}); ++k) {
       items[k].change = std::max(items[k].change, relative_error(got[k].output, want[k].output));
       if (!metric.scores || metric.scores->output != name) continue;
       items[k].other_answer =

@@ -205,6 +205,33 @@ Tensor Dataset::label(size_t sample) const {
   return labels_.empty() ? samples_->array(sample, kLabels) : Tensor::scalar(labels_[sample]);
 }
 
+TensorMap Dataset::target(size_t sample) const {
+  TensorMap target = samples_->target(sample);
+  if (labelled_) target[kLabels] = label(sample);
+  return target;
+}
+
+bool Dataset::has_task_labels() const {
+  for (size_t sample = 0; sample < size(); ++sample) {
+    if (samples_->target(sample).contains(kLabels)) return true;
+  }
+  return false;
+}
+
+std::vector<std::vector<size_t>> Dataset::gathered(const std::vector<size_t>& samples,
+                                                   const std::string& by) const {
+  std::vector<std::vector<size_t>> groups;
+  std::map<int64_t, size_t> places;
+  for (const size_t sample : samples) {
+    const TensorMap own = samples_->target(sample);
+    const size_t place =
+        own.contains(by) ? places.emplace(own.at(by).to_ints().at(0), groups.size()).first->second
+                         : groups.size();
+    (place < groups.size() ? groups[place] : groups.emplace_back()).push_back(sample);
+  }
+  return groups;
+}
+
 Call median_call(const Dataset& data, Calls calls) {
   std::ranges::stable_sort(calls, {}, [&](const Call& call) { return data.shapes(call); });
   return calls[calls.size() / 2];

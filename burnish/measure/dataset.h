@@ -53,6 +53,12 @@ class Dataset {
 
   bool labelled() const { return labelled_; }
   Tensor label(size_t sample) const;
+  // What a task's metric is told of a sample, with its labels of either kind.
+  TensorMap target(size_t sample) const;
+  bool has_task_labels() const;
+  // The samples by their kItem or their kGroup, each in the order of its first sample.
+  std::vector<std::vector<size_t>> gathered(const std::vector<size_t>& samples,
+                                            const std::string& by) const;
 
  private:
   void bind(const Shapes& sample, size_t index);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace burnish {
@@ -26,15 +27,22 @@ struct SampleChange {
   bool other_answer = false;  // for top1
 };
 
+// The share of some of the source's results that stay, such as its "entities".
+struct Figure {
+  std::string name;
+  double share = 0;
+};
+
 // How a candidate's answers compared with the source's.
 struct Evidence {
   size_t samples = 0;
   bool held_out = false;  // measured on held-out samples, not on the calibration set
   // In the metric, with one-sided 90% bounds. Absent for a lossless candidate.
   std::optional<Estimate> drop;
-  double largest_difference = 0;  // of any output element
-  // For top1 only.
-  std::optional<size_t> changed_answers;
+  double largest_difference = 0;          // of any output element
+  std::optional<size_t> changed_answers;  // for top1
+  std::vector<Figure> kept;               // for a task's metric
+  // On the labels, in top1 or the task's measure.
   std::optional<Estimate> labelled_drop;
   std::optional<double> source_accuracy;
   std::vector<SampleChange> most_changed;  // of held-out samples; changed answers come first

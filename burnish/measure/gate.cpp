@@ -57,7 +57,6 @@ Gate::Sitting Gate::sit(Session& candidate, const Exam& exam, const Calls& calls
   }
   const bool metered = is_metered(exam, lossless);
   Tally tally(rules_.metric, reference_.data(), exam.loses);
-  const auto tolerance = lossless ? std::optional(rules_.tolerance) : std::nullopt;
   const size_t streams = candidate.streams();
   std::vector<TensorMap> answers;  // of the calls that ran together
   const auto run = [&](size_t i) {
@@ -71,7 +70,8 @@ Gate::Sitting Gate::sit(Session& candidate, const Exam& exam, const Calls& calls
     }
     const TensorMap& outputs = answers.at(i % streams);
     const TensorMap expected = reference_.outputs(calls[i]);
-    const Difference difference = compare(outputs, expected, tolerance);
+    const Difference difference = lossless ? compare(outputs, expected, rules_.tolerance)
+                                           : compare(outputs, expected, rules_.metric);
     sitting.worst = {difference.fault, std::max(sitting.worst.largest, difference.largest),
                      std::max(sitting.worst.rms, difference.rms)};
     sitting.samples += calls[i].samples.size();
@@ -109,14 +109,15 @@ Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
   const Sitting main =
       sit(candidate, exam, exam.calls, lossless, step, asks_user && exam.verified.empty());
   const Reading& reading = main.reading;
-  Judgement judgement{{main.samples, exam.held_out, std::nullopt, main.worst.largest,
-                       reading.changed_answers, reading.labelled_drop, reading.source_accuracy},
-                      !main.worst.fault.empty(),
-                      main.worst.fault,
-                      reading.distance,
-                      reading.forecast,
-                      reading.smooth_drop,
-                      main.errors};
+  Judgement judgement{
+      {main.samples, exam.held_out, std::nullopt, main.worst.largest, reading.changed_answers,
+       reading.figures, reading.labelled_drop, reading.source_accuracy},
+      !main.worst.fault.empty(),
+      main.worst.fault,
+      reading.distance,
+      reading.forecast,
+      reading.smooth_drop,
+      main.errors};
   if (judgement.broken) return judgement;
   judgement.outputs = main.first_outputs;
   if (exam.held_out) judgement.evidence.most_changed = main.most_changed;

@@ -14,11 +14,6 @@ constexpr size_t kLeastSliceValues = 32;
 // Along a longer axis, neighbouring positions share a slice.
 constexpr int64_t kMostSlices = 1 << 16;
 
-// A mask's fill value says nothing about the answers, and would drown all else in a sum.
-bool is_fill(double got, double want) {
-  return !std::isfinite(want) || (got == want && std::abs(want) >= 1e4);
-}
-
 Forecast forecast_smooth(const Estimate& drop) {
   return {drop.high, std::max((drop.high - drop.low) / 2.5, 0.02 * drop.value)};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <string>
 #include <vector>
@@ -29,6 +30,7 @@ struct Reading {
   std::string veto;  // a reason to reject the candidate whatever its drop
 
   std::optional<size_t> changed_answers;
+  std::vector<Figure> figures;
   std::optional<Estimate> labelled_drop;
   std::optional<double> source_accuracy;
   double smooth_drop = 0;  // of the outputs whose drop a few samples can tell
@@ -47,6 +49,11 @@ class Meter {
   // The forecast is for `fresh` samples.
   virtual Reading read(double budget, size_t fresh) const = 0;
 };
+
+// A mask's fill value says nothing about the answers, and would drown all else in a sum.
+inline bool is_fill(double got, double want) {
+  return !std::isfinite(want) || (got == want && std::abs(want) >= 1e4);
+}
 
 // Relative L2 error, with a veto if one slice of the output is ruined.
 std::unique_ptr<Meter> error_meter();

@@ -8,7 +8,6 @@
 #include "burnish/base/format.h"
 #include "burnish/measure/bounds.h"
 #include "burnish/measure/text.h"
-#include "burnish/measure/top1.h"
 
 namespace burnish {
 namespace {
@@ -17,6 +16,7 @@ constexpr size_t kRecognizedCalls = 32;
 constexpr size_t kFittedCalls = 2000;
 constexpr size_t kLeastSmoothSamples = 24;
 constexpr double kLeastLabelsToDoubt = 20;
+constexpr double kLeastTaskScore = 0.1;
 // Scores that on average are less sure than this may not be meant to pick a class.
 constexpr double kLeastTopProbability = 0.7;
 
@@ -74,12 +74,30 @@ bool repeats_answers(const std::string& output, const Scores& scores, const Refe
   return true;
 }
 
-std::unique_ptr<Meter> make_meter(Measure measure, const Metric& metric, Loses loses) {
-  if (measure == Measure::top1 && metric.scores) return top1_meter(*metric.scores, loses);
-  if (measure == Measure::cosine) return cosine_meter();
-  if (measure == Measure::perplexity) return perplexity_meter(metric.drawn);
-  if (measure == Measure::regret) return regret_meter();
-  return measure == Measure::change ? change_meter() : error_meter();
+Metric with_task(Metric metric, const TaskMetric& task, const std::vector<ValueInfo>& outputs,
+                 const TaskFacts& facts) {
+  metric.task = &task;
+  metric.facts = facts;
+  metric.claimed = task.claims(outputs);
+  if (metric.claimed.empty()) {
+    throw InputError(strf("'{}' needs {}, and the model has {}.\nChoose another metric.", task.name,
+                          task.needs, quoted_list(names_of(outputs))));
+  }
+  return metric;
+}
+
+// A source that scores so little on the labels would let any candidate pass on them.
+std::string doubt_task_labels(const Metric& metric, const Reference& reference,
+                              const Calls& calls) {
+  Tally tally(metric, reference.data());
+  for (size_t i = 0; i < std::min(calls.size(), kFittedCalls); ++i)
+    tally.add(reference.outputs(calls[i]), reference.outputs(calls[i]), calls[i]);
+  const std::optional<double> score = tally.read(1, 1).source_accuracy;
+  if (!score || *score >= kLeastTaskScore) return "";
+  return strf(
+      "On the labels, {} is only {} for the source itself: the labels or the preprocessing "
+      "look wrong.",
+      metric.task->measure, percent(std::max(*score, 0.0)));
 }
 
 }  // namespace
@@ -127,31 +145,57 @@ std::vector<MeasuredSample> measured_samples(const Metric& metric, const std::st
 }
 
 void check_metric_name(const std::string& name) {
-  if (name != "error" && name != "top1" && name != "cosine" && name != "perplexity") {
-    throw InputError(
-        strf("there is no metric '{}'.\nChoose error, top1, cosine or perplexity.", name));
+  std::vector<std::string> names = {"error", "top1", "cosine", "perplexity"};
+  for (const TaskMetric& task : task_metrics()) names.emplace_back(task.name);
+  if (std::ranges::count(names, name) == 0)
+    throw InputError(strf("there is no metric '{}'.\nChoose one of {}.", name, join(names)));
+}
+
+bool suits(const std::string& metric, const std::vector<ValueInfo>& outputs) {
+  const TaskMetric* task = find_task_metric(metric);
+  return !task || !task->claims(outputs).empty();
+}
+
+Difference compare(const TensorMap& outputs, const TensorMap& expected, const Metric& metric) {
+  TensorMap comparable = expected;
+  for (auto& [name, want] : comparable) {
+    const auto got = outputs.find(name);
+    if (got == outputs.end() || got->second.shape() == want.shape() ||
+        got->second.dtype() != want.dtype())
+      continue;
+    const bool is_decoded =
+        metric.task && metric.task->takes_any_shape && std::ranges::count(metric.claimed, name) > 0;
+    const auto is_finite = [](double value) { return std::isfinite(value); };
+    if ((metric.function || is_decoded) && std::ranges::all_of(got->second.to_doubles(), is_finite))
+      want = got->second;
   }
+  return compare(outputs, comparable, std::nullopt);
 }
 
 Metric plan_metric(const std::string& name, const std::vector<ValueInfo>& outputs,
                    const Reference& reference, const Calls& calls,
-                   std::optional<double> temperature) {
+                   std::optional<double> temperature, const TaskFacts& facts) {
   check_metric_name(name);
   if (name == "perplexity") {
     return {name, {{kSurprise, Measure::perplexity}, {kRegret, Measure::regret}}};
   }
   Metric metric{name};
+  const TaskMetric* task = find_task_metric(name);
+  if (task) metric = with_task(metric, *task, outputs, facts);
   const TensorMap example = reference.outputs(calls.front());
   for (const auto& [output, tensor] : example) {
-    const Measure smooth = name == "cosine" ? Measure::cosine : Measure::error;
+    if (std::ranges::count(metric.claimed, output) > 0) continue;
+    const bool by_cosine = name == "cosine" || (task && task->others_are_states);
+    const Measure smooth = by_cosine ? Measure::cosine : Measure::error;
     metric.outputs[output] = is_float(tensor.dtype()) ? smooth : Measure::change;
     const bool single = std::cmp_less_equal(tensor.size(), calls.front().rows);
     // The cosine of one number sees only its sign.
     if (single && metric.outputs[output] == Measure::cosine)
       metric.outputs[output] = Measure::error;
   }
-  if (name == "top1") {
-    metric.scores = recognize(scores_output(outputs, example), reference, calls);
+  if (name == "top1" || (task && task->picks_classes)) {
+    metric.scores = recognize(task ? metric.claimed.front() : scores_output(outputs, example),
+                              reference, calls);
     metric.scores->temperature = temperature;
   }
   metric.padding = find_padding(outputs, metric.scores, reference, calls);
@@ -159,7 +203,7 @@ Metric plan_metric(const std::string& name, const std::vector<ValueInfo>& output
 
   const Scores scores = fit_scores(metric, *metric.scores, reference, calls);
   metric.scores = scores;
-  metric.outputs[scores.output] = Measure::top1;
+  if (!task) metric.outputs[scores.output] = Measure::top1;
   std::erase_if(metric.outputs, [&](const auto& entry) {
     return entry.second == Measure::change &&
            repeats_answers(entry.first, scores, reference, calls);
@@ -200,6 +244,7 @@ void check_labels(const Metric& metric, const Reference& reference, const Call& 
 }
 
 std::string doubt_labels(const Metric& metric, const Reference& reference, const Calls& calls) {
+  if (metric.task && !metric.scores) return doubt_task_labels(metric, reference, calls);
   if (!metric.scores || !reference.data().labelled()) return "";
   const Scores& scores = *metric.scores;
   double labelled = 0;
@@ -231,9 +276,9 @@ std::string doubt_labels(const Metric& metric, const Reference& reference, const
 }
 
 bool counts_answers(const Metric& metric) {
-  return std::ranges::any_of(metric.outputs, [](const auto& entry) {
-    return entry.second == Measure::top1 || entry.second == Measure::change;
-  });
+  return metric.task || std::ranges::any_of(metric.outputs, [](const auto& entry) {
+           return entry.second == Measure::top1 || entry.second == Measure::change;
+         });
 }
 
 size_t samples_needed(const Metric& metric, double budget) {
@@ -244,13 +289,16 @@ std::string describe(const Metric& metric) {
   if (metric.function) return "The drop is the mean of your function.";
   if (metric.name == "perplexity") {
     return "The drop is the relative rise of the perplexity, with the continuations fed through "
-           "the "
-           "cache a token at a time. A changed answer is a token that greedy decoding would "
+           "the cache a token at a time. A changed answer is a token that greedy decoding would "
            "change.";
   }
   std::map<Measure, std::vector<std::string>> groups;
   for (const auto& [name, measure] : metric.outputs) groups[measure].push_back(name);
   std::vector<std::string> sentences;
+  if (metric.task) {
+    sentences.push_back(strf("The drop is that of {}, from {}.", metric.task->measure,
+                             quoted_list(metric.claimed)));
+  }
   if (metric.scores) sentences.push_back(describe(*metric.scores));
   for (const auto& [measure, text] : {std::pair{Measure::error, "Relative L2 error"},
                                       {Measure::cosine, "One minus the cosine"},
@@ -261,56 +309,6 @@ std::string describe(const Metric& metric) {
   }
   if (metric.padding) sentences.emplace_back("Padding is not counted.");
   return join(sentences, " ");
-}
-
-Tally::Tally(const Metric& metric, const Dataset& data, Loses loses)
-    : metric_(metric), data_(data) {
-  for (const auto& [name, measure] : metric.outputs)
-    meters_[name] = make_meter(measure, metric, loses);
-}
-
-void Tally::add(const TensorMap& outputs, const TensorMap& expected, const Call& call) {
-  // The user's function is owed only the shapes of the user's samples.
-  if (metric_.function)
-    custom_losses_.push_back(call.resized.empty() ? metric_.function(outputs, expected) : 0);
-  for (const auto& [name, meter] : meters_) {
-    const auto got = measured_samples(metric_, name, outputs.at(name), data_, call);
-    const auto want = measured_samples(metric_, name, expected.at(name), data_, call);
-    for (size_t k = 0; k < want.size(); ++k)
-      meter->add(got[k].output, want[k].output, want[k].label);
-  }
-}
-
-Reading Tally::read(double budget, size_t fresh) const {
-  if (metric_.function) {
-    if (!std::ranges::all_of(custom_losses_, [](double loss) { return std::isfinite(loss); })) {
-      return {{1, 1, 1}, 1, {1, 0}, "your metric is not finite"};
-    }
-    // A loss that is mostly zero counts answers, and the next one may be a total loss.
-    const auto zeros = static_cast<size_t>(std::ranges::count(custom_losses_, 0.0));
-    const bool counts = 2 * zeros > custom_losses_.size() && std::ranges::max(custom_losses_) <= 1;
-    return counts ? answers_reading(custom_losses_, fresh) : smooth_reading(custom_losses_);
-  }
-  Reading total;
-  for (const auto& [name, meter] : meters_) {
-    const Reading part = meter->read(budget, fresh);
-    total.drop = {std::max(total.drop.value, part.drop.value),
-                  std::max(total.drop.low, part.drop.low),
-                  std::max(total.drop.high, part.drop.high)};
-    total.distance += part.distance;
-    if (const Measure own = metric_.outputs.at(name);
-        own == Measure::error || own == Measure::cosine)
-      total.smooth_drop = std::max(total.smooth_drop, part.drop.value);
-    total.worst_slice = std::max(total.worst_slice, part.worst_slice);
-    if (part.forecast.bound >= total.forecast.bound) total.forecast = part.forecast;
-    if (!part.veto.empty()) total.veto = strf("'{}' {}", name, part.veto);
-    if (part.changed_answers) {
-      total.changed_answers = part.changed_answers;
-      total.labelled_drop = part.labelled_drop;
-      total.source_accuracy = part.source_accuracy;
-    }
-  }
-  return total;
 }
 
 }  // namespace burnish

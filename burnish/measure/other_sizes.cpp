@@ -215,7 +215,8 @@ std::string OtherSizes::fault_at(Session& candidate, const Calls& calls, bool lo
   const Metric& metric = gate_.rules().metric;
   if (!counts_answers(metric) && !metric.function) return "";
   // The distance is a squared error in logits, which a final Softmax does not distort.
-  if (metric.scores && there.distance <= kMostErrorGrowth * kMostErrorGrowth * usual.distance)
+  if ((metric.scores || metric.task) &&
+      there.distance <= kMostErrorGrowth * kMostErrorGrowth * usual.distance)
     return "";
   const double allowed = std::max(kMostErrorGrowth * quantile_of(usual.errors, 0.5),
                                   quantile_of(usual.errors, is_batch ? 1 : 0.9));

@@ -14,6 +14,11 @@ void list_fields(const Fields& field, Estimate& estimate) {
   field("high", estimate.high);
 }
 
+void list_fields(const Fields& field, Figure& figure) {
+  field("name", figure.name);
+  field("share", figure.share);
+}
+
 void list_fields(const Fields& field, SampleChange& change) {
   field("sample", change.sample);
   field("change", change.change);
@@ -53,6 +58,7 @@ void list_fields(const Fields& field, Candidate& candidate) {
   field("held_out", evidence.held_out);
   field("largest_difference", evidence.largest_difference);
   field.nullable("changed_answers", evidence.changed_answers);
+  later("kept", evidence.kept);
   field.nullable("labelled_drop", evidence.labelled_drop);
   field.nullable("source_accuracy", evidence.source_accuracy);
   later("most_changed", evidence.most_changed);

@@ -94,6 +94,10 @@ std::string answers_clause(const Result& result, const Candidate& candidate, boo
     clause += strf(", {} changed", counted(*evidence.changed_answers,
                                            result.new_tokens > 0 ? "greedy token" : "answer"));
   }
+  std::vector<std::string> shares;
+  for (const auto& [name, share] : evidence.kept)
+    shares.push_back(strf("{} of the {}", percent(share), name));
+  if (!shares.empty()) clause += strf(", {} stay", join(shares, " and "));
   return clause;
 }
 

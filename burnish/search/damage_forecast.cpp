@@ -16,7 +16,7 @@ constexpr double kLowestMargin = -6;
 
 // Probabilities move by ratios, so that they stay probabilities.
 Tensor amplified(const Tensor& output, const Tensor& expected, double factor) {
-  if (!is_float(output.dtype())) return output;
+  if (!is_float(output.dtype()) || output.shape() != expected.shape()) return output;
   std::vector<double> values = output.to_doubles();
   const std::vector<double> from = expected.to_doubles();
   const auto is_probability = [](double value) { return value >= 0 && value <= 1; };

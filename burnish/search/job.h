@@ -9,6 +9,7 @@
 #include "burnish/formats/cache.h"
 #include "burnish/ir/graph.h"
 #include "burnish/measure/dataset.h"
+#include "burnish/measure/tasks/task_meter.h"
 #include "burnish/measure/watch.h"
 #include "burnish/runtime/framework.h"
 #include "burnish/runtime/proxy.h"
@@ -29,6 +30,7 @@ struct Job {
   bool random_inputs = false;
   OptimizeOptions options;            // with the metric named
   std::optional<double> temperature;  // for top1, if there are no labels to fit it to
+  TaskFacts task_facts;
 
   // It evaluates graphs for the passes, and runs a source that is an ONNX file.
   std::shared_ptr<Runtime> reference;

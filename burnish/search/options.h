@@ -8,12 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "burnish/ir/metric_function.h"
 #include "burnish/ir/samples.h"
 
 namespace burnish {
 
-// One call's loss, from a candidate's outputs and the source's. Its mean is the drop.
-using MetricFunction = std::function<double(const TensorMap& outputs, const TensorMap& expected)>;
 // Whether a candidate is acceptable, from its outputs and the source's, an item per call.
 using VerifyFunction = std::function<bool(std::shared_ptr<const Samples> outputs,
                                           std::shared_ptr<const Samples> expected)>;
@@ -33,13 +32,18 @@ struct DataOptions {
   std::optional<int> max_length;    // in tokens
   std::vector<std::string> text_columns;
   std::string label_column;
+
+  std::string task;  // such as "embedding"; docs/tasks.md has the names
+  // An embedder's texts before each query and each passage.
+  std::string query_prompt;
+  std::string passage_prompt;
 };
 
 struct OptimizeOptions {
   // The budget, as a share: 0.01 is 1%. Without one, nothing lossy can win.
   std::optional<double> max_drop;
-  // "error", "top1", "cosine" or "perplexity". Empty picks perplexity for a model that generates
-  // text, else top1 with labels, else the hub's, else error.
+  // "error", "top1", "cosine", "perplexity" or a task's. Empty picks perplexity for a model that
+  // generates text, else the task's, else top1 with labels, else the hub's, else error.
   std::string metric;
   MetricFunction metric_function;  // in place of `metric`
   VerifyFunction verify;           // one more gate

@@ -10,15 +10,17 @@
 namespace burnish {
 namespace {
 
-void require_enough_samples(const Testbed& testbed) {
+void require_enough_samples(const Testbed& testbed, const Result& result) {
   const GateRules& rules = testbed.gate->rules();
   if (rules.budget == 0) return;
   const size_t needed = samples_needed(rules.metric, rules.budget);
-  if (rules.held_out >= needed) return;
+  const size_t items = testbed.reference->data().gathered(result.held_out, kItem).size();
+  if (items >= needed) return;
   throw InputError(
       strf("{} cannot show that a drop is within {}.\nGive at least {}; twice as many "
            "leave room for a real drop.",
-           counted(rules.held_out, "sample"), percent(rules.budget), needed));
+           counted(items, items < rules.held_out ? "question" : "sample"), percent(rules.budget),
+           needed));
 }
 
 // One that is limited to a range of sizes is judged on the samples within it.
@@ -34,7 +36,8 @@ Recheck recheck_samples(const Job& job, const std::vector<Candidate>& candidates
   Result& result = check.result;
   result.candidates.front().name = "lossless model";
   Testbed testbed = make_testbed(job, Split::hold_out_all, result);
-  if (!std::ranges::all_of(candidates, &Candidate::lossless)) require_enough_samples(testbed);
+  if (!std::ranges::all_of(candidates, &Candidate::lossless))
+    require_enough_samples(testbed, result);
   Trials trials(job, testbed, result);
   const auto on_gpu = [&](const Candidate& row) { return job.traits(row.runtime).on_gpu; };
   if (std::ranges::any_of(candidates, on_gpu)) allow_engine_builds(job);

@@ -35,7 +35,7 @@ Reading Study::read(std::span<const Call> on, const std::vector<TensorMap>& outp
   Tally tally(rules.metric, reference.data(), Loses::structure);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const TensorMap expected = reference.outputs(on[i]);
-    if (!compare(outputs[i], expected, std::nullopt).fault.empty())
+    if (!compare(outputs[i], expected, rules.metric).fault.empty())
       return {.distance = INFINITY, .forecast = {INFINITY, 1}};
     tally.add(outputs[i], expected, on[i]);
   }

@@ -88,21 +88,21 @@ SampleSource stored(const nb::iterable& items) {
   return {store};
 }
 
-// Samples of one shape that Python makes when they are first asked for.
+// Samples that Python makes when they are first asked for.
 class LazySamples final : public Samples {
  public:
   using Shapes = std::map<std::string, Shape>;
 
-  LazySamples(size_t count, nb::object make, Shapes shapes, std::vector<int64_t> labels)
+  LazySamples(nb::object make, std::vector<Shapes> shapes, std::vector<int64_t> labels)
       : make_(hold(std::move(make))),
         shapes_(std::move(shapes)),
         labels_(std::move(labels)),
-        places_(count, kUnmade) {
-    if (!labels_.empty()) shapes_[kLabels] = {};
+        places_(shapes_.size(), kUnmade) {
+    for (size_t i = 0; i < labels_.size(); ++i) shapes_.at(i)[kLabels] = {};
   }
 
   size_t size() const override { return places_.size(); }
-  Shapes shapes(size_t /*index*/) const override { return shapes_; }
+  Shapes shapes(size_t index) const override { return shapes_.at(index); }
 
   TensorMap get(size_t index) const override {
     if (places_.at(index) == kUnmade) {
@@ -123,16 +123,24 @@ class LazySamples final : public Samples {
   static constexpr size_t kUnmade = SIZE_MAX;
 
   Held make_;
-  Shapes shapes_;
+  std::vector<Shapes> shapes_;
   std::vector<int64_t> labels_;
   mutable std::vector<size_t> places_;
   mutable Spool made_;
 };
 
-SampleSource lazy_samples(size_t count, nb::object make, LazySamples::Shapes shapes,
+SampleSource lazy_samples(nb::object make, std::vector<LazySamples::Shapes> shapes,
                           const std::optional<std::vector<int64_t>>& labels) {
-  return {std::make_shared<LazySamples>(count, std::move(make), std::move(shapes),
+  return {std::make_shared<LazySamples>(std::move(make), std::move(shapes),
                                         labels.value_or(std::vector<int64_t>()))};
+}
+
+SampleSource as_read(const SampleSource& source, std::string guess, std::vector<std::string> notes,
+                     std::string metric, const std::vector<nb::dict>& targets) {
+  std::vector<TensorMap> tensors;
+  std::ranges::transform(targets, std::back_inserter(tensors), to_tensors);
+  return {std::make_shared<ReadSamples>(source.samples, std::move(guess), std::move(notes),
+                                        std::move(metric), std::move(tensors))};
 }
 
 }  // namespace
@@ -165,12 +173,8 @@ void bind_arrays(nb::module_& module) {
              [](const nb::dict& arrays) { return SampleSource{samples_of(to_tensors(arrays))}; });
   module.def("spool", stored<Spool, &Spool::append_batch>);
   module.def("record", stored<Batches, &Batches::append>);
-  module.def(
-      "as_read", [](const SampleSource& source, std::string guess, std::vector<std::string> notes) {
-        return SampleSource{
-            std::make_shared<ReadSamples>(source.samples, std::move(guess), std::move(notes))};
-      });
-  module.def("lazy_samples", lazy_samples, nb::arg("count"), nb::arg("get"), nb::arg("shapes"),
+  module.def("as_read", as_read);
+  module.def("lazy_samples", lazy_samples, nb::arg("get"), nb::arg("shapes"),
              nb::arg("labels").none());
 }
 

@@ -10,9 +10,12 @@ namespace {
 
 MetricFunction metric_function(nb::handle function) {
   if (function.is_none()) return {};
-  return [function](const TensorMap& outputs, const TensorMap& expected) {
+  return [function](const TensorMap& outputs, const TensorMap& expected,
+                    const MetricFunction::Labels& labels) {
     const nb::gil_scoped_acquire acquired;
-    return nb::cast<double>(function(to_arrays(outputs, false), to_arrays(expected, false)));
+    nb::list rows;
+    for (const Tensor& row : labels) rows.append(to_arrays({{kLabels, row}}, false)[kLabels]);
+    return nb::cast<double>(function(to_arrays(outputs, false), to_arrays(expected, false), rows));
   };
 }
 

@@ -46,15 +46,42 @@ NamedModel open_named(const std::string& name, const std::string& pretrained, bo
   });
 }
 
-std::shared_ptr<const Samples> read_samples(const fs::path& path, const SideFiles& side_files,
-                                            const std::vector<ValueInfo>& inputs,
-                                            const DataOptions& options) {
-  return with_service("burnish._readers", "read_samples", [&](const nb::object& service) {
-    nb::list columns;
-    for (const std::string& column : options.text_columns) columns.append(to_str(column));
-    return nb::cast<SampleSource>(
-               service(path, side_files, to_tuples(inputs), columns, to_str(options.label_column)))
-        .samples;
+nb::tuple columns_of(const DataOptions& options) {
+  nb::list texts;
+  for (const std::string& column : options.text_columns) texts.append(to_str(column));
+  return nb::make_tuple(texts, to_str(options.label_column));
+}
+
+auto reader_in(const char* module) {
+  return [module](const fs::path& path, const SideFiles& side_files,
+                  const std::vector<ValueInfo>& inputs, const DataOptions& options) {
+    return with_service(module, "read_samples", [&](const nb::object& service) {
+      const nb::object read = service(path, side_files, to_tuples(inputs), *columns_of(options));
+      return read.is_none() ? nullptr : nb::cast<SampleSource>(read).samples;
+    });
+  };
+}
+
+std::string task_metric(const std::string& task) {
+  return with_service("burnish._tasks.table", "row_named", [&](const nb::object& service) {
+    return nb::cast<std::string>(service(to_str(task)).attr("metric"));
+  });
+}
+
+void predict(const Package& package, const fs::path& path, const SideFiles& side_files,
+             const DataOptions& options, std::optional<int> batch,
+             const std::function<void(const std::string&)>& receive) {
+  with_service("burnish._package.answers", "json_lines", [&](const nb::object& service) {
+    for (const nb::handle line :
+         service(Package(package), path, side_files, batch, *columns_of(options)))
+      receive(nb::cast<std::string>(line));
+  });
+}
+
+std::string show_changes(const Package& package, const fs::path& path, const SideFiles& side_files,
+                         const DataOptions& options) {
+  return with_service("burnish._package.answers", "changes_page", [&](const nb::object& service) {
+    return nb::cast<std::string>(service(Package(package), path, side_files, *columns_of(options)));
   });
 }
 
@@ -110,7 +137,7 @@ Host python_host() {
   Host host{.download = download,
             .import_model = import_model,
             .describe_saved_model = describe_saved_model,
-            .read_samples = read_samples,
+            .read_samples = reader_in("burnish._readers"),
             .convert_onnx = convert_onnx};
   host.warn = warn;
   host.open_named = open_named;
@@ -118,6 +145,10 @@ Host python_host() {
   host.optimize_on_ray = optimize_on_ray;
   host.open_tokenizer = open_tokenizer;
   host.read_recordings = read_recordings;
+  host.task_metric = task_metric;
+  host.read_task_samples = reader_in("burnish._tasks.table");
+  host.predict = predict;
+  host.show_changes = show_changes;
   host.libraries = with_service("burnish._libraries", "find", [](const nb::object& service) {
     return nb::cast<decltype(Host::libraries)>(service());
   });

@@ -140,6 +140,11 @@ void bind_package(nb::module_& module) {
   nb::class_<Package>(module, "Package")
       .def("run", run)
       .def("run_variant", run_one)
+      .def("variant_for",
+           [](const Package& package, const nb::dict& arrays) {
+             const TensorMap feed = feed_for(package.state(), to_tensors(arrays));
+             return without_gil([&] { return variant_for(package.state(), feed); });
+           })
       .def("variants", variants)
       .def("machines", machines)
       .def("take_live", take_live)

@@ -37,10 +37,10 @@ void add_answers(const Report& report, const Evidence& evidence, Checks& checks)
         "and one sample can change by more.");
   }
   if (evidence.labelled_drop) {
-    checks.done.push_back(
-        strf("Accuracy on your labels drops by {}{}.",
-             estimate_text(*evidence.labelled_drop, points_text, '%'),
-             evidence.source_accuracy ? ", from " + percent(*evidence.source_accuracy) : ""));
+    checks.done.push_back(strf(
+        "On your labels, {} drops by {}{}.", report.metric == "top1" ? "accuracy" : report.metric,
+        estimate_text(*evidence.labelled_drop, points_text, '%'),
+        evidence.source_accuracy ? ", from " + percent(*evidence.source_accuracy) : ""));
   } else if (!report.labelled) {
     checks.left.emplace_back(
         "Accuracy. There were no labels, so the source's answers count as right.");

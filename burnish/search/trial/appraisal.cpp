@@ -19,14 +19,17 @@ bool allows_lossy(Trials& trials) {
     return false;
   }
   const size_t needed = samples_needed(rules.metric, rules.budget);
-  if (result.held_out.size() >= needed) return true;
-  const size_t used = result.calibration.size() + result.held_out.size();
+  const size_t held_out = job.data.gathered(result.held_out, kItem).size();
+  if (held_out >= needed && result.calibration != result.held_out) return true;
+  const size_t used = job.data.gathered(result.calibration, kItem).size() + held_out;
+  const char* noun = held_out < result.held_out.size() ? "question"
+                     : result.copies > 0               ? "distinct sample"
+                                                       : "sample";
   trials.note(
       strf("{} cannot show that a drop is within {}, so nothing lossy was tried. That takes at "
            "least {}, and twice as many leave room for a real candidate.",
-           counted(result.calibration == result.held_out ? 1 : used,
-                   result.copies > 0 ? "distinct sample" : "sample"),
-           percent(rules.budget), samples_for(needed)));
+           counted(result.calibration == result.held_out ? 1 : used, noun), percent(rules.budget),
+           samples_for(needed)));
   return false;
 }
 

@@ -42,7 +42,7 @@ std::optional<Estimate> Trials::run_race(std::vector<Id> ids, size_t rounds, dou
       // A lap is the time for as many samples as the baseline has in a call. The framework's part
       // of a call holds its interpreter, so streams take turns at it.
       if (id == kBaseline && !(is_duel && ids.size() == 2) && slow_laps_.contains(first))
- return slow_laps_.at(first);
+        return slow_laps_.at(first);
       double lap = NAN;
       failed = failed || !attempt(id, [&] {
                  const double call = session(id).time(first / size_of(id),
@@ -50,7 +50,8 @@ std::optional<Estimate> Trials::run_race(std::vector<Id> ids, size_t rounds, dou
                  lap = (call + added * row(id).settings.streams) / relative_load(result_, row(id));
                  session(id).pause();
                });
-      if (id == kBaseline && call_seconds() > kSlowSourceSeconds && !failed) slow_laps_[first] = lap;
+      if (id == kBaseline && call_seconds() > kSlowSourceSeconds && !failed)
+        slow_laps_[first] = lap;
       return lap;
     });
   }

@@ -1,8 +1,11 @@
 #include "burnish/search/trial/sample_split.h"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "burnish/base/format.h"
+#include "burnish/base/random.h"
 #include "burnish/measure/copies.h"
 
 namespace burnish {
@@ -32,27 +35,48 @@ size_t samples_for(size_t held_out) {
   return std::min((4 * held_out + 2) / 3, held_out + kMostCalibration);
 }
 
+std::vector<size_t> shuffled_samples(const Dataset& data, uint64_t seed) {
+  std::vector<size_t> order(data.size());
+  std::iota(order.begin(), order.end(), 0);
+  auto groups = data.gathered(order, kGroup);
+  Random(seed).shuffle(groups);
+  order.clear();
+  for (const auto& group : groups) order.insert(order.end(), group.begin(), group.end());
+  return order;
+}
+
+// A group's first sample stands for it.
 void split_samples(const Job& job, const std::vector<size_t>& order, bool calibrates,
                    double sample_seconds, size_t needed, Result& result) {
-  const size_t most = std::min(order.size(), affordable_samples(job, sample_seconds, needed));
-  DistinctSamples distinct{{order.begin(), order.begin() + static_cast<ptrdiff_t>(most)}};
+  std::vector<size_t> firsts;
+  std::map<size_t, std::vector<size_t>> groups;
+  for (const auto& group : job.data.gathered(order, kGroup))
+    groups[firsts.emplace_back(group.front())] = group;
+  const size_t items = job.data.gathered(order, kItem).size();
+  const size_t affordable = affordable_samples(job, sample_seconds, needed * order.size() / items);
+  const size_t most =
+      std::max<size_t>(std::min(order.size(), affordable) * firsts.size() / order.size(), 1);
+  DistinctSamples distinct{{firsts.begin(), firsts.begin() + static_cast<ptrdiff_t>(most)}};
   if (job.options.max_drop > 0 && !job.random_inputs)
-    distinct = without_copies(job.data, order, most, job.watch);
-  const std::vector<size_t>& used = distinct.samples;
+    distinct = without_copies(job.data, firsts, most, job.watch);
   result.copies = distinct.copies;
   if (distinct.copies > 0) {
     result.notes.push_back(strf("Left out as copies or near-copies of others: {}.",
                                 counted(distinct.copies, "sample")));
   }
-  if (used.size() + distinct.copies < order.size()) {
+  std::vector<size_t> used;
+  for (const size_t first : distinct.samples)
+    used.insert(used.end(), groups.at(first).begin(), groups.at(first).end());
+  if (distinct.samples.size() + distinct.copies < firsts.size()) {
     result.skipped.emplace_back("use every sample");
     result.notes.push_back(
         strf("{} of the {} samples were used, to fit the time limit.", used.size(), order.size()));
   }
-  const auto calibration = static_cast<ptrdiff_t>(
-      calibrates ? std::clamp<size_t>(used.size() / 4, 1, kMostCalibration) : 0);
-  result.calibration.assign(used.begin(), used.begin() + calibration);
-  result.held_out.assign(used.begin() + (used.size() > 1 ? calibration : 0), used.end());
+  const size_t wanted = calibrates ? std::clamp<size_t>(used.size() / 4, 1, kMostCalibration) : 0;
+  auto end = used.begin();
+  while (std::cmp_less(end - used.begin(), wanted)) end += std::ssize(groups.at(*end));
+  result.calibration.assign(used.begin(), end);
+  result.held_out.assign(end == used.end() ? used.begin() : end, used.end());
 }
 
 }  // namespace burnish

@@ -10,6 +10,9 @@ namespace burnish {
 // A source gets more time for so many samples than for more.
 inline constexpr size_t kUsualSamples = 1000;
 
+// All of them, with those of a group side by side.
+std::vector<size_t> shuffled_samples(const Dataset& data, uint64_t seed);
+
 // Fills in the result's calibration and held-out samples, from the first of `order`: as many as the
 // source, at so many seconds for each, has time for. With a budget, copies count once.
 // `needed` is the least number of held-out samples that could show the budget held.

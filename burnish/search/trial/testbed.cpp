@@ -7,7 +7,6 @@
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
-#include "burnish/base/random.h"
 #include "burnish/measure/evaluator.h"
 #include "burnish/search/trial/sample_split.h"
 #include "burnish/search/trial/sessions.h"
@@ -198,7 +197,7 @@ Metric metric_for(const Job& job, const Testbed& testbed, const Calls& calls) {
   if (job.options.metric_function)
     return {.name = "custom", .function = job.options.metric_function};
   return plan_metric(job.options.metric, job.model.graph.outputs, *testbed.reference, calls,
-                     job.temperature);
+                     job.temperature, job.task_facts);
 }
 
 // From the source's answers to these calls.
@@ -214,7 +213,7 @@ void fit_metric(const Job& job, const Calls& calls, Testbed& testbed, Result& re
   testbed.gate->set_metric(metric);
 
   if (result.calibration.empty() || job.generation() || job.random_inputs) return;
-  if (!metric.scores) {
+  if (!metric.scores && !metric.task) {
     metric.scores = apparent_scores(job.model.graph.outputs, *testbed.reference, calls);
     metric.trusts_labels = false;
   }
@@ -303,10 +302,8 @@ Testbed make_testbed(const Job& job, Split split, Result& result) {
   const Dataset& data = job.data;
   const OptimizeOptions& options = job.options;
   const size_t batch = data.batch(options.batch);
-  std::vector<size_t> order(data.size());
-  std::iota(order.begin(), order.end(), 0);
-  Random(options.seed).shuffle(order);
-  if (split == Split::given) order = result.calibration;
+  const std::vector<size_t> order =
+      split == Split::given ? result.calibration : shuffled_samples(data, options.seed);
 
   Testbed testbed{{options.threads.value_or(result.hardware.cores)}};
   testbed.settings.batch = result.candidates.front().settings.batch;

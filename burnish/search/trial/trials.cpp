@@ -44,7 +44,7 @@ Result result_for(const Job& job) {
   result.rtol = options.rtol;
   result.sample_count = job.data.size();
   result.random_inputs = job.random_inputs;
-  result.labelled = job.data.labelled();
+  result.labelled = job.data.labelled() || job.data.has_task_labels();
   result.seed = options.seed;
   result.batch = static_cast<int>(job.data.batch(options.batch));
   result.hardware = this_hardware();

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import inspect
 import json
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, SupportsFloat, TypeAlias, overload
@@ -11,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from burnish import _core
-from burnish._base.arrays import Arrays
+from burnish._base.arrays import Array, Arrays
 from burnish._base.calls import Call
 from burnish._base.interrupt import StopRequest
 from burnish._commands.common import (
@@ -26,7 +29,7 @@ from burnish._package.package import Package, loaded
 from burnish._samples.data import Data, DataOptions, StrPath, is_path
 from burnish._sources.table import with_tokenizer
 
-MetricFunction: TypeAlias = Callable[[Arrays, Arrays], SupportsFloat]
+MetricFunction: TypeAlias = Callable[..., SupportsFloat]
 VerifyFunction: TypeAlias = Callable[[Sequence[Arrays], Sequence[Arrays]], bool | np.bool_]
 
 
@@ -83,9 +86,10 @@ def optimize(
         labels: A class number per sample, in place of any that `data` holds.
         params: The weights of a JAX function, or the variables of a Flax module.
         max_drop: The loss that is allowed, as 0.01 or "1%". Without it nothing lossy can win.
-        metric: "error", "top1", "cosine", "perplexity", or `metric(outputs, expected)`, which gives
-            one call's loss from the candidate's outputs and the source's. With any but perplexity,
-            a model that generates text is optimized as one call.
+        metric: "error", "top1", "cosine", "perplexity", a task's such as "ndcg", or
+            `metric(outputs, expected)`, which gives one call's loss from the candidate's outputs
+            and the source's, and gets the `labels` if it has such a parameter. With any but
+            perplexity, a model that generates text is optimized as one call.
         verify: One more gate: `verify(outputs, expected)` gets two sequences with a dict of arrays
             per call, and says whether the candidate is acceptable.
         atol: The absolute tolerance of lossless.
@@ -180,11 +184,25 @@ def _require_function(name: str, function: object) -> None:
         )
 
 
-def _metric_function(metric: MetricFunction) -> Callable[[Arrays, Arrays], float]:
-    _require_function("metric", metric)
+def _takes_labels(metric: MetricFunction) -> bool:
+    with contextlib.suppress(TypeError, ValueError):
+        return "labels" in inspect.signature(metric).parameters
+    return False
 
-    def loss(outputs: Arrays, expected: Arrays) -> float:
-        value = metric(outputs, expected)
+
+def _metric_function(metric: MetricFunction) -> Callable[[Arrays, Arrays, list[Array]], float]:
+    _require_function("metric", metric)
+    takes_labels = _takes_labels(metric)
+
+    def loss(outputs: Arrays, expected: Arrays, rows: list[Array]) -> float:
+        labels = np.stack(rows) if len({row.shape for row in rows}) == 1 else rows or None
+        try:
+            value = metric(outputs, expected, **({"labels": labels} if takes_labels else {}))
+        except Exception:
+            if all(outputs[name].shape == array.shape for name, array in expected.items()):
+                raise
+            # A function for equal shapes cannot judge this candidate, which then fails.
+            return math.nan
         try:
             return float(value)
         except (TypeError, ValueError):

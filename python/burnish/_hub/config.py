@@ -25,6 +25,16 @@ def default_prompt(settings: Mapping[str, Any]) -> str:
     return str((settings.get("prompts") or {}).get(settings.get("default_prompt_name")) or "")
 
 
+def embeds_sentences(side_files: Mapping[str, Path]) -> bool:
+    """A cross-encoder has a sentence transformer's files too."""
+    if not side_files.keys() & {"sentence_bert_config.json", "config_sentence_transformers.json"}:
+        return False
+    kind = read_config(side_files, "config_sentence_transformers.json").get("model_type")
+    names = read_config(side_files, "config.json").get("architectures") or []
+    scores = any(str(name).endswith("ForSequenceClassification") for name in names)
+    return kind != "CrossEncoder" and (bool(kind) or not scores)
+
+
 def default_metric(config: Mapping[str, Any]) -> str:
     """For a model of transformers or timm, or "" to leave the choice to the engine."""
     if "architecture" in config and "num_classes" in config:

@@ -1,20 +1,25 @@
 """The result of optimizing, ready to run."""
 
+import importlib
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from burnish import _core
-from burnish._base.arrays import Arrays, as_arrays
+from burnish._base.arrays import Array, Arrays, as_arrays
 from burnish._base.framework import Runner
+from burnish._base.imports import require
 from burnish._base.tensor_info import TensorInfo, tensor_infos
 from burnish._errors import InputError, Unsupported, warn
 from burnish._package.call import DROP_INS
 from burnish._package.generation import Generator
 from burnish._package.transcription import Transcriber
 from burnish._samples.data import StrPath, is_path
+
+if TYPE_CHECKING:
+    from burnish._package.prediction import Predictor
 
 
 def _run_live(core: _core.Package, runner: Runner) -> Callable[[Arrays], Arrays]:
@@ -43,6 +48,7 @@ class Package:
         self._live = live
         self._run = _run_live(core, self._live) if self._live else core.run
         kind = DROP_INS.get(self._call["kind"])
+        self._predictor: Predictor | None = None
         self._drop_in = kind(self._call, core.inputs(), self._run, live) if kind else None
 
     def _leave_inherited_runner(self) -> None:
@@ -112,6 +118,117 @@ class Package:
             )
         outputs = tuple(self.run(inputs | kwargs).values())
         return outputs[0] if len(outputs) == 1 else outputs
+
+    def _predicts(self) -> "Predictor":
+        self._leave_inherited_runner()
+        if self._predictor is None:
+            from burnish._package.prediction import Predictor
+
+            live = self._run if self._live else None
+            self._predictor = Predictor(self._core, _core.side_files(self._core), live)
+        return self._predictor
+
+    def predict(
+        self,
+        inputs: Any = None,
+        /,
+        *,
+        batch_size: int | None = None,
+        show_progress_bar: bool | None = None,
+        **options: Any,
+    ) -> Any:
+        """The answer of the model's task, as transformers' pipeline gives it.
+
+        Args:
+            inputs: A string, a pair, a picture or a recording, or a list of them.
+            batch_size: The most texts in one call.
+            show_progress_bar: By default, a list that takes long has one on a terminal.
+            options: The task's own, such as `top_k`, `aggregation_strategy` or `threshold`. A
+                `question` and its `context` may come here in place of the inputs.
+        """
+        if self._call["kind"] == "generate":
+            raise InputError("the package generates text.\nUse generate() or transcribe().")
+        if inputs is None and {"question", "context"} <= options.keys():
+            question, context = options.pop("question"), options.pop("context")
+            inputs = (question, context)
+            if isinstance(question, list):
+                contexts = context if isinstance(context, list) else [context] * len(question)
+                inputs = list(zip(question, contexts, strict=True))
+        return self._predicts().predict(inputs, batch_size, show_progress_bar, **options)
+
+    def encode(
+        self,
+        sentences: str | Iterable[str],
+        prompt_name: str | None = None,
+        prompt: str | None = None,
+        batch_size: int = 32,
+        show_progress_bar: bool | None = None,
+        *,
+        precision: str = "float32",
+        convert_to_numpy: bool = True,
+        convert_to_tensor: bool = False,
+        normalize_embeddings: bool = False,
+        truncate_dim: int | None = None,
+    ) -> Any:
+        """An embedder's vector of a text, or a row for each of several, as sentence-transformers'.
+
+        Only `convert_to_tensor`, and `convert_to_numpy=False`, need PyTorch.
+        """
+        vectors = self._predicts().encode(
+            sentences,
+            batch_size,
+            show_progress_bar,
+            normalize_embeddings,
+            truncate_dim,
+            precision,
+            prompt_name=prompt_name,
+            prompt=prompt,
+        )
+        if convert_to_numpy and not convert_to_tensor:
+            return vectors
+        require(["torch"], "converting to a tensor", "torch")
+        tensor = importlib.import_module("torch").from_numpy(vectors)
+        return tensor if convert_to_tensor or isinstance(sentences, str) else list(tensor)
+
+    def encode_query(self, sentences: str | Iterable[str], **options: Any) -> Any:
+        """As `encode`, with the model's prompt for queries."""
+        return self.encode(sentences, **{"prompt_name": "query", **options})
+
+    def encode_document(self, sentences: str | Iterable[str], **options: Any) -> Any:
+        """As `encode`, with the model's prompt for passages."""
+        return self.encode(sentences, **{"prompt_name": "document", **options})
+
+    def rank(
+        self,
+        query: str,
+        documents: Sequence[str],
+        top_k: int | None = None,
+        return_documents: bool = False,
+        *,
+        prompt: str | None = None,
+        batch_size: int = 32,
+        show_progress_bar: bool | None = None,
+        activation_fn: Callable[[Array], Any] | None = None,
+    ) -> list[dict[str, Any]]:
+        """A reranker's documents from the best on, each as its `corpus_id` and its `score`."""
+        if isinstance(documents, str):
+            raise InputError("the documents are one string.\nGive a list of them.")
+        documents = list(documents)
+        scores = self._predicts().scores(
+            query, documents, batch_size, show_progress_bar, activation_fn, prompt
+        )
+        return [
+            {"corpus_id": n, "score": scores[n]}
+            | ({"text": documents[n]} if return_documents else {})
+            for n in sorted(range(len(scores)), key=lambda n: -scores[n])[:top_k]
+        ]
+
+    def show_changes(self, data: StrPath, page: StrPath) -> None:
+        """Write an HTML page of the raw inputs in a file or folder whose answers change most."""
+        from burnish._package.answers import changes_page
+
+        text = changes_page(self._core, Path(data), _core.side_files(self._core), [], "")
+        Path(page).write_text(text, encoding="utf-8")
 
     def generate(self, /, *args: Any, **kwargs: Any) -> Any:
         """Continue prompts, with the settings of transformers' `generate`.

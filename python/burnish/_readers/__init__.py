@@ -1,15 +1,39 @@
-"""Images, text, recordings and tables as samples."""
+"""Images, text, recordings and tables as samples. Each imports only the libraries that it needs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from burnish import _core
-from burnish._base.tensor_info import ValueInfo, tensor_infos
+from burnish._base.tensor_info import TensorInfo, ValueInfo, tensor_infos
 from burnish._errors import InputError
-from burnish._readers.files import open_file
-from burnish._readers.findings import Findings
-from burnish._readers.folders import IMAGE_SUFFIXES
-from burnish._readers.labels import NO_LABELS
+
+if TYPE_CHECKING:
+    from burnish._readers.request import Request
+
+
+def read_any(
+    request: "Request", side_files: Mapping[str, Path], inputs: Sequence[TensorInfo]
+) -> _core.Samples:
+    from burnish._readers.folders import IMAGE_SUFFIXES
+
+    path = request.path
+    if [info.name for info in inputs] == ["input_features", "transcript"]:
+        from burnish._readers.recordings import read_recordings
+
+        return read_recordings(request, side_files, inputs)
+    is_named_as_images = path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES
+    if not is_named_as_images and not request.file.kind.startswith("image/"):
+        from burnish._readers.text import read_text
+
+        return read_text(request, side_files, inputs)
+    from burnish._readers.images import read_images
+
+    if request.text_columns or (request.label_column and request.labelled):
+        raise InputError(
+            f"{path}: images have no columns.\nLeave out --text-column and --label-column."
+        )
+    return read_images(path, side_files, inputs, request.labelled, request.findings)
 
 
 def read_samples(
@@ -20,23 +44,7 @@ def read_samples(
     label_column: str,
 ) -> _core.Samples:
     """The samples in a folder or a file. Columns that are not named are found."""
-    infos, findings = tensor_infos(inputs), Findings()
-    if [info.name for info in infos] == ["input_features", "transcript"]:
-        from burnish._readers.recordings import read_recordings
+    from burnish._readers.request import Request
 
-        return findings.attach(read_recordings(path, side_files, infos, findings))
-    file = None if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES else open_file(path)
-    # Each kind imports only the libraries that it needs.
-    if file and not file.kind.startswith("image/"):
-        from burnish._readers.text import read_text
-
-        samples = read_text(file, side_files, infos, text_columns, label_column, findings)
-    else:
-        from burnish._readers.images import read_images
-
-        if text_columns or label_column not in ("", NO_LABELS):
-            raise InputError(
-                f"{path}: images have no columns.\nLeave out --text-column and --label-column."
-            )
-        samples = read_images(path, side_files, infos, not label_column, findings)
-    return findings.attach(samples)
+    request = Request(path, text_columns, label_column)
+    return request.findings.attach(read_any(request, side_files, tensor_infos(inputs)))

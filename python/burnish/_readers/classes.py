@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from burnish._errors import InputError
-from burnish._hub.config import read_config
+from burnish._hub.config import embeds_sentences, read_config
 from burnish._readers.files import open_file
 from burnish._readers.names import fold, whole_number
 
@@ -61,35 +61,38 @@ def listed_classes(file: Path) -> Classes:
     return classes
 
 
-def model_classes(side_files: Mapping[str, Path]) -> Classes | None:
-    """What is known of the classes, which may be nothing. None if the model is no classifier."""
+def _described(side_files: Mapping[str, Path]) -> tuple[dict[str, Any], int | None]:
+    """The model's settings, and the count of classes that they state."""
     config = read_config(side_files, "config.json")
     if isinstance(timm := config.get("pretrained_cfg"), dict):
         config = timm | config
-    names = _numbered(config.get("id2label")) or _numbered(config.get("label_names"))
-    count = config.get("num_classes")
-    if not isinstance(count, int):
-        count = max(number for number, _ in names) + 1 if names else None
-    # A cross-encoder has a sentence transformer's files too.
-    embeds = "sentence_bert_config.json" in side_files and not any(
-        str(name).endswith("ForSequenceClassification")
-        for name in config.get("architectures") or []
-    )
-    classifies = _classifies(config, count) and not embeds
+    if isinstance(count := config.get("num_classes"), int):
+        return config, count
+    return config, max((number + 1 for number, _ in _names_in(config)), default=None)
 
+
+def _names_in(config: Mapping[str, Any]) -> list[tuple[int, str]]:
+    return _numbered(config.get("id2label")) or _numbered(config.get("label_names"))
+
+
+def model_classes(side_files: Mapping[str, Path]) -> Classes | None:
+    """As `named_classes`, but None if no single class is the answer for a whole sample."""
+    if _classifies(*_described(side_files)) and not embeds_sentences(side_files):
+        return named_classes(side_files)
+    return listed_classes(side_files["classes.txt"]) if "classes.txt" in side_files else None
+
+
+def named_classes(side_files: Mapping[str, Path]) -> Classes:
+    """What is known of the classes, which may be nothing."""
+    config, count = _described(side_files)
+    names, classes = _names_in(config), Classes(count)
     if "classes.txt" in side_files:
         classes = listed_classes(side_files["classes.txt"])
-        if not classifies:
-            return classes
         if count not in (None, classes.count):
             raise InputError(
                 f"the list of classes has {classes.count} lines, but the model has {count} "
                 "classes.\nGive --classes a file with a line for each, in the order of the outputs."
             )
-    elif classifies:
-        classes = Classes(count)
-    else:
-        return None
     classes.add(names)
     if isinstance(numbers := config.get("label2id"), dict) and not names:
         classes.add(_numbered({number: name for name, number in numbers.items()}))

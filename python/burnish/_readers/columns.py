@@ -1,5 +1,6 @@
 """Which columns of a table hold the text and the labels."""
 
+from collections.abc import Sequence
 from itertools import islice
 
 from burnish._errors import InputError
@@ -30,7 +31,7 @@ _PAIRS = (
     ("query", "passage"),
     *(("prompt", second) for second in ("continuation", "completion")),
 )
-USUAL_NAMES = {"id"}.union(*_TEXTS, *_LABELS, *_PAIRS)
+USUAL_NAMES = {"id", "anchor"}.union(*_TEXTS, *_LABELS, *_PAIRS)
 
 
 def choose_columns(
@@ -52,8 +53,8 @@ def choose_columns(
         raise InputError(f"{table.path}: the file has no text.\nWrite one sample a row.")
     values = {c: [row[c] for row in head if row[c]] for c in range(len(table.names))}
 
-    label = _given(table, label_column, "--label-column") if label_column else None
-    texts = [_given(table, name, "--text-column") for name in text_columns]
+    label = column_given(table, label_column, "--label-column") if label_column else None
+    texts = [column_given(table, name, "--text-column") for name in text_columns]
     if label in texts:
         raise InputError(
             f"{table.path}: {label_column!r} is given as both the text and the label.\n"
@@ -74,7 +75,7 @@ def _ambiguous(table: Table, columns: list[int], role: str, how: str) -> InputEr
     )
 
 
-def _given(table: Table, name: str, flag: str) -> int:
+def column_given(table: Table, name: str, flag: str) -> int:
     everything = list(range(len(table.names)))
     found = [c for c in everything if table.names[c] == name] or [
         c for c in everything if fold(table.names[c]) == fold(name)
@@ -93,6 +94,12 @@ def _given(table: Table, name: str, flag: str) -> int:
         f"{table.path}: there is no column {name!r}{'' if names else ', and no header'}.\n"
         f"Give {flag} {names}a number from 1 to {len(everything)}."
     )
+
+
+def column_named(table: Table, names: Sequence[str]) -> int | None:
+    """That of the first of these folded names that the table has."""
+    folded = [fold(name) for name in table.names]
+    return next((folded.index(name) for name in names if name in folded), None)
 
 
 def _by_name(table: Table, columns: list[int], tiers: tuple[set[str], ...]) -> list[int]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from burnish._base.arrays import Array
 from burnish._errors import InputError, first_line
@@ -34,10 +34,18 @@ class Framing:
 
     size: Size
     resized: Size
-    fit: Literal["squash", "short side", "cover", "contain"]
+    fit: Literal["squash", "short side", "cover", "contain", "bounded"]
+    """Nothing is cut from a bounded one, whose `resized` is the short side and the longest long."""
     # torchvision rounds half a pixel of margin to even, and transformers down.
     rounds_down: bool = False
     fill: tuple[int, ...] = (0,)
+
+    @property
+    def crops(self) -> bool:
+        return self.fit != "bounded" and (self.fit != "squash" or self.size != self.resized)
+
+    def size_for(self, image: Size) -> Size:
+        return _fitted(image, self) if self.fit == "bounded" else self.size
 
 
 def why_unreadable(path: Path) -> str | None:
@@ -69,14 +77,32 @@ def load_image(path: Path, channels: int) -> Image.Image:
             opened.verify()
         with Image.open(path, formats=_FORMATS) as opened:
             opened.load()
-            # Damaged EXIF data does not spoil the pixels.
-            with suppress(*_FAULTS, TypeError):
-                ImageOps.exif_transpose(opened, in_place=True)
-            return _eight_bits(opened).convert("L" if channels == 1 else "RGB")
+            return upright(opened, channels)
     except _FAULTS as error:
-        raise InputError(
-            f"{path}: the image cannot be read: {_fault(error)}.\nReplace or remove that file."
-        ) from error
+        raise _unreadable(path, error) from error
+
+
+def upright(image: Image.Image, channels: int) -> Image.Image:
+    # Damaged EXIF data does not spoil the pixels.
+    with suppress(*_FAULTS, TypeError):
+        image = ImageOps.exif_transpose(image)
+    return _eight_bits(image).convert("L" if channels == 1 else "RGB")
+
+
+def upright_size(path: Path) -> Size:
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            if image.getexif().get(ExifTags.Base.Orientation, 1) == 1:
+                return image.height, image.width
+    except _FAULTS as error:
+        raise _unreadable(path, error) from error
+    return load_image(path, 1).size[::-1]
+
+
+def _unreadable(path: Path, error: Exception) -> InputError:
+    return InputError(
+        f"{path}: the image cannot be read: {_fault(error)}.\nReplace or remove that file."
+    )
 
 
 def frame(image: Image.Image, framing: Framing, interpolation: str) -> Array:
@@ -89,10 +115,12 @@ def frame(image: Image.Image, framing: Framing, interpolation: str) -> Array:
             "Remove it, or give --resize 0."
         )
     resized = image.resize(fitted[::-1], Image.Resampling[interpolation.upper()])
+    bands = len(image.getbands())
+    if not framing.crops:
+        return np.asarray(resized).reshape(*fitted, bands)
     top, left = (
         _margin(has - wanted, framing) for has, wanted in zip(fitted, framing.size, strict=True)
     )
-    bands = len(image.getbands())
     canvas = Image.new(image.mode, framing.size[::-1], (framing.fill * bands)[:bands])
     canvas.paste(resized, (-left, -top))
     return np.asarray(canvas).reshape(*framing.size, bands)
@@ -123,6 +151,11 @@ def _fitted(size: Size, framing: Framing) -> Size:
     """With the roundings of torchvision's Resize and timm's ResizeKeepRatio."""
     if framing.fit == "squash":
         return framing.resized
+    if framing.fit == "bounded":
+        exact = min(framing.resized[0], framing.resized[1] * min(size) / max(size))
+        short = max(round(exact), 1)
+        long = max(size) if short == min(size) else int(exact * max(size) / min(size))
+        return (long, short) if size[1] < size[0] else (short, long)
     if framing.fit == "short side":
         height, width = (int(framing.resized[0] * side / min(size)) for side in size)
     else:

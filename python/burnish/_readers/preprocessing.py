@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from burnish._base.arrays import Array
 from burnish._errors import InputError, Unsupported, warn
 from burnish._hub.config import read_config
 from burnish._readers.findings import Findings
 from burnish._readers.layout import Layout
-from burnish._readers.pixels import Framing, Size, frame, load_image
+from burnish._readers.pixels import Framing, Size, frame, load_image, upright_size
 from burnish._readers.processors import (
     IMAGENET_MEAN,
     IMAGENET_STD,
@@ -44,13 +45,17 @@ class Preprocessing:
     normalization: Normalization | None
     axes: str
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        sizes = dict(zip("hwc", (*self.framing.size, self.channels), strict=True))
+    def shape_of(self, path: Path) -> tuple[int, ...]:
+        varies = self.framing.fit == "bounded"
+        size = self.framing.size_for(upright_size(path)) if varies else self.framing.size
+        sizes = dict(zip("hwc", (*size, self.channels), strict=True))
         return tuple(sizes[axis] for axis in self.axes)
 
     def apply(self, path: Path) -> Array:
-        pixels = frame(load_image(path, self.channels), self.framing, self.interpolation)
+        return self.prepare(load_image(path, self.channels))
+
+    def prepare(self, image: Image.Image) -> Array:
+        pixels = frame(image, self.framing, self.interpolation)
         if self.bgr:
             pixels = pixels[..., ::-1]
         # Channels first, so that NumPy's inner loops run along rows.
@@ -60,7 +65,7 @@ class Preprocessing:
             pixels = (pixels * np.float32(steps.scale) - mean) / std
         if self.axes == "hwc":
             pixels = pixels.transpose(1, 2, 0)
-        return np.ascontiguousarray(pixels).reshape(self.shape)
+        return np.ascontiguousarray(pixels[0] if self.axes == "hw" else pixels)
 
 
 def choose_preprocessing(
@@ -78,7 +83,12 @@ def choose_preprocessing(
             f"the interpolation {interpolation!r} is not known.\n"
             "Give --interpolation nearest, bilinear, bicubic or lanczos."
         )
-    framing = _framing(own.framing, options, _size(own, options, layout, findings))
+    size = _size(own, options, layout, findings)
+    asks_for_crop = options.get("resize") and ("image_size" in options or layout.height)
+    if own.framing and own.framing.fit == "bounded" and not asks_for_crop:
+        framing = _bounded(own.framing, size, options, layout)
+    else:
+        framing = _framing(own.framing, options, size)
     normalization = None
     if layout.input.dtype != "uint8":
         normalization = _normalization(own, options, channels, bgr, findings)
@@ -162,6 +172,14 @@ def _framing(own: Framing | None, options: Mapping[str, Any], size: Size) -> Fra
             f"Give {min(size)} or more, or 0 to squash the whole image."
         )
     return Framing(size, (side, side), "short side", bool(own and own.rounds_down))
+
+
+def _bounded(own: Framing, size: Size, options: Mapping[str, Any], layout: Layout) -> Framing:
+    """A model that sees whole images does so at any size."""
+    if "image_size" in options or layout.height or layout.width or options.get("resize") == 0:
+        return Framing(size, size, "squash")
+    side = options.get("resize", own.resized[0])
+    return replace(own, resized=(side, side * own.resized[1] // own.resized[0]))
 
 
 def _normalization(

@@ -22,16 +22,21 @@ _CLIP = _CROPPED | {
 }
 _MOBILENET = _CROPPED | {"size": 256, "resample": 2}
 _MOBILEVIT = {"crop_size": 256, "do_normalize": False, "do_flip_channel_order": True}
+_IMAGENET = {"resample": 2, "image_mean": IMAGENET_MEAN, "image_std": IMAGENET_STD}
+_DETR = _IMAGENET | {"size": 800, "max_size": 1333, "default_to_square": False}
 # What each of transformers' processors takes for the settings that a file leaves out.
 _DEFAULTS: dict[str, Mapping[str, Any]] = {
     "beit": _PLAIN | {"crop_size": 224},
     "bit": _CLIP,
     "clip": _CLIP,
     "convnext": _PLAIN | {"size": 384, "default_to_square": False, "crop_pct": 0.875},
+    **dict.fromkeys(("detr", "conditionaldetr", "deformabledetr"), _DETR),
     "deit": _CROPPED | {"size": 256, "default_to_square": True},
     "mobilenetv1": _MOBILENET,
     "mobilenetv2": _MOBILENET,
     "mobilevit": _CROPPED | _MOBILEVIT,
+    "rtdetr": _IMAGENET | {"size": 640, "do_normalize": False},
+    "segformer": _IMAGENET | {"size": 512},
     "siglip": _PLAIN,
     "vit": _PLAIN | {"resample": 2},
 }
@@ -139,15 +144,21 @@ def _size(value: Any) -> Size:
 def _framing(family: str, settings: Mapping[str, Any]) -> Framing | None:
     size = settings["size"]
     if isinstance(size, int) and not settings.get("default_to_square", True):
-        size = {"shortest_edge": size}
+        size = {"shortest_edge": size, "longest_edge": settings.get("max_size")}
     keys = {key for key in size if size[key]} if isinstance(size, dict) else {"height", "width"}
     crop = (
         _size(settings["crop_size"])
         if settings.get("do_center_crop") and "crop_size" in settings
         else None
     )
-    if not settings.get("do_resize", True) or settings.get("do_pad"):
+    # DETR's family pads only to the largest image of a batch.
+    pads = settings.get("pad_size") if family.endswith("detr") else settings.get("do_pad")
+    if not settings.get("do_resize", True) or pads:
         return None
+    if keys == {"shortest_edge", "longest_edge"} and family.endswith("detr"):
+        return Framing(
+            _size(size["shortest_edge"]), (size["shortest_edge"], size["longest_edge"]), "bounded"
+        )
     if keys == {"height", "width"}:
         return Framing(crop or _size(size), _size(size), "squash", rounds_down=True)
     if keys != {"shortest_edge"}:

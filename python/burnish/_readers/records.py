@@ -64,11 +64,23 @@ def arrow_records(file: File) -> Records:
 def json_records(file: File) -> Records:
     """JSON Lines are read as they are needed, and one document whole."""
     head = [line for _, line in islice(file.filled_lines(), 2)]
-    if head[1:] and head[0][-1] in '}]"' and head[1][0] in '{["':
+    if _is_lines(head):
         for number, line in file.filled_lines():
             yield number, _parsed(file, line, number)
     elif head:
         yield from enumerate(_records_in(_parsed(file, "\n".join(file.lines()), 1)), start=1)
+
+
+def json_document(file: File, mark: str) -> Any:
+    """All of a file that is one JSON document, with this text near its start. Else None."""
+    head = [line for _, line in islice(file.filled_lines(), HEAD)] if file.encoding else []
+    if not head or head[0][0] not in "{[" or _is_lines(head) or not any(mark in h for h in head):
+        return None
+    return _parsed(file, "\n".join(file.lines()), 1)
+
+
+def _is_lines(head: list[str]) -> bool:
+    return bool(head[1:]) and head[0][-1] in '}]"' and head[1][0] in '{["'
 
 
 def _parsed(file: File, text: str, first: int) -> Any:

@@ -6,11 +6,11 @@ import zipfile
 from functools import partial
 from itertools import islice
 
-from burnish._errors import InputError
+from burnish._errors import InputError, Unsupported
 from burnish._readers.classes import Classes
 from burnish._readers.content import mostly
 from burnish._readers.delimited import ONE_COLUMN, delimited_rows, dialect_of
-from burnish._readers.files import File, unreadable
+from burnish._readers.files import UNKNOWN, File, unreadable
 from burnish._readers.headers import headed_table, name_test
 from burnish._readers.names import is_number, quoted
 from burnish._readers.records import arrow_records, json_records, record_table
@@ -18,6 +18,7 @@ from burnish._readers.table import HEAD, Row, Table, as_cell
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv", ".tab", ".psv", ".xls", ".xlsx")
+_ARRAYS = (".h5", ".hdf5", ".mat", ".pickle", ".pkl", ".pt", ".pth")
 _TOP = 20
 _LONGEST_NAME = 4
 _JSON_LINE = re.compile(r'[{\[]|"([^"\\]|\\.)*"$')
@@ -30,6 +31,22 @@ def is_workbook(file: File) -> bool:
 
 def is_arrow(file: File) -> bool:
     return file.kind.startswith("application/vnd.apache.")
+
+
+def require_text_or_table(file: File) -> None:
+    if file.encoding or is_arrow(file) or is_workbook(file):
+        return
+    # Text with many control characters is of no known type either.
+    if file.suffix in _ARRAYS or file.kind != UNKNOWN:
+        is_archive = any(word in file.kind for word in ("tar", "rar", "7z", "zstd", "zip"))
+        raise Unsupported(
+            f"{file.path}: the file is {file.kind}, which is not read as samples.\n"
+            + (
+                "Unpack it first."
+                if is_archive
+                else "Give text, a table, or arrays from numpy.savez."
+            )
+        )
 
 
 def open_table(file: File, named: list[str], classes: Classes | None) -> Table | None:

@@ -1,7 +1,8 @@
 """A file of lines, or a table, as samples."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -10,72 +11,81 @@ import numpy as np
 from burnish import _core
 from burnish._base.arrays import Arrays
 from burnish._base.tensor_info import TensorInfo
-from burnish._errors import InputError, Unsupported, warn
-from burnish._readers.classes import model_classes
+from burnish._errors import InputError, warn
+from burnish._hub.config import embeds_sentences
+from burnish._readers.classes import Classes, model_classes
 from burnish._readers.columns import choose_columns
 from burnish._readers.content import is_list, joined_words, mostly
-from burnish._readers.files import UNKNOWN, File
 from burnish._readers.findings import Findings, is_small
-from burnish._readers.labels import NO_LABELS, Source, label_samples
+from burnish._readers.labels import Source, label_samples
+from burnish._readers.request import Request
 from burnish._readers.table import HEAD, Row, Table
-from burnish._readers.tables import is_arrow, is_workbook, open_table
+from burnish._readers.tables import require_text_or_table
 from burnish._readers.tokens import Encoder
-
-_ARRAYS = (".h5", ".hdf5", ".mat", ".pickle", ".pkl", ".pt", ".pth")
 
 
 def read_text(
-    file: File,
-    side_files: Mapping[str, Path],
-    inputs: Sequence[TensorInfo],
-    text_columns: list[str],
-    label_column: str,
-    findings: Findings,
+    request: Request, side_files: Mapping[str, Path], inputs: Sequence[TensorInfo]
 ) -> _core.Samples:
-    path = file.path
-    _require_text_or_table(file)
+    path, findings = request.path, request.findings
+    require_text_or_table(request.file)
     encoder = Encoder(path, side_files, inputs, findings)
     classes = model_classes(side_files)
-    labelled = label_column != NO_LABELS
-    label_column = label_column if labelled else ""
-    table = open_table(file, list(filter(None, [*text_columns, label_column])), classes)
+    table = request.table(classes)
     if table is None:
-        lines = ((number, [line]) for number, line in file.filled_lines())
+        lines = ((number, [line]) for number, line in request.file.filled_lines())
         return _spool(path, encoder, lines, None, "line", findings)
 
-    texts, label = choose_columns(table, text_columns, label_column, classes, labelled, findings)
+    named = request.label_column if request.labelled else ""
+    texts, label = choose_columns(
+        table, request.text_columns, named, classes, request.labelled, findings
+    )
+    if texts[1:] and embeds_sentences(side_files):
+        raise InputError(
+            f"{path}: the model embeds single texts, and the columns {table.listed(texts)} hold "
+            "two.\nGive one as --text-column, or write the answers to a .jsonl."
+        )
     labels = None
     if label is not None and classes:
         names = [sys.intern(row[label]) for _, row in table.rows() if any(row[c] for c in texts)]
-        source = Source(path, "label", required=bool(label_column))
-        labels = label_samples(names, classes, source, findings)
-    elif label_column:
+        labels = label_samples(names, classes, Source(path, "label", bool(named)), findings)
+    elif named:
         warn(f"{path}: the model does not choose among classes, so --label-column is not used.")
-    return _spool(path, encoder, _texts(table, texts, encoder, findings), labels, "row", findings)
+    rows = _texts(request, table, texts, encoder.takes_conversation)
+    return _spool(
+        path, encoder, ((number, own) for number, own, _ in rows), labels, "row", findings
+    )
 
 
-def _require_text_or_table(file: File) -> None:
-    if file.encoding or is_arrow(file) or is_workbook(file):
-        return
-    # Text with many control characters is of no known type either.
-    if file.suffix in _ARRAYS or file.kind != UNKNOWN:
-        is_archive = any(word in file.kind for word in ("tar", "rar", "7z", "zstd", "zip"))
-        raise Unsupported(
-            f"{file.path}: the file is {file.kind}, which is not read as samples.\n"
-            + (
-                "Unpack it first."
-                if is_archive
-                else "Give text, a table, or arrays from numpy.savez."
-            )
-        )
+def read_texts(request: Request, classes: Classes | None) -> list[list[str]]:
+    """Each line, or each row's text or pair."""
+    if table := request.table(classes):
+        return [texts for texts, _ in text_rows(request, table, [], classes)]
+    return [[line] for _, line in request.file.filled_lines()]
 
 
-def _texts(table: Table, columns: list[int], encoder: Encoder, findings: Findings) -> Iterator[Row]:
+def text_rows(
+    request: Request, table: Table, others: list[int], classes: Classes | None = None
+) -> Iterator[tuple[list[str], list[str]]]:
+    """Each row's text or pair, and all its cells. The columns `others` hold no text."""
+
+    def without_others() -> Iterator[Row]:
+        for number, row in table.rows():
+            yield number, ["" if column in others else cell for column, cell in enumerate(row)]
+
+    rest = replace(table, rows=without_others)
+    columns, _ = choose_columns(rest, request.text_columns, "", classes, False, request.findings)
+    return ((texts, row) for _, texts, row in _texts(request, table, columns, lambda _: False))
+
+
+def _texts(
+    request: Request, table: Table, columns: list[int], is_conversation: Callable[[str], bool]
+) -> Iterator[tuple[int, list[str], list[str]]]:
     head = [row for _, row in islice(table.rows(), HEAD)]
     lists = [c for c in columns if mostly(is_list, [row[c] for row in head if row[c]], 0.25)]
 
     def text_of(number: int, cell: str, column: int) -> str:
-        if encoder.takes_conversation(cell):
+        if is_conversation(cell):
             return cell
         text = joined_words(cell) if column in lists and is_list(cell) else cell
         if text is None:
@@ -86,29 +96,8 @@ def _texts(table: Table, columns: list[int], encoder: Encoder, findings: Finding
             )
         return text
 
-    count = empty = first = 0
-    for number, row in table.rows():
-        count += 1
-        if any(row[column] for column in columns):
-            yield number, [text_of(number, row[column], column) for column in columns]
-        else:
-            empty, first = empty + 1, first or number
-    if empty == count:
-        raise InputError(
-            f"{table.path}: the column {table.listed(columns[:1])} is empty in every row.\n"
-            "Give another as --text-column."
-        )
-    lost = f"{empty} of {count} rows have no text"
-    if not is_small(empty, count):
-        raise InputError(
-            f"{table.path}: {lost} in {table.listed(columns)}; the first is line {first}.\n"
-            "Remove those rows, or give another column as --text-column."
-        )
-    if empty:
-        findings.note(
-            f"{table.path}: {lost} and are left out; the first is line {first}.",
-            f"{lost}, and were left out.",
-        )
+    for number, row in request.filled_rows(table, columns, needs_all=False):
+        yield number, [text_of(number, row[column], column) for column in columns], row
 
 
 def _spool(

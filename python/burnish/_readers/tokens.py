@@ -1,7 +1,7 @@
 """Text as a model's inputs, through its own tokenizer."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, compress
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +58,12 @@ class Encoder:
         self.asked: int | None = read_config(side_files, "preprocessing.json").get("max_length")
         fixed, padding = _fixed_length(inputs), _padding_id(self._tokenizer, side_files)
         self.limit = _set_lengths(self._tokenizer, side_files, fixed, self.asked, padding or 0)
+        # By input, if texts of different lengths may share a batch.
+        is_masked = padding is not None and "attention_mask" in self._fields
+        self.padding = {"input_ids": padding or 0} if is_masked else None
+        self.unknown: str | None = getattr(self._tokenizer.model, "unk_token", None)
+        self.marks_subwords = bool(getattr(self._tokenizer.model, "continuing_subword_prefix", ""))
+        self._windowed: Tokenizer | None = None
         self._first_position = _first_position(side_files)
         self._prompt = default_prompt(read_config(side_files, "config_sentence_transformers.json"))
         self._chat = Chat.of(side_files) if self._follows else None
@@ -89,21 +95,59 @@ class Encoder:
             text = texts[1] if stands_alone else " " + texts[1].lstrip(" ")
             tokens = self._tokenizer.encode(text, add_special_tokens=is_target and bool(text)).ids
             return arrays | {self._follows: np.array([tokens or [-1]], np.int64)}, was_cut
-        special = self._tokenizer.num_special_tokens_to_add(len(texts) == 2)
+        (encoding,) = self.tokenize([texts], prompt="")
+        return self.arrays(encoding), bool(encoding.overflowing)
+
+    def tokenize(
+        self, rows: Sequence[Sequence[str]], prompt: str | None = None, offsets: bool = False
+    ) -> list[Encoding]:
+        """Each text or pair, after that prompt or else the model's own."""
+        special = self._tokenizer.num_special_tokens_to_add(any(row[1:] for row in rows))
         if self.limit and self.limit <= special:
             raise InputError(
                 f"a length of {self.limit} leaves no room for text beside the tokenizer's "
                 f"{special} special tokens.\nGive a greater --max-length."
             )
-        first, *pair = (text.lower() if self._lowers else text for text in texts)
-        encoding = self._tokenizer.encode(
-            first, pair[0] if pair else None, add_special_tokens=not self._chat
-        )
+        inputs: list[Any] = []
+        for first, *second in rows:
+            texts = [(self._prompt if prompt is None else prompt) + first, *second]
+            texts = [text.lower() for text in texts] if self._lowers else texts
+            inputs.append(tuple(texts) if second else texts[0])
+        # A batch starts the tokenizer's threads.
+        if len(inputs) == 1:
+            return [
+                self._tokenizer.encode(
+                    texts[0], texts[1] if second else None, add_special_tokens=not self._chat
+                )
+            ]
+        encode = self._tokenizer.encode_batch if offsets else self._tokenizer.encode_batch_fast
+        return list(encode(inputs, add_special_tokens=not self._chat))
+
+    def windows(
+        self, first: str, second: str, length: int, overlap: int, longest_first: int
+    ) -> list[Encoding]:
+        """A pair for each window of the second text. The lengths are in tokens."""
+        if not self._windowed:
+            windowed = Tokenizer.from_str(self._tokenizer.to_str())
+            windowed.enable_truncation(length, stride=overlap, strategy="only_second")
+            self._windowed = windowed
+        alone = self._tokenizer.encode(first, add_special_tokens=False)
+        offsets = list(compress(alone.offsets, alone.attention_mask))
+        first = first[: offsets[longest_first][0]] if len(offsets) > longest_first else first
+        encoding = self._windowed.encode(first, second)
+        return [encoding, *encoding.overflowing]
+
+    def arrays(self, encoding: Encoding) -> Arrays:
+        """A batch of one."""
         arrays = {name: np.array([get(encoding)], np.int64) for name, get in self._fields.items()}
         if self._first_position and "position_ids" in arrays:
             counted = (arrays["position_ids"] + 1) * np.array(encoding.attention_mask, np.int64)
             arrays["position_ids"] = counted + self._first_position - 1
-        return arrays, bool(encoding.overflowing)
+        return arrays
+
+    def spell(self, tokens: list[str]) -> str:
+        decoder = self._tokenizer.decoder
+        return str(decoder.decode(tokens)) if decoder else " ".join(tokens)
 
 
 def _fields(path: Path, inputs: Sequence[TensorInfo]) -> dict[str, _Field]:

@@ -40,6 +40,11 @@ class DataOptions:
     text_column: str | Sequence[str] | None = None
     """Two are a pair of sentences."""
     label_column: str | None = None
+    task: str | None = None
+    """What the model does, such as "embedding", if its own files do not say."""
+    query_prompt: str | None = None
+    """What an embedder reads before each query."""
+    passage_prompt: str | None = None
 
 
 @dataclass

@@ -78,8 +78,9 @@ std::string written(const Option& option) {
 std::string state_of(const Reading& reading) {
   const Arguments& args = reading.args;
   const auto* data = std::get_if<fs::path>(&args.data);
-  std::string state = testing::PrintToString(std::tuple(
-      data ? *data : "", args.output, args.outputs, reading.context.host.libraries.size()));
+  std::string state =
+      testing::PrintToString(std::tuple(data ? *data : "", args.output, args.outputs, args.changes,
+                                        reading.context.host.libraries.size()));
   const GenerateOptions& text = args.generate;
   state += testing::PrintToString(std::tuple(args.prompt, text.max_new_tokens, text.min_new_tokens,
                                              text.num_beams, text.num_return_sequences, text.top_k,

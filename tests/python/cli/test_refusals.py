@@ -88,7 +88,7 @@ def test_output_is_not_the_model(cli, model):
         ("--shape", "1x16", "name and sizes", "NAME=1x3x224x224"),
         ("--library", "tvm=/lib", "does not name a runtime", "'onnxruntime', 'openvino'"),
         ("--library", "openvino=absent.so", "does not exist", "shared library"),
-        ("--metric", "f1", "'f1'", "top1"),
+        ("--metric", "auc", "'auc'", "top1"),
         ("--runtime", "tvm", "'tvm'", "onnxruntime"),
         ("--batch", "0", "batch size is 0", "1 or more"),
         ("--threads", "0", "thread count is 0", "Give 1"),

@@ -379,8 +379,8 @@ def test_images_for_a_model_of_text(photos):
 
 
 def test_an_unknown_processor_needs_the_users_options(read, photos):
-    path, processor = save(photos / "a.png"), {"image_processor_type": "DetrImageProcessor"}
-    with pytest.raises(burnish.Unsupported, match=r"Detr.*\nGive --image-size, --resize, --mean"):
+    path, processor = save(photos / "a.png"), {"image_processor_type": "YolosImageProcessor"}
+    with pytest.raises(burnish.Unsupported, match=r"Yolos.*\nGive --image-size, --resize, --mean"):
         read(path, OPEN, preprocessor_config=processor)
     pixels = read(
         path, FLOATS, preprocessor_config=processor, preprocessing=NEUTRAL | {"resize": 0}

@@ -1,5 +1,6 @@
 """Models of timm, transformers and sentence-transformers, with what preprocessing needs."""
 
+import functools
 import json
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,7 +16,7 @@ from burnish._base.tensor_info import ValueInfo
 from burnish._errors import Error, InputError, RuntimeFailure, Unsupported
 from burnish._hub.config import default_metric, read_config
 from burnish._hub.sentences import sentences_of
-from burnish._hub.side_files import SETTINGS, SideFiles, side_files_of
+from burnish._hub.side_files import SETTINGS, TOKENIZER, SideFiles, side_files_of
 from burnish._hub.stores import Repository, Store
 from burnish._samples.axes import BATCH
 from burnish._sources.failures import reason_of
@@ -132,6 +133,20 @@ def _own_tokenizer(store: Store) -> Any:
     return tokenizer if has_vocabulary(tokenizer) else None
 
 
+def _give_only_boxes(module: Any) -> None:
+    """A detector also returns its hidden states, which would have to hold the budget too."""
+    kind = type(module)
+
+    @functools.wraps(kind.forward)
+    def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
+        result = kind.forward(self, *args, **kwargs)
+        return type(result)(logits=result.logits, pred_boxes=result.pred_boxes)
+
+    module.__class__ = type(
+        kind.__name__, (kind,), {"forward": forward, "__module__": kind.__module__}
+    )
+
+
 def transformers_model(
     module: Any, store: Store, config: Mapping[str, Any], side_files: SideFiles, folder: Path
 ) -> FoundModel:
@@ -150,6 +165,11 @@ def transformers_model(
     elif module.main_input_name == "pixel_values":
         # The preprocessor's size may differ from the one in the model's own settings.
         inputs = [("pixel_values", "f32", (BATCH, config.get("num_channels", 3), None, None))]
+        if type(module).__name__.endswith("ForObjectDetection"):
+            _give_only_boxes(module)
+    elif module.main_input_name == "input_values":
+        inputs = [("input_values", "f32", (BATCH, None))]
+        side_files |= side_files_of(store, "", [TOKENIZER])
     if not generates_text(module):
         return FoundModel(_source(module, store.name, inputs), side_files, default_metric(config))
     from burnish._sources.transformers.source import TextModel
@@ -172,6 +192,9 @@ def _open_sentence_transformers(
     lowers = bool(getattr(module.model[0], "do_lower_case", False))
     side_files |= save_tokenizer(tokenizer, folder, was_changed=lowers)
     inputs = token_inputs(tokenizer.model_input_names, Parameters.of(module).named)
+    if not all(getattr(step, "include_prompt", True) for step in module.model.children()):
+        side_files["preprocessing.json"] = folder / "preprocessing.json"
+        side_files["preprocessing.json"].write_text(json.dumps({"pooling_skips_prompt": True}))
     metric = "cosine"
     if sentences.kind == "CrossEncoder":
         metric = "top1" if default_metric(config) == "top1" else ""

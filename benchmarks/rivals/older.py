@@ -1,0 +1,14 @@
+"""The libraries of older-requirements.txt."""
+
+import sys
+
+from benchmarks.harness.options import REPOSITORY
+
+_FOLDER = REPOSITORY / "build" / "older-rivals"
+
+
+def prefer_older_libraries() -> None:
+    """For a process that has imported none of them yet."""
+    if not _FOLDER.is_dir():
+        raise RuntimeError(f"{_FOLDER} does not exist; `make bench` installs it")
+    sys.path.insert(0, str(_FOLDER))

@@ -1,0 +1,1 @@
+"""What models are for: each task's samples, its preprocessing and its decoding."""
