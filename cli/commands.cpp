@@ -48,7 +48,6 @@ std::vector<Command> commands_for(Arguments& a, Context& context) {
       {"--greedy", kSwitch, a.greedy, "Do not sample, even if the model does by default"}};
   const Options speech = {
       {"--language CODE", kName, a.language, "That is spoken (default: detected)"},
-      {"--translate", kSwitch, a.translate, "Into English"},
       {"--timestamps", kSwitch, a.timestamps, "Print each segment with its times"}};
   const Options verify = {package,
                           required(data("Samples")),

@@ -44,7 +44,6 @@ struct Arguments {
   bool greedy = false;
   bool no_chat = false;
   std::string language;
-  bool translate = false;
   bool timestamps = false;
   fs::path cache;
   bool markdown = false;

@@ -99,9 +99,9 @@ int run_command(const Arguments& args, const Context& context) {
     if (args.output) check_output(*args.output, args);
     return run_recordings(args, text_options(args).generate, context);
   }
-  if (!args.language.empty() || args.translate || args.timestamps) {
+  if (!args.language.empty() || args.timestamps) {
     throw InputError(
-        "--language, --translate and --timestamps are for a package of Whisper's family.\nGive "
+        "--language and --timestamps are for a package of Whisper's family.\nGive "
         "such a package and a recording as --data, or leave them out.");
   }
   if (args.prompt) return run_prompt(*args.prompt, args, context);

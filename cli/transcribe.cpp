@@ -31,7 +31,7 @@ int run_recordings(const Arguments& args, const GenerateOptions& settings, const
   const Package package = load(args.package, args.load, context.host);
   Json records = Json::array();
   transcribe_files(package, recordings,
-                   {settings, args.language, args.translate ? "translate" : "", args.timestamps},
+                   {settings, args.language, args.data_options.task, args.timestamps},
                    args.data_options, context.host, [&](const Json& record) {
                      records.push_back(record);
                      if (args.output || context.json) return;
