@@ -79,7 +79,8 @@ Options options_of(DataOptions& o) {
       {"--max-length N", kWhole, o.max_length, "The most tokens of a text"},
       {"--text-column NAME", kNames, o.text_columns, "A table's column of text"},
       {"--label-column NAME", kName, o.label_column, "A table's column of labels"},
-      {"--task NAME", kName, o.task, "What the model does, such as embedding; to run Whisper, transcribe or translate"},
+      {"--task NAME", kName, o.task,
+       "What the model does, such as embedding; to run Whisper, transcribe or translate"},
       {"--query-prompt TEXT", kName, o.query_prompt, "What an embedder reads before each query"},
       {"--passage-prompt TEXT", kName, o.passage_prompt, "And before each passage"},
   };
