@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"

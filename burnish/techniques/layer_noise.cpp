@@ -1,5 +1,6 @@
 #include "burnish/techniques/layer_noise.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 

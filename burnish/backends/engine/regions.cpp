@@ -4,6 +4,7 @@
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/engine/ops/operator.h"
 #include "burnish/formats/onnx/encode.h"
 #include "burnish/ir/index.h"
 #include "burnish/ir/skeleton.h"
