@@ -20,6 +20,11 @@ def read_config(side_files: Mapping[str, Path], name: str) -> dict[str, Any]:
     return settings if isinstance(settings, dict) else {}
 
 
+def architecture_of(config: Mapping[str, Any]) -> str:
+    """The class of transformers that saved the model, or ""."""
+    return str(next(iter(config.get("architectures") or []), ""))
+
+
 def default_prompt(settings: Mapping[str, Any]) -> str:
     """What sentence-transformers puts before each text."""
     return str((settings.get("prompts") or {}).get(settings.get("default_prompt_name")) or "")
@@ -39,7 +44,7 @@ def default_metric(config: Mapping[str, Any]) -> str:
     """For a model of transformers or timm, or "" to leave the choice to the engine."""
     if "architecture" in config and "num_classes" in config:
         return {0: "cosine", 1: ""}.get(config["num_classes"], "top1")
-    architecture = str(next(iter(config.get("architectures") or []), ""))
+    architecture = architecture_of(config)
     if re.search(r"For\w*Classification", architecture):
         # A lone score, or several independent ones, has no top answer.
         one_of_many = config.get("problem_type") in (None, "single_label_classification")

@@ -19,6 +19,16 @@ def read_tokenizer(file: Path) -> tokenizers.Tokenizer:
         raise damaged("the model's tokenizer.json cannot be read", error) from error
 
 
+def require_unicode(text: str, subject: str) -> None:
+    """No tokenizer takes half a surrogate pair."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{subject} is not valid Unicode at character {error.start}.\nGive it in UTF-8."
+        ) from error
+
+
 class Reader:
     """Takes the next tokens, and gives the text that they add.
 
@@ -65,12 +75,7 @@ class Tokenizer:
                 "messages and chat_template_kwargs need a chat template, and "
                 f"{'the model has none' if chat else 'chat is False'}.\nGive a plain string."
             )
-        try:
-            str(prompt).encode()
-        except UnicodeEncodeError as error:
-            raise InputError(
-                f"the prompt is not valid Unicode at character {error.start}.\nGive it in UTF-8."
-            ) from error
+        require_unicode(str(prompt), "the prompt")
         tokens: list[int] = self._tokenizer.encode(prompt, add_special_tokens=not template).ids
         return tokens
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from burnish._errors import InputError
-from burnish._hub.config import embeds_sentences, read_config
+from burnish._hub.config import architecture_of, embeds_sentences, read_config
 from burnish._readers.files import open_file
 from burnish._readers.names import fold, whole_number
 
@@ -111,9 +111,8 @@ def _numbered(names: object) -> list[tuple[int, str]]:
 
 def _classifies(config: Mapping[str, Any], count: int | None) -> bool:
     """Whether one of several classes may be the answer for a whole sample."""
-    architecture = str(next(iter(config.get("architectures") or []), ""))
     return (
         count not in (0, 1)
         and config.get("problem_type") in (None, "single_label_classification")
-        and not _WITHOUT_CLASSES.fullmatch(architecture)
+        and not _WITHOUT_CLASSES.fullmatch(architecture_of(config))
     )

@@ -10,7 +10,7 @@ from typing import Any
 from burnish import _core
 from burnish._base.tensor_info import TensorInfo, ValueInfo, tensor_infos
 from burnish._errors import InputError
-from burnish._hub.config import embeds_sentences, read_config
+from burnish._hub.config import architecture_of, embeds_sentences, read_config
 from burnish._tasks.task import Task
 
 SideFiles = Mapping[str, Path]
@@ -36,9 +36,8 @@ class Row:
 
 def _head(pattern: str, **settings: Callable[[Any], bool]) -> _Test:
     def fits(config: Mapping[str, Any], _: SideFiles) -> bool:
-        architecture = str(next(iter(config.get("architectures") or []), ""))
         is_set = all(test(config.get(key)) for key, test in settings.items())
-        return is_set and re.search(f"For({pattern})$", architecture) is not None
+        return is_set and re.search(f"For({pattern})$", architecture_of(config)) is not None
 
     return fits
 

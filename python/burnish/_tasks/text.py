@@ -10,6 +10,7 @@ from tokenizers import Encoding
 from burnish import _core
 from burnish._base.arrays import Arrays
 from burnish._errors import InputError
+from burnish._hub.tokenizer import require_unicode
 from burnish._readers.findings import Findings
 from burnish._readers.tokens import Encoder
 from burnish._tasks.runner import Runner
@@ -22,12 +23,7 @@ if TYPE_CHECKING:
 def checked_text(given: Any) -> str:
     if not isinstance(given, str):
         raise InputError(f"a text is of type {type(given).__name__}.\nGive a string.")
-    try:
-        given.encode()
-    except UnicodeEncodeError as error:
-        raise InputError(
-            f"a text is not valid Unicode at character {error.start}.\nGive it in UTF-8."
-        ) from None
+    require_unicode(given, "a text")
     return given
 
 
