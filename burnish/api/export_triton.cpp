@@ -26,14 +26,6 @@ constexpr double kLongestCall = 0.5;
 constexpr double kWorthJoining = 1.1;
 constexpr std::string_view kEngineFileStart = "libburnish_engine-";
 
-bool has_operator(const LoadedVariant& variant, std::string_view start) {
-  bool found = false;
-  for_each_graph(read_onnx(variant.model).graph, [&](const Graph& graph) {
-    for (const Node& node : graph.nodes) found |= node.op.starts_with(start);
-  });
-  return found;
-}
-
 bool narrows_unasked(const Hardware& hardware) {
   const auto has = [&](const char* feature) {
     return std::ranges::count(hardware.features, feature) > 0;
@@ -64,8 +56,7 @@ std::string openvino_interface_fault(ExportJob& job, const LoadedVariant& varian
 // Why Triton's back end would not run the variant as it was verified.
 std::string backend_fault(ExportJob& job, const LoadedVariant& variant) {
   const RuntimeTraits& traits = traits_of(variant.runtime);
-  if (traits.compiles_for_ranges && has_operator(variant, "QuantizeLinear"))
-    return "Triton cannot give TensorRT both int8 and fp16";
+  if (traits.compiles_for_ranges) return tensorrt_fault(read_onnx(variant.model), variant.settings);
   if (traits.triton_backend != TritonBackend::openvino) return "";
   const std::string& precision = variant.settings.precision;
   if (precision == "f16" || (precision == "f32" && narrows_unasked(variant.hardware)))

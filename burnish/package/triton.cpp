@@ -4,6 +4,7 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
+#include <ranges>
 #include <sstream>
 
 #include "burnish/backends/onnxruntime/providers.h"
@@ -136,6 +137,20 @@ std::string warmup_text(const TritonModel& model) {
 }
 
 }  // namespace
+
+std::string tensorrt_fault(const Model& model, const Settings& settings) {
+  if (settings.precision == "f32") return "Triton cannot keep TensorRT from using TF32";
+  if (ort::tensorrt_options(model, settings, {}).contains("trt_int8_enable"))
+    return "Triton cannot give TensorRT both int8 and fp16";
+  for (const ValueInfo& input : model.graph.inputs) {
+    if (!settings.shape_ranges.contains(input.name)) continue;
+    if (ort::profile_name(input.name) != input.name)
+      return strf("TensorRT's profiles cannot name the input '{}'", input.name);
+    if (!input.shape || !std::ranges::all_of(*input.shape | std::views::drop(1), &Dim::is_fixed))
+      return strf("its engine would refuse sizes of '{}' beyond those of the samples", input.name);
+  }
+  return "";
+}
 
 std::string triton_config(const TritonModel& model) {
   std::string text =

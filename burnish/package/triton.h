@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "burnish/ir/graph.h"
 #include "burnish/runtime/runtime.h"
 
 // A model's config.pbtxt, for Triton's ONNX Runtime and OpenVINO back ends.
@@ -36,5 +37,8 @@ bool fits_config(const TritonModel& model, std::string_view config);
 
 // The max_batch_size of a config, or zero.
 int max_batch_of(const std::string& config);
+
+// Why Triton would not serve the model through TensorRT as it was verified; empty if it would.
+std::string tensorrt_fault(const Model& model, const Settings& settings);
 
 }  // namespace burnish

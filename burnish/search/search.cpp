@@ -41,8 +41,6 @@ void offer_lossy(Trials& trials, Driver& driver, const std::vector<Base>& bases)
 
 void describe_gpu_times(Trials& trials) {
   const Result& result = trials.result();
-  trials.note(
-      "Times on the GPU leave out the copies of inputs and outputs, which a package's call makes.");
   const auto plain = std::ranges::find_if(result.candidates, [&](const Candidate& row) {
     const RuntimeTraits traits = trials.job().traits(row.runtime);
     return row.lossless && row.speedup && traits.on_gpu && !traits.compiles_for_ranges;

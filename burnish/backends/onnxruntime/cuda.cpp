@@ -77,4 +77,15 @@ void load_nvidia_wheels(const fs::path& library) {
   }
 }
 
+std::string tensorrt_version(const fs::path& library) {
+  const fs::path file = library.parent_path() / "libonnxruntime_providers_tensorrt.so";
+  void* provider = dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (!provider) return "unknown";
+  // A lookup goes on into the libraries that the provider needs.
+  const auto version = reinterpret_cast<int32_t (*)()>(dlsym(provider, "getInferLibVersion"));
+  std::string text = version ? std::to_string(version()) : "unknown";
+  dlclose(provider);
+  return text;
+}
+
 }  // namespace burnish::ort

@@ -30,4 +30,7 @@ class CudaDevice {
 // not find them. `library` is ONNX Runtime's own.
 void load_nvidia_wheels(const fs::path& library);
 
+// That of the TensorRT which this library's provider has loaded, such as "101401"; else "unknown".
+std::string tensorrt_version(const fs::path& library);
+
 }  // namespace burnish::ort

@@ -1,7 +1,7 @@
 #include "burnish/backends/factories.h"
 
 #include <algorithm>
-#include <chrono>
+#include <cstdlib>
 #include <mutex>
 #include <nlohmann/json.hpp>
 
@@ -11,43 +11,29 @@
 #include "burnish/backends/onnxruntime/session.h"
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
+#include "burnish/formats/onnx/onnx.h"
 
 namespace burnish {
 namespace {
 
 using ort::Api;
 
-// Its timed calls have their inputs on the device already, and leave their outputs there.
+// A call copies its inputs to the GPU and its outputs back, and is timed with that.
 class GpuSession final : public ort::Session {
  public:
   GpuSession(const std::shared_ptr<const Api>& shared, const fs::path& model,
-             const OrtSessionOptions& options, ort::CudaDevice device, uint64_t used_before)
+             const OrtSessionOptions& options, ort::CudaDevice device, uint64_t used_before,
+             bool has_profile_names)
       : ort::Session(shared, model, options),
         device_(std::move(device)),
         used_before_(used_before),
-        memory_(api().get<OrtMemoryInfo*>(api()->CreateMemoryInfo, "Cuda", OrtDeviceAllocator, 0,
-                                          OrtMemTypeDefault),
-                api()->ReleaseMemoryInfo) {}
+        has_profile_names_(has_profile_names) {}
 
-  void stage(std::vector<TensorMap> calls) override {
-    bindings_.clear();
-    calls_ = std::move(calls);
-    for (const TensorMap& call : calls_) bindings_.push_back(bind(call));
-  }
-
-  double time(size_t first, size_t count) override {
-    if (bindings_.empty() || count == 0) throw InternalError("there are no calls to time.");
-    seconds_of(*bindings_[(first + bindings_.size() - 1) % bindings_.size()]);
-    double seconds = 0;
-    for (size_t i = 0; i < count; ++i)
-      seconds += seconds_of(*bindings_[(first + i) % bindings_.size()]);
-    return seconds / static_cast<double>(count);
-  }
-
-  Lap lap(const TensorMap& inputs) override {
-    Lap lap{run(inputs)};
-    lap.seconds = seconds_of(*bind(inputs));
-    return lap;
+  TensorMap run(const TensorMap& inputs) override {
+    if (!has_profile_names_) return ort::Session::run(inputs);
+    TensorMap renamed;
+    for (const auto& [name, tensor] : inputs) renamed[ort::profile_name(name)] = tensor;
+    return ort::Session::run(renamed);
   }
 
   // The arena never shrinks, so what is held now is the peak.
@@ -56,36 +42,9 @@ class GpuSession final : public ort::Session {
   }
 
  private:
-  // Binding copies an input to the device of the node that reads it.
-  Owned<OrtIoBinding> bind(const TensorMap& inputs) const {
-    const Api& api = this->api();
-    Owned<OrtIoBinding> binding(api.get<OrtIoBinding*>(api->CreateIoBinding, handle()),
-                                api->ReleaseIoBinding);
-    for (const auto& [name, tensor] : inputs) {
-      api.check(api->BindInput(binding.get(), name.c_str(), view_of(tensor).get()));
-    }
-    api.check(api->SynchronizeBoundInputs(binding.get()));
-    return binding;
-  }
-
-  double seconds_of(OrtIoBinding& binding) const {
-    const Api& api = this->api();
-    // A binding keeps its last outputs, whose shapes may depend on the values.
-    api->ClearBoundOutputs(&binding);
-    for (const std::string& name : output_names()) {
-      api.check(api->BindOutputToDevice(&binding, name.c_str(), memory_.get()));
-    }
-    const auto start = std::chrono::steady_clock::now();
-    api.check(api->RunWithBinding(handle(), nullptr, &binding));
-    api.check(api->SynchronizeBoundOutputs(&binding));
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  }
-
   ort::CudaDevice device_;
   uint64_t used_before_;
-  Owned<OrtMemoryInfo> memory_;
-  std::vector<TensorMap> calls_;  // an input that a node reads on the host is bound as it lies
-  std::vector<Owned<OrtIoBinding>> bindings_;
+  bool has_profile_names_;
 };
 
 template <typename Options, typename Update, typename Append>
@@ -151,21 +110,19 @@ class GpuRuntime final : public Runtime {
   }
 
   std::unique_ptr<Session> prepare(const fs::path& model, const Settings& settings) override {
-    const auto options = options_for(model, settings);
-    return std::make_unique<GpuSession>(api_, model, *options, *device_, device_->used_bytes());
+    return session_for(model, settings, {});
   }
 
   // Only the profile tells which provider took a node. Its times are those of the launches.
   std::vector<Kernel> kernels(const fs::path& model, const Settings& settings,
                               const TensorMap& inputs, size_t /*timed_calls*/) override {
     ScratchFolder scratch;
-    const auto options = options_for(model, settings);
-    const Api& api = *api_;
-    api.check(api->EnableProfiling(options.get(), scratch.new_path("").c_str()));
-    ort::Session session(api_, model, *options);
-    session.run(inputs);
+    const auto session = session_for(model, settings, [&](OrtSessionOptions* options) {
+      api_->check((*api_)->EnableProfiling(options, scratch.new_path("").c_str()));
+    });
+    session->run(inputs);
     std::vector<Kernel> kernels;
-    for (const auto& event : nlohmann::json::parse(read_file(session.end_profiling()))) {
+    for (const auto& event : nlohmann::json::parse(read_file(session->end_profiling()))) {
       const auto details = event.value("args", nlohmann::json::object());
       if (details.value("provider", "") != provider()) continue;
       kernels.push_back({details.value("op_name", ""), {event.value("name", "")}});
@@ -178,7 +135,10 @@ class GpuRuntime final : public Runtime {
     return tensorrt_ ? "TensorrtExecutionProvider" : "CUDAExecutionProvider";
   }
 
-  std::string version() const { return strf("{} ({})", api_->version(), device_->name()); }
+  std::string version() const {
+    return strf("{} ({}{})", api_->version(), device_->name(),
+                tensorrt_ ? ", TensorRT " + ort::tensorrt_version(api_->path()) : "");
+  }
 
   void open() {
     const std::scoped_lock lock(mutex_);
@@ -191,6 +151,7 @@ class GpuRuntime final : public Runtime {
                provider()));
     }
     ort::CudaDevice device;
+    if (tensorrt_) setenv(ort::kNoTf32.first, ort::kNoTf32.second, 1);
     ort::load_nvidia_wheels(api_->path());
     try {
       const auto options = ort::session_options(*api_, {}, {});
@@ -204,18 +165,43 @@ class GpuRuntime final : public Runtime {
     device_ = std::move(device);
   }
 
-  Owned<OrtSessionOptions> options_for(const fs::path& model, const Settings& settings) {
+  std::unique_ptr<GpuSession> session_for(const fs::path& model, const Settings& settings,
+                                          const ort::Customize& customize) {
     open();
     if (settings.streams > 1) throw RuntimeFailure(strf("{} runs one call at a time.", name()));
-    Settings host = settings;
-    host.precision = "f32";
-    auto options = ort::session_options(*api_, model, host);
-    if (tensorrt_) {
-      const fs::path folder = ort::engine_folder(ort::engine_cache(), model, settings, version());
-      append_tensorrt(*api_, *options, ort::tensorrt_options(model, settings, folder));
+    if (!tensorrt_) return start(model, settings, customize, {});
+    const Model graph = read_onnx(model);
+    const auto start_with = [&](const Settings& own) {
+      const fs::path file = ort::tensorrt_model(ort::engine_cache(), graph, own, version());
+      return start(file, own, customize, ort::tensorrt_options(graph, own, file.parent_path()));
+    };
+    try {
+      return start_with(settings);
+    } catch (const RuntimeFailure&) {
+      if (settings.shape_ranges.empty()) throw;
     }
-    append_cuda(*api_, *options);
-    return options;
+    // With a profile, each part of a model that TensorRT takes only in parts needs one too.
+    Settings unprofiled = settings;
+    unprofiled.shape_ranges.clear();
+    auto session = start_with(unprofiled);
+    for (const TensorMap& call : ort::extreme_calls(graph, settings)) session->run(call);
+    return session;
+  }
+
+  std::unique_ptr<GpuSession> start(const fs::path& model, Settings settings,
+                                    const ort::Customize& customize,
+                                    const ort::ProviderOptions& for_tensorrt) {
+    const Api& api = *api_;
+    settings.precision = "f32";
+    const auto options = ort::session_options(api, model, settings, customize);
+    if (tensorrt_) {
+      const auto [key, value] = ort::kTensorRtEntry;
+      api.check(api->AddSessionConfigEntry(options.get(), key, value));
+      append_tensorrt(api, *options, for_tensorrt);
+    }
+    append_cuda(api, *options);
+    return std::make_unique<GpuSession>(api_, model, *options, *device_, device_->used_bytes(),
+                                        tensorrt_);
   }
 
   fs::path library_;

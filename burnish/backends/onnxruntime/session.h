@@ -20,13 +20,8 @@ class Session : public burnish::Session {
   // The file of a profile that the options asked for.
   fs::path end_profiling();
 
- protected:
-  const Api& api() const { return *api_; }
-  OrtSession* handle() const { return session_.get(); }
-  const std::vector<std::string>& output_names() const { return output_names_; }
-  Owned<OrtValue> view_of(const Tensor& tensor) const;
-
  private:
+  Owned<OrtValue> view_of(const Tensor& tensor) const;
   Tensor adopt(Owned<OrtValue> value, const char* name) const;
 
   std::shared_ptr<const Api> api_;

@@ -95,6 +95,14 @@ def test_a_narrow_runner_wins_only_within_a_budget(monkeypatch):
 
     monkeypatch.setattr("burnish._sources.torch.runners.places", lambda: [Place(), Place()])
     monkeypatch.setattr("burnish._sources.torch.runners._moved_runners", narrow_runner)
+    timed_types, stage = set(), Moved.stage
+
+    def watched_stage(self, arrays):
+        call = stage(self, arrays)
+        timed_types.update(output.dtype for output in call().values())
+        return call
+
+    monkeypatch.setattr(Moved, "stage", watched_stage)
     module, x = dense(32, 8), randn(64, 32)
     options = QUICK | {"runtimes": "torch-bf16"}
     assert ("original", "torch-bf16") not in rows_of(burnish.optimize(module, x, **options))
@@ -102,7 +110,8 @@ def test_a_narrow_runner_wins_only_within_a_budget(monkeypatch):
     row = rows_of(package)["original", "torch-bf16"]
     assert (row["outcome"], row["lossless"], row["verified"]) == ("winner", False, True)
     error = (package(x) - module(x)).norm() / module(x).norm()
-    assert package(x).dtype == torch.float32
+    # A timed call makes the same copies as a real one.
+    assert timed_types == {package(x).dtype} == {torch.float32}
     assert error.item() == pytest.approx(row["drop"]["value"], rel=0.2)
 
 
@@ -158,3 +167,14 @@ def test_a_module_runs_on_the_gpu_and_keeps_its_tensors_there(runtime):
         output = package(x[:rows].cuda())
         assert output.is_cuda
         torch.testing.assert_close(output.cpu(), module(x[:rows]), atol=1e-2, rtol=1e-2)
+
+
+@needs_gpu
+@pytest.mark.parametrize("runtime", ["jax-cuda", "jax-cuda-fp16"])
+def test_a_function_runs_on_the_gpu(runtime):
+    weights, x = features(16, seed=2), features(64)
+    package = burnish.optimize(
+        lambda w, x: x @ w, x, params=weights, max_drop=0.05, runtimes=runtime
+    )
+    assert rows_of(package)["original", runtime]["outcome"] == "winner"
+    np.testing.assert_allclose(package(x[:3]), x[:3] @ weights, atol=3e-2, rtol=1e-2)

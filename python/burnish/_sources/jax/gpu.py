@@ -1,5 +1,6 @@
 """Jitted JAX on a GPU. XLA records its kernels into CUDA graphs by itself."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -16,7 +17,7 @@ _TYPES = {"f32": (jnp.float32, ""), "f16": (jnp.float16, "-fp16"), "bf16": (jnp.
 
 
 class OnDevice(Jitted):
-    """With its weights and inputs in that precision. Times leave out the copies."""
+    """With its weights and inputs in that precision. Times include the copies."""
 
     def __init__(self, flat: Flat, device: Any, precision: str) -> None:
         self._narrow, suffix = _TYPES[precision]
@@ -44,6 +45,10 @@ class OnDevice(Jitted):
                     w.astype(self._narrow) if w.dtype == np.float32 else w for w in moved
                 ]
             self._is_built = True
+
+    def stage(self, arrays: Arrays) -> Callable[[], Sequence[Any]]:
+        super().stage(arrays)
+        return lambda: jax.device_get(self._finish(self._on_device(arrays)))
 
     def lap(self, arrays: Arrays, threads: int) -> Lap:
         call = self.stage(arrays)

@@ -11,7 +11,7 @@ from burnish._base.arrays import Arrays, to_arrays
 from burnish._base.framework import Lap, Runner, Traits, lap_of, mean_seconds
 from burnish._sources.failures import as_runtime_failure
 from burnish._sources.torch.devices import Place
-from burnish._sources.torch.flat import NARROW, Flat, Tensors
+from burnish._sources.torch.flat import NARROW, Flat, Tensors, to_tensors
 from burnish._sources.torch.quiet import quietly
 
 Function = Callable[..., Sequence[torch.Tensor]]
@@ -58,7 +58,7 @@ class Captured:
 
 
 class Moved(Runner):
-    """`wrap` makes the function to call from the moved module. Times leave out the copies."""
+    """`wrap` makes the function to call from the moved module. Times include the copies."""
 
     version = str(torch.__version__)
 
@@ -90,15 +90,16 @@ class Moved(Runner):
     def _put(self, arrays: dict[str, Any]) -> list[torch.Tensor]:
         return [self._place.put(arrays[name]) for name in self._flat.input_names]
 
-    def _finish(self, inputs: Sequence[torch.Tensor]) -> Tensors:
-        outputs = self._call(inputs)
-        self._place.wait()
-        return outputs
+    def _round_trip(self, tensors: dict[str, Any]) -> Tensors:
+        """The outputs go to the device of the inputs."""
+        device = next(iter(tensors.values())).device
+        return {
+            name: output.to(device, torch.float32 if output.dtype in NARROW else None)
+            for name, output in self._call(self._put(tensors)).items()
+        }
 
     def stage(self, arrays: Arrays) -> Callable[[], Tensors]:
-        inputs = self._put(arrays)
-        self._place.wait()
-        return partial(self._finish, inputs)
+        return partial(self._round_trip, to_tensors(arrays))
 
     def run(self, arrays: Arrays, threads: int | None) -> Arrays:
         with as_runtime_failure(), self._place.running(threads):
@@ -119,10 +120,5 @@ class Moved(Runner):
 
     def serve(self, tensors: dict[str, Any]) -> Tensors:
         """Tensors that are on the GPU stay there."""
-        device = next(iter(tensors.values())).device
         with self._place.running(None):
-            outputs = self._call(self._put(tensors))
-        return {
-            name: output.to(device, torch.float32 if output.dtype in NARROW else None)
-            for name, output in outputs.items()
-        }
+            return self._round_trip(tensors)
