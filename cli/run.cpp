@@ -93,30 +93,25 @@ int run_prompts(const std::string& output, const Arguments& args, const Context&
 
 int run_command(const Arguments& args, const Context& context) {
   const auto stored = package_at(args.package);
-  const bool makes_text = !args.output || args.output->extension() == ".jsonl";
-  if (stored && stored->manifest.has_feature(kSpeech) && makes_text && !args.prompt &&
-      std::holds_alternative<fs::path>(args.data)) {
-    if (args.output) check_output(*args.output, args);
+  const bool has_data = std::holds_alternative<fs::path>(args.data);
+  if (args.output && has_data && !args.prompt) check_output(*args.output, args);
+  const bool answers_file =
+      stored && has_data && !args.prompt && (!args.output || args.output->extension() == ".jsonl");
+  if (answers_file && stored->manifest.has_feature(kSpeech))
     return run_recordings(args, text_options(args).generate, context);
-  }
   if (!args.language.empty() || args.timestamps) {
     throw InputError(
         "--language and --timestamps are for a package of Whisper's family.\nGive "
         "such a package and a recording as --data, or leave them out.");
   }
   if (args.prompt) return run_prompt(*args.prompt, args, context);
-  if (stored && !stored->manifest.has_feature(kGeneration) && makes_text &&
-      std::holds_alternative<fs::path>(args.data) && !has_text_options(args)) {
-    if (args.output) check_output(*args.output, args);
+  if (answers_file && !stored->manifest.has_feature(kGeneration) && !has_text_options(args))
     return run_task(args, context);
-  }
-  if (!std::holds_alternative<fs::path>(args.data) || !args.output) {
-    throw InputError(
-        strf("{} is required.\nRun `burnish run --help` for the usage.",
-             std::holds_alternative<fs::path>(args.data) ? "--output" : "--prompt or --data"));
+  if (!has_data || !args.output) {
+    throw InputError(strf("{} is required.\nRun `burnish run --help` for the usage.",
+                          has_data ? "--output" : "--prompt or --data"));
   }
   const std::string output = *args.output;
-  check_output(output, args);
   if (args.output->extension() == ".jsonl") return run_prompts(output, args, context);
   if (has_text_options(args)) {
     throw InputError(

@@ -37,8 +37,11 @@ class Collection:
     queries: dict[str, dict[int, float]] = field(default_factory=dict)
     """Each one's passages, with their gains."""
     labelled: bool = False
+    pairs: list[list[str]] = field(default_factory=list)
+    """In the file's order, with its repeats."""
 
     def add(self, query: str, passage: str, gain: float) -> None:
+        self.pairs.append([query, passage])
         number = self.passages.setdefault(passage, len(self.passages))
         self.queries.setdefault(query, {})[number] = gain
 

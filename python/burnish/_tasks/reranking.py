@@ -62,10 +62,7 @@ class Reranker(TextClassifier):
         from burnish._readers.queries import read_collection
 
         collection = read_collection(request)
-        if not collection:
-            return super().inputs(request)
-        passages = list(collection.passages)
-        return [[query, passages[n]] for query, own in collection.queries.items() for n in own]
+        return collection.pairs if collection else super().inputs(request)
 
     def logits(self, run: Runner, query: str, passages: Sequence[str], prompt: str | None) -> Array:
         pairs = [[checked_text(query), checked_text(passage)] for passage in passages]
