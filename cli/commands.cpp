@@ -30,7 +30,9 @@ std::vector<Command> commands_for(Arguments& a, Context& context) {
                 "An ONNX, .pt2, TorchScript, .mlir, .keras or .nav file, a SavedModel, "
                 "file.py:factory, hf:owner/name, or a package to add this machine to"}),
       data("Samples: arrays, a folder of images, text or a table (default: random inputs)"),
-      output(a.output, "The package to write (default: NAME.burnish, here)"), changes};
+      output(a.output, "The package to write (default: NAME.burnish, here)"),
+      changes,
+      {"-v,--verbose", kSwitch, a.verbose, "Print every candidate, with its intervals"}};
   const Options fleet = {
       {"--ray ADDRESS", kName, a.ray, "Run on that Ray cluster, which takes several models"},
       {"--node KEY=VALUE", kNames, a.nodes, "With --ray, a kind of node by its labels, or each"}};

@@ -47,6 +47,7 @@ struct Arguments {
   bool timestamps = false;
   fs::path cache;
   bool markdown = false;
+  bool verbose = false;
   bool graph = false;
   bool clear = false;
 

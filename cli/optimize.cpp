@@ -148,9 +148,11 @@ int optimize_command(const Arguments& args, const Context& context) {
   if (package.state().variants.empty() && !context.json) print_result(package.summary());
   const fs::path output = save_result(package, target, context.host);
   if (!context.quiet) print_status(strf("Saved {}\n", printable(output.string())));
-  print_result(context.json ? package.report() : package.summary());
-  write_changes(package, args.optimize.data_options, args, context);
   const Report& report = package.state().report;
+  print_result(context.json   ? package.report()
+               : args.verbose ? report_text(report)
+                              : report_brief(report));
+  write_changes(package, args.optimize.data_options, args, context);
   const bool missed =
       args.optimize.max_latency && !meets_limit(report, report.candidates[report.winner]);
   return missed ? kCheckFailed : kDone;

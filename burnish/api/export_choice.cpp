@@ -61,7 +61,7 @@ std::optional<Deployed> ExportJob::moved_to_stock(size_t index, const Deployed& 
   // A lossy variant has passed the gate only in its own runtime.
   if (!variant.lossless || variant.files == other.files || !takes(variant, usual_call()) ||
       !takes(other, usual_call()) || !mismatch(moved, graphs(moved)).empty() ||
-      time_ratio(moved, rival, "Racing the stock variants") < kLeastLeadToMove) {
+      time_ratio(moved, rival, "Timing the stock variants") < kLeastLeadToMove) {
     return std::nullopt;
   }
   return moved;
@@ -140,7 +140,7 @@ void ExportJob::note_cost(const Deployed& deployed, const std::string& reason) {
   if (winner.skipped.empty() && takes(winner, usual_call())) {
     try {
       relative_time_ =
-          time_ratio({0, winner.runtime, winner.settings}, deployed, "Racing the winner");
+          time_ratio({0, winner.runtime, winner.settings}, deployed, "Timing the winner");
     } catch (const RuntimeFailure& failure) {
       throw Unsupported(strf(
           "{} could not be run beside the package's winner, so nothing was written: {}\nExport it "

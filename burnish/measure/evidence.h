@@ -50,6 +50,9 @@ struct Evidence {
   std::optional<double> budget_needed;
   // The held-out samples with which it would probably pass, if its drop seems within the budget.
   std::optional<size_t> held_out_needed;
+  // What the metric scored: a task's queries or pictures, a class for each sample or token. Zero if
+  // it does not count them.
+  size_t answers = 0;
 };
 
 }  // namespace burnish

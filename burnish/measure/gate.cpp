@@ -120,6 +120,7 @@ Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
       main.errors};
   if (judgement.broken) return judgement;
   judgement.outputs = main.first_outputs;
+  judgement.evidence.answers = reading.answers;
   if (exam.held_out) judgement.evidence.most_changed = main.most_changed;
   const auto fail = [&](const std::string& fault) {
     if (judgement.fault.empty()) judgement.fault = fault;
@@ -129,7 +130,7 @@ Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
     if (reading.drop.value > rules_.budget) fail("over the budget");
     fail(reading.veto);
     if (exam.held_out && reading.drop.high > rules_.budget)
-      fail("its upper bound is over the budget");
+      fail("could be over the budget on new data");
   }
 
   std::vector<std::pair<std::string, Calls>> others;

@@ -35,6 +35,7 @@ struct Reading {
   std::optional<double> source_accuracy;
   double smooth_drop = 0;  // of the outputs whose drop a few samples can tell
   double worst_slice = 0;  // for `error`: that of the output's worst slice
+  size_t answers = 0;      // as in Evidence
 };
 
 // Measures one output of one candidate. It is given a sample at a time, with equal shapes and with

@@ -109,6 +109,7 @@ Reading Tally::read(double budget, size_t fresh) const {
     if (!part.veto.empty()) total.veto = strf("'{}' {}", name, part.veto);
     if (part.changed_answers) {
       total.changed_answers = part.changed_answers;
+      total.answers = part.answers;
       total.labelled_drop = part.labelled_drop;
       total.source_accuracy = part.source_accuracy;
     }

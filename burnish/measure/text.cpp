@@ -64,14 +64,16 @@ class RegretMeter final : public Meter {
     const auto got = output.to_doubles();
     const auto want = expected.to_doubles();
     for (size_t i = 0; i < want.size(); ++i) changed_ += got[i] > want[i] ? 1 : 0;
+    tokens_ += want.size();
   }
 
   Reading read(double /*budget*/, size_t /*fresh*/) const override {
-    return {.changed_answers = changed_};
+    return {.changed_answers = changed_, .answers = tokens_};
   }
 
  private:
   size_t changed_ = 0;
+  size_t tokens_ = 0;
 };
 
 }  // namespace

@@ -89,6 +89,7 @@ class Top1Meter final : public Meter {
     const double usual = losses_.empty() ? 1 : answers_ / static_cast<double>(losses_.size());
     Reading reading{bounded_ratio(losses_, {usual, usual})};
     reading.changed_answers = changed_;
+    reading.answers = static_cast<size_t>(answers_);
     forecast(reading, fresh);
     if (labelled_drops_.empty()) return reading;
     std::vector<double> drops = labelled_drops_;

@@ -58,6 +58,7 @@ void list_fields(const Fields& field, Candidate& candidate) {
   field("held_out", evidence.held_out);
   field("largest_difference", evidence.largest_difference);
   field.nullable("changed_answers", evidence.changed_answers);
+  later("answers", evidence.answers);
   later("kept", evidence.kept);
   field.nullable("labelled_drop", evidence.labelled_drop);
   field.nullable("source_accuracy", evidence.source_accuracy);

@@ -35,7 +35,7 @@ struct ProfileComparison {
   std::vector<LayerPair> layers;
 };
 
-// A Result as docs/report.md describes it. What has no key there, such as a candidate's files, is
+// A Result as docs/formats.md describes it. What has no key there, such as a candidate's files, is
 // at its default. It has a candidate, and its indices are in range.
 struct Report : Result {
   Json json = Json::object();  // all of it, with the keys that this version does not know
@@ -76,6 +76,8 @@ std::optional<double> tokens_per_second(const Result& result, const Candidate& c
 
 // The table, the notes and the verdict, ending in a newline.
 std::string report_text(const Report& report);
+// The same of a search, with only the candidates that explain its choice.
+std::string report_brief(const Report& report);
 
 // The verdict, the table and the notes, for a pull request.
 std::string report_markdown(const Report& report);

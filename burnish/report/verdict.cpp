@@ -1,10 +1,19 @@
 #include "burnish/report/verdict.h"
 
+#include <algorithm>
+#include <array>
+#include <cmath>
+
 #include "burnish/base/format.h"
+#include "burnish/measure/tasks/table.h"
 #include "burnish/report/figures.h"
 
 namespace burnish {
 namespace {
+
+// A bound that is so many times the drop, or that small one, needs a reason.
+constexpr double kWideBound = 3;
+constexpr double kSmallDrop = 0.0005;
 
 std::string title(const Candidate& candidate) {
   const std::string& precision = candidate.settings.precision;
@@ -71,49 +80,88 @@ std::string speed_clause(const Result& result, const Candidate& candidate,
   return clause;
 }
 
-std::string samples_clause(const Result& result, const Evidence& evidence, bool verification) {
-  if (result.random_inputs) return " on " + counted(evidence.samples, "random input");
-  const bool held_out = evidence.held_out && !verification;
-  return " on " + counted(evidence.samples, held_out ? "held-out sample" : "sample");
+std::string held_out_phrase(const Result& result, const Evidence& evidence, bool verification) {
+  if (result.random_inputs) return counted(evidence.samples, "random input");
+  const char* kind = evidence.held_out && !verification ? "held-out " : "";
+  const TaskMetric* task = find_task_metric(result.metric);
+  if (task && !task->items.empty() && evidence.answers > 1)
+    return strf("{} {}{}", evidence.answers, kind, task->items);
+  return counted(evidence.samples, strf("{}sample", kind));
 }
 
-std::string answers_clause(const Result& result, const Candidate& candidate, bool verification) {
-  if (!candidate.evidence) return candidate.lossless ? "lossless" : "";
-  const Evidence& evidence = *candidate.evidence;
-  const std::string samples = samples_clause(result, evidence, verification);
-  if (!evidence.drop) return candidate.lossless ? "lossless" + samples : "";
+std::string_view worsening(const std::string& metric) {
+  constexpr auto kPhrases = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"top1", "Accuracy drops"},
+      {"cosine", "Cosine similarity to the original drops"},
+      {"perplexity", "Perplexity rises"},
+      {"error", "The outputs differ by"},
+  });
+  if (const TaskMetric* task = find_task_metric(metric)) return task->worsens;
+  const auto* found = std::ranges::find(kPhrases, metric, [](auto& own) { return own.first; });
+  return found == kPhrases.end() ? "Your metric's loss is" : found->second;
+}
 
-  std::string clause =
-      strf("{} drop {}% (at most {}%{}){}", result.metric, points_text(evidence.drop->value),
-           points_text(evidence.drop->high),
-           result.max_drop ? strf(", budget {:g}%", 100 * *result.max_drop) : "", samples);
-  if (evidence.labelled_drop) {
-    clause += strf(", labelled drop {}%", points_text(evidence.labelled_drop->value));
-  }
-  if (evidence.changed_answers) {
-    clause += strf(", {} changed", counted(*evidence.changed_answers,
-                                           result.new_tokens > 0 ? "greedy token" : "answer"));
-  }
+std::string changes_sentence(const Result& result, const Evidence& evidence) {
   std::vector<std::string> shares;
   for (const auto& [name, share] : evidence.kept)
     shares.push_back(strf("{} of the {}", percent(share), name));
-  if (!shares.empty()) clause += strf(", {} stay", join(shares, " and "));
-  return clause;
+  if (!shares.empty()) return join(shares, " and ") + " stay the same.";
+  if (!evidence.changed_answers) return "";
+  if (result.new_tokens > 0) {
+    return strf("The likeliest token changes at {} of {}.", *evidence.changed_answers,
+                counted(evidence.answers, "step"));
+  }
+  const bool by_sample = evidence.answers <= evidence.samples;
+  return strf("The predicted class changes for {} of {}.", *evidence.changed_answers,
+              by_sample ? counted(evidence.samples, "sample")
+                        : strf("their {} tokens or pixels", evidence.answers));
 }
 
-std::string integer_clause(const Candidate& candidate) {
-  if (!candidate.integer_share || (candidate.lossless && *candidate.integer_share == 0)) return "";
-  return percent(*candidate.integer_share) + " of multiplications in integer kernels";
+std::vector<std::string> accuracy_sentences(const Result& result, const Candidate& candidate,
+                                            bool verification) {
+  if (!candidate.evidence) return {candidate.lossless ? "It is lossless." : ""};
+  const Evidence& evidence = *candidate.evidence;
+  const std::string samples = held_out_phrase(result, evidence, verification);
+  if (!evidence.drop) return {candidate.lossless ? strf("It is lossless on {}.", samples) : ""};
+
+  const Estimate& drop = *evidence.drop;
+  std::vector<std::string> sentences = {
+      strf("{} {}% on {}.", worsening(result.metric), points_text(drop.value), samples),
+      strf("On new data that is at most {}%, with 90% confidence{}.", points_text(drop.high),
+           result.max_drop ? strf("; the budget is {:g}%", 100 * *result.max_drop) : "")};
+  if (evidence.answers > 0 && drop.high > kWideBound * std::max(drop.value, kSmallDrop))
+    sentences.emplace_back("That bound is wide because so few samples could miss a rare failure.");
+  if (const auto& labelled = evidence.labelled_drop; labelled && labelled->value != drop.value) {
+    sentences.push_back(labelled->value == 0
+                            ? "Against your labels it scores the same as the original."
+                            : strf("Against your labels it scores {}% {} than the original.",
+                                   points_text(std::abs(labelled->value)),
+                                   labelled->value < 0 ? "better" : "worse"));
+  }
+  sentences.push_back(changes_sentence(result, evidence));
+  return sentences;
 }
 
-// ": clause; clause; clause."
+// Empty ones are left out.
+std::string joined(std::vector<std::string> parts, std::string_view separator) {
+  std::erase(parts, "");
+  return join(parts, separator);
+}
+
+// ": clause; clause. Sentence. Sentence."
+std::string findings(const Result& result, const Candidate& candidate, bool verification,
+                     const std::vector<std::string>& clauses) {
+  const std::string gains = joined(clauses, "; ");
+  return joined({gains.empty() ? "." : ": " + gains + ".",
+                 joined(accuracy_sentences(result, candidate, verification), " ")},
+                " ");
+}
+
 std::string findings(const Result& result, const Candidate& candidate, bool verification) {
-  std::vector<std::string> clauses = {
-      size_clause(result, candidate),
-      speed_clause(result, candidate, verification ? "the reference" : "the original"),
-      answers_clause(result, candidate, verification), integer_clause(candidate)};
-  std::erase(clauses, "");
-  return clauses.empty() ? "." : ": " + join(clauses, "; ") + ".";
+  return findings(
+      result, candidate, verification,
+      {size_clause(result, candidate),
+       speed_clause(result, candidate, verification ? "the reference" : "the original")});
 }
 
 // What the user has to do to get what the verdict promises.
@@ -158,10 +206,10 @@ std::string budget_step(const Result& result) {
 }
 
 std::string noise_caveat(const Result& result) {
-  return result.noisy
-             ? " The race was too noisy to tell the speeds, as when the machine is busy with other "
-               "work: run it again on a quiet one."
-             : "";
+  return result.noisy ? " The timing was too noisy to tell the speeds, as when the machine is busy "
+                        "with other "
+                        "work: run it again on a quiet one."
+                      : "";
 }
 
 std::string outcome_sentence(const Result& result) {
@@ -203,9 +251,7 @@ std::string verification_verdict(const Result& result, const std::vector<std::st
 }
 
 std::string next_step(const Result& result) {
-  std::vector<std::string> steps = {goal_step(result), budget_step(result)};
-  std::erase(steps, "");
-  return join(steps, " ");
+  return joined({goal_step(result), budget_step(result)}, " ");
 }
 
 std::string change_verdict(const Result& result, const std::vector<std::string>& failures) {
@@ -213,18 +259,17 @@ std::string change_verdict(const Result& result, const std::vector<std::string>&
   size_t before = result.winner;
   while (!result.candidates.at(before).lossless) --before;
   const Candidate& unchanged = result.candidates[before];
-  std::vector<std::string> clauses = {answers_clause(result, changed, false)};
+  std::vector<std::string> clauses;
   if (changed.seconds && unchanged.seconds) {
     clauses.push_back(strf("{}x as fast as without the change ({} against {})",
                            three_digits(*unchanged.seconds / *changed.seconds),
                            duration_text(*changed.seconds), duration_text(*unchanged.seconds)));
   }
   clauses.push_back(strf("{} against {}", size_text(changed.bytes), size_text(unchanged.bytes)));
-  clauses.push_back(integer_clause(changed));
-  std::erase(clauses, "");
-  return strf("{}: {}.{}", title(changed), join(clauses, "; "),
-              failures.empty() ? ""
-                               : strf(" It fails and is not saved: {}.", join(failures, "; "))) +
+  if (changed.integer_share && (!changed.lossless || *changed.integer_share > 0))
+    clauses.push_back(percent(*changed.integer_share) + " of multiplications in integer kernels");
+  return title(changed) + findings(result, changed, false, clauses) +
+         (failures.empty() ? "" : strf(" It fails and is not saved: {}.", join(failures, "; "))) +
          noise_caveat(result);
 }
 

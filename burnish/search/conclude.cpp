@@ -6,6 +6,7 @@
 #include "burnish/ir/skeleton.h"
 #include "burnish/search/trial/sample_split.h"
 #include "burnish/search/trial/trials.h"
+#include "burnish/search/winner.h"
 
 namespace burnish {
 namespace {
@@ -72,6 +73,7 @@ void conclude(const Job& job, Result& result) {
       row.reason = own == 0 ? "has no file" : own * kLeastSaving < best ? "larger" : "no smaller";
     }
   }
+  explain_close_losses(result);
   describe_shipped_calls(job, result);
   find_what_samples_buy(result);
   result.cache_hits = job.cache->hits();

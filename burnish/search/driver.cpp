@@ -289,9 +289,9 @@ void Driver::close(const Decision& last) {
       trials_.retire(id, Outcome::rejected, entry.appraisal->objection);
     } else if ((!trials_.row(id).lossless || trials_.result().inexact_export) &&
                !trials_.held_out().is_open()) {
-      trials_.row(id).reason = "not gated: a safer candidate failed";
+      trials_.row(id).reason = "not checked: a more accurate one failed";
     } else {
-      trials_.row(id).reason = "not gated: it promised too little";
+      trials_.row(id).reason = "not checked: unlikely to win";
     }
   }
 }

@@ -19,7 +19,8 @@ constexpr double kLoadGain = 2;
 constexpr double kGraceShare = 0.05;
 constexpr double kLeastGraceSeconds = 2.5;
 constexpr double kMostGraceSeconds = 30;
-constexpr const char* kTie = "no faster than a more faithful row";
+constexpr std::string_view kSlower = "slower";
+constexpr const char* kTie = "no faster, within timing noise";
 constexpr const char* kNotAskedFor = "not among the runtimes asked for";
 
 bool clearly_slower(Trials& trials, Id id, Id other) {
@@ -159,6 +160,24 @@ bool make_winner(Trials& trials, Id id) {
   trials.result().noisy = trials.is_noisy();
   ship_first(trials.job(), trials.result(), id);
   return true;
+}
+
+void explain_close_losses(Result& result) {
+  const Candidate& winner = result.candidates[result.winner];
+  if (result.goal.by_size || !winner.speedup) return;
+  for (Candidate& row : result.candidates) {
+    if (!row.reason.starts_with(kSlower) || !row.speedup ||
+        row.speedup->value < winner.speedup->value)
+      continue;
+    const auto fell_later = [&](const Candidate& other) {
+      return other.outcome != Outcome::lost && merit(result, other) >= merit(result, row);
+    };
+    const bool is_clear = row.speedup->low > winner.speedup->high;
+    row.reason.replace(0, kSlower.size(),
+                       is_clear && std::ranges::any_of(result.candidates, fell_later)
+                           ? "left out for a faster version, which then did not pass"
+                           : kTie);
+  }
 }
 
 void confirm_winner(const Job& job, Result& result) {

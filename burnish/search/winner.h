@@ -28,4 +28,8 @@ bool make_winner(Trials& trials, Id id);
 // together show a tie.
 void confirm_winner(const Job& job, Result& result);
 
+// A candidate that lost one race may look no slower than the winner over all of its races.
+// This gives it a reason that agrees with its figures.
+void explain_close_losses(Result& result);
+
 }  // namespace burnish

@@ -81,14 +81,8 @@ class EntitiesMeter final : public CountingMeter {
       const Entities wanted = entities_of(labels);
       count(Truth::labels, against(wanted, wanted.size()));
     }
-    kept_ += entity_count(after, before, 0).hits / 2;
-    all_ += static_cast<double>(before.size());
-  }
-
-  std::vector<Figure> figures() const override {
-    std::vector<Figure> figures;
-    add_share(figures, "entities", kept_, all_);
-    return figures;
+    count_kept("entities", entity_count(after, before, 0).hits / 2,
+               static_cast<double>(before.size()));
   }
 
  private:
@@ -138,8 +132,6 @@ class EntitiesMeter final : public CountingMeter {
   }
 
   std::vector<Tag> tags_;
-  double kept_ = 0;
-  double all_ = 0;
 };
 
 }  // namespace

@@ -39,21 +39,26 @@ OutputNames claim_boxes(const std::vector<ValueInfo>& outputs) {
 constexpr std::string_view kNeedsScores = "one output, or one named 'logits' or 'scores'";
 
 constexpr auto kTaskMetrics = std::to_array<TaskMetric>({
-    {"ndcg", "nDCG@10, with the samples as the corpus",
+    {"ndcg", "nDCG@10, with the samples as the corpus", "nDCG@10 drops", "queries",
      "one vector for each sample, alone or named 'sentence_embedding'", claim_vector,
      retrieval_meter, false, false, true},
-    {"rerank-ndcg", "nDCG@10 within each query's passages", kNeedsScores, claim_scores,
-     reranking_meter},
-    {"entity-f1", "the F1 of whole entities", kNeedsScores, claim_scores, entities_meter},
-    {"answer-f1", "the F1 of the answer's words", "the outputs 'start_logits' and 'end_logits'",
-     claim_span, answers_meter},
-    {"map", "COCO's mAP",
+    {"rerank-ndcg", "nDCG@10 within each query's passages", "nDCG@10 drops", "queries",
+     kNeedsScores, claim_scores, reranking_meter},
+    {"entity-f1", "the F1 of whole entities", "Entity F1 drops", "", kNeedsScores, claim_scores,
+     entities_meter},
+    {"answer-f1", "the F1 of the answer's words", "Answer F1 drops", "questions",
+     "the outputs 'start_logits' and 'end_logits'", claim_span, answers_meter},
+    {"map", "COCO's mAP", "mAP drops", "",
      "the outputs 'logits' and 'pred_boxes', or 'boxes', 'scores' and 'labels'", claim_boxes,
      boxes_meter, false, true},
-    {"wer", "one minus the word error rate", kNeedsScores, claim_scores, words_meter},
-    {"macro-f1", "the classes' mean F1", kNeedsScores, claim_scores, macro_f1_meter, true},
-    {"miou", "the classes' mean IoU", kNeedsScores, claim_scores, mean_iou_meter, true},
-    {"f1", "the F1 of all the labels together", kNeedsScores, claim_scores, multi_label_meter},
+    {"wer", "one minus the word error rate", "The word error rate rises", "", kNeedsScores,
+     claim_scores, words_meter},
+    {"macro-f1", "the classes' mean F1", "Macro F1 drops", "", kNeedsScores, claim_scores,
+     macro_f1_meter, true},
+    {"miou", "the classes' mean IoU", "Mean IoU drops", "", kNeedsScores, claim_scores,
+     mean_iou_meter, true},
+    {"f1", "the F1 of all the labels together", "F1 drops", "", kNeedsScores, claim_scores,
+     multi_label_meter},
 });
 
 }  // namespace

@@ -20,6 +20,8 @@ struct MeterContext {
 struct TaskMetric {
   std::string_view name;
   std::string_view measure;  // completes "The drop is that of"
+  std::string_view worsens;  // comes before the drop in a verdict
+  std::string_view items;    // that it scores, if they are not the samples
   std::string_view needs;    // the outputs, for an error
   // The outputs that it reads. None if the model is not of its task.
   std::vector<std::string> (*claims)(const std::vector<ValueInfo>& outputs);

@@ -79,6 +79,7 @@ Reading task_reading(const TaskMeter& meter, Loses loses, bool trusts_labels, do
   const bool by_labels = !rounds && 2 * labelled.items > own.items;
   Reading reading{by_labels ? labelled.estimate : own.estimate};
   reading.figures = meter.figures();
+  reading.answers = by_labels ? labelled.items : own.items;
   if (labelled.items > 0) {
     reading.labelled_drop = labelled.estimate;
     reading.source_accuracy = labelled.source;
@@ -98,6 +99,17 @@ Scoring scoring_of(std::vector<Counts> items) {
             return ScorePair{mean_ratio(items, &Counts::source, weights),
                              mean_ratio(items, &Counts::candidate, weights)};
           }};
+}
+
+void CountingMeter::count_kept(const char* name, double kept, double all) {
+  kept_[name].hits += kept;
+  kept_[name].total += all;
+}
+
+std::vector<Figure> CountingMeter::figures() const {
+  std::vector<Figure> figures;
+  for (const auto& [name, count] : kept_) add_share(figures, name, count.hits, count.total);
+  return figures;
 }
 
 void add_share(std::vector<Figure>& figures, std::string name, double kept, double all) {

@@ -79,12 +79,16 @@ class CountingMeter : public TaskMeter {
   std::vector<Scoring> scorings(Truth truth) const final {
     return {scoring_of(items_.contains(truth) ? items_.at(truth) : std::vector<Counts>())};
   }
+  std::vector<Figure> figures() const final;
 
  protected:
   void count(Truth truth, Counts counts) { items_[truth].push_back(std::move(counts)); }
+  // So many of all the source's results in a sample stay. `name` is theirs, such as "words".
+  void count_kept(const char* name, double kept, double all);
 
  private:
   std::map<Truth, std::vector<Counts>> items_;
+  std::map<std::string, Count> kept_;
 };
 
 // The share that `kept` is of `all`, if there is any.

@@ -49,19 +49,12 @@ class WordsMeter final : public CountingMeter {
     const auto words = static_cast<double>(before.size());
     count(Truth::source_scores, {{{words, words}}, {{words - expected, words}}});
     count(Truth::source_answers, {{{words, words}}, {{words - edits(before, after), words}}});
-    kept_ += std::max(words - edits(before, after), 0.0);
-    all_ += words;
+    count_kept("words", std::max(words - edits(before, after), 0.0), words);
     if (!sample.target.contains(kLabels)) return;
     const auto said = words_in(sample.target.at(kLabels).to_ints());
     const auto total = static_cast<double>(said.size());
     count(Truth::labels,
           {{{total - edits(said, before), total}}, {{total - edits(said, after), total}}});
-  }
-
-  std::vector<Figure> figures() const override {
-    std::vector<Figure> figures;
-    add_share(figures, "words", kept_, all_);
-    return figures;
   }
 
  private:
@@ -87,8 +80,6 @@ class WordsMeter final : public CountingMeter {
 
   int64_t blank_ = 0;
   int64_t space_ = 0;
-  double kept_ = 0;
-  double all_ = 0;
 };
 
 }  // namespace

@@ -45,7 +45,7 @@ std::optional<Judgement> HeldOutGate::submit(Trials& trials, size_t candidate) {
   const GateRules& rules = trials.testbed().gate->rules();
   const bool has_drop = !trials.row(candidate).lossless || rules.nothing_is_exact;
   if (has_drop && !open_ && !has_passed_with_fixed_shapes(trials.result(), trials.row(candidate))) {
-    trials.row(candidate).reason = "not gated: a safer candidate failed";
+    trials.row(candidate).reason = "not checked: a more accurate one failed";
     return std::nullopt;
   }
   Exam exam = exam_;
@@ -57,7 +57,7 @@ std::optional<Judgement> HeldOutGate::submit(Trials& trials, size_t candidate) {
     exam.calls.resize(std::min(exam.calls.size(),
                                static_cast<size_t>(std::max(kLeastLosslessCalls, affordable))));
   }
-  auto judgement = trials.judge(candidate, exam, "Gating");
+  auto judgement = trials.judge(candidate, exam, "Checking");
   // A crash says nothing about the samples.
   if (has_drop && trials.row(candidate).outcome == Outcome::rejected) open_ = false;
   return judgement;

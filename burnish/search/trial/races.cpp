@@ -124,7 +124,7 @@ void Trials::race_again_if_noisy() {
   for (int again = 0;
        again < kMostReruns && winner != kBaseline && entries_[winner].quiet.own.empty(); ++again) {
     if (job_.watch.machine_is_busy(threads)) return;
-    run_race({winner}, kFullRounds, kShortRaceSeconds, "Racing " + title_of(row(winner)));
+    run_race({winner}, kFullRounds, kShortRaceSeconds, "Timing " + title_of(row(winner)));
   }
 }
 
@@ -154,7 +154,7 @@ bool Trials::beats(Id challenger, Id incumbent) {
 
 bool Trials::outruns(Id challenger, Id incumbent) {
   const double seconds = std::max(kFullRaceSeconds, 0.02 * job_.watch.remaining());
-  const std::string step = "Racing " + title_of(row(challenger));
+  const std::string step = "Timing " + title_of(row(challenger));
   // The short races settle a wide lead when time is short, or when the source is so slow
   // that a full race would have few more rounds.
   const bool is_pressed = job_.watch.remaining() < kLeastRacesLeft * seconds ||

@@ -1,6 +1,7 @@
 #include "burnish/search/trial/sample_split.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -19,12 +20,15 @@ constexpr double kUsualShare = 0.25;
 constexpr double kNeededShare = 0.45;
 constexpr size_t kLeastSamples = 32;
 
-size_t affordable_samples(const Job& job, double sample_seconds, size_t needed) {
+// As many as leave room for a real candidate under the budget.
+size_t wanted_samples(const Job& job, size_t needed) {
+  return job.options.max_drop > 0 ? std::max<size_t>(2 * samples_for(needed), 128) : 0;
+}
+
+size_t affordable_samples(const Job& job, double sample_seconds, size_t wanted) {
   const auto fitting = [&](double share) {
     return static_cast<size_t>(std::min(share * job.options.time_limit / sample_seconds, 1e9));
   };
-  const size_t wanted =
-      job.options.max_drop > 0 ? std::max<size_t>(2 * samples_for(needed), 128) : 0;
   return std::max({fitting(kAnyShare), std::min(kUsualSamples, fitting(kUsualShare)),
                    std::min(wanted, fitting(kNeededShare)), kLeastSamples});
 }
@@ -53,7 +57,8 @@ void split_samples(const Job& job, const std::vector<size_t>& order, bool calibr
   for (const auto& group : job.data.gathered(order, kGroup))
     groups[firsts.emplace_back(group.front())] = group;
   const size_t items = job.data.gathered(order, kItem).size();
-  const size_t affordable = affordable_samples(job, sample_seconds, needed * order.size() / items);
+  const size_t wanted = std::min(wanted_samples(job, needed * order.size() / items), order.size());
+  const size_t affordable = affordable_samples(job, sample_seconds, wanted);
   const size_t most =
       std::max<size_t>(std::min(order.size(), affordable) * firsts.size() / order.size(), 1);
   DistinctSamples distinct{{firsts.begin(), firsts.begin() + static_cast<ptrdiff_t>(most)}};
@@ -69,12 +74,18 @@ void split_samples(const Job& job, const std::vector<size_t>& order, bool calibr
     used.insert(used.end(), groups.at(first).begin(), groups.at(first).end());
   if (distinct.samples.size() + distinct.copies < firsts.size()) {
     result.skipped.emplace_back("use every sample");
+    const double minutes = static_cast<double>(wanted) * sample_seconds / kNeededShare / 60;
     result.notes.push_back(
-        strf("{} of the {} samples were used, to fit the time limit.", used.size(), order.size()));
+        strf("{} of the {} samples were used, to fit the time limit.{}", used.size(), order.size(),
+             affordable < wanted
+                 ? strf(" The budget is easier to meet with {}: give --time-limit {:.0f}m.", wanted,
+                        std::ceil(minutes))
+                 : ""));
   }
-  const size_t wanted = calibrates ? std::clamp<size_t>(used.size() / 4, 1, kMostCalibration) : 0;
+  const size_t calibrated =
+      calibrates ? std::clamp<size_t>(used.size() / 4, 1, kMostCalibration) : 0;
   auto end = used.begin();
-  while (std::cmp_less(end - used.begin(), wanted)) end += std::ssize(groups.at(*end));
+  while (std::cmp_less(end - used.begin(), calibrated)) end += std::ssize(groups.at(*end));
   result.calibration.assign(used.begin(), end);
   result.held_out.assign(end == used.end() ? used.begin() : end, used.end());
 }

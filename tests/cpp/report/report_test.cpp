@@ -87,9 +87,66 @@ Note: Some inputs were converted.
 
 )"
       "The winner is 'int8 static' on openvino in bf16: 2.01x as fast as the original (10.8 ms "
-      "against "
-      "21.7 ms); top1 drop 0.31% (at most 0.52%, budget 1%) on 450 held-out samples, labelled drop "
-      "-0.20%, 5 answers changed; 98% of multiplications in integer kernels.\n");
+      "against 21.7 ms). Accuracy drops 0.31% on 450 held-out samples. On new data that is at most "
+      "0.52%, with 90% confidence; the budget is 1%. Against your labels it scores 0.20% better "
+      "than "
+      "the original. The predicted class changes for 5 of 450 samples.\n");
+}
+
+TEST(Report, BrieflyShowsOnlyTheCandidatesThatExplainTheChoice) {
+  Result result = classifier_result();
+  result.candidates[0].speedup = Estimate{1, 1, 1};
+  const auto add = [&](const char* name, const char* runtime, double speedup, bool lossless) {
+    result.candidates.push_back({.name = name,
+                                 .runtime = runtime,
+                                 .settings = {.threads = 2},
+                                 .lossless = lossless,
+                                 .outcome = Outcome::lost,
+                                 .reason = "slower",
+                                 .seconds = 0.0217 / speedup,
+                                 .speedup = Estimate{speedup, speedup, speedup},
+                                 .verified = true});
+  };
+  add("cleaned", "openvino", 1.2, true);
+  add("cleaned", "burnish", 1.1, true);
+  add("int8 static", "onnxruntime", 1.8, false);
+  add("int8 mixed", "onnxruntime", 1.5, false);
+  result.candidates[1].seconds = 0.007;
+  result.candidates[1].speedup = Estimate{3.1, 3, 3.2};
+  EXPECT_EQ(report_brief(search_report(result)), R"(net.onnx on Some CPU
+4 labelled samples (1 for calibration, 3 held out), batch 1, 2 threads, top1 budget 1%
+
+  Candidate     Runtime                   Time  Speed-up      Drop  Result
+  ------------  ---------------------  -------  --------  --------  ------
+  original      onnxruntime            21.7 ms     1.00x  lossless  slower
+  cleaned       openvino               18.1 ms     1.20x  lossless  slower
+  int8 static   onnxruntime            12.1 ms     1.80x         -  slower
+> int8 static   openvino bf16          10.8 ms     2.01x     0.31%  winner
+  int8 dynamic  onnxruntime, 1 thread  7.00 ms     3.10x     5.90%  over the budget
+  3 more: see --verbose, or report.html in the package.
+
+The winner is 'int8 static' on openvino in bf16: 2.01x as fast as the original (10.8 ms against 21.7 ms).
+Accuracy drops 0.31% on 450 held-out samples.
+On new data that is at most 0.52%, with 90% confidence; the budget is 1%.
+Against your labels it scores 0.20% better than the original.
+The predicted class changes for 5 of 450 samples.
+)");
+}
+
+TEST(Report, SaysWhatItCountsAndWhyABoundIsWide) {
+  Result result = classifier_result();
+  Evidence& evidence = result.candidates[2].evidence.value();
+  evidence.answers = 450;
+  EXPECT_THAT(text_of(result), Not(HasSubstr("That bound is wide")));
+  evidence.answers = 9000;
+  evidence.drop = Estimate{0.00005, 0.00002, 0.0091};
+  EXPECT_THAT(text_of(result), HasSubstr("That bound is wide because so few samples"));
+  EXPECT_THAT(text_of(result), HasSubstr("changes for 5 of their 9000 tokens or pixels."));
+  result.metric = "ndcg";
+  evidence.answers = 225;
+  evidence.kept = {{"neighbours", 0.94}, {"first hits", 0.88}};
+  EXPECT_THAT(text_of(result), HasSubstr("nDCG@10 drops 0.005% on 225 held-out queries."));
+  EXPECT_THAT(text_of(result), HasSubstr("94% of the neighbours and 88% of the first hits stay"));
 }
 
 TEST(Report, HoldsTheEvidenceAsJson) {

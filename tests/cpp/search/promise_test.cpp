@@ -47,7 +47,7 @@ TEST_F(Promise, NoAlternateIsGatedAfterAFailure) {
   std::vector<std::string> gated;
   bool spoiling = false;
   progress = [&](const std::string& step, size_t done, size_t total) {
-    const bool gating = step.starts_with("Gating int8");
+    const bool gating = step.starts_with("Checking int8");
     if (gating && done == 0) gated.push_back(step);
     spoiling = gating && done < total && gated.size() == 2;
   };
@@ -197,7 +197,8 @@ TEST_F(Promise, ARaceBesideOtherWorkIsRunAgainOrSaidToBeNoisy) {
   for (const int busy_races : {2, 1000}) {
     int races = 0;
     progress = [&](const std::string& step, size_t done, size_t total) {
-      races += done == 0 && total > 1 && step.ends_with("on faster") && !step.starts_with("Gating");
+      races +=
+          done == 0 && total > 1 && step.ends_with("on faster") && !step.starts_with("Checking");
     };
     base->slowdown = [&] { return races <= busy_races ? 5 : 1; };
     int probes = 0;

@@ -2,6 +2,7 @@
 
 #include "burnish/base/error.h"
 #include "burnish/formats/spool.h"
+#include "burnish/search/winner.h"
 #include "tests/cpp/support/errors.h"
 #include "tests/cpp/support/search.h"
 
@@ -15,6 +16,26 @@ TEST_F(Search, WithoutABudgetNothingLossyIsTriedAndATieKeepsTheOriginal) {
   const Result result = run();
   EXPECT_EQ(result.winner, 0);
   EXPECT_TRUE(std::ranges::all_of(result.candidates, &Candidate::lossless));
+}
+
+TEST_F(Search, ALoserThatShowsTheShorterTimeIsNotCalledSlower) {
+  Result result = run();
+  const auto timed = [&](double speedup, double spread, Outcome outcome, const char* reason) {
+    result.candidates.push_back({.outcome = outcome,
+                                 .reason = reason,
+                                 .speedup = Estimate{speedup, speedup - spread, speedup + spread}});
+    return result.candidates.size() - 1;
+  };
+  result.winner = timed(2, 0.1, Outcome::winner, "");
+  const size_t behind = timed(1.9, 0.1, Outcome::lost, "slower");
+  const size_t close = timed(2.05, 0.1, Outcome::lost, "slower; kept as the best on its runtime");
+  const size_t ahead = timed(3, 0.1, Outcome::lost, "slower");
+  timed(3.5, 0.1, Outcome::rejected, "over the budget");
+  explain_close_losses(result);
+  EXPECT_EQ(result.candidates[behind].reason, "slower");
+  EXPECT_EQ(result.candidates[close].reason,
+            "no faster, within timing noise; kept as the best on its runtime");
+  EXPECT_THAT(result.candidates[ahead].reason, HasSubstr("a faster version, which then did not"));
 }
 
 TEST_F(Search, ACandidateThatCrashesOrIsWrongCostsOneRow) {
@@ -166,7 +187,7 @@ TEST_F(Search, TheTimeLimitKeepsTheBestVerifiedResult) {
     int gates = 0;
     now = 0;
     progress = [&](const std::string& step, size_t done, size_t) {
-      if (step.starts_with("Gating int8") && done == 5 && gates++ == finished)
+      if (step.starts_with("Checking int8") && done == 5 && gates++ == finished)
         now = 1.1 * options.time_limit;
     };
     const Result result = run();
@@ -181,7 +202,7 @@ TEST_F(Search, TheTimeLimitKeepsTheBestVerifiedResult) {
 TEST_F(Search, AGateThatHasBegunMayEndJustPastTheLimit) {
   options.max_drop = 0.1;
   progress = [&](const std::string& step, size_t done, size_t) {
-    if (step.starts_with("Gating int8") && done == 5) now = 1.01 * options.time_limit;
+    if (step.starts_with("Checking int8") && done == 5) now = 1.01 * options.time_limit;
   };
   const Result result = run();
   EXPECT_FALSE(result.candidates[result.winner].lossless);
@@ -192,7 +213,7 @@ TEST_F(Search, AShortTimeLimitLeavesRoomForTheGate) {
   base->fixed_ratio = 0.9;
   // A round of a race takes as long as it does for any quick model.
   progress = [&](const std::string& step, size_t, size_t rounds) {
-    if (step.starts_with("Racing") || rounds < 10) now += 0.06;
+    if (step.starts_with("Timing") || rounds < 10) now += 0.06;
   };
   for (const double seconds : {5, 7, 9}) {
     options.time_limit = seconds;
@@ -260,7 +281,8 @@ TEST_F(Reducing, NothingIsGatedAfterAFailure) {
   int gated = 0;
   bool gating = false;
   progress = [&](const std::string& step, size_t done, size_t total) {
-    gating = step.starts_with("Gating") && step.find("pruned") != std::string::npos && done < total;
+    gating =
+        step.starts_with("Checking") && step.find("pruned") != std::string::npos && done < total;
     if (gating && done == 0) ++gated;
   };
   runtime->fault = [&](TensorMap& outputs) {
