@@ -9,16 +9,20 @@ os.environ.update(
     NO_GCE_CHECK="true",
     TPU_SKIP_MDS_QUERY="1",
     JAX_PLATFORMS="cpu",
+    DISABLE_SAFETENSORS_CONVERSION="1",
 )
 
 import argparse
 import sys
 from dataclasses import fields
 
+from benchmarks.harness.comparison import Comparison
 from benchmarks.harness.isolation import StepFailed
 from benchmarks.harness.machine import check_installation, describe_machine
 from benchmarks.harness.options import Options
 from benchmarks.harness.output import Cells, commit, print_table, say, write_results
+from benchmarks.page import results
+from benchmarks.page.write import write_page
 from benchmarks.suites.table import SUITES
 
 
@@ -38,6 +42,12 @@ def parse_options() -> Options:
     return Options(**vars(parser.parse_args()))
 
 
+def publish(comparisons: list[Comparison], options: Options, model: str) -> None:
+    run = {"suite": options.suite, "name": model, "commit": commit(), "budget": options.max_drop}
+    results.publish(comparisons, describe_machine(), run)
+    write_page()
+
+
 def main() -> int:
     options = parse_options()
     suite = SUITES[options.suite]
@@ -51,10 +61,16 @@ def main() -> int:
     failures = {}
     for model in options.models:
         say(model)
+        comparisons = []
         try:
             # One at a time, so that the rows before a failure are kept.
             for row in suite.module.measure(model, options):
-                rows.append({"Model": model} | row)
+                if isinstance(row, Comparison):
+                    comparisons.append(row)
+                else:
+                    rows.append({"Model": model} | row)
+            if options.publish:
+                publish(comparisons, options, model)
         except StepFailed as failure:
             failures[model] = str(failure)
             say(f"error: {model}: {failure}")

@@ -44,6 +44,7 @@ class Options:
         "keep the rivals' models and outputs of an earlier run with the same settings, and its"
         " packages if Burnish is the same build; delete one to have only that one rebuilt",
     )
+    publish: bool = flag(False, "put its figures into benchmarks/results, the page and the chart")
     peers_only: bool = flag(False, "build and score the peers for a later --reuse; time nothing")
     all_rows: bool = flag(False, "add the slow contenders that are left out by default")
     limits: Sequence[str] = flag(("60s", "default"), "'default' is Burnish's own limit", nargs="+")

@@ -13,6 +13,7 @@ from benchmarks.harness.options import REPOSITORY, Options
 
 # A table's row, by column. Figures stay numbers, so that the JSON has them whole.
 Cells = dict[str, object]
+_PRODUCT = ("CMakeLists.txt", "burnish", "cli", "cmake", "python", "worker")
 
 
 def say(message: object) -> None:
@@ -25,20 +26,31 @@ def text_of(cell: object) -> str:
     return "" if cell is None else str(cell).replace("|", "\\|")
 
 
-def print_table(title: str, rows: list[Cells], notes: list[str]) -> None:
+def markdown_table(rows: list[Cells]) -> str:
     """A cell that a row lacks is empty."""
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    body = ([text_of(row.get(column)) for column in columns] for row in rows)
+    lines = [columns, ["---", *["---:"] * (len(columns) - 1)], *body]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def print_table(title: str, rows: list[Cells], notes: list[str]) -> None:
     print(f"## {title}\n")
-    if columns := list(dict.fromkeys(column for row in rows for column in row)):
-        body = ([text_of(row.get(column)) for column in columns] for row in rows)
-        lines = [columns, ["---", *["---:"] * (len(columns) - 1)], *body]
-        print(*(f"| {' | '.join(line)} |" for line in lines), "", sep="\n")
+    if rows:
+        print(markdown_table(rows), end="\n\n")
     print(*(f"- {note}" for note in notes), "", sep="\n", flush=True)
 
 
 @cache
 def commit() -> str:
-    command = ["git", "-C", REPOSITORY, "describe", "--always", "--dirty", "--exclude=*"]
-    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or "unknown"
+    """The last that changed the product, and "-dirty" if it has changed since."""
+
+    def git(*words: str) -> str:
+        command = ["git", "-C", str(REPOSITORY), *words, "--", *_PRODUCT]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+    is_dirty = bool(git("status", "--porcelain"))
+    return (git("log", "-1", "--format=%h") or "unknown") + "-dirty" * is_dirty
 
 
 def write_results(file: Path, options: Options, **figures: object) -> None:

@@ -79,3 +79,21 @@ def word_accuracy(found: list[Any], source: list[Any], data: TaskData) -> float:
     import jiwer
 
     return 1 - jiwer.wer(data.labels, [own["text"] for own in found])
+
+
+def accuracy(found: list[Any], source: list[Any], data: TaskData) -> float:
+    """An image's answer lists its best classes, each with all its names."""
+    import sklearn.metrics
+
+    best = [(own[0] if isinstance(own, list) else own)["label"].split(",")[0] for own in found]
+    return float(sklearn.metrics.accuracy_score(data.labels, best))
+
+
+def label_f1(found: list[Any], source: list[Any], data: TaskData) -> float:
+    import sklearn.metrics
+
+    def chosen(answers: list[Any]) -> list[list[bool]]:
+        in_order = (sorted(own, key=lambda label: label["label"]) for own in answers)
+        return [[label["score"] > 0.5 for label in own] for own in in_order]
+
+    return float(sklearn.metrics.f1_score(chosen(source), chosen(found), average="micro"))

@@ -80,6 +80,28 @@ def photographs(shared: Path, folder: Path, count: int) -> TaskData:
     return TaskData(given, [str(file) for file in files[1::2][::5]])
 
 
+def objects(shared: Path, folder: Path, count: int) -> TaskData:
+    """The same photographs, with the names of the fresh ones' classes."""
+    lines = find_data(shared, "imagenet/classes.txt").read_text().splitlines()
+    name_of = dict(line.split(maxsplit=1) for line in lines)
+    fresh = sorted(find_data(shared, PHOTOS).glob("*/*.JPEG"))[1::2]
+    given = photographs(shared, folder, count).given
+    return TaskData(given, list(map(str, fresh)), [name_of[own.parent.name] for own in fresh])
+
+
+def sentiments(shared: Path, folder: Path, count: int) -> TaskData:
+    texts, labels = read_texts(shared, SENTENCES)
+    words = [("NEGATIVE", "POSITIVE")[label] for label in labels]
+    rows = [{"text": text, "label": word} for text, word in zip(texts, words, strict=True)]
+    return TaskData(_table(folder, rows[:count]), texts[count:], words[count:])
+
+
+def harsh_sentences(shared: Path, folder: Path, count: int) -> TaskData:
+    harsh = re.compile(r"stupid|idiot|crap|suck|damn|hell\b|kill|hate|dumb|ugly|awful|worst|sex")
+    texts = [own for review in reviews(shared) for own in _sentences(review) if harsh.search(own)]
+    return TaskData(_table(folder, [{"text": own} for own in texts[:count]]), texts[count:])
+
+
 def speech(shared: Path, folder: Path, count: int) -> TaskData:
     """espeak-ng reads the first words of SST-2's sentences."""
     texts = [" ".join(re.findall("[a-z]{2,}", own)[:8]) for own in read_texts(shared, SENTENCES)[0]]

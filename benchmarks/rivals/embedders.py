@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 import burnish
+from benchmarks.harness.comparison import BURNISH
 from benchmarks.rivals.older import prefer_older_libraries
 
 ONNX, OPENVINO = "sentence-transformers, ONNX int8", "sentence-transformers, OpenVINO int8"
-FASTEMBED, SOURCE, BURNISH = "fastembed, int8", "sentence-transformers, PyTorch", "Burnish"
+FASTEMBED, SOURCE = "fastembed, int8", "sentence-transformers, PyTorch"
 Encoder = Callable[[list[str]], Any]
 _ONNX_FILE, _OPENVINO_FILE = "onnx/model_int8.onnx", "openvino/openvino_model_int8.xml"
 

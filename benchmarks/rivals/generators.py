@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import burnish
+from benchmarks.harness.comparison import BURNISH
 from benchmarks.rivals import llama_cpp
 from benchmarks.rivals.llama_cpp import Tokens
 
-TRANSFORMERS, CTRANSLATE2, BURNISH = "transformers", "CTranslate2 int8", "Burnish"
+TRANSFORMERS, CTRANSLATE2 = "transformers", "CTranslate2 int8"
 LLAMA_CPP = {"llama.cpp Q8_0": "Q8_0", "llama.cpp Q4_K_M": "Q4_K_M"}
 DRAWN_TOKENS = 32
 # No model gives this token. min_new_tokens would fix the length too, but adds work to each step.

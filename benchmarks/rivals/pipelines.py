@@ -36,7 +36,11 @@ def _ranking(rank: Callable[[str, list[str]], Any]) -> Answerer:
 
 
 def _options(task: str) -> dict[str, Any]:
-    return {"aggregation_strategy": "first"} if task == "token-classification" else {}
+    by_task: dict[str, dict[str, Any]] = {
+        "token-classification": {"aggregation_strategy": "first"},
+        "multi-label-text": {"top_k": None},
+    }
+    return by_task.get(task, {})
 
 
 def open_package(task: str, folder: Path) -> Answerer:
@@ -68,5 +72,7 @@ def open_source(task: str, hub_name: str, threads: int) -> Answerer:
         return lambda files: [
             hear(soxr.resample(*soundfile.read(f, dtype="float32"), 16000)) for f in files
         ]
-    pipeline = transformers.pipeline(task, hub_name)
+    pipeline = transformers.pipeline(
+        task.replace("multi-label-text", "text-classification"), hub_name
+    )
     return lambda inputs: pipeline(inputs, **_options(task))

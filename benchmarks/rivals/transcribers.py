@@ -6,7 +6,7 @@ from typing import Any
 
 import burnish
 
-TRANSFORMERS, FASTER_WHISPER, BURNISH = "transformers", "faster-whisper int8", "Burnish"
+TRANSFORMERS, FASTER_WHISPER = "transformers", "faster-whisper int8"
 RATE = 16000
 # From the sound and the number of beams to the text.
 Transcriber = Callable[[Any, int], str]

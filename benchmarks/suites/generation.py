@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import steps
+from benchmarks.harness.comparison import BURNISH, Comparison, against_the_fastest
 from benchmarks.harness.isolation import Worker
 from benchmarks.harness.jobs import optimize, search_cells
 from benchmarks.harness.options import Options
@@ -23,7 +24,6 @@ from benchmarks.harness.timing import paired_ratio, paired_rounds, seconds_per_c
 from benchmarks.models.data import REVIEWS, read_texts
 from benchmarks.rivals import generators
 from benchmarks.rivals.generators import (
-    BURNISH,
     CTRANSLATE2,
     LLAMA_CPP,
     TRANSFORMERS,
@@ -48,6 +48,7 @@ RACES = {
     "beams": (20, 64, 4, 7),
     "long prompt": (512, 1, 1, 7),
 }
+PUBLISHED = {"greedy": "64 new tokens", "long prompt": "a prompt of 512 tokens"}
 READER = "a plain read"
 
 
@@ -90,7 +91,7 @@ def race(
     return paired_rounds(laps, prompts, seed)
 
 
-def measure(name: str, options: Options) -> Iterator[Cells]:
+def measure(name: str, options: Options) -> Iterator[Cells | Comparison]:
     hub_name, prefix, rivals = MODELS[name]
     folder, prompts = options.folder(f"generation_{name}"), read_prompts(options.shared, prefix)
     (given := folder / "prompts.txt").write_text("\n".join(prompts[:GIVEN]), encoding="utf-8")
@@ -141,3 +142,9 @@ def measure(name: str, options: Options) -> Iterator[Cells]:
             }
             row |= steps.cold_start(package) | search_cells(job.report)
         yield row
+
+    losses = {kind: perplexity_rise(own).value for kind, own in changes.items()}
+    for own, call in PUBLISHED.items():
+        seconds = {kind: laps for kind, laps in times[own].items() if kind != READER}
+        if len(seconds) > 1:
+            yield against_the_fastest(hub_name, call, seconds, "Perplexity", losses)

@@ -16,6 +16,7 @@ import onnx.parser
 
 import burnish
 from benchmarks.harness.cache import cached, stamp
+from benchmarks.harness.comparison import BURNISH, Comparison, against_the_fastest
 from benchmarks.harness.contest import Contest
 from benchmarks.harness.isolation import StepFailed, isolated
 from benchmarks.harness.jobs import Job, Report, describe_winner, winner_of
@@ -28,7 +29,7 @@ from benchmarks.models.pretrained import MODELS
 from benchmarks.rivals.quantizers import NNCF, ORT_DEFAULTS, ORT_HAND_SET, QUANTIZERS, Task
 from benchmarks.rivals.runners import open_onnxruntime, open_openvino, open_package, shapes_of
 
-BASELINE, BURNISH = "ONNX Runtime fp32", "Burnish"
+BASELINE = "ONNX Runtime fp32"
 EXPERT_PEERS = (ORT_HAND_SET, NNCF)
 
 
@@ -160,7 +161,21 @@ def summary(contest: Contest, job: Job, rival: Rival | None) -> Cells:
     }
 
 
-def measure(name: str, options: Options) -> Iterator[Cells]:
+def comparison(contest: Contest, export: Export, rival: Rival) -> Comparison:
+    model, (batch, *sizes) = export.model, next(iter(contest.samples.feeds[0].values())).shape
+    if len(sizes) > 1:
+        call = f"{batch} image{'s' * (batch > 1)} of {sizes[-1]} pixels"
+    else:
+        length = "" if model.own_lengths else f" of {sizes[0]} tokens"
+        call = f"{batch} text{'s' * (batch > 1)}{length}"
+    rows = {name: contest.finished(name) for name in (rival.name, BURNISH)}
+    seconds = {name: row.round_seconds or [] for name, row in rows.items()}
+    losses = {name: row.score.drop.value for name, row in rows.items() if row.score}
+    measure = "Accuracy" if model.metric == "top1" else "Cosine"
+    return against_the_fastest(model.hub_name, call, seconds, measure, losses)
+
+
+def measure(name: str, options: Options) -> Iterator[Cells | Comparison]:
     """Burnish's split of the samples is everyone's."""
     export, folder = exported(name, options), options.folder(name, f"seed_{options.seed}")
     package = folder / f"{name}.burnish"
@@ -191,3 +206,5 @@ def measure(name: str, options: Options) -> Iterator[Cells]:
     )
     if job:
         yield summary(contest, job, rival)
+    if rival:
+        yield comparison(contest, export, rival)

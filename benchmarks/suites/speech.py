@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.harness.comparison import BURNISH, Comparison, against_the_fastest
 from benchmarks.harness.isolation import Worker
 from benchmarks.harness.jobs import optimize, search_cells
 from benchmarks.harness.options import Options
@@ -22,7 +23,7 @@ from benchmarks.harness.scoring import Estimate
 from benchmarks.harness.timing import paired_ratio, paired_rounds, seconds_per_call
 from benchmarks.models.data import REVIEWS, read_texts
 from benchmarks.rivals import transcribers
-from benchmarks.rivals.transcribers import BURNISH, FASTER_WHISPER, RATE, TRANSFORMERS, Transcriber
+from benchmarks.rivals.transcribers import FASTER_WHISPER, RATE, TRANSFORMERS, Transcriber
 
 MODELS = {"whisper-tiny": "openai/whisper-tiny", "whisper-base": "openai/whisper-base"}
 GIVEN, UNSEEN, MOST_WORDS, WINDOW_SECONDS = 48, 24, 80, 30
@@ -70,7 +71,7 @@ def texts_of(transcribe: Transcriber, sounds: list[Any]) -> list[str]:
     return [transcribe(sound, 1) for sound in sounds]
 
 
-def measure(name: str, options: Options) -> Iterator[Cells]:
+def measure(name: str, options: Options) -> Iterator[Cells | Comparison]:
     hub_name, folder = MODELS[name], options.folder(f"speech_{name}")
     given, unseen = (options.folder(f"speech_{name}", own) for own in ("given", "unseen"))
     spoken = [
@@ -112,3 +113,8 @@ def measure(name: str, options: Options) -> Iterator[Cells]:
             if kind != BURNISH:
                 row[f"Burnish's lead, {own}"] = paired_ratio(seconds[kind], seconds[BURNISH])
         yield row | (search_cells(job.report) if kind == BURNISH else {})
+    words = errors[TRANSFORMERS][1]
+    losses = {
+        k: rate_of(own - errors[TRANSFORMERS][0], words).value for k, (own, _) in errors.items()
+    }
+    yield against_the_fastest(hub_name, "30 s of speech", times["greedy"], "Word errors", losses)

@@ -27,6 +27,8 @@ from benchmarks.suites import (
 class Suite:
     """The module has `MODELS`, and `measure(model, options)`, which yields the table's rows.
 
+    One that offers --publish also yields a `Comparison` for each of its cases.
+
     It imports a framework or a rival only inside functions. `needs` are checked beforehand.
     """
 
@@ -39,7 +41,7 @@ class Suite:
 SUITES = {
     "peers": Suite(
         peers,
-        "--max-drop --seed --threads --time-limit --peers-only --all-rows --reuse",
+        "--max-drop --seed --threads --time-limit --peers-only --all-rows --reuse --publish",
         needs="onnxruntime openvino nncf sympy",
     ),
     "search": Suite(
@@ -54,24 +56,27 @@ SUITES = {
     ),
     "generation": Suite(
         generation,
-        "--max-drop --threads --time-limit --all-rows --reuse",
+        "--max-drop --threads --time-limit --all-rows --reuse --publish",
         "ctranslate2 gguf llama_cpp",
         defaults={"max_drop": "2%"},
     ),
     "speech": Suite(
         speech,
-        "--max-drop --threads --time-limit --all-rows --reuse",
+        "--max-drop --threads --time-limit --all-rows --reuse --publish",
         "faster_whisper jiwer",
         defaults={"max_drop": "2%"},
     ),
     "tasks": Suite(
         tasks,
-        "--max-drop --threads --time-limit --reuse",
-        "jiwer pycocotools pytrec_eval sentence_transformers seqeval torchmetrics",
+        "--max-drop --threads --time-limit --reuse --publish",
+        "jiwer pycocotools pytrec_eval sentence_transformers seqeval sklearn torchmetrics",
         defaults={"max_drop": "2%"},
     ),
     "embedding": Suite(
-        embedding, "--max-drop --threads --time-limit --reuse", "nncf", defaults={"max_drop": "2%"}
+        embedding,
+        "--max-drop --threads --time-limit --reuse --publish",
+        "nncf",
+        defaults={"max_drop": "2%"},
     ),
     "techniques": Suite(techniques, "--threads --reuse"),
     "deploy": Suite(deploy, "--time-limit --reuse", defaults={"time_limit": "2m"}),
