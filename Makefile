@@ -25,9 +25,10 @@ export BURNISH_SHARED ?= $(abspath ../shared)
 GPU_WHEEL := build/gpu-wheel/.installed
 TRITON := build/triton-venv/.installed
 
-.PHONY: dependencies installs build wheel isolated-wheel demo test release-check test-tools \
+.PHONY: dependencies installs build wheel isolated-wheel release-wheel docs gpu-kit gpu-check demo test release-check test-tools \
   test-cpp test-arm test-python test-sanitized pytest pytest-main pytest-tensorflow pytest-ray \
-  fuzz browser voice arm-tools lint style mypy tidy format bench bench-kernels clean
+  fuzz browser voice arm-tools lint style mypy tidy format bench bench-page \
+  bench-kernels clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -61,6 +62,14 @@ isolated-wheel: dependencies
 	  $(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir build/isolated-wheel . \
 	  -C cmake.define.CMAKE_UNITY_BUILD=OFF -C cmake.define.CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG
 
+# The wheel with its manylinux tag, in build/release-wheel. It needs this system's glibc or a later one.
+release-wheel: wheel $(VENV)/.group-release
+	@rm -rf build/release-wheel
+	$(BIN)/auditwheel repair --strip --wheel-dir build/release-wheel build/wheel/*.whl
+
+docs: $(VENV)/.group-lint
+	$(BIN)/mkdocs build --strict --quiet
+
 demo: build
 	$(BIN)/burnish optimize hf:Xenova/all-MiniLM-L6-v2 --data examples/sentences.txt --max-drop 1%
 
@@ -72,7 +81,7 @@ test: timed-dependencies
 # What is too slow for `make test`, and nothing that it runs.
 release-check: timed-dependencies
 	+@$(call stages,wheel installs)
-	@$(MAKE) timed-test-tools timed-test-sanitized timed-isolated-wheel
+	@$(MAKE) timed-test-tools timed-test-sanitized timed-isolated-wheel timed-release-wheel
 	@$(MAKE) pytest MARKS=release
 
 test-tools: build
@@ -168,7 +177,7 @@ ifneq ($(shell uname -m),aarch64)
 	  qemu-aarch64 -cpu max build/arm/check; }
 endif
 
-lint: timed-style $(VENV)/.group-test $(VENV)/.frameworks
+lint: timed-style timed-docs $(VENV)/.group-test $(VENV)/.frameworks
 	+@$(call stages,tidy mypy)
 
 style: $(VENV)/.group-lint
@@ -207,9 +216,37 @@ bench: wheel $(TRITON)
 	$(UV) pip uninstall --quiet --python $(BENCH_PYTHON) openvino-telemetry
 	$(BENCH_PYTHON) -m benchmarks $(BENCH) $(BENCH_ARGS)
 
+# Measures all that docs/benchmarks.md shows for this processor, and writes the page and its chart.
+bench-page:
+	for suite in peers embedding generation speech tasks; do \
+	  $(MAKE) bench BENCH=$$suite BENCH_ARGS="--publish $(BENCH_ARGS)" || exit; done
+
 bench-kernels: test-tools
 	$(BIN)/cmake --build $(BUILD) --target burnish_kernels_benchmark
 	$(BUILD)/bin/burnish-kernels
+
+# What gpu-check needs beyond a machine's own Python, with PyTorch, JAX, ONNX Runtime and pytest.
+GPU_KIT := $(CURDIR)/build/gpu-kit
+gpu-kit: wheel
+	@rm -rf $(GPU_KIT)
+	$(UV) pip install --quiet --target $(GPU_KIT)/python scikit-build-core nanobind
+	@mkdir $(GPU_KIT)/include $(GPU_KIT)/lib
+	cp -rL $(HEADERS)/*/include/* $(VENV)/lib/*/site-packages/openvino/include/openvino \
+	  /usr/include/zlib.h /usr/include/zconf.h $(GPU_KIT)/include
+	cp -L $$($(CXX) -print-file-name=libz.so) $(GPU_KIT)/lib
+
+# It uses no network and no .venv, and leaves its figures in build/gpu-check/bench.md.
+GPU_CHECK := $(CURDIR)/build/gpu-check
+gpu-check: export PATH := $(GPU_CHECK)/site/bin:$(subst $(BIN):,,$(PATH))
+gpu-check: export PYTHONPATH := $(GPU_CHECK)/site:$(GPU_KIT)/python
+gpu-check:
+	@test -d $(GPU_KIT) || { echo "Run 'make gpu-kit' where there is a network, and copy build/gpu-kit here." >&2; exit 2; }
+	$(PYTHON) -m pip install --quiet --no-index --no-deps --no-build-isolation --upgrade \
+	  --target $(GPU_CHECK)/site . -C build-dir=$(GPU_CHECK)/build \
+	  -C cmake.define.CMAKE_PREFIX_PATH=$(GPU_KIT)
+	CI= $(PYTHON) -m pytest -p no:cacheprovider tests/python/systems/test_gpu.py
+	burnish bench bert --type cpu cuda --use-fp16 --batch-size 1 8 --dataset-size 32 \
+	  -o $(GPU_CHECK)/bench.md
 
 clean:
 	rm -rf build $(VENV)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -13,7 +14,9 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-COMMAND = Path(sys.executable).with_name("burnish")
+_BESIDE_PYTHON = Path(sys.executable).with_name("burnish")
+# `make gpu-check` installs into a folder of its own.
+COMMAND = _BESIDE_PYTHON if _BESIDE_PYTHON.exists() else Path(shutil.which("burnish") or "burnish")
 FEATURES = 16
 CLASSES = 4
 # The least search, for tests of what surrounds it.

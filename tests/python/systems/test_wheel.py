@@ -12,10 +12,13 @@ from tests.support import REPOSITORY
 
 
 @pytest.mark.packaging
-@pytest.mark.parametrize("target", ["wheel", "isolated-wheel"])
+@pytest.mark.parametrize("target", ["wheel", "isolated-wheel", "release-wheel"])
 def test_wheel(tmp_path, model, samples, target):
     wheels = list((REPOSITORY / "build" / target).glob("burnish-*.whl"))
     assert len(wheels) == 1, f"run `make {target}` first"
+    if target == "release-wheel":
+        assert "manylinux" in wheels[0].name
+        assert wheels[0].stat().st_size < 15e6
     # Nothing may lead the installation back to the developer's environment.
     env = {k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "PYTHONPATH")}
     ours = Path(sys.executable).parent
