@@ -16,7 +16,7 @@ Generator transcriber_of(const Package& package, const TranscribeOptions& option
 // Those of a config that has the package's own. Throws Unsupported if a setting would be ignored.
 GenerateOptions transcribing_options(GenerationConfig config);
 
-// The keys are in docs/speech.md. `features` are f32[bands, frames].
+// The keys are in docs/generation.md. `features` are f32[bands, frames].
 Json transcribe(const Package& package, const Tensor& features, const TranscribeOptions& options,
                 Tokenizer& tokenizer);
 

@@ -6,7 +6,7 @@
 
 #include "burnish/ir/tensor.h"
 
-// A text model is a step graph, and perhaps an encoder. docs/generation.md names their inputs and
+// A text model is a step graph, and perhaps an encoder. docs/formats.md names their inputs and
 // outputs.
 
 namespace burnish {

@@ -7,7 +7,7 @@
 
 #include "burnish/ir/graph.h"
 
-// The text form of a model, for tests and for reading. docs/text-form.md gives the syntax.
+// The text form of a model, for tests and for reading. docs/formats.md gives the syntax.
 
 namespace burnish {
 

@@ -120,7 +120,7 @@ void TextScanner::fail(const std::string& problem) {
   skip_blanks();
   const std::string_view before = text_.substr(0, next_);
   const size_t newline = before.rfind('\n');
-  throw InputError(strf("line {}, column {}: {}.\nSee docs/text-form.md for the syntax.",
+  throw InputError(strf("line {}, column {}: {}.\nSee docs/formats.md for the syntax.",
                         std::ranges::count(before, '\n') + 1,
                         newline == std::string_view::npos ? next_ + 1 : next_ - newline, problem));
 }

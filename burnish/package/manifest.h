@@ -14,7 +14,7 @@
 #include "burnish/report/report.h"
 #include "burnish/runtime/runtime.h"
 
-// docs/package.md describes the format. Paths are relative to the package's folder.
+// docs/formats.md describes the format. Paths are relative to the package's folder.
 
 namespace burnish {
 

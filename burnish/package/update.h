@@ -5,7 +5,7 @@
 
 #include "burnish/package/same_model.h"
 
-// Saving a package where there may be one already. docs/ci.md has the rules.
+// Saving a package where there may be one already. docs/automation.md has the rules.
 
 namespace burnish {
 

@@ -7,7 +7,7 @@
 
 namespace burnish {
 
-// The keys are in docs/bench.md.
+// The keys are in docs/formats.md.
 Json bench_json(const BenchResult& bench);
 
 Summary bench_summary(const BenchResult& bench);

@@ -3,7 +3,7 @@
 #include "burnish/report/fields.h"
 #include "burnish/report/report.h"
 
-// The keys of a report, which docs/report.md describes.
+// The keys of a report, which docs/formats.md describes.
 
 namespace burnish {
 

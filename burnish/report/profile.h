@@ -24,7 +24,7 @@ struct ProfileRun {
   std::vector<PhaseCost> phases;
 };
 
-// The keys are in docs/profile.md.
+// The keys are in docs/formats.md.
 Json profile_json(const ProfileRun& run);
 // The slowest `most_rows` layers, and what is left to gain.
 std::string profile_text(const ProfileRun& run, size_t most_rows);

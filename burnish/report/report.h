@@ -35,7 +35,7 @@ struct ProfileComparison {
   std::vector<LayerPair> layers;
 };
 
-// A Result as docs/report.md describes it. What has no key there, such as a candidate's files, is
+// A Result as docs/formats.md describes it. What has no key there, such as a candidate's files, is
 // at its default. It has a candidate, and its indices are in range.
 struct Report : Result {
   Json json = Json::object();  // all of it, with the keys that this version does not know

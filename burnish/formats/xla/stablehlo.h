@@ -7,7 +7,7 @@
 
 #include "burnish/ir/graph.h"
 
-// StableHLO text, as jax.export and jax.jit(...).lower print it. docs/stablehlo.md has the details.
+// StableHLO text, as jax.export and jax.jit(...).lower print it. docs/limits.md has the details.
 
 namespace burnish {
 
