@@ -101,7 +101,7 @@ std::vector<Command> commands_for(Arguments& a, Context& context) {
        change("pruned") + options_of(a.prune)},
       {"quantize", "Turn a model into int8, and measure what that does", quantize_command,
        change("int8") + options_of(a.quantize)},
-      {"bench", "Compare what each technique buys, with no gate", bench_command,
+      {"bench", "Compare what each technique buys, with no budget", bench_command,
        bench + options_of(a.bench),
        strf("Texts are cut to {} tokens unless --max-length is given.", a.bench.max_length)},
       {"profile", "Show where the time goes, and how much is left to gain", profile_command,

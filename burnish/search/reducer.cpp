@@ -171,7 +171,7 @@ std::optional<Reducer::Reduced> Reducer::build(const Plan& plan) {
                              correction_ / 3, correction_ * 10);
   }
   if (reading.worst_slice > budget) {
-    trials_.retire(id, Outcome::rejected, "a slice of an output is over the budget");
+    trials_.retire(id, Outcome::rejected, "one channel of an output is over the budget");
     return std::nullopt;
   }
   built_margins_.push_back(appraisal->margin);

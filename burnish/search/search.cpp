@@ -118,7 +118,7 @@ Result search_samples(const Job& job) {
 
   if (result.ended_early.empty() && !may_win(job, result.candidates[result.winner].runtime)) {
     const auto& asked = job.options.runtimes;
-    result.notes.push_back(strf("No candidate on {} passed the gate.",
+    result.notes.push_back(strf("No candidate on {} passed the accuracy check.",
                                 asked.empty() ? "the GPU" : join(asked, " or ")));
   }
   if (job.framework) note_what_is_saved(result);

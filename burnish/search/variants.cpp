@@ -129,7 +129,7 @@ void gate_twins(Trials& trials) {
   Settings settings = first.settings;
   settings.fixed_shapes.clear();
   if (settings != first.settings && !has_time(id)) {
-    trials.lacks_time_to("gate the winner for other shapes, which a slower variant serves");
+    trials.lacks_time_to("check the winner for other shapes, which a slower variant serves");
   } else if (settings != first.settings) {
     const auto twin = twin_of(trials, id, first.runtime, settings);
     if (twin && !trials.row(*twin).verified && trials.speed(*twin) > trials.speed(last))

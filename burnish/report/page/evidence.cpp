@@ -55,7 +55,7 @@ void add_shapes(const Report& report, const Settings& settings, Checks& checks) 
     checks.done.push_back(strf("The shapes that it is compiled for: {}.", join(shapes)));
     checks.left.emplace_back(
         "Other shapes, in this version. The package serves them with another "
-        "one, which passed the gate too.");
+        "one, which passed the accuracy check too.");
     return;
   }
   std::vector<std::string> batches;

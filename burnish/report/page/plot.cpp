@@ -207,8 +207,8 @@ std::string caption_of(const Report& report, const std::vector<Point>& points) {
       strf("Lower is {}, and the numbers are rows of the table of candidates.", report.goal.better);
   if (report.max_drop) {
     caption +=
-        " A candidate passes only if its whole interval of drop is within the budget. The front "
-        "shows what another budget might buy; only finalists were gated on held-out samples.";
+        " A candidate passes only if its whole interval of drop is within the budget. The line "
+        "shows what another budget might buy; only the best were checked on held-out samples.";
   }
   if (const size_t untimed = report.candidates.size() - points.size(); untimed > 0) {
     caption +=

@@ -40,13 +40,13 @@ double margin_of(const Forecast& forecast, double budget) {
 std::optional<Appraisal> appraise(Trials& trials, Id id, const Exam& exam) {
   const auto judgement = trials.in_running(id) ? trials.judge(id, exam, "Trying") : std::nullopt;
   if (!judgement) return std::nullopt;
-  return Appraisal{.bound = judgement->forecast.bound,
-                   .margin = margin_of(judgement->forecast, trials.testbed().gate->rules().budget),
-                   .damage = judgement->distance,
-                   .objection = judgement->fault.empty() ? "too near the budget to pass the gate"
-                                                         : judgement->fault,
-                   .calls = trials.exam_for(id, exam).calls,
-                   .outputs = judgement->outputs};
+  return Appraisal{
+      .bound = judgement->forecast.bound,
+      .margin = margin_of(judgement->forecast, trials.testbed().gate->rules().budget),
+      .damage = judgement->distance,
+      .objection = judgement->fault.empty() ? "too near the budget to pass" : judgement->fault,
+      .calls = trials.exam_for(id, exam).calls,
+      .outputs = judgement->outputs};
 }
 
 std::optional<Appraisal> appraise(Trials& trials, Id id) {
