@@ -31,4 +31,5 @@ def publish(
     cases = [own for own in earlier if (own["suite"], own["name"]) != (run["suite"], run["name"])]
     cases += [run | asdict(own) for own in comparisons]
     cases.sort(key=lambda own: (own["suite"], own["name"]))
+    folder.mkdir(exist_ok=True)
     file.write_text(json.dumps({"machine": asdict(machine), "cases": cases}, indent=1) + "\n")

@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <utility>
 
 #include "burnish/base/excuse.h"
@@ -27,6 +29,10 @@ double quantile_of(std::vector<double> values, double share) {
 
 bool counts_samples(const Dataset& data, const std::string& input, size_t axis) {
   return axis == 0 && data.shapes({{0}, 1}).at(input) != data.shapes({{0}, 2}).at(input);
+}
+
+double extent_of(const std::vector<int64_t>& sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), 1.0, std::multiplies<double>());
 }
 
 bool is_all_zero(const Tensor& tensor) {
@@ -177,14 +183,17 @@ void OtherSizes::plan() {
   add_step(longer_,
            each_axis([](const Axis& axis, int64_t i) { return (axis.most + 1 + 2 * i) | 1; }));
 
-  const Shapes usual = data.shapes(calls_.front());
+  // The time of a call is known for the mean one, and the first may be far smaller.
+  double usual_extent = 0;
+  for (const Call& call : calls_) {
+    const Shapes shapes = data.shapes(call);
+    const Sizes sizes = each_axis([&](const Axis& axis, int64_t) {
+      return shapes.at(axis.places.front().first)[axis.places.front().second];
+    });
+    usual_extent += extent_of(sizes) / static_cast<double>(calls_.size());
+  }
   const auto is_affordable = [&](const Sizes& sizes) {
-    double growth = 1;
-    for (size_t i = 0; i < axes_.size(); ++i) {
-      const auto& [input, at] = axes_[i].places.front();
-      growth *= static_cast<double>(sizes[i]) /
-                static_cast<double>(std::max<int64_t>(usual.at(input)[at], 1));
-    }
+    const double growth = extent_of(sizes) / usual_extent;
     const double seconds = kCallsAtEachSize * call_seconds_ * std::pow(growth, kTimeExponent);
     return (seconds_ -= seconds) >= 0;
   };

@@ -74,6 +74,20 @@ TEST_F(Search, TheLargestShapeIsAlwaysChecked) {
   EXPECT_EQ(result.candidates[result.winner].runtime, "base");
 }
 
+TEST_F(Search, ShortQueriesAmongTheSamplesDoNotShortenWhatTheWinnerServes) {
+  const auto spool = std::make_shared<Spool>();
+  for (int64_t i = 0; i < 120; ++i) spool->append({{"x", normal_tensor({i % 2 ? 60 : 2, 32}, i)}});
+  samples = spool;
+  runtimes = {reference = std::make_shared<Staged>("base", 0.1)};
+  options.max_drop = 0.5;
+  for (options.seed = 0; options.seed < 4; ++options.seed) {
+    const Result result =
+        run("x = input f32[n,t,32]; w = random f32[32,32] scale=0.2; y = MatMul(x, w) @product; "
+            "output y f32[n,t,32]");
+    EXPECT_GE(result.candidates[result.winner].settings.shape_ranges.at("x").most.at(1), 180);
+  }
+}
+
 TEST_F(Search, Int8WinsWithinABudgetAndIsJudgedOnUnseenSamples) {
   options.max_drop = 0.1;
   const Result result = run();
