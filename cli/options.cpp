@@ -103,7 +103,7 @@ Options options_of(OptimizeOptions& o) {
        "Threads per call, or for throughput in all (default: up to the cores)"},
       {"--time-limit TIME", kDuration, o.time_limit,
        with_default("The command's time, downloads and a framework's export aside: 90s, 10m, 1h",
-                    strf("{:g}m", o.time_limit / 60))},
+                    strf("{:g}m, or up to 30m for a slow model", o.time_limit / 60))},
       {"--atol X", kNumber, o.atol, with_default("The absolute tolerance of lossless", o.atol)},
       {"--rtol X", kNumber, o.rtol, with_default("The relative tolerance of lossless", o.rtol)},
       {"--seed N", kSeed, o.seed, with_default("Of the split and of random inputs", o.seed)},

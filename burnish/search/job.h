@@ -54,6 +54,9 @@ struct Job {
   std::vector<fs::path> encoder;
   bool drawn = false;  // whether all the samples' continuations were drawn from the source
 
+  // That of the options, which the testbed may raise once it has timed the source.
+  mutable double time_limit = options.time_limit;
+
   // Null unless the source generates text.
   const Generator* generation() const { return generator ? &*generator : nullptr; }
 

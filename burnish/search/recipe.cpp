@@ -111,7 +111,7 @@ std::shared_ptr<Study> study_of(Trials& trials, Model model, std::shared_ptr<Eva
       .watch = job.watch,
       .cache = *job.cache,
       .threads = testbed.settings.threads,
-      .time_limit = job.options.time_limit,
+      .time_limit = job.time_limit,
       .call_seconds = std::min(trials.call_seconds(), trials.call_seconds(trials.result().winner)),
       .by_size = trials.result().goal.by_size,
       .may_fit = !testbed.class_gap,

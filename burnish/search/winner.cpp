@@ -146,8 +146,8 @@ bool challenges(Trials& trials, Id id) {
 bool gate_candidate(Trials& trials, Id id) {
   Watch& watch = trials.job().watch;
   watch.check();
-  const double grace = std::clamp(kGraceShare * trials.job().options.time_limit, kLeastGraceSeconds,
-                                  kMostGraceSeconds);
+  const double grace =
+      std::clamp(kGraceShare * trials.job().time_limit, kLeastGraceSeconds, kMostGraceSeconds);
   watch.postpone_limit(grace);
   const bool passed = gate_and_find_sizes(trials, id);
   watch.postpone_limit(-grace);

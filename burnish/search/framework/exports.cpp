@@ -169,7 +169,7 @@ std::optional<Base> verified_export(Trials& trials) {
     if (!base && accept_inexact_export(trials, [&] { return accept_export(trials, own, id); }))
       base = own;
   }
-  job.watch.set_limit(job.options.time_limit);
+  job.watch.set_limit(job.time_limit);
   if (!base) trials.result().export_failure = join(reasons, "; ");
   trials.answer_the_rest();
   if (!base) return base;

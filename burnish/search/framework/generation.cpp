@@ -34,7 +34,7 @@ Continued continued_by_source(const Job& job, const std::vector<size_t>& prompts
 std::vector<size_t> affordable_prompts(const Job& job) {
   std::vector<size_t> prompts(job.data.size());
   std::iota(prompts.begin(), prompts.end(), 0);
-  const double limit = job.options.time_limit;
+  const double limit = job.time_limit;
   const double most = job.generation()->speech
                           ? std::max(kLeastRecordings, limit / kSecondsPerRecording)
                           : std::max(kLeastPrompts, limit / kSecondsPerPrompt);
@@ -99,7 +99,7 @@ void with_scored_samples(const Job& job, Result& result,
 
 void time_text_graphs(Trials& trials) {
   if (const Id winner = trials.result().winner; winner != kBaseline) trials.time_roughly({winner});
-  trials.job().watch.set_limit(trials.job().options.time_limit);
+  trials.job().watch.set_limit(trials.job().time_limit);
 }
 
 void time_first_tokens(Trials& trials) {

@@ -52,7 +52,7 @@ std::optional<Judgement> HeldOutGate::submit(Trials& trials, size_t candidate) {
   // Where the source has yet to answer, each call costs its time too.
   const double seconds = trials.call_seconds(candidate) +
                          (trials.testbed().unanswered.empty() ? 0 : trials.call_seconds());
-  const double affordable = kLosslessShare * trials.job().options.time_limit / seconds;
+  const double affordable = kLosslessShare * trials.job().time_limit / seconds;
   if (!has_drop && !rules.verify && affordable < static_cast<double>(exam.calls.size())) {
     exam.calls.resize(std::min(exam.calls.size(),
                                static_cast<size_t>(std::max(kLeastLosslessCalls, affordable))));

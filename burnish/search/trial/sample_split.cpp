@@ -19,6 +19,11 @@ constexpr double kAnyShare = 0.15;
 constexpr double kUsualShare = 0.25;
 constexpr double kNeededShare = 0.45;
 constexpr size_t kLeastSamples = 32;
+// A search that ends in a lossy winner takes about so many calls of the source for each sample, and
+// needs so many times the fewest samples.
+constexpr double kCallsASample = 4.5;
+constexpr double kRoomySamples = 1.5;
+constexpr double kMostFittedMinutes = 30;
 
 // As many as leave room for a real candidate under the budget.
 size_t wanted_samples(const Job& job, size_t needed) {
@@ -27,7 +32,7 @@ size_t wanted_samples(const Job& job, size_t needed) {
 
 size_t affordable_samples(const Job& job, double sample_seconds, size_t wanted) {
   const auto fitting = [&](double share) {
-    return static_cast<size_t>(std::min(share * job.options.time_limit / sample_seconds, 1e9));
+    return static_cast<size_t>(std::min(share * job.time_limit / sample_seconds, 1e9));
   };
   return std::max({fitting(kAnyShare), std::min(kUsualSamples, fitting(kUsualShare)),
                    std::min(wanted, fitting(kNeededShare)), kLeastSamples});
@@ -37,6 +42,23 @@ size_t affordable_samples(const Job& job, double sample_seconds, size_t wanted) 
 
 size_t samples_for(size_t held_out) {
   return std::min((4 * held_out + 2) / 3, held_out + kMostCalibration);
+}
+
+void fit_time_limit(const Job& job, double sample_seconds, size_t needed, Result& result) {
+  if (job.time_limit != kFittedTimeLimit || job.generation() || needed == 0) return;
+  std::vector<size_t> all(job.data.size());
+  std::iota(all.begin(), all.end(), 0);
+  const size_t least = samples_for(needed * all.size() / job.data.gathered(all, kItem).size());
+  if (least > all.size()) return;
+  const double samples =
+      std::min(kRoomySamples * static_cast<double>(least), static_cast<double>(all.size()));
+  const double minutes =
+      std::min(std::ceil(kCallsASample * samples * sample_seconds / 60), kMostFittedMinutes);
+  if (60 * minutes <= job.time_limit) return;
+  job.time_limit = 60 * minutes;
+  result.notes.push_back(strf(
+      "The model is slow, so the time limit was raised to {:g} minutes. --time-limit sets another.",
+      minutes));
 }
 
 std::vector<size_t> shuffled_samples(const Dataset& data, uint64_t seed) {

@@ -13,6 +13,9 @@ inline constexpr size_t kUsualSamples = 1000;
 // All of them, with those of a group side by side.
 std::vector<size_t> shuffled_samples(const Dataset& data, uint64_t seed);
 
+// Raises a limit that is kFittedTimeLimit, if need be. The arguments are those of split_samples().
+void fit_time_limit(const Job& job, double sample_seconds, size_t needed, Result& result);
+
 // Fills in the result's calibration and held-out samples, from the first of `order`: as many as the
 // source, at so many seconds for each, has time for. With a budget, copies count once.
 // `needed` is the least number of held-out samples that could show the budget held.

@@ -317,18 +317,18 @@ Testbed make_testbed(const Job& job, Split split, Result& result) {
   if (other > 0) result.batches_checked.push_back(static_cast<int>(other));
 
   const double sample_seconds = testbed.call_seconds / static_cast<double>(batch);
+  const size_t needed = options.max_drop > 0 ? samples_needed(first_metric, *options.max_drop) : 0;
+  fit_time_limit(job, sample_seconds, needed, result);
   const bool defers = job.framework && !job.generation() && !options.verify &&
                       options.max_drop > 0 &&
                       sample_seconds * static_cast<double>(std::min(order.size(), kUsualSamples)) >
-                          kMostSourceShare * options.time_limit;
+                          kMostSourceShare * job.time_limit;
   if (split != Split::given) {
-    const size_t needed =
-        options.max_drop > 0 ? samples_needed(first_metric, *options.max_drop) : 0;
     split_samples(job, order, split == Split::calibrate_and_hold_out,
                   sample_seconds / (defers ? kUsualExportGain : 1), needed, result);
   }
   // A framework's model has nothing to save before its export, which sets the limit.
-  if (!job.framework) job.watch.set_limit(options.time_limit);
+  if (!job.framework) job.watch.set_limit(job.time_limit);
   const auto exam_of = [&](const std::vector<size_t>& samples, size_t in_batches) {
     Exam exam{data.calls(samples, batch)};
     if (other > 0) exam.other_batch = data.calls(first_of(samples, in_batches), other);
@@ -360,7 +360,7 @@ Testbed make_testbed(const Job& job, Split split, Result& result) {
       *testbed.reference, *testbed.gate,
       job.generation() ? Calls() : first_of(testbed.calibration.calls, kOtherBatchSamples),
       testbed.call_seconds,
-      std::clamp(kOtherSizesShare * options.time_limit, kLeastOtherSizesSeconds, 60.0));
+      std::clamp(kOtherSizesShare * job.time_limit, kLeastOtherSizesSeconds, 60.0));
   return testbed;
 }
 

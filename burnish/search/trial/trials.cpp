@@ -125,7 +125,7 @@ void Trials::keep_runtimes_for(const Model& model) {
 }
 
 Schedule Trials::schedule() const {
-  return {job_.options.time_limit, call_seconds(), static_cast<double>(largest_model_),
+  return {job_.time_limit, call_seconds(), static_cast<double>(largest_model_),
           testbed_.calibration.calls.size(), testbed_.held_out.call_count()};
 }
 

@@ -222,6 +222,18 @@ TEST_F(Search, AGateThatHasBegunMayEndJustPastTheLimit) {
   EXPECT_FALSE(result.candidates[result.winner].lossless);
 }
 
+TEST_F(Search, OnlyTheDefaultTimeLimitGrowsForASlowModel) {
+  runtimes = {reference = std::make_shared<Staged>("base", 4)};
+  options.max_drop = 0.1;
+  const auto is_raised = testing::Contains(HasSubstr("time limit was raised"));
+  const Result fitted = run();
+  EXPECT_THAT(fitted.notes, is_raised);
+  options.time_limit = 600;
+  const Result given = run();
+  EXPECT_THAT(given.notes, testing::Not(is_raised));
+  EXPECT_GT(fitted.held_out.size(), given.held_out.size());
+}
+
 TEST_F(Search, AShortTimeLimitLeavesRoomForTheGate) {
   options.max_drop = 0.1;
   base->fixed_ratio = 0.9;
