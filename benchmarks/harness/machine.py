@@ -16,7 +16,7 @@ from benchmarks.harness.isolation import StepFailed
 
 BURNISH_COMMAND = Path(sys.executable).with_name("burnish")
 RUNTIMES = ("onnxruntime", "openvino", "nncf")
-PACKAGES = ("burnish", *RUNTIMES, "onnx", "torch", "timm", "transformers", "jax", "flax")
+PACKAGES = (*RUNTIMES, "onnx", "torch", "timm", "transformers", "jax", "flax")
 # The instruction sets that decide which number format wins, on x86 and on Arm.
 FEATURES = (
     *("avx2", "avx512f", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_int8", "amx_bf16"),

@@ -1,5 +1,6 @@
 """The contenders of the embedding benchmark: each goes from strings to vectors."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -49,6 +50,10 @@ def _fastembed(folder: Path, threads: int, batch: int) -> Encoder:
         "local/model", PoolingType.MEAN, True, ModelSource(hf="local/model"), 0, _ONNX_FILE
     )
     model = TextEmbedding("local/model", threads=threads, specific_model_path=str(folder))
+    # Left alone, it may cut texts at a shorter length that the tokenizer was last used with.
+    limit = json.loads((folder / "tokenizer_config.json").read_text())["model_max_length"]
+    model.model.tokenizer.enable_truncation(limit)
+    model.model.tokenizer.enable_padding()
 
     def encode(texts: list[str]) -> Any:
         """It does not sort by length itself."""
