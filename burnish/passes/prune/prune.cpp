@@ -113,19 +113,22 @@ class Refit {
       if (values.at(residual).shape() != values.at(layer.sum).shape()) return residual.clear();
       whole.sample_outputs(carried, values.at(residual), most, call);
     });
-    if (!residual.empty()) add_to(targets, 1, carried);
     targets = select_columns(targets, outputs);
 
     request = {{}, settled};
     if (own) request.values.push_back(layer.input);
     if (!residual.empty()) request.values.push_back(residual);
     Matrix inputs;
-    carried = {};
+    Matrix arrived;
     after_.run(pruned_, request, [&](size_t call, const TensorMap& values) {
       if (own) own->sample_inputs(inputs, values.at(layer.input), most, call);
-      if (!residual.empty()) whole.sample_outputs(carried, values.at(residual), most, call);
+      if (!residual.empty()) whole.sample_outputs(arrived, values.at(residual), most, call);
     });
-    if (!residual.empty()) add_to(targets, -1, carried);
+    // A residual whose own branch is gone is a constant, with no row for each position.
+    if (!residual.empty() && arrived.rows == targets.rows && arrived.columns == targets.columns) {
+      add_to(targets, 1, select_columns(carried, outputs));
+      add_to(targets, -1, arrived);
+    }
 
     if (!own) {
       const size_t rank = original_.graph.constants.at(layer.weight).rank();

@@ -141,6 +141,23 @@ TEST(Prune, ABranchWithoutUnitsBecomesItsMean) {
   EXPECT_LT(rig.error(pruned, model), 0.01);
 }
 
+TEST(Prune, ALayerIsRefittedBesideAResidualThatBecameAConstant) {
+  Rig rig(normal_calls({1, 4, 8, 8}, 8));
+  const Model model = parse_text(R"(
+    x = input f32[n,4,8,8]; w1 = random f32[8,4,1,1] scale=0.001; b1 = random f32[8] mean=3 scale=0.1
+    w2 = random f32[6,8,1,1]; w3 = random f32[8,4,1,1]; b3 = random f32[8] mean=9 scale=0.1
+    w4 = random f32[6,8,1,1]
+    a = Conv(x, w1, b1); b = Relu(a); c = Conv(b, w2); r = Relu(c)
+    d = Conv(x, w3, b3); e = Relu(d); f = Conv(e, w4); y = Add(f, r); output y f32[n,6,8,8]
+  )");
+  const Couplings couplings = couplings_of(model, rig);
+  Units removed = couplings.inputs.at(1);
+  removed.push_back(couplings.inputs.at(3).front());
+  const Model pruned = prune_units(model, couplings, removed, rig.evaluator(), 8);
+  EXPECT_EQ(count_of(pruned, "Conv"), 2);
+  EXPECT_LT(rig.error(pruned, model), 0.05);
+}
+
 TEST(Prune, ByMagnitudeZeroesExactlyThatShareAcrossAllLayers) {
   const Model pruned = prune_by_magnitude(parse_text(R"(
     x = input f32[n,2]; a = const f32[2,2] [0.1,-5,0.3,-0.3]; b = const f32[2,2] [4,-0.2,0.3,7]
