@@ -1,6 +1,7 @@
 #include "burnish/search/search.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "burnish/base/excuse.h"
 #include "burnish/base/format.h"
@@ -108,8 +109,13 @@ Result search_samples(const Job& job) {
   } catch (const RuntimeFailure& failure) {
     if (result.winner == kBaseline) throw;
     result.failure = excuse(failure);
-    result.notes.push_back("The search could not go on: " + result.failure);
+  } catch (const std::out_of_range& fault) {
+    // A fault in one technique is no reason to lose the winner that has been verified.
+    if (result.winner == kBaseline) throw;
+    result.failure = strf("Burnish has a fault ({}). Please report it.", fault.what());
   }
+  if (!result.failure.empty())
+    result.notes.push_back("The search could not go on: " + result.failure);
   confirm_winner(job, result);
   complete_shipment(job, result);
   if (trials && first) profile_result(*trials, *first);

@@ -6,6 +6,7 @@
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/search/driver.h"
+#include "burnish/search/trial/sample_split.h"
 #include "burnish/search/winner.h"
 
 namespace burnish {
@@ -169,6 +170,8 @@ std::optional<Base> verified_export(Trials& trials) {
     if (!base && accept_inexact_export(trials, [&] { return accept_export(trials, own, id); }))
       base = own;
   }
+  // The check of an inexact export takes all the samples, from the source and from itself.
+  fit_time_limit(job, kSearchPasses * trials.testbed().pass_seconds, trials.result());
   job.watch.set_limit(job.time_limit);
   if (!base) trials.result().export_failure = join(reasons, "; ");
   trials.answer_the_rest();

@@ -19,9 +19,7 @@ constexpr double kAnyShare = 0.15;
 constexpr double kUsualShare = 0.25;
 constexpr double kNeededShare = 0.45;
 constexpr size_t kLeastSamples = 32;
-// A search that ends in a lossy winner takes about so many calls of the source for each sample, and
-// needs so many times the fewest samples.
-constexpr double kCallsASample = 4.5;
+// A lossy winner usually needs so many times the fewest samples.
 constexpr double kRoomySamples = 1.5;
 constexpr double kMostFittedMinutes = 30;
 
@@ -44,21 +42,24 @@ size_t samples_for(size_t held_out) {
   return std::min((4 * held_out + 2) / 3, held_out + kMostCalibration);
 }
 
-void fit_time_limit(const Job& job, double sample_seconds, size_t needed, Result& result) {
-  if (job.time_limit != kFittedTimeLimit || job.generation() || needed == 0) return;
+double roomy_samples(const Job& job, size_t needed) {
+  if (job.generation() || needed == 0) return 0;
   std::vector<size_t> all(job.data.size());
   std::iota(all.begin(), all.end(), 0);
   const size_t least = samples_for(needed * all.size() / job.data.gathered(all, kItem).size());
-  if (least > all.size()) return;
-  const double samples =
-      std::min(kRoomySamples * static_cast<double>(least), static_cast<double>(all.size()));
+  if (least > all.size()) return 0;
+  return std::min(kRoomySamples * static_cast<double>(least), static_cast<double>(all.size()));
+}
+
+void fit_time_limit(const Job& job, double seconds_left, Result& result) {
+  constexpr std::string_view kNote = "The model is slow, so the time limit was raised to";
+  if (job.options.time_limit != kFittedTimeLimit || seconds_left == 0) return;
   const double minutes =
-      std::min(std::ceil(kCallsASample * samples * sample_seconds / 60), kMostFittedMinutes);
+      std::min(std::ceil((job.watch.elapsed() + seconds_left) / 60), kMostFittedMinutes);
   if (60 * minutes <= job.time_limit) return;
   job.time_limit = 60 * minutes;
-  result.notes.push_back(strf(
-      "The model is slow, so the time limit was raised to {:g} minutes. --time-limit sets another.",
-      minutes));
+  std::erase_if(result.notes, [&](const std::string& note) { return note.starts_with(kNote); });
+  result.notes.push_back(strf("{} {:g} minutes. --time-limit sets another.", kNote, minutes));
 }
 
 std::vector<size_t> shuffled_samples(const Dataset& data, uint64_t seed) {

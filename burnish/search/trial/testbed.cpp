@@ -318,7 +318,8 @@ Testbed make_testbed(const Job& job, Split split, Result& result) {
 
   const double sample_seconds = testbed.call_seconds / static_cast<double>(batch);
   const size_t needed = options.max_drop > 0 ? samples_needed(first_metric, *options.max_drop) : 0;
-  fit_time_limit(job, sample_seconds, needed, result);
+  testbed.pass_seconds = roomy_samples(job, needed) * sample_seconds;
+  fit_time_limit(job, (1 + kSearchPasses) * testbed.pass_seconds, result);
   const bool defers = job.framework && !job.generation() && !options.verify &&
                       options.max_drop > 0 &&
                       sample_seconds * static_cast<double>(std::min(order.size(), kUsualSamples)) >

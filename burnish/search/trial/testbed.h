@@ -11,6 +11,9 @@
 
 namespace burnish {
 
+// Once the source has answered, finding a lossy winner takes about so many of its passes.
+inline constexpr double kSearchPasses = 3;
+
 // What every candidate is put through: the source, the samples' split, the exams and the gate.
 struct Testbed {
   Settings settings;                  // that candidates start from
@@ -31,6 +34,7 @@ struct Testbed {
   std::unique_ptr<Reference> reference;
   std::unique_ptr<Gate> gate;
   std::unique_ptr<OtherSizes> other_sizes;
+  double pass_seconds = 0;  // of the source, over the samples that a lossy winner needs
 };
 
 enum class Split {

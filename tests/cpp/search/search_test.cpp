@@ -222,6 +222,20 @@ TEST_F(Search, AGateThatHasBegunMayEndJustPastTheLimit) {
   EXPECT_FALSE(result.candidates[result.winner].lossless);
 }
 
+TEST_F(Search, AFaultOfOurOwnKeepsTheVerifiedWinner) {
+  options.max_drop = 0.1;
+  int checks = 0;
+  progress = [&](const std::string& step, size_t done, size_t) {
+    if (step.starts_with("Checking int8") && done == 0 && ++checks == 2)
+      throw std::out_of_range("past the end");
+  };
+  runtimes.push_back(std::make_shared<Staged>("faster", 0.006));
+  const Result result = run();
+  EXPECT_THAT(result.failure, HasSubstr("past the end"));
+  EXPECT_TRUE(result.candidates[result.winner].verified);
+  EXPECT_NE(result.winner, 0);
+}
+
 TEST_F(Search, OnlyTheDefaultTimeLimitGrowsForASlowModel) {
   runtimes = {reference = std::make_shared<Staged>("base", 4)};
   options.max_drop = 0.1;
