@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-import subprocess
+import wave
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks.models.data import PHOTOS, REVIEWS, SENTENCES, find_data, read_texts
 
 QUESTIONS = ("Who is named?", "What is the film about?", "What is the verdict?", "What is bad?")
-VOICES = ("en-us", "en-gb", "en-us+f3", "en-gb-x-rp")
+VOICES, VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 
 @dataclass(frozen=True)
@@ -103,15 +103,19 @@ def harsh_sentences(shared: Path, folder: Path, count: int) -> TaskData:
 
 
 def speech(shared: Path, folder: Path, count: int) -> TaskData:
-    """espeak-ng reads the first words of SST-2's sentences."""
+    """Piper reads the first words of SST-2's sentences. wav2vec2 mishears half of espeak-ng's."""
+    import piper
+    from huggingface_hub import hf_hub_download
+
+    voice = piper.PiperVoice.load(*(hf_hub_download(VOICES, VOICE + end) for end in ("", ".json")))
+    steady = piper.SynthesisConfig(noise_scale=0, noise_w_scale=0)
     texts = [" ".join(re.findall("[a-z]{2,}", own)[:8]) for own in read_texts(shared, SENTENCES)[0]]
     texts = list(filter(None, texts))[: count + 100]
     files = [folder / ("given" if n < count else "fresh") / f"{n}.wav" for n in range(len(texts))]
-    for n, (text, file) in enumerate(zip(texts, files, strict=True)):
+    for text, file in zip(texts, files, strict=True):
         file.parent.mkdir(exist_ok=True)
-        subprocess.run(
-            ["espeak-ng", "-v", VOICES[n % 4], "-s", "150", "-w", file, text], check=True
-        )
+        with wave.open(str(file), "wb") as recording:
+            voice.synthesize_wav(f"{text}.", recording, steady)
         file.with_suffix(".txt").write_text(text)
     return TaskData(
         folder / "given", list(map(str, files[count:])), [t.upper() for t in texts[count:]]

@@ -69,7 +69,7 @@ SUITES = {
     "tasks": Suite(
         tasks,
         "--max-drop --threads --time-limit --reuse --publish",
-        "jiwer pycocotools pytrec_eval sentence_transformers seqeval sklearn torchmetrics",
+        "jiwer piper pycocotools pytrec_eval sentence_transformers seqeval sklearn torchmetrics",
         defaults={"max_drop": "2%"},
     ),
     "embedding": Suite(

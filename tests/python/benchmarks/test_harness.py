@@ -2,13 +2,20 @@
 
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 from benchmarks.harness import scoring, timing
 from benchmarks.harness.cache import cached
+from benchmarks.harness.comparison import against_the_fastest
+from benchmarks.harness.machine import Machine
 from benchmarks.harness.output import print_table
+from benchmarks.page import results
+from benchmarks.page.chart import chart_of
+from benchmarks.page.tables import section_of
+from benchmarks.page.write import generated
 from benchmarks.suites.table import SUITES
 from tests.support import REPOSITORY
 
@@ -90,3 +97,30 @@ def test_a_table_has_the_columns_of_every_row(capsys):
         "| a\\|b | 1,234 |  |",
         "|  | 0.500 | 2.00 (1.50 to 3.00) |",
     ]
+
+
+def test_the_page_and_the_chart_are_those_of_the_published_figures():
+    for file, text in generated().items():
+        assert file.read_text(encoding="utf-8") == text
+
+
+def test_a_run_replaces_its_own_figures_and_a_loss_is_shown(tmp_path):
+    machine = Machine("A <new> CPU", ["avx2"], 2, 1, {"Python": "3.11"})
+
+    def publish(name, ours):
+        seconds = {"Burnish": [ours] * 8, "slow": [9] * 8, "quick": [2.468] * 8}
+        losses = {"Burnish": 0.00123, "quick": -0.0001}
+        comparison = against_the_fastest(f"owner/{name}", "a call", seconds, "Accuracy", losses)
+        run = {"suite": "peers", "name": name, "commit": "abc", "budget": "1%"}
+        results.publish([comparison], machine, run, tmp_path)
+
+    for name, ours in [("one", 0.1), ("two", 5), ("one", 1)]:
+        publish(name, ours)
+    (published,) = results.read_all(tmp_path)
+    assert [line for line in section_of(published).splitlines() if "quick" in line] == [
+        "| one | a call | quick | 2.5 (2.5 to 2.5) | 1,000 | Accuracy | 1% | 0.1 | 0.0 |",
+        "| two | a call | quick | 0.49 (0.49 to 0.49), **slower** | 5,000 | Accuracy | 1% | 0.1 | 0.0 |",  # noqa: E501
+    ]
+    texts = "".join(ElementTree.fromstring(chart_of(published)).itertext())
+    assert "A <new> CPU" in texts
+    assert "Burnish, 2.5x" in texts
