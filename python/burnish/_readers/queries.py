@@ -6,6 +6,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -103,13 +104,14 @@ def _texts_in(cell: str) -> list[str]:
 def _gain(cell: str, table: Table, line: int) -> float:
     if cell.lower() in _TRUTHS:
         return _TRUTHS[cell.lower()]
-    try:
-        return max(float(cell.replace(",", ".") if is_number(cell) else cell or 0), 0)
-    except ValueError:
-        raise InputError(
-            f"{table.path}: in line {line}, the relevance is {cell[:40]!r}.\n"
-            "Give a number, with 0 for an irrelevant passage, or give --label-column none."
-        ) from None
+    with suppress(ValueError):
+        gain = float(cell.replace(",", ".") if is_number(cell) else cell or 0)
+        if math.isfinite(gain):
+            return max(gain, 0)
+    raise InputError(
+        f"{table.path}: in line {line}, the relevance is {cell[:40]!r}.\n"
+        "Give a number, with 0 for an irrelevant passage, or give --label-column none."
+    )
 
 
 def _read_table(table: Table, query: int, passage: int, request: Request) -> Collection:
