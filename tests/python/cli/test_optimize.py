@@ -25,7 +25,7 @@ from tests.support import (
 
 
 def test_result_goes_to_stdout_and_steps_to_stderr(cli, model, samples):
-    finished = cli("optimize", model, "--data", samples).expect(0)
+    finished = cli("optimize", model, "--data", samples, "--verbose").expect(0)
     package = burnish.load(cli.folder / "net.burnish")
     assert finished.out == f"{package}\n"
     assert "--max-drop" in finished.out.splitlines()[-1]

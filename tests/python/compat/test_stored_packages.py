@@ -1,4 +1,4 @@
-"""Packages that version 0.2 wrote, of tiny seeded models, and the answers that it gave with them."""
+"""Packages that version 0.2 wrote, of tiny seeded models, and its answers with them."""
 
 import json
 
