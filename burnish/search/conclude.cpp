@@ -34,6 +34,12 @@ void describe_shipped_calls(const Job& job, Result& result) {
   result.typical_shapes = job.data.shapes({{result.held_out.front()}, static_cast<size_t>(batch)});
 }
 
+// More time would not have let it win.
+bool is_surely_over_budget(const Result& result, const Candidate& row) {
+  return !row.verified && result.max_drop && row.evidence && row.evidence->drop &&
+         row.evidence->drop->low > *result.max_drop;
+}
+
 // The fewest samples with which a clearly better candidate would probably pass.
 void find_what_samples_buy(Result& result) {
   constexpr double kClearGain = 1.1;
@@ -61,6 +67,9 @@ void conclude(const Job& job, Result& result) {
     if (id == result.winner) {
       row.outcome = Outcome::winner;
       row.reason.clear();
+    } else if (row.outcome == Outcome::untested && is_surely_over_budget(result, row)) {
+      row.outcome = Outcome::rejected;
+      row.reason = "over the budget";
     } else if (row.outcome == Outcome::untested) {
       const bool slower = row.speedup && merit(result, row) < best;
       if (slower) row.outcome = Outcome::lost;
