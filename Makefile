@@ -245,8 +245,8 @@ gpu-check:
 	  --target $(GPU_CHECK)/site . -C build-dir=$(GPU_CHECK)/build \
 	  -C cmake.define.CMAKE_PREFIX_PATH=$(GPU_KIT)
 	CI= $(PYTHON) -m pytest -p no:cacheprovider tests/python/systems/test_gpu.py
-	burnish bench bert --type cpu cuda --use-fp16 --batch-size 1 8 --dataset-size 32 \
-	  -o $(GPU_CHECK)/bench.md
+	burnish bench cnn --type cpu cuda --use-fp16 --batch-size 1 8 \
+	  --dataset-size 16 -o $(GPU_CHECK)/bench.md
 
 clean:
 	rm -rf build $(VENV)
