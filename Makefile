@@ -25,10 +25,10 @@ export BURNISH_SHARED ?= $(abspath ../shared)
 GPU_WHEEL := build/gpu-wheel/.installed
 TRITON := build/triton-venv/.installed
 
-.PHONY: dependencies installs build wheel isolated-wheel release-wheel docs gpu-kit gpu-check demo test release-check test-tools \
-  test-cpp test-arm test-python test-sanitized pytest pytest-main pytest-tensorflow pytest-ray \
-  fuzz browser voice arm-tools lint style mypy tidy format bench bench-page \
-  bench-kernels clean
+.PHONY: dependencies installs build wheel isolated-wheel release-wheel docs demo test \
+  release-check test-tools test-cpp test-arm test-python test-sanitized pytest pytest-main \
+  pytest-tensorflow pytest-ray fuzz browser voice arm-tools lint style mypy tidy format bench \
+  bench-page bench-kernels gpu-kit gpu-check clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -216,7 +216,7 @@ bench: wheel $(TRITON)
 	$(UV) pip uninstall --quiet --python $(BENCH_PYTHON) openvino-telemetry
 	$(BENCH_PYTHON) -m benchmarks $(BENCH) $(BENCH_ARGS)
 
-# Measures all that docs/benchmarks.md shows for this processor, and writes the page and its chart.
+# Runs the suites that have a rival, and writes their table in docs/benchmarks.md and its chart.
 bench-page:
 	for suite in peers embedding generation speech tasks; do \
 	  $(MAKE) bench BENCH=$$suite BENCH_ARGS="--publish $(BENCH_ARGS)" || exit; done
