@@ -108,26 +108,19 @@ def _spool(
     noun: str,
     findings: Findings,
 ) -> _core.Samples:
-    cut = first_cut = 0
-
-    def batches() -> Iterator[Arrays]:
-        nonlocal cut, first_cut
+    def encoded() -> Iterator[tuple[int, Arrays, bool]]:
         for index, (number, texts) in enumerate(rows):
             arrays, was_cut = encoder.encode(texts)
-            if was_cut:
-                cut, first_cut = cut + 1, first_cut or number
             if labels:
                 arrays["labels"] = np.array([labels[index]], np.int64)
-            yield arrays
+            yield number, arrays, was_cut
 
-    samples = _core.spool(batches())
-    if len(samples) == 0:
-        raise InputError(f"{path}: the file has no text.\nWrite one sample a line.")
-    if cut and not encoder.asked:
-        lost = f"{cut} of {len(samples)} {noun}s had to be cut to the model's limit of "
+    samples, cut = encoder.spool(path, encoded())
+    if cut:
+        lost = f"{len(cut)} of {len(samples)} {noun}s had to be cut to the model's limit of "
         lost += f"{encoder.limit} tokens"
-        cause = f"{path}: {lost}; the first is line {first_cut}"
-        if is_small(cut, len(samples)):
+        cause = f"{path}: {lost}; the first is line {cut[0]}"
+        if is_small(len(cut), len(samples)):
             findings.note(f"{cause}.", f"{lost}.")
         else:
             step = f"If the model gets them cut in use too, give --max-length {encoder.limit}."

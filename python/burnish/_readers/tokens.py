@@ -1,6 +1,6 @@
 """Text as a model's inputs, through its own tokenizer."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, compress
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
+from burnish import _core
 from burnish._base.arrays import Arrays
 from burnish._base.tensor_info import TensorInfo
 from burnish._errors import InputError, Unsupported
@@ -144,6 +145,26 @@ class Encoder:
             counted = (arrays["position_ids"] + 1) * np.array(encoding.attention_mask, np.int64)
             arrays["position_ids"] = counted + self._first_position - 1
         return arrays
+
+    def spool(
+        self, path: Path, encoded: Iterable[tuple[int, Arrays, bool]]
+    ) -> tuple[_core.Samples, list[int]]:
+        """Takes each text's number, its batch of one, and whether it was cut.
+
+        Also gives the numbers of those that were cut, unless the user asked for that length.
+        """
+        cut: list[int] = []
+
+        def batches() -> Iterator[Arrays]:
+            for number, arrays, was_cut in encoded:
+                if was_cut and not self.asked:
+                    cut.append(number)
+                yield arrays
+
+        samples = _core.spool(batches())
+        if len(samples) == 0:
+            raise InputError(f"{path}: the file has no text.\nWrite one sample a line.")
+        return samples, cut
 
     def spell(self, tokens: list[str]) -> str:
         decoder = self._tokenizer.decoder

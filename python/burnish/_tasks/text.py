@@ -56,18 +56,14 @@ class TextTask(Task):
 
     def spooled(self, request: "Request", encodings: Iterable[Encoding]) -> _core.Samples:
         """The package cuts long texts in the same way, so cutting them raises no doubt."""
-        cuts = []
-
-        def arrays(encoding: Encoding) -> Arrays:
-            cuts.append(bool(encoding.overflowing))
-            return self.encoder.arrays(encoding)
-
-        samples = _core.spool(map(arrays, encodings))
-        if not cuts:
-            raise InputError(f"{request.path}: the file has no text.\nWrite one sample a line.")
-        if any(cuts) and not self.encoder.asked:
+        encoded = (
+            (number, self.encoder.arrays(own), bool(own.overflowing))
+            for number, own in enumerate(encodings)
+        )
+        samples, cut = self.encoder.spool(request.path, encoded)
+        if cut:
             request.findings.notes.append(
-                f"{sum(cuts)} of {len(cuts)} texts were cut to the model's limit of "
+                f"{len(cut)} of {len(samples)} texts were cut to the model's limit of "
                 f"{self.encoder.limit} tokens."
             )
         return samples
