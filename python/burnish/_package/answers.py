@@ -11,13 +11,11 @@ from typing import Any
 import numpy as np
 
 from burnish import _core
-from burnish._errors import InputError
 from burnish._package.changes_page import page_of
 from burnish._package.prediction import Predictor
 from burnish._readers.findings import Findings
 from burnish._readers.labels import NO_LABELS
 from burnish._readers.request import Request
-from burnish._tasks.table import row_of
 
 
 def _plain(value: Any) -> Any:
@@ -54,12 +52,11 @@ def changes_page(
     label_column: str,
 ) -> str:
     """The package's last variant is lossless, and stands for the source."""
-    if row_of(side_files) is None:
-        raise InputError(
-            "the package does not know its model's task, so it has no answers to show side by side."
-            "\nOptimize the model with --task. The report lists the samples that changed most."
-        )
-    predictor = Predictor(core, side_files)
+    refusal = (
+        "it has no answers to show side by side.\n"
+        "Optimize the model with --task. The report lists the samples that changed most."
+    )
+    predictor = Predictor(core, side_files, refusal=refusal)
     variants = core.variants()
     source = replace(predictor.runner, run=partial(core.run_variant, len(variants) - 1))
     request = Request(path, text_columns, label_column, Findings(warns=False))

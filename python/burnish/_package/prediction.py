@@ -21,23 +21,28 @@ from burnish._tasks.task import Task
 # So many inputs are prepared and sorted at a time.
 _CHUNK = 4096
 _PRECISIONS = ("float32", "binary", "ubinary")
+_NO_RAW_INPUTS = (
+    "it takes no raw inputs.\n"
+    "Optimize the model with --task, or run it on arrays, with an .npz as the output."
+)
 
 
 class Predictor:
-    """`live` runs a framework's winner, which only a package in memory has."""
+    """`live` runs a framework's winner, which only a package in memory has.
+
+    `refusal` ends the error for a package without a task.
+    """
 
     def __init__(
         self,
         core: _core.Package,
         side_files: Mapping[str, Path],
         live: Callable[[Arrays], Arrays] | None = None,
+        refusal: str = _NO_RAW_INPUTS,
     ) -> None:
         row = row_of(side_files)
         if row is None:
-            raise InputError(
-                "the package does not know its model's task, so it takes no raw inputs.\n"
-                "Optimize the model with --task, or run it on arrays, with an .npz as the output."
-            )
+            raise InputError(f"the package does not know its model's task, so {refusal}")
         self.row: Row = row
         inputs = tensor_infos(core.inputs())
         self.task: Task = row.open(side_files, inputs)
