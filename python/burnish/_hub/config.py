@@ -30,6 +30,12 @@ def default_prompt(settings: Mapping[str, Any]) -> str:
     return str((settings.get("prompts") or {}).get(settings.get("default_prompt_name")) or "")
 
 
+def sound_settings(side_files: Mapping[str, Path]) -> dict[str, Any]:
+    """Those of the model's feature extractor; none if it has none."""
+    nested = read_config(side_files, "processor_config.json").get("feature_extractor")
+    return nested or read_config(side_files, "preprocessor_config.json")
+
+
 def embeds_sentences(side_files: Mapping[str, Path]) -> bool:
     """A cross-encoder has a sentence transformer's files too."""
     if not side_files.keys() & {"sentence_bert_config.json", "config_sentence_transformers.json"}:

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from burnish._base.arrays import Array
 from burnish._errors import Unsupported
-from burnish._hub.config import read_config
+from burnish._hub.config import sound_settings
 
 _EXTRACTOR = "WhisperFeatureExtractor"
 _HIGHEST_HERTZ = 8000
@@ -38,8 +38,7 @@ class LogMel:
     """As transformers' WhisperFeatureExtractor. `window` is the model's bands and frames."""
 
     def __init__(self, side_files: Mapping[str, Path], window: Sequence[int]) -> None:
-        settings = read_config(side_files, "processor_config.json").get("feature_extractor")
-        settings = settings or read_config(side_files, "preprocessor_config.json")
+        settings = sound_settings(side_files)
         if (kind := settings.get("feature_extractor_type", _EXTRACTOR)) != _EXTRACTOR:
             raise Unsupported(
                 f"the model's features are those of {kind}, and Burnish makes those of "

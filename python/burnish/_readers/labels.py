@@ -22,7 +22,7 @@ class Source:
 
     path: Path
     noun: str
-    """What a name is: "folder" or "label"."""
+    """What a name is: "folder", "label" or "tag"."""
     required: bool = False
     """Whether it is an error to get no label at all."""
     classes_file: Path | None = None

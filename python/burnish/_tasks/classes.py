@@ -41,6 +41,13 @@ class Classifier(Task):
     def label(self, number: int) -> str:
         return self.classes.names.get(number, f"LABEL_{number}")
 
+    def numbers_of(self, request: "Request", names: list[str], noun: str) -> dict[str, int]:
+        """The class of each name in the samples, or -1. Empty if no name has one."""
+        from burnish._readers.labels import Source, label_samples
+
+        numbers = label_samples(names, self.classes, Source(request.path, noun), request.findings)
+        return dict(zip(names, numbers, strict=True)) if numbers else {}
+
     def scores(self, outputs: Arrays, function: str | None) -> Array:
         logits = output_named(outputs, "logits", "scores").astype(np.float32).ravel()
         if function is None:

@@ -57,19 +57,12 @@ class Detector(PictureTask):
         targets = {file: {"size": np.array(framing.size_for(sizes[file]))} for file in files}
         if annotated and request.labelled and any(own.objects for own in annotated):
             self.require_whole_pictures()
-            classes = self._classes_of(request, annotated)
+            names = [found.category for own in annotated for found in own.objects]
+            classes = self.numbers_of(request, names, "label")
             for own in annotated:
                 if own.file in targets and classes:
                     targets[own.file][LABELS] = _label_rows(own, sizes[own.file], classes)
         return TaskSamples(samples, [targets[file] for file in files])
-
-    def _classes_of(self, request: "Request", annotated: "list[Annotated]") -> dict[str, int]:
-        from burnish._readers.labels import Source, label_samples
-
-        names = [found.category for own in annotated for found in own.objects]
-        source = Source(request.path, "label")
-        numbers = label_samples(names, self.classes, source, request.findings)
-        return dict(zip(names, numbers, strict=True)) if numbers else {}
 
     def inputs(self, request: "Request") -> list[Any]:
         from burnish._readers.coco import read_coco

@@ -13,11 +13,12 @@ from burnish._hub.config import default_prompt, read_config
 from burnish._tasks.runner import Runner
 from burnish._tasks.task import (
     MOST_COMPARED,
+    SHOWN_HITS,
     Change,
     Piece,
     TaskSamples,
     output_named,
-    share_changed,
+    ranking_change,
 )
 from burnish._tasks.text import TextTask, checked_text
 
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 
 QUERY, PASSAGE = "query", "passage"
 _PASSAGE_PROMPTS = ("document", "passage", "corpus")
-_SHOWN_HITS = 5
 
 
 def unit_length(vectors: Array) -> Array:
@@ -141,8 +141,7 @@ class Embedder(TextTask):
         hits = [self._hits(run, queries, passages) for run in (source, winner)]
         for query, *both in zip(queries, *hits, strict=True):
             before, after = map(self.pieces, both)
-            size = share_changed(before, after) + share_changed(before[:1], after[:1])
-            yield Change(size, _text_of(query), before, after)
+            yield ranking_change(_text_of(query), before, after)
 
     def _hits(
         self, run: Runner, queries: list[Any], passages: list[Any]
@@ -154,9 +153,9 @@ class Embedder(TextTask):
             asked, found = unit_length(asked), unit_length(found)
         for number, scores in enumerate(asked @ found.T):
             order = [
-                hit for hit in np.argsort(-scores)[: _SHOWN_HITS + 1] if passages or hit != number
+                hit for hit in np.argsort(-scores)[: SHOWN_HITS + 1] if passages or hit != number
             ]
-            yield [(_text_of(corpus[hit]), scores[hit]) for hit in order[:_SHOWN_HITS]]
+            yield [(_text_of(corpus[hit]), scores[hit]) for hit in order[:SHOWN_HITS]]
 
 
 def _text_of(given: Any) -> str:

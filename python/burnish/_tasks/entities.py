@@ -76,12 +76,7 @@ class Tagger(Classifier, TextTask):
     def _tagged_targets(
         self, request: "Request", tagged: "list[Tagged]", encodings: list[Encoding]
     ) -> Iterator[Arrays]:
-        from burnish._readers.labels import Source, label_samples
-
-        names = [tag for own in tagged for tag in own.tags]
-        source = Source(request.path, "tag")
-        numbers = label_samples(names, self.classes, source, request.findings) if names else None
-        known = dict(zip(names, numbers, strict=True)) if numbers else {}
+        known = self.numbers_of(request, [tag for own in tagged for tag in own.tags], "tag")
         for own, encoding in zip(tagged, encodings, strict=True):
             starts = accumulate((len(word) + 1 for word in own.words[:-1]), initial=0)
             # A word has no token if it was cut off, or is only such characters as are dropped.

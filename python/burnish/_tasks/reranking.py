@@ -13,11 +13,12 @@ from burnish._tasks.classes import TextClassifier
 from burnish._tasks.runner import Runner
 from burnish._tasks.task import (
     MOST_COMPARED,
+    SHOWN_HITS,
     Change,
     Piece,
     TaskSamples,
     output_named,
-    share_changed,
+    ranking_change,
     sigmoid,
 )
 from burnish._tasks.text import checked_text
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from burnish._readers.request import Request
 
 _LIST_LENGTH = 10
-_SHOWN_HITS = 5
 
 
 def _lists(request: "Request") -> "Collection | None":
@@ -97,8 +97,7 @@ class Reranker(TextClassifier):
         for query, own in islice(collection.queries.items(), MOST_COMPARED // 2):
             texts = [passages[number] for number in own]
             before, after = (
-                [Piece(texts[n], f"{scores[n]:.2f}") for n in np.argsort(-scores)[:_SHOWN_HITS]]
+                [Piece(texts[n], f"{scores[n]:.2f}") for n in np.argsort(-scores)[:SHOWN_HITS]]
                 for scores in (self.logits(run, query, texts, None) for run in (source, winner))
             )
-            size = share_changed(before, after) + share_changed(before[:1], after[:1])
-            yield Change(size, query, before, after)
+            yield ranking_change(query, before, after)

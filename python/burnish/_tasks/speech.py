@@ -14,7 +14,7 @@ import numpy as np
 from burnish import _core
 from burnish._base.arrays import LABELS, Array, Arrays
 from burnish._errors import InputError, Unsupported
-from burnish._hub.config import read_config
+from burnish._hub.config import read_config, sound_settings
 from burnish._samples.sound import as_sound, read_sound
 from burnish._tasks.runner import Runner
 from burnish._tasks.task import Piece, Task, TaskSamples, output_named
@@ -33,8 +33,7 @@ _MARGIN = 1 / 6
 class Speller(Task):
     @cached_property
     def _features(self) -> dict[str, Any]:
-        nested = read_config(self.side_files, "processor_config.json").get("feature_extractor")
-        settings = nested or read_config(self.side_files, "preprocessor_config.json")
+        settings = sound_settings(self.side_files)
         kind = settings.get("feature_extractor_type", _EXTRACTOR)
         if not settings or kind != _EXTRACTOR or len(self.model_inputs) != 1:
             raise Unsupported(
@@ -42,7 +41,7 @@ class Speller(Task):
                 f"one has {kind if settings else 'no preprocessor_config.json'}, and takes "
                 f"{', '.join(map(str, self.model_inputs))}.\nGive its inputs in an .npz."
             )
-        return dict(settings)
+        return settings
 
     @cached_property
     def _rate(self) -> int:

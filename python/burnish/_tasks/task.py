@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from burnish._readers.request import Request
 
 MOST_COMPARED = 500
+SHOWN_HITS = 5
 
 
 @dataclass
@@ -55,6 +56,12 @@ def alignment(before: Sequence[Piece], after: Sequence[Piece]) -> "difflib.Seque
 
 def share_changed(before: Sequence[Piece], after: Sequence[Piece]) -> float:
     return 1 - alignment(before, after).ratio()
+
+
+def ranking_change(query: str, before: list[Piece], after: list[Piece]) -> Change:
+    """A change of the best hit counts as much as one of the whole list."""
+    size = share_changed(before, after) + share_changed(before[:1], after[:1])
+    return Change(size, query, before, after)
 
 
 def softmax(logits: Array) -> Array:
