@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from burnish import _core
+from burnish._base.files import stays_inside
 from burnish._errors import InputError
 from burnish._fleet.imports import imported_files
 from burnish._import import is_pretrained
@@ -84,9 +85,7 @@ def _companions(model: Path) -> list[Path]:
 
     names = external_files(model) if model.suffix.lower() == ".onnx" else []
     # The engine refuses a name that leaves the model's folder, so such a file is not sent.
-    inside = [
-        name for name in names if not Path(name).is_absolute() and ".." not in name.split("/")
-    ]
+    inside = filter(stays_inside, names)
     return [*(model.parent / name for name in inside), *_core.side_files_near(model).values()]
 
 

@@ -90,11 +90,10 @@ class Flat:
         spec: Any = jax.ShapeDtypeStruct
         return [spec(shapes[n], dtype) for n, dtype in self.input_types.items()]
 
-    def trace(self, shapes: Mapping[str, Sequence[Any]]) -> dict[str, jax.ShapeDtypeStruct]:
-        """The outputs' shapes and types. It raises whatever the model's code does."""
+    def trace(self, shapes: Mapping[str, Sequence[Any]]) -> None:
+        """Raises whatever the model's code does at these shapes."""
         with true_float32(self.x64):
-            outputs = self.jitted.eval_shape(self.weights.arrays, *self.specs(shapes))
-        return dict(zip(self.output_names, outputs, strict=True))
+            self.jitted.eval_shape(self.weights.arrays, *self.specs(shapes))
 
     def attempt(self, arrays: Arrays) -> Arrays | None:
         try:

@@ -29,10 +29,7 @@ def _prompts_in(sample: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _timed_generate(
-    module: Any,
-    arrays: Arrays,
-    settings: Mapping[str, Any] | None,
-    place: devices.Place = devices.PROCESSOR,
+    module: Any, arrays: Arrays, settings: Mapping[str, Any] | None, place: devices.Place
 ) -> tuple[float, int]:
     """The seconds and the new tokens. Without settings, greedy and as long as the continuation."""
     inputs = {name: place.put(array) for name, array in _prompts_in(arrays).items()}
