@@ -1,4 +1,4 @@
-"""The C++ engine. Nothing here is promised."""
+"""The C++ core. Nothing here is promised."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -66,7 +66,7 @@ def _node_tensors(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.TensorProto]
 
 
 def external_files(path: Path) -> list[str]:
-    """The data files that a model names. A damaged model names none; the engine reports it."""
+    """The data files that a model names. A damaged model names none; the core reports it."""
     try:
         model = _read(path)
     except DecodeError:

@@ -1,4 +1,4 @@
-"""Arrays of any library, as NumPy arrays that the engine can read in place."""
+"""Arrays of any library, as NumPy arrays that the core can read in place."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
@@ -14,7 +14,7 @@ Arrays: TypeAlias = dict[str, Array]
 # Gives a call's outputs, or None if the model refuses it.
 Attempt: TypeAlias = Callable[[Arrays], Arrays | None]
 
-# The engine's name for the array of a model's only input.
+# The core's name for the array of a model's only input.
 UNNAMED = ""
 LABELS = "labels"
 
@@ -49,7 +49,7 @@ def as_array(value: Any, name: str) -> Array:
 
     dtype = array.dtype
     if dtype.kind == "V" and dtype.name == "bfloat16":
-        # Exact, and the engine narrows it again for an input of that type.
+        # Exact, and the core narrows it again for an input of that type.
         dtype = np.dtype(np.float32)
     elif not dtype.isnative:
         dtype = dtype.newbyteorder("=")

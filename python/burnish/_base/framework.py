@@ -1,4 +1,4 @@
-"""What the engine asks of a model that lives in a framework."""
+"""What the core asks of a model that lives in a framework."""
 
 import time
 from abc import ABC, abstractmethod
@@ -16,7 +16,7 @@ Shapes: TypeAlias = dict[str, tuple[int, ...]]
 
 @dataclass(frozen=True)
 class Traits:
-    """The rest of the engine's FrameworkRunner."""
+    """The rest of the core's FrameworkRunner."""
 
     precision: str = "f32"
     on_gpu: bool = False
@@ -102,7 +102,7 @@ class Exporter:
 
 
 class Decoder(Protocol):
-    """The twin of the engine's."""
+    """The twin of the core's."""
 
     def begin(self, prompts: Arrays) -> Array: ...
 
@@ -111,7 +111,7 @@ class Decoder(Protocol):
 
 @dataclass(frozen=True)
 class Generation:
-    """The twin of the engine's."""
+    """The twin of the core's."""
 
     inputs: list[ValueInfo]
     decoder: Callable[[], Decoder]
@@ -120,7 +120,7 @@ class Generation:
 
 @dataclass(frozen=True)
 class Bound:
-    """The twin of the engine's FrameworkModel."""
+    """The twin of the core's FrameworkModel."""
 
     inputs: list[ValueInfo]
     outputs: list[ValueInfo]

@@ -9,7 +9,7 @@ from typing import Self
 class StopRequest:
     """While entered, the first Ctrl-C in a search is noted instead of raised.
 
-    It still raises before the engine first asks, when there is no result to keep, and the second
+    It still raises before the core first asks, when there is no result to keep, and the second
     time. A handler that the program set itself is left alone.
     """
 

@@ -43,7 +43,7 @@ def tensor_infos(values: list[ValueInfo]) -> tuple[TensorInfo, ...]:
 
 
 def type_name(dtype: DTypeLike) -> str:
-    """The engine's name for a NumPy type."""
+    """The core's name for a NumPy type."""
     dtype = np.dtype(dtype)
     return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
 

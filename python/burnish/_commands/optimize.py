@@ -1,4 +1,4 @@
-"""optimize() and verify(). An option left at None takes the engine's default."""
+"""optimize() and verify(). An option left at None takes the core's default."""
 
 from __future__ import annotations
 

@@ -84,7 +84,7 @@ def _companions(model: Path) -> list[Path]:
     from burnish._onnx import external_files
 
     names = external_files(model) if model.suffix.lower() == ".onnx" else []
-    # The engine refuses a name that leaves the model's folder, so such a file is not sent.
+    # The core refuses a name that leaves the model's folder, so such a file is not sent.
     inside = filter(stays_inside, names)
     return [*(model.parent / name for name in inside), *_core.side_files_near(model).values()]
 
@@ -110,7 +110,7 @@ def pack(path: StrPath, put: Callable[[Chunk], Any], is_model: bool = False) -> 
 
 
 def pack_tokenizer(path: StrPath, put: Callable[[Chunk], Any]) -> PackedFiles:
-    """Its folder may be a whole project, of which the engine reads only the tokenizer."""
+    """Its folder may be a whole project, of which the core reads only the tokenizer."""
     from burnish._hub.side_files import TOKENIZER
 
     own = Path(os.path.abspath(path))  # noqa: PTH100

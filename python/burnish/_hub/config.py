@@ -47,7 +47,7 @@ def embeds_sentences(side_files: Mapping[str, Path]) -> bool:
 
 
 def default_metric(config: Mapping[str, Any]) -> str:
-    """For a model of transformers or timm, or "" to leave the choice to the engine."""
+    """For a model of transformers or timm, or "" to leave the choice to the core."""
     if "architecture" in config and "num_classes" in config:
         return {0: "cosine", 1: ""}.get(config["num_classes"], "top1")
     architecture = architecture_of(config)

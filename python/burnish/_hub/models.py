@@ -58,7 +58,7 @@ def open_file(store: Store, file: str) -> FoundModel:
     """One ONNX file, as it is."""
     model = store.require(file)
     folder = posixpath.dirname(file)
-    # The engine refuses a location that leaves the model's folder.
+    # The core refuses a location that leaves the model's folder.
     for location in filter(stays_inside, _onnx.external_files(model)):
         store.require(posixpath.normpath(posixpath.join(folder, location)))
     side_files = side_files_of(store, folder, GROUPS, certain=True)

@@ -90,7 +90,7 @@ def with_pooling(store: Store, sentences: Sentences, file: str, path: Path, fold
     )
     for location in set(filter(stays_inside, _onnx.external_files(path))):
         (folder / location).parent.mkdir(parents=True, exist_ok=True)
-        # The engine refuses a symbolic link that leaves the model's folder.
+        # The core refuses a symbolic link that leaves the model's folder.
         shutil.copyfile(path.parent / location, folder / location)
     _onnx._write(model, target := folder / path.name)
     return target

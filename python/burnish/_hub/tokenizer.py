@@ -52,7 +52,7 @@ class Reader:
 
 
 class Tokenizer:
-    """The twin of the engine's."""
+    """The twin of the core's."""
 
     def __init__(self, side_files: Mapping[str, Path]) -> None:
         if "tokenizer.json" not in side_files:

@@ -1,4 +1,4 @@
-"""transformers' decoding loop on a decoder of the engine, for what the core's loop cannot do.
+"""transformers' decoding loop on a package's decoder, for what the core's loop cannot do.
 
 The loop is told that there is no cache, so it hands over whole sequences. The decoder sees from
 them which beam continues which, and transformers' own cache classes play no part.

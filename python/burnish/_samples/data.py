@@ -49,7 +49,7 @@ class DataOptions:
 
 @dataclass
 class Spooled:
-    """Samples and labels, as the engine takes them."""
+    """Samples and labels, as the core takes them."""
 
     samples: _core.Samples | StrPath | None
     labels: list[int] | None = None

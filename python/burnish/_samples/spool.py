@@ -1,4 +1,4 @@
-"""Batches of a module's arguments, as the engine's samples."""
+"""Batches of a module's arguments, as the core's samples."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping

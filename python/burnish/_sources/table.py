@@ -109,7 +109,7 @@ def _in_framework(model: Any, options: Options, generates: bool) -> Source | Non
 def open_source(
     model: Any, data: Any, params: Any, dynamic_axes: DynamicAxes, generates: bool = False
 ) -> Iterator[tuple[Any, Spooled]]:
-    """What the engine takes for the model, and its samples. `generates` lets one that can."""
+    """What the core takes for the model, and its samples. `generates` lets one that can."""
     if source := _in_framework(model, Options(params, dynamic_axes), generates):
         if is_path(data) and isinstance(source, FrameworkSource):
             source.take_path(Path(data))

@@ -49,7 +49,7 @@ class OnnxSource:
             self.add(feed if self.batching else as_batch(feed))
 
     def optimize(self, settings: Settings) -> burnish.Package:
-        # The engine takes a batch size that the model fixes.
+        # The core takes a batch size that the model fixes.
         usual = max(self._sizes, key=self._sizes.__getitem__, default=1) if self.batching else None
         shapes = {name: shape[not self.batching :] for name, shape in self.shapes.items()}
         if shapes and not self._sizes and self.batching:

@@ -1,4 +1,4 @@
-"""A file of StableHLO text as the engine's source, with XLA as its reference."""
+"""A file of StableHLO text as the core's source, with XLA as its reference."""
 
 import json
 from pathlib import Path

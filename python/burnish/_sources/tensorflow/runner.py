@@ -1,4 +1,4 @@
-"""TensorFlow as the engine's reference and baseline, and its export."""
+"""TensorFlow as the core's reference and baseline, and its export."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -71,7 +71,7 @@ class FlatRunner(Runner):
             return mean_seconds(staged, first, count)
 
     def serve(self, tensors: dict[str, Any]) -> Tensors:
-        """Empty if a tensor needs converting, which the engine does with its checks."""
+        """Empty if a tensor needs converting, which the core does with its checks."""
         for name, dtype in self._types.items():
             if tensors[name].dtype is not dtype or not tensors[name].is_cpu:
                 return {}

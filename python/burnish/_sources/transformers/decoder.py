@@ -11,7 +11,7 @@ from burnish._sources.transformers.graphs import Graphs, Tensor
 
 
 class SourceDecoder:
-    """The twin of the engine's Decoder."""
+    """The twin of the core's Decoder."""
 
     def __init__(self, graphs: Graphs) -> None:
         self._graphs = graphs

@@ -1,4 +1,4 @@
-"""A model that generates text as the engine's source."""
+"""A model that generates text as the core's source."""
 
 import functools
 import json
