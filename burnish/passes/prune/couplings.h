@@ -46,7 +46,7 @@ struct ChannelGroup {
 
 struct Couplings {
   std::vector<Layer> layers;
-  std::vector<Units> inputs;  // by layer; empty where none can go
+  std::vector<Units> inputs;  // by layer
   std::vector<Units> outputs;
   std::vector<Slot> slots;
   std::vector<ChannelGroup> groups;  // in the order of their first consumers

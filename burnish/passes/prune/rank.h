@@ -34,7 +34,6 @@ class Ranker {
   Ranker(const Model& model, const Couplings& couplings, Evaluator& evaluator, FitCalls calls)
       : model_(model),
         couplings_(couplings),
-        evaluator_(evaluator),
         calls_(calls),
         stepper_(evaluator, calls.fit + calls.check) {}
 
@@ -44,7 +43,6 @@ class Ranker {
  private:
   const Model& model_;
   const Couplings& couplings_;
-  Evaluator& evaluator_;
   FitCalls calls_;
   Stepper stepper_;
 };

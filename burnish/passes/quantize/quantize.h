@@ -42,7 +42,6 @@ struct QuantizePlan {
   std::vector<Int8Form> forms;  // by layer; may be empty
 
   Int8Form form_of(size_t layer) const { return forms.empty() ? Int8Form() : forms[layer]; }
-  bool operator==(const QuantizePlan&) const = default;
 };
 
 // A calibrated model, from which int8 versions are made: u8 activations, and int8 weights with a

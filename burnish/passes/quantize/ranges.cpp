@@ -35,8 +35,6 @@ double squared_error(const std::vector<Bin>& bins, double low, double high) {
   return sum;
 }
 
-}  // namespace
-
 Grid grid_for(double low, double high) {
   low = std::min(low, 0.0);
   high = std::max(high, 0.0);
@@ -44,6 +42,8 @@ Grid grid_for(double low, double high) {
   const double scale = std::max((high - low) / kSteps, kLeastScale);
   return {static_cast<float>(scale), static_cast<uint8_t>(std::lround(-low / scale))};
 }
+
+}  // namespace
 
 void Distribution::add(float least, float greatest, std::span<const float> some, int64_t step) {
   if (!std::isfinite(least) || !std::isfinite(greatest)) return;

@@ -21,8 +21,6 @@ struct Grid {
   uint8_t zero_point = 0;
 };
 
-Grid grid_for(double low, double high);
-
 // The values that one activation took. Its size does not grow with their number.
 class Distribution {
  public:

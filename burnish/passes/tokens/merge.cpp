@@ -210,7 +210,7 @@ class TokenMerge {
 TokenCuts find_token_cuts(const Model& model, const ValueShapes& shapes) {
   const auto region = main_region(model, shapes);
   if (!region || shapes.at(region->entry)[1] < kLeastTokens) return {};
-  TokenCuts found{{}, shapes.at(region->entry)[1], is_exposed(*region)};
+  TokenCuts found{{}, is_exposed(*region)};
   if (found.exposed) return found;
   const std::vector<Cut> cuts = cuts_of(model.graph, *region);
   for (size_t k = 0; k < cuts.size(); ++k) {

@@ -16,7 +16,6 @@ struct TokenCut {
 
 struct TokenCuts {
   std::vector<TokenCut> cuts;
-  int64_t tokens = 0;
   bool exposed = false;  // there would be some, but the outputs depend on each token's position
 };
 
