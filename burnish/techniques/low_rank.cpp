@@ -62,9 +62,8 @@ void write_factors(Model& model, const Regression& layer, const Basis& basis, si
   const Layer& own = layer.layer();
   Builder build(model);
   const auto multiply = [&](const std::string& name, const std::string& input, const Matrix& by) {
-    std::string output = build.fresh(name + "/product");
-    build.append({"MatMul", {input, build.constant(own.weight, tensor(by))}, {output}, {}, name});
-    return output;
+    const std::string output = build.fresh(name + "/product");
+    return build.matmul(name, input, build.constant(own.weight, tensor(by)), output);
   };
   const std::string narrow = multiply(added_layer(own.name, "factor"), own.input, first);
   build.node("Add",
@@ -79,7 +78,7 @@ class LowRankTuner final : public Tuner {
   explicit LowRankTuner(Study& study) : study_(study), structure_(study.shared<Structure>()) {
     for (const Layer& layer : find_layers(study.model.graph, structure_.shapes)) {
       all_multiplications_ += layer.multiplications;
-      if (layer.is_conv || layer.is_recurrent || structure_.calls.fit == 0) continue;
+      if (!is_matrix_product(layer) || structure_.calls.fit == 0) continue;
       const Shape& shape = study.model.graph.constants.at(layer.weight).shape();
       const auto side = static_cast<size_t>(std::ranges::min(shape));
       if (side >= kLeastFactoredSide && side <= kMostFactoredSide &&

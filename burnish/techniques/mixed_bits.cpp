@@ -47,8 +47,6 @@ constexpr double kMostMiss = 1.12;
 constexpr size_t kCheckedPositions = 384;
 constexpr int kMostCorrections = 2;
 
-bool is_product_layer(const Layer& layer) { return !layer.is_conv && !layer.is_recurrent; }
-
 class MixedBitsTuner final : public Tuner {
  public:
   MixedBitsTuner(Study& study, Runtime* runtime)
@@ -65,7 +63,7 @@ class MixedBitsTuner final : public Tuner {
     double bits = 0;
     double weights = 0;
     for (size_t i = 0; i < own.size(); ++i) {
-      if (own[i] == 0 && is_product_layer(layers()[i]))
+      if (own[i] == 0 && is_matrix_product(layers()[i]))
         draft.float_layers.push_back(layers()[i].name);
       if (has_shortlist(i, own[i])) continue;
       weights += static_cast<double>(weight_of(i).size());
@@ -113,7 +111,7 @@ class MixedBitsTuner final : public Tuner {
     for (const Layer& layer : all) {
       const Shape& shape = model.graph.constants.at(layer.weight).shape();
       centred.input_means.emplace_back(static_cast<size_t>(shape[layer.outputs_first ? 1 : 0]));
-      choice.push_back(is_product_layer(layer) ? kInt8Option : 0);
+      choice.push_back(is_matrix_product(layer) ? kInt8Option : 0);
     }
     quantizer_ = std::make_unique<Quantizer>(std::move(model), std::move(all), std::move(centred));
     first_choice_ = is_step_ ? choice_for_budget() : choice;
@@ -202,7 +200,7 @@ class MixedBitsTuner final : public Tuner {
 
   void foretell(const Model& step, const LogitSamples& expected) {
     std::vector<Layer> products = layers();
-    std::erase_if(products, std::not_fn(is_product_layer));
+    std::erase_if(products, std::not_fn(is_matrix_product));
     const std::shared_ptr<Evaluator> texts =
         study_.drawn_texts && runtime_ ? study_.drawn_texts(*runtime_) : study_.evaluator;
     spreads_ =
@@ -210,7 +208,7 @@ class MixedBitsTuner final : public Tuner {
 
     knobs_.assign(layers().size(), Knob(1));
     const size_t last = layers().size() - 1;
-    if (is_product_layer(layers()[last]) && outputs_of(last) == expected.words() &&
+    if (is_matrix_product(layers()[last]) && outputs_of(last) == expected.words() &&
         expected.words() >= kLeastShortlistedWords) {
       head_ = last;
       const auto noise = expected.divergence_of_noise(mean_squares(last, 1), kListedWords);
@@ -221,7 +219,7 @@ class MixedBitsTuner final : public Tuner {
     std::vector<size_t> places;
     std::vector<NoisyLayer> noisy;
     for (size_t i = 0; i < layers().size(); ++i) {
-      if (i == head_ || !is_product_layer(layers()[i])) continue;
+      if (i == head_ || !is_matrix_product(layers()[i])) continue;
       places.push_back(i);
       noisy.push_back({layers()[i], mean_squares(i, noise_at(i, kProbedBits))});
     }
@@ -277,7 +275,7 @@ class MixedBitsTuner final : public Tuner {
 std::shared_ptr<Tuner> mixed_bits(Study& study, const Target& target) {
   require(study.generates && !study.by_size && target.traits.packs_low_bits,
           "weights of few bits are for generating text faster, on a runtime that packs them.");
-  require(std::ranges::any_of(find_layers(study.model.graph, {}), is_product_layer),
+  require(std::ranges::any_of(find_layers(study.model.graph, {}), is_matrix_product),
           "the model has no matrix product with constant float32 weights.");
   return std::make_shared<MixedBitsTuner>(study, target.runtime);
 }

@@ -6,6 +6,7 @@
 #include "burnish/base/format.h"
 #include "burnish/ir/index.h"
 #include "burnish/ir/operators.h"
+#include "burnish/passes/analysis/operands.h"
 
 namespace burnish {
 namespace {
@@ -78,9 +79,7 @@ double multiplications_of(const Layer& layer, const GraphIndex& index, const Val
 }  // namespace
 
 std::optional<Layer> match_layer(const Node& node, const GraphIndex& index) {
-  const bool plain_gemm = node.is("Gemm") && node.get<int64_t>("transA", 0) == 0 &&
-                          node.get<float>("alpha", 1) == 1 && node.get<float>("beta", 1) == 1;
-  if (!node.is("Conv") && !node.is("MatMul") && !plain_gemm) return std::nullopt;
+  if (!node.is("Conv") && !node.is("MatMul") && !is_plain_gemm(node)) return std::nullopt;
 
   Layer layer{.node = static_cast<size_t>(&node - index.graph().nodes.data()),
               .is_conv = node.is("Conv"),

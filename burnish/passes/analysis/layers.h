@@ -32,6 +32,8 @@ struct Layer {
   double multiplications = 0;
 };
 
+inline bool is_matrix_product(const Layer& layer) { return !layer.is_conv && !layer.is_recurrent; }
+
 // A node's name without the tag that quantizing added.
 inline std::string untagged(const std::string& name) {
   return name.substr(0, name.rfind("/int8."));

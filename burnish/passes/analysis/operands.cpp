@@ -135,6 +135,11 @@ std::optional<Ints> axes_across(const Node& node, size_t rank, const GraphIndex&
 
 bool keeps_axes(const Node& node) { return node.get<int64_t>("keepdims", 1) != 0; }
 
+bool is_plain_gemm(const Node& node) {
+  return node.is("Gemm") && node.get<int64_t>("transA", 0) == 0 &&
+         node.get<float>("alpha", 1) == 1 && node.get<float>("beta", 1) == 1;
+}
+
 Ints perm_of(const Node& transpose, size_t rank) {
   const Ints forward = axes_from(0, rank);
   return transpose.get<Ints>("perm", {forward.rbegin(), forward.rend()});

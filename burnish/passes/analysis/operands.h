@@ -25,6 +25,8 @@ ValueShapes observed_shapes(const Model& model, Evaluator& evaluator);
 std::optional<Ints> axes_across(const Node& node, size_t rank, const GraphIndex& index,
                                 int64_t opset);
 bool keeps_axes(const Node& node);
+// A Gemm that neither scales nor transposes its first operand, nor scales its bias.
+bool is_plain_gemm(const Node& node);
 // A Transpose's permutation.
 Ints perm_of(const Node& transpose, size_t rank);
 // The node's `axis` attribute, counted from the front.

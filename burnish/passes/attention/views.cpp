@@ -218,8 +218,7 @@ bool unflatten_products(Model& model, const SymbolicShapes& shapes) {
     const Node* product = node.is("Reshape") ? index.producer(node.inputs[0]) : nullptr;
     if (!product || index.sole_reader(node.inputs[0]) != &node) continue;
     std::optional<Linear> linear = linear_making(node.inputs[0], index);
-    if (product->is("Gemm") && product->get<int64_t>("transA", 0) == 0 &&
-        product->get<float>("alpha", 1) == 1 && product->get<float>("beta", 1) == 1) {
+    if (is_plain_gemm(*product)) {
       linear = {product, index.constant(product->inputs[1]),
                 product->has_input(2) ? index.constant(product->inputs[2]) : nullptr};
       if (product->has_input(2) && (!linear->bias || linear->bias->rank() != 1)) continue;

@@ -101,7 +101,7 @@ Model quantize_blocks(const Model& model, int bits) {
   quantized.opsets.try_emplace("com.microsoft", 1);
   Builder build(quantized);
   for (const Layer& layer : find_layers(model.graph, {})) {
-    if (!layer.is_conv && !layer.is_recurrent) write_layer(build, model.graph, layer, bits);
+    if (is_matrix_product(layer)) write_layer(build, model.graph, layer, bits);
   }
   build.finish();
   return quantized;

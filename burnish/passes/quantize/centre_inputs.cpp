@@ -231,7 +231,7 @@ void rewrite(Builder& build, const Graph& graph, const std::string& input, const
 Model centre_inputs(const Model& model, Evaluator& evaluator, size_t calls, bool rotates) {
   Groups groups;
   for (const Layer& layer : find_layers(model.graph, {})) {
-    if (layer.is_conv || layer.is_recurrent) continue;
+    if (!is_matrix_product(layer)) continue;
     Group& group = groups[layer.input];
     group.layers.push_back(layer);
     const Shape& shape = model.graph.constants.at(layer.weight).shape();
