@@ -1,7 +1,5 @@
 #include "burnish/ir/skeleton.h"
 
-#include <algorithm>
-
 namespace burnish {
 namespace {
 

@@ -1,7 +1,6 @@
 #include "burnish/passes/context.h"
 
 #include "burnish/base/excuse.h"
-#include "burnish/base/format.h"
 
 namespace burnish {
 

@@ -1,8 +1,8 @@
 #include "burnish/techniques/allocation.h"
 
-#include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 namespace burnish {
 namespace {

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "burnish/base/error.h"
-#include "burnish/ir/builder.h"
 #include "burnish/passes/fit/regression.h"
 #include "burnish/passes/quantize/centre_inputs.h"
 

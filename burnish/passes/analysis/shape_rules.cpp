@@ -1,7 +1,5 @@
 // The shapes that operators which select, repeat or rearrange elements give.
 
-#include <algorithm>
-
 #include "burnish/passes/analysis/shape_inference.h"
 
 namespace burnish {

@@ -3,7 +3,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/analysis/symbolic_shapes.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "burnish/passes/analysis/operands.h"
+#include "burnish/ir/builder.h"
 
 namespace burnish {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <tuple>
-#include "burnish/passes/exact/inputs.h"
+#include "burnish/ir/operators.h"
 #include "burnish/passes/exact/rules.h"
 
 namespace burnish {

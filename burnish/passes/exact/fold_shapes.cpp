@@ -1,6 +1,5 @@
 // Shape, Size, and picks from a Shape, where the sizes that they yield are fixed.
 
-#include <algorithm>
 #include <limits>
 
 #include "burnish/passes/exact/inputs.h"

@@ -1,6 +1,7 @@
 #include "burnish/passes/prune/couplings.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "burnish/passes/attention/attention.h"

@@ -1,7 +1,5 @@
 #include "burnish/passes/prune/prune.h"
 
-#include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "burnish/passes/analysis/operands.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
 
 #include "burnish/passes/analysis/layers.h"
 #include "burnish/passes/analysis/operands.h"
