@@ -38,14 +38,14 @@ class Call {
 
   // Its elements are yet to be written.
   Value make(DType dtype, const Dims& dims) {
-    Value value = without_memory(dtype, dims);
+    Value value = buffers_.without_memory(dtype, dims);
     buffers_.give_memory(*value.buffer());
     return value;
   }
   Value scratch(size_t bytes) { return make(DType::u8, {static_cast<int64_t>(bytes)}); }
   // Of aligned elements that outlast it.
   Value view(DType dtype, const Dims& dims, const void* data) {
-    Value value = without_memory(dtype, dims);
+    Value value = buffers_.without_memory(dtype, dims);
     value.buffer()->block.data = static_cast<std::byte*>(const_cast<void*>(data));
     return value;
   }
@@ -78,10 +78,6 @@ class Call {
   }
 
  private:
-  Value without_memory(DType dtype, const Dims& dims) {
-    return {dtype, dims, buffers_.make(checked_count(dims) * element_bytes(dtype))};
-  }
-
   const KernelSet& kernels_;
   Buffers buffers_;
   Stage stage_;

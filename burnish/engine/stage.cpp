@@ -39,7 +39,7 @@ Value Stage::add_product(const Value& rows, const PackedMatrix& matrix) {
 }
 
 Value Stage::append(Operation operation, DType dtype, const Dims& dims, size_t rows) {
-  Value result(dtype, dims, buffers_.make(checked_count(dims) * element_bytes(dtype)));
+  Value result = buffers_.without_memory(dtype, dims);
   if (result.bytes() == 0) {
     buffers_.give_memory(*result.buffer());
     return result;
@@ -107,9 +107,7 @@ Value Stage::plan_memory(size_t block_rows, size_t blocks_at_once) {
   }
 
   const size_t block_bytes = scratch_.peak();
-  const size_t bytes = blocks_at_once * block_bytes + width_ * row_bytes;
-  Value scratch(DType::u8, {static_cast<int64_t>(bytes)}, buffers_.make(bytes));
-  buffers_.give_memory(*scratch.buffer());
+  Value scratch = buffers_.scratch(blocks_at_once * block_bytes + width_ * row_bytes);
   std::byte* blocks = scratch.buffer()->block.data;
   for (Operation& own : operations_) {
     for (size_t i = 0; i < own.operands.size() && own.operands[i].value; ++i) {

@@ -51,9 +51,19 @@ Buffer* Buffers::make(size_t bytes) {
   return buffer;
 }
 
+Value Buffers::without_memory(DType dtype, const Dims& dims) {
+  return {dtype, dims, make(checked_count(dims) * element_bytes(dtype))};
+}
+
 void Buffers::give_memory(Buffer& buffer) {
   buffer.block = arena_.take(buffer.block.bytes);
   buffer.is_owned = true;
+}
+
+Value Buffers::scratch(size_t bytes) {
+  Value value(DType::u8, {static_cast<int64_t>(bytes)}, make(bytes));
+  give_memory(*value.buffer());
+  return value;
 }
 
 void Buffers::recycle(Buffer& buffer) {

@@ -81,6 +81,7 @@ size_t checked_axis(int64_t axis, size_t rank);
 size_t element_bytes(DType dtype);
 
 class Buffers;
+class Value;
 
 struct Buffer {
   Buffers* home = nullptr;
@@ -96,12 +97,15 @@ class Buffers {
   explicit Buffers(size_t most_bytes) : arena_(most_bytes) {}
 
   Arena& arena() { return arena_; }
-  // It has no memory yet.
-  Buffer* make(size_t bytes);
+  Value without_memory(DType dtype, const Dims& dims);
   void give_memory(Buffer& buffer);
+  // So many bytes, with their memory.
+  Value scratch(size_t bytes);
   void recycle(Buffer& buffer);
 
  private:
+  Buffer* make(size_t bytes);
+
   Arena arena_;
   std::deque<Buffer> all_;
   std::vector<Buffer*> unused_;

@@ -44,16 +44,10 @@ void Strips::begin_call(Team& team, std::span<StepTime> times) {
   times_ = times;
 }
 
-Value Strips::scratch(size_t bytes) {
-  Value value(DType::u8, {static_cast<int64_t>(bytes)}, buffers_.make(bytes));
-  buffers_.give_memory(*value.buffer());
-  return value;
-}
-
 Value Strips::add(const MapLayer& layer, std::span<const Value> inputs, const Value& residual,
                   const Epilogue& epilogue, const Dims& dims) {
   const DType dtype = epilogue.zero < 0 ? DType::f32 : DType::u8;
-  Value result(dtype, dims, buffers_.make(checked_count(dims) * element_bytes(dtype)));
+  Value result = buffers_.without_memory(dtype, dims);
   if (result.bytes() == 0) {
     buffers_.give_memory(*result.buffer());
     return result;
@@ -172,7 +166,7 @@ void Strips::run_alone(Waiting& own) {
   const size_t together = parts_of(blocks * runs, Team::kMostTasks);
 
   const size_t stride = round_up(division.scratch_bytes, kCacheLine);
-  const Value memory = scratch(seats * stride);
+  const Value memory = buffers_.scratch(seats * stride);
   team_->run(parts_of(blocks * runs, together), seats, [&](size_t task, size_t seat) {
     for (size_t i = task * together; i < std::min((task + 1) * together, blocks * runs); ++i) {
       const size_t block = i / runs;
@@ -250,7 +244,7 @@ void Strips::run_chain(const Chain& chain) {
       offsets[i + 1] = offsets[i] + round_up(most_rows[i] * own.job.out.row_bytes(), kCacheLine);
   }
   const size_t stride = offsets[layers.size() - 1] + round_up(scratch_bytes, kCacheLine);
-  const Value memory = scratch(seats_.size() * stride);
+  const Value memory = buffers_.scratch(seats_.size() * stride);
   const size_t count = out.batch * strips;
   const size_t tasks = std::min(count, Team::kMostTasks);
   team_->run(tasks, seats_.size(), [&](size_t task, size_t seat) {
@@ -292,7 +286,7 @@ void Strips::flush() {
     for (size_t i = 0; i < members.size(); ++i)
       times_[members[i].step].seconds += seconds * busy[i] / all;
   }
-  discard();
+  layers_.clear();
 }
 
 }  // namespace burnish::engine

@@ -22,7 +22,6 @@ class Strips {
             const Epilogue& epilogue, const Dims& dims);
 
   void flush();
-  void discard() { layers_.clear(); }
   // All that flush() has taken in a profiled call.
   double seconds() const { return seconds_; }
 
@@ -61,7 +60,6 @@ class Strips {
   void run_chain(const Chain& chain);
   void run_strip(Range layers, size_t image, Range strip, Seat& seat, std::byte* memory,
                  std::span<const size_t> offsets);
-  Value scratch(size_t bytes);
 
   Buffers& buffers_;
   const FloatKernels& kernels_;
