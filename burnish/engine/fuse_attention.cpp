@@ -66,7 +66,7 @@ class AttentionFusion {
     const Node* scores =
         weighing ? graph_.made_by(ungrouped(weighing->scores, groups), "MatMul", 2) : nullptr;
     if (!scores) return std::nullopt;
-    const auto query = whole_operand_of(ungrouped(scores->inputs[0], groups));
+    const auto query = whole_operand_of(ungrouped(scores->inputs[0], groups), by_head());
     const auto key = cache_of(before_transpose(scores->inputs[1], {0, 1, 3, 2}));
     const auto value = cache_of(mix->inputs[1]);
     if (!query || !key || !value || key->heads != value->heads || key->size != query->size ||
@@ -127,14 +127,20 @@ class AttentionFusion {
                : Shape();
   }
 
-  std::optional<HeadOperand> operand_of(const std::string& value, const Shape& perm) const {
+  std::optional<HeadOperand> whole_operand_of(const std::string& value, const Shape& perm) const {
     const Node* split = graph_.made_by(before_transpose(value, perm), "Reshape", 2);
     const Shape sizes = sizes_after_tokens(split);
-    if (sizes.size() != 2 || !has_type(split->inputs[0], DType::f32)) return std::nullopt;
-    const Node* gather = gather_of(split->inputs[0]);
-    if (gather && has_type(gather->inputs[0], DType::f32))
-      return HeadOperand{gather->inputs[0], gather->inputs[1], sizes[0], sizes[1]};
+    if (sizes.size() != 2) return std::nullopt;
     return HeadOperand{split->inputs[0], "", sizes[0], sizes[1]};
+  }
+
+  std::optional<HeadOperand> operand_of(const std::string& value, const Shape& perm) const {
+    auto whole = whole_operand_of(value, perm);
+    if (!whole || !has_type(whole->rows, DType::f32)) return std::nullopt;
+    const Node* gather = gather_of(whole->rows);
+    if (gather && has_type(gather->inputs[0], DType::f32))
+      return HeadOperand{gather->inputs[0], gather->inputs[1], whole->heads, whole->size};
+    return whole;
   }
 
   // The weights before the guard that makes NaN zero, if there is one.
@@ -169,13 +175,6 @@ class AttentionFusion {
     return node->inputs[0];
   }
 
-  std::optional<HeadOperand> whole_operand_of(const std::string& value) const {
-    const Node* split = graph_.made_by(before_transpose(value, by_head()), "Reshape", 2);
-    const Shape sizes = sizes_after_tokens(split);
-    if (sizes.size() != 2) return std::nullopt;
-    return HeadOperand{split->inputs[0], "", sizes[0], sizes[1]};
-  }
-
   std::optional<CacheOperand> cache_of(const std::string& value) const {
     const Node* join = graph_.made_by(value, "Concat", 2);
     const std::vector<ValueInfo>& inputs = graph_.graph().inputs;
@@ -186,7 +185,7 @@ class AttentionFusion {
     }
     CacheOperand cache{input->name, "", "", (*input->shape)[1].size, (*input->shape)[3].size};
     if (!join) return cache;
-    const auto fresh = whole_operand_of(join->inputs[1]);
+    const auto fresh = whole_operand_of(join->inputs[1], by_head());
     if (join->get<int64_t>("axis", 0) != 2 || !fresh || fresh->heads != cache.heads ||
         fresh->size != cache.size) {
       return std::nullopt;
@@ -232,11 +231,8 @@ class AttentionFusion {
 }  // namespace
 
 void fuse_attention(Model& model, const ValueTypes& types) {
-  std::vector<Node> nodes;
   const AttentionFusion fusion(model.graph, types);
-  for (const Node& node : model.graph.nodes) nodes.push_back(fusion.fuse(node).value_or(node));
-  model.graph.nodes = std::move(nodes);
-  remove_unused(model.graph);
+  replace_nodes(model.graph, [&](const Node& node) { return fusion.fuse(node); });
 }
 
 std::optional<StepCaches> fuse_cached_attention(Model& model) {

@@ -163,14 +163,8 @@ class EpilogueMatch {
 }  // namespace
 
 void fuse_epilogues(Model& model) {
-  std::vector<Node> nodes = model.graph.nodes;
   const Matcher graph(model.graph);
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    if (auto fused = EpilogueMatch(graph, model.graph.nodes[i]).fused())
-      nodes[i] = std::move(*fused);
-  }
-  model.graph.nodes = std::move(nodes);
-  remove_unused(model.graph);
+  replace_nodes(model.graph, [&](const Node& node) { return EpilogueMatch(graph, node).fused(); });
 }
 
 }  // namespace burnish::engine

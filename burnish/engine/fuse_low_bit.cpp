@@ -102,11 +102,8 @@ class LowBitFusion {
 }  // namespace
 
 void fuse_rotations_and_shortlists(Model& model) {
-  std::vector<Node> nodes;
   LowBitFusion fusion(model.graph);
-  for (const Node& node : model.graph.nodes) nodes.push_back(fusion.fuse(node).value_or(node));
-  model.graph.nodes = std::move(nodes);
-  remove_unused(model.graph);
+  replace_nodes(model.graph, [&](const Node& node) { return fusion.fuse(node); });
 }
 
 }  // namespace burnish::engine

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "burnish/ir/index.h"
@@ -68,5 +69,15 @@ class Matcher : public GraphIndex {
     return tensor && tensor->size() <= 4 ? tensor->to_ints() : std::vector<int64_t>();
   }
 };
+
+// Puts `fuse(node)`, where that gives one, in each node's place, and drops what is then unused. The
+// graph stays as it is while `fuse` looks at it.
+template <typename Fuse>
+void replace_nodes(Graph& graph, const Fuse& fuse) {
+  std::vector<Node> nodes;
+  for (const Node& node : graph.nodes) nodes.push_back(fuse(node).value_or(node));
+  graph.nodes = std::move(nodes);
+  remove_unused(graph);
+}
 
 }  // namespace burnish::engine
