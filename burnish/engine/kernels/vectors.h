@@ -126,7 +126,7 @@ BURNISH_INLINE Floats<S> power_of_two(Floats<S> x) {
                                                                 0.00967151668F, 0.00132647388F);
 }
 
-// out[i] = function(i, get), where get(row) loads a row's vector at i.
+// out[i] = function(get), where get(row) loads a row's vector at i.
 template <typename S, typename Function>
 BURNISH_INLINE void each_vector(float* out, size_t count, const Function& function) {
   size_t i = 0;

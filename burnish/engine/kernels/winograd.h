@@ -2,8 +2,8 @@
 
 #include "burnish/engine/kernels/pixels.h"
 
-// Winograd's transforms, and the product of the exact form. `S` also has `greatest`, of a vector's
-// lanes, and a vector of 16-bit `Shorts` with `widen_to_shorts`.
+// Winograd's transforms. `S` also has `greatest`, of a vector's lanes, and a vector of 16-bit
+// `Shorts` with `widen_to_shorts`.
 
 namespace burnish::engine {
 

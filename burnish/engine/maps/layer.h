@@ -173,7 +173,7 @@ void each_group_in(Range columns, const Visit& visit) {
 // Hands out a layer's scratch memory. With none, it only finds how much that takes.
 class ScratchCutter {
  public:
-  explicit ScratchCutter(std::byte* memory = nullptr) : memory_(memory) {}
+  explicit ScratchCutter(std::byte* memory) : memory_(memory) {}
 
   template <typename T>
   T* take(size_t count) {

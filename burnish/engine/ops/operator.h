@@ -73,7 +73,6 @@ struct Operator {
 bool knows_opset(int64_t opset);
 
 std::span<const Operator> standard_operators();
-std::span<const Operator> fused_operators();
 
 // `type_of` gives DType::undefined, and `constant_of` null, for what is not known.
 struct Surroundings {

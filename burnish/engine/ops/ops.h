@@ -9,7 +9,6 @@ namespace burnish::engine {
 // elementwise.cpp
 enum class Binary { add, sub, mul, div, min, max };
 Value arithmetic(Call& call, Binary op, const Value& a, const Value& b);
-Value activated(Call& call, Activation activation, const Value& x);
 MaybePrepared prepare_arithmetic(const Setup& setup);
 MaybePrepared prepare_comparison(const Setup& setup);
 MaybePrepared prepare_power(const Setup& setup);
@@ -18,6 +17,7 @@ MaybePrepared prepare_where(const Setup& setup);
 MaybePrepared prepare_batch_norm(const Setup& setup);
 
 // unary.cpp
+Value activated(Call& call, Activation activation, const Value& x);
 Value square_root(Call& call, const Value& x);
 // For an operator of that name, with that node's attributes.
 std::optional<Activation> activation_named(const std::string& op, const Node& node);

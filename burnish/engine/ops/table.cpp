@@ -172,13 +172,11 @@ bool knows_opset(int64_t opset) { return opset >= 11 && opset <= 26; }
 
 std::span<const Operator> standard_operators() { return kStandard; }
 
-std::span<const Operator> fused_operators() { return kFused; }
-
 MaybePrepared prepare_node(const Node& node, const Surroundings& surroundings,
                            size_t* input_count) {
   if (!knows_opset(surroundings.opset)) return std::nullopt;
   if (!node.domain.empty() && node.domain != kFusedDomain) return std::nullopt;
-  const auto rows = node.domain.empty() ? standard_operators() : fused_operators();
+  const auto rows = node.domain.empty() ? standard_operators() : std::span<const Operator>(kFused);
   const auto row = std::ranges::find(rows, node.op, &Operator::name);
   Setup setup{node, surroundings.opset, {}, {}, surroundings.weights};
   if (row == rows.end() || !understands(*row, node) ||
