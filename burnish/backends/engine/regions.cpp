@@ -33,8 +33,7 @@ Partition partition_with(const Model& model, Runtime& reference) {
   if (parts.regions.empty()) {
     throw Unsupported(
         "the engine takes no layer of this model.\nIt needs matrix products or convolutions in "
-        "float32, and an "
-        "opset of 11 or later.");
+        "float32, and an opset of 11 or later.");
   }
   return parts;
 }

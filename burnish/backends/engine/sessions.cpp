@@ -12,6 +12,11 @@ constexpr std::chrono::microseconds kShortSpin{200};
 
 }  // namespace
 
+const Tensor& input_named(const TensorMap& inputs, const std::string& name) {
+  if (!inputs.contains(name)) fail("the input '{}' is missing.", name);
+  return inputs.at(name);
+}
+
 void append_steps(const Program& program, std::span<const StepTime> times, size_t calls,
                   std::vector<Kernel>& kernels) {
   for (StepReport& step : program.report(times)) {
@@ -34,10 +39,8 @@ WholeSession::WholeSession(Model model, const Settings& settings)
 
 TensorMap WholeSession::run(const TensorMap& inputs, std::span<StepTime> times) {
   std::vector<Tensor> ordered;
-  for (const ValueInfo& input : program_.inputs()) {
-    if (!inputs.contains(input.name)) fail("the input '{}' is missing.", input.name);
-    ordered.push_back(inputs.at(input.name));
-  }
+  for (const ValueInfo& input : program_.inputs())
+    ordered.push_back(input_named(inputs, input.name));
   std::vector<Tensor> results =
       threads_.with_team([&](Team& team) { return program_.run(ordered, team, times); });
   TensorMap outputs;

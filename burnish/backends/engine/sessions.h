@@ -50,6 +50,9 @@ class WholeSession final : public Session {
   Streams threads_;
 };
 
+// It fails if there is none of that name.
+const Tensor& input_named(const TensorMap& inputs, const std::string& name);
+
 // Adds a program's steps, with their mean times.
 void append_steps(const Program& program, std::span<const StepTime> times, size_t calls,
                   std::vector<Kernel>& kernels);

@@ -47,8 +47,7 @@ void fill_cache(PagedCache& cache, const std::vector<CacheInputs>& layers, const
     std::array<Tensor, 2> given;
     for (size_t i = 0; i < 2; ++i) {
       const std::string& name = layers[layer].inputs.at(i);
-      if (!inputs.contains(name)) fail("the input '{}' is missing.", name);
-      given.at(i) = inputs.at(name).aligned();
+      given.at(i) = input_named(inputs, name).aligned();
       if (layer == 0 && i == 0 && given[0].rank() == 4) cache.extend(given[0].shape()[2]);
       if (given.at(i).dtype() != DType::f32 ||
           given.at(i).shape() != cache_shape(cache, heads, i == 1))
@@ -199,10 +198,8 @@ Tensor PagedStep::run(StepState& state, const TensorMap& inputs, std::span<StepT
       const std::vector<Dim>& dims = input.shape.value();
       const CachedHeads heads{static_cast<size_t>(dims[1].size), static_cast<size_t>(dims[3].size)};
       ordered.push_back(Tensor::view(DType::f32, cache_shape(cache, heads, false), this, nullptr));
-    } else if (inputs.contains(input.name)) {
-      ordered.push_back(inputs.at(input.name));
     } else {
-      fail("the input '{}' is missing.", input.name);
+      ordered.push_back(input_named(inputs, input.name));
     }
   }
   state.own.extend(static_cast<size_t>(inputs.at(growing_input(inputs)).shape().at(1)));

@@ -15,8 +15,8 @@ namespace burnish::ort {
 
 using ProviderOptions = std::map<std::string, std::string>;
 
-// A session's entries. This rewrite would make the int8 graph's float biases int32, which
-// TensorRT's parser refuses.
+// A session's entry. It turns off a rewrite that would make the int8 graph's float biases int32,
+// which TensorRT's parser refuses.
 inline constexpr std::pair kTensorRtEntry = {"optimization.disable_specified_optimizers",
                                              "WeightBiasQuantization"};
 // Only this variable keeps TensorRT from multiplying float32 with a 10-bit fraction.

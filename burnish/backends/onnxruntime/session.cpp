@@ -1,7 +1,5 @@
 #include "burnish/backends/onnxruntime/session.h"
 
-#include <algorithm>
-
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
 #include "burnish/formats/onnx/onnx.h"

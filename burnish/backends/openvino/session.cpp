@@ -45,6 +45,11 @@ DType our_type(ov_element_type_e type) {
   throw RuntimeFailure(strf("openvino gave an output of its type {}.", static_cast<int>(type)));
 }
 
+Owned<ov_model_t> read_model(const Api& api, const fs::path& path) {
+  return {api.get<ov_model_t*>(api.core_read_model, api.core(), path.c_str(), nullptr),
+          api.model_free};
+}
+
 void fix_shapes(const Api& api, const ov_model_t* model, const std::map<std::string, Shape>& fixed,
                 const std::set<std::string>& inputs_read) {
   std::vector<const char*> names;
@@ -99,8 +104,7 @@ std::vector<Kernel> steps_of(const Api& api, const ov_infer_request_t* request) 
 }  // namespace
 
 std::vector<ValueInfo> output_shapes(const Api& api, const fs::path& path) {
-  const Owned<ov_model_t> model(
-      api.get<ov_model_t*>(api.core_read_model, api.core(), path.c_str(), nullptr), api.model_free);
+  const Owned<ov_model_t> model = read_model(api, path);
   std::vector<ValueInfo> outputs;
   for (size_t i = 0; i < api.get<size_t>(api.model_outputs_size, model.get()); ++i) {
     const Owned<ov_output_const_port_t> port(
@@ -149,8 +153,7 @@ Session::Session(std::shared_ptr<const Api> shared_api, const fs::path& path,
       write_onnx(source, file, {.inline_limit = kInlineBytes});
     }
   }
-  const Owned<ov_model_t> model(
-      api.get<ov_model_t*>(api.core_read_model, api.core(), file.c_str(), nullptr), api.model_free);
+  const Owned<ov_model_t> model = read_model(api, file);
   if (is_ir) {
     outputs_ =
         port_names(api, model.get(), api.model_outputs_size, api.model_const_output_by_index);
