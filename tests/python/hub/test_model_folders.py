@@ -146,7 +146,7 @@ def test_a_sentence_model_is_one_whatever_class_its_config_names(tmp_path, texts
     change_json(tmp_path / "model" / "config.json", architectures=["BertForMaskedLM"])
     drop_weights(tmp_path / "model", "pooler")
     package = burnish.optimize(tmp_path / "model", texts, **QUICK)
-    assert package.report["gate"]["metric"] == "cosine"
+    assert package.report["gate"]["metric"] == "ndcg"
     burnish.export(package, tmp_path / "onnx", to="onnx")
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "onnx")
     ours = package(**tokenizer(TEXTS, padding=True, return_tensors="np"))["sentence_embedding"]

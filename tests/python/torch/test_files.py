@@ -165,7 +165,7 @@ def test_a_sentence_transformer_gives_its_pooled_embedding(tmp_path):
     lines = (REPOSITORY / "examples/sentences.txt").read_text().splitlines()[:8]
     (tmp_path / "text.txt").write_text("\n".join(lines))
     package = burnish.optimize(f"hf:{name}", tmp_path / "text.txt", **QUICK)
-    assert package.report["gate"]["metric"] == "cosine"
+    assert package.report["gate"]["metric"] == "ndcg"
     model = SentenceTransformer(name, device="cpu")
     tokens = model.tokenizer(lines, padding=True, return_tensors="np")
     assert_same(package(**tokens)["sentence_embedding"], model.encode(lines))
