@@ -4,7 +4,10 @@ file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${root}/base/*.cpp ${root}/ir/*.cpp 
 add_executable(burnish-fuzz main.cpp targets.cpp ${parsers} ${root}/package/manifest.cpp
                ${root}/package/call.cpp ${root}/report/fields.cpp ${root}/report/json.cpp
                ${root}/report/json_text.cpp ${root}/report/printable.cpp ${root}/runtime/json.cpp
-               ${root}/search/result.cpp)
+               ${root}/runtime/generation_config.cpp ${root}/search/result.cpp
+               ${root}/workloads/speech.cpp)
+# Private names differ only within a folder, and base/format.cpp must be compiled alone.
+set_target_properties(burnish-fuzz PROPERTIES UNITY_BUILD OFF)
 target_include_directories(burnish-fuzz PRIVATE "${PROJECT_SOURCE_DIR}")
 target_compile_options(burnish-fuzz PRIVATE -O1 -fsanitize=fuzzer)
 target_link_options(burnish-fuzz PRIVATE -fsanitize=fuzzer)

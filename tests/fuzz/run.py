@@ -7,6 +7,7 @@ from JAX. An input that makes a parser fail is left in WORK/findings.
 import argparse
 import io
 import itertools
+import json
 import os
 import re
 import shutil
@@ -22,7 +23,8 @@ import numpy as np
 
 from tests.support import REPOSITORY
 
-PARSERS = ["onnx", "hlo", "stablehlo", "npy", "npz", "safetensors", "manifest", "text", "engine"]
+PARSERS = ["onnx", "hlo", "stablehlo", "npy", "npz", "safetensors", "manifest"]
+PARSERS += ["generation", "cache", "text", "engine"]
 LONGEST = 30_000
 ARRAYS = [
     np.arange(24, dtype=np.float32).reshape(2, 3, 4),
@@ -69,6 +71,10 @@ def saved_by(save: Any, *arrays: Any, **named: Any) -> bytes:
     return file.getvalue()
 
 
+def manifests() -> Iterator[bytes]:
+    return map(Path.read_bytes, (REPOSITORY / "tests" / "packages").glob("*/manifest.json"))
+
+
 def seeds_of(parser: str) -> Iterator[bytes]:
     pairs = list(itertools.permutations(ARRAYS, 2))
     if parser in ("onnx", "engine"):
@@ -85,7 +91,13 @@ def seeds_of(parser: str) -> Iterator[bytes]:
 
         yield save({"x": ARRAYS[0], "y": ARRAYS[2]}, {"by": "a test"})
     elif parser == "manifest":
-        yield from map(Path.read_bytes, (REPOSITORY / "tests" / "packages").glob("*/manifest.json"))
+        yield from manifests()
+    elif parser == "generation":
+        calls = (json.loads(text)["components"][0]["call"] for text in manifests())
+        yield from (json.dumps(call).encode() for call in calls)
+    elif parser == "cache":
+        header = b'{"hash": "", "tensors": [["x", 1, [2, 3, 4]]]}\n'
+        yield header.ljust(64, b"\0") + ARRAYS[0].tobytes()
     else:
         yield from text_forms()
 
@@ -104,7 +116,7 @@ def fuzz(parser: str, arguments: argparse.Namespace) -> bool:
     command = [work / "bin" / "burnish-fuzz", f"--{parser}", work / "corpus" / parser]
     command += [f"-max_total_time={arguments.seconds}", f"-max_len={LONGEST}", "-timeout=60"]
     command += ["-rss_limit_mb=4000", f"-artifact_prefix={work}/findings/{parser}-"]
-    # In memory, where there is such a folder: three parsers read only files.
+    # In memory, where there is such a folder: some parsers read only files.
     scratch = tempfile.mkdtemp(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None)
     with (log := work / f"{parser}.log").open("w") as file:
         status = subprocess.call(command, stderr=file, env=os.environ | {"TMPDIR": scratch})

@@ -1,17 +1,20 @@
 #include "tests/fuzz/targets.h"
 
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "burnish/base/error.h"
 #include "burnish/engine/partition.h"
 #include "burnish/engine/program.h"
 #include "burnish/formats/arrays.h"
+#include "burnish/formats/cache.h"
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/formats/xla/outline.h"
 #include "burnish/formats/xla/stablehlo.h"
 #include "burnish/ir/text.h"
 #include "burnish/ir/validate.h"
 #include "burnish/package/manifest.h"
+#include "burnish/workloads/speech.h"
 
 namespace burnish {
 namespace {
@@ -70,6 +73,28 @@ void parse_manifest_text(std::string_view text) {
   manifest_text(parse_manifest(with_checksum.empty() ? text : with_checksum, "package"));
 }
 
+// A package's `call`. Reading it as speech reads the settings for text first.
+void parse_generation_settings(std::string_view text) {
+  constexpr int kDeepestInManifest = 64;
+  constexpr int64_t kWords = 1000;
+  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
+    if (depth > kDeepestInManifest) throw InputError("it is nested too deeply.");
+    return true;
+  };
+  try {
+    read_speech(Json::parse(text, limit_depth), kWords);
+  } catch (const Json::exception& error) {
+    throw InputError(error.what());
+  }
+}
+
+void parse_cache_entry(std::string_view bytes) {
+  const fs::path entries = file_named("cache") / "entries";
+  fs::create_directories(entries);
+  fs::rename(file_with(bytes), entries / "key");
+  Cache(entries.parent_path(), 1).find("key");
+}
+
 void parse_text_form(std::string_view text) {
   const Model model = parse_text(text);
   find_defect(model);
@@ -117,6 +142,8 @@ std::span<const FuzzTarget> fuzz_targets() {
       {"npz", parse_arrays},
       {"safetensors", parse_arrays},
       {"manifest", parse_manifest_text},
+      {"generation", parse_generation_settings},
+      {"cache", parse_cache_entry},
       {"text", parse_text_form},
       {"engine", [](std::string_view bytes) { runs_in_engine(parse_onnx(bytes)); }},
   });
