@@ -97,7 +97,7 @@ def test_structural_pruning_shrinks_and_a_metric_gives_the_drop(model):
     assert "Drop (error)" in str(result)
 
 
-def test_zeroed_weights_are_those_of_an_lstm_too(tmp_path):
+def test_zeroed_weights_are_those_of_an_lstm_too():
     weights = {"w": normal(1, 32, 4, seed=1), "r": normal(1, 32, 8, seed=2)}
     node = onnx.helper.make_node("LSTM", ["x", "w", "r"], ["", "y"], hidden_size=8)
     model = make_model([node], [value("x", [1, 3, 4])], [value("y", [1, 3, 8])], weights)

@@ -103,7 +103,7 @@ def test_a_runner_that_did_not_win_can_be_selected(package, model):
     assert_close(runner.infer({"x": features(5)})["logits"], reference(model, x=features(5)))
 
 
-def test_options_without_meaning_are_reported_before_the_data_is_read(model, tmp_path):
+def test_options_without_meaning_are_reported_before_the_data_is_read(model):
     def dataloader():
         raise EOFError
         yield

@@ -91,11 +91,6 @@ def exports(tmp_path_factory):
     }
 
 
-@pytest.fixture(scope="module")
-def environments(tmp_path_factory):
-    return tmp_path_factory.mktemp("stock")
-
-
 def open_session(folder, threads=1):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads

@@ -37,11 +37,6 @@ def convolutions():
     return make_model(nodes, *values, weights)
 
 
-@pytest.fixture(scope="module")
-def environments(tmp_path_factory):
-    return tmp_path_factory.mktemp("stock")
-
-
 @pytest.mark.parametrize("to", RUNTIMES)
 def test_a_stock_runtime_answers_with_the_sources_names_and_axes(cli, environments, to):
     burnish.optimize(two_by_two(), {"z": features(4), "a": features(4)}, **QUICK).save(

@@ -23,6 +23,7 @@ import burnish
 import burnish.ray
 from burnish.ray import Job
 from tests.support import QUICK, QUICK_FLAGS, assert_close, classifier, features, reference
+from tests.support.processes import children_of, wait_for
 
 ADDRESS = "127.0.0.1:6379"
 SET_INTERFACE_FLAGS, UP = 0x8914, 1
@@ -30,18 +31,9 @@ SET_INTERFACE_FLAGS, UP = 0x8914, 1
 assert [name for _, name in socket.if_nameindex()] == ["lo"], "run these with `make pytest-ray`"
 
 
-def wait_for(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-
-
 def family_of(pid):
-    with contextlib.suppress(OSError):
-        for task in Path(f"/proc/{pid}/task").iterdir():
-            for child in (task / "children").read_text().split():
-                yield from family_of(int(child))
+    for child in children_of(pid):
+        yield from family_of(child)
     yield pid
 
 

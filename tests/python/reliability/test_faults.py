@@ -1,6 +1,5 @@
 """Faults at each file operation, interruptions, and runs that share a target."""
 
-import contextlib
 import itertools
 import os
 import resource
@@ -26,6 +25,7 @@ from tests.support import (
     reference,
     snapshot,
 )
+from tests.support.processes import children_of, state_of, wait_for
 from tests.support.tools import TOOLS
 
 NATIVE = Path(burnish._core.__file__).parent / "bin" / "burnish"
@@ -204,26 +204,6 @@ def test_a_crash_without_an_exchange_loses_no_machine(place, model):
     assert leftovers(place) == []
 
 
-def workers_of(pid):
-    with contextlib.suppress(OSError):
-        for task in Path(f"/proc/{pid}/task").iterdir():
-            yield from map(int, (task / "children").read_text().split())
-
-
-def state_of(pid):
-    """Z also for one that is gone."""
-    with contextlib.suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
-    return "Z"
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
 @pytest.mark.parametrize(
     "signals",
     [[signal.SIGINT], [signal.SIGINT] * 2, [signal.SIGTERM], [signal.SIGKILL]],
@@ -238,15 +218,15 @@ def test_no_worker_and_no_scratch_outlives_the_next_run(place, signals):
         workers = set()
 
         def has_a_stopped_worker():
-            workers.update(workers_of(process.pid))
+            workers.update(children_of(process.pid))
             states = [state for state in map(state_of, workers) if state != "Z"]
             return len(states) > 1 and "T" in states
 
-        wait_for(has_a_stopped_worker)
+        wait_for(has_a_stopped_worker, seconds=120, pause=0.005)
         for number in signals:
             process.send_signal(number)
             time.sleep(0.01)
-    wait_for(lambda: set(map(state_of, workers)) == {"Z"})
+    wait_for(lambda: set(map(state_of, workers)) == {"Z"}, seconds=120)
     burnish.load(place.folder / "out" / "net")
     place(*OPTIMIZE, env=environment(place)).expect(0)
     assert leftovers(place) == []

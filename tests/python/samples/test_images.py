@@ -13,6 +13,7 @@ from PIL import Image
 
 import burnish
 from burnish._readers import read_samples
+from tests.python.samples import warns
 from tests.support import QUICK, QUICK_FLAGS, make_model, value
 
 RAW = ("u8", ("batch", 2, 2, 3))
@@ -32,10 +33,6 @@ def save(path, image=ORANGE, **options):
 
 def noise(height, width):
     return Image.fromarray(np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8))
-
-
-def warns(text):
-    return pytest.warns(burnish.BurnishWarning, match=re.escape(text))
 
 
 @pytest.fixture
@@ -309,7 +306,7 @@ def test_a_layout_that_the_input_hides_is_a_guess(read, photos):
     assert read.guess
 
 
-def test_nothing_lossy_is_judged_on_a_guess(photos, tmp_path):
+def test_nothing_lossy_is_judged_on_a_guess(photos):
     nodes = [helper.make_node("ReduceMean", ["x"], ["means"], axes=[2, 3], keepdims=0)]
     model = make_model(nodes, [value("x", ["batch", 3, 2, 2])], [value("means", ["batch", 3])])
     for index in range(4):

@@ -19,6 +19,7 @@ from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 
 import burnish
 from burnish._readers import read_samples
+from tests.python.samples import warns
 from tests.support import QUICK_FLAGS, make_model, value
 
 INPUTS = [("input_ids", "i64", ("batch", "length")), ("token_type_ids", "i64", None)]
@@ -56,10 +57,6 @@ def read(tmp_path, side_files):
         return [as_row(samples.get(index)) for index in range(len(samples))]
 
     return read
-
-
-def warns(text):
-    return pytest.warns(burnish.BurnishWarning, match=re.escape(text))
 
 
 FORMS = {

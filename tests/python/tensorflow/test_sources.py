@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -14,15 +13,9 @@ import pytest
 import burnish
 import burnish.navigator as nav
 from tests.support import QUICK_FLAGS, assert_close, normal
+from tests.support.processes import state_of
 
 ONNX = {"runtimes": "onnxruntime"}
-
-
-def state_of(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
-    except (FileNotFoundError, ProcessLookupError):
-        return "Z"
 
 
 def test_its_process_outlives_a_thread_and_dies_with_its_parent():
