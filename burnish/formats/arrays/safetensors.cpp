@@ -39,11 +39,6 @@ constexpr auto kTypeNames = std::to_array<TypeName>({
     {"F8_E5M2", DType::f8e5m2},
 });
 
-[[noreturn]] void refuse(const File& file, const std::string& fault) {
-  throw InputError(strf("{} is truncated or damaged: {}.\nCopy or download that file again.",
-                        file.path().string(), fault));
-}
-
 std::optional<std::vector<int64_t>> sizes_at(const Json& entry, const char* key) {
   const auto list = entry.find(key);
   if (list == entry.end() || !list->is_array()) return std::nullopt;
@@ -68,8 +63,8 @@ ArrayLayout layout_of(const std::string& type, const Shape& shape, const FileRan
   ArrayLayout layout{found->dtype, shape};
   require_elements(layout, bytes.size, subject);
   if (bytes.size != byte_count(layout.dtype, shape)) {
-    refuse(*bytes.file,
-           strf("'{}' has more bytes than its shape {} needs", name, to_string(shape)));
+    refuse_damaged(*bytes.file,
+                   strf("'{}' has more bytes than its shape {} needs", name, to_string(shape)));
   }
   return layout;
 }
@@ -80,13 +75,13 @@ ListedArray list_entry(const std::string& name, const Json& entry, const FileRan
   const auto span = sizes_at(entry, "data_offsets");
   if (type == entry.end() || !type->is_string() || !shape || !span || span->size() != 2 ||
       span->front() > span->back()) {
-    refuse(*data.file, strf("'{}' has no valid type, shape and offsets", name));
+    refuse_damaged(*data.file, strf("'{}' has no valid type, shape and offsets", name));
   }
   const auto begin = static_cast<uint64_t>(span->front());
   const auto end = static_cast<uint64_t>(span->back());
   if (end > data.size) {
-    refuse(*data.file, strf("'{}' ends at byte {}, but the file has only {}", name,
-                            data.offset + end, data.offset + data.size));
+    refuse_damaged(*data.file, strf("'{}' ends at byte {}, but the file has only {}", name,
+                                    data.offset + end, data.offset + data.size));
   }
   FileRange bytes{data.file, data.offset + begin, end - begin};
   return {name,
@@ -100,11 +95,11 @@ std::vector<ListedArray> list_safetensors(const std::shared_ptr<const File>& fil
   uint64_t length = 0;
   file->read_at(0, &length, sizeof length);
   if (length > std::min(kLargestHeader, file->size() - sizeof length)) {
-    refuse(*file, strf("its header claims {} bytes", length));
+    refuse_damaged(*file, strf("its header claims {} bytes", length));
   }
   const Json header = Json::parse(FileRange{file, sizeof length, length}.head(length), nullptr,
                                   /*allow_exceptions=*/false);
-  if (!header.is_object()) refuse(*file, "its header is not valid JSON");
+  if (!header.is_object()) refuse_damaged(*file, "its header is not valid JSON");
 
   const uint64_t start = sizeof length + length;
   const FileRange data{file, start, file->size() - start};

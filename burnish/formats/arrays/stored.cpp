@@ -86,6 +86,11 @@ std::string array_subject(const fs::path& path, const std::string& name) {
   return path.string() + (name.empty() ? ": the array" : strf(": the array '{}'", name));
 }
 
+void refuse_damaged(const File& file, const std::string& fault) {
+  throw InputError(strf("{} is truncated or damaged: {}.\nCopy or download that file again.",
+                        file.path().string(), fault));
+}
+
 void require_elements(const ArrayLayout& layout, uint64_t size, const std::string& subject) {
   const std::string type = to_string(layout.dtype) + to_string(layout.shape);
   // Empty axes are left out, so that the size of a row is known to fit too.

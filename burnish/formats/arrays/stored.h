@@ -37,6 +37,9 @@ struct ListedArray {
 // The start of an error: "x.npz: the array 'a'".
 std::string array_subject(const fs::path& path, const std::string& name);
 
+// Throws InputError. `fault` is a clause.
+[[noreturn]] void refuse_damaged(const File& file, const std::string& fault);
+
 // Throws InputError unless `size` bytes hold the header and all elements.
 void require_elements(const ArrayLayout& layout, uint64_t size, const std::string& subject);
 

@@ -21,11 +21,6 @@ constexpr uint64_t kHarmlessBytes = 2'000'000'000;
 constexpr uint64_t kMostExpansion = 200;
 constexpr uint64_t kChunk = uint64_t{1} << 16;
 
-[[noreturn]] void refuse_damaged(const File& file, const std::string& fault) {
-  throw InputError(strf("{} is truncated or damaged: {}.\nCopy or download that file again.",
-                        file.path().string(), fault));
-}
-
 FileRange range_of(const std::shared_ptr<const File>& file, uint64_t offset, uint64_t size) {
   const uint64_t total = file->size();
   if (offset > total || size > total - offset) {

@@ -6,7 +6,14 @@
 namespace burnish::onnx {
 
 struct ModelField {
-  enum : uint32_t { ir_version = 1, graph = 7, opset = 8, training = 20, function = 25 };
+  enum : uint32_t {
+    ir_version = 1,
+    graph = 7,
+    opset = 8,
+    metadata = 14,
+    training = 20,
+    function = 25
+  };
 };
 
 struct OpsetField {

@@ -8,20 +8,18 @@
 #include "burnish/base/atomic.h"
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
+#include "burnish/formats/onnx/fields.h"
 #include "burnish/formats/wire.h"
 
 namespace burnish {
 namespace {
 
 std::string origin_mark(const std::string& origin, std::string_view content) {
-  constexpr uint32_t kMetadataProps = 14;
-  constexpr uint32_t kKey = 1;
-  constexpr uint32_t kValue = 2;
   wire::Writer entry;
-  entry.bytes(kKey, "burnish.origin." + origin);
-  entry.bytes(kValue, hash_bytes(content));
+  entry.bytes(onnx::EntryField::key, "burnish.origin." + origin);
+  entry.bytes(onnx::EntryField::value, hash_bytes(content));
   wire::Writer field;
-  field.message(kMetadataProps, entry);
+  field.message(onnx::ModelField::metadata, entry);
   return field.str();
 }
 

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <array>
 
 #include "burnish/base/error.h"

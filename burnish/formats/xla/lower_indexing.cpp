@@ -6,7 +6,6 @@
 #include <map>
 
 #include "burnish/base/error.h"
-#include "burnish/base/format.h"
 #include "burnish/formats/xla/lower.h"
 
 namespace burnish::xla {

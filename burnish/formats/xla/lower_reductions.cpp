@@ -2,7 +2,7 @@
 #include <array>
 #include <cmath>
 
-#include "burnish/base/checked.h"
+#include "burnish/base/error.h"
 #include "burnish/formats/xla/lower.h"
 
 namespace burnish::xla {

@@ -9,6 +9,7 @@
 // An XLA program as a graph that can be counted, but not run. Its nodes are in the domain "xla",
 // have HLO's opcodes, and are named after their scopes. Every type is in `value_infos`, tuples are
 // taken apart, and calls of one function share its graph. The attributes are:
+//   any          op_type, if an HLO instruction's metadata has one
 //   constant     integer, if it is one
 //   compare      direction
 //   dot          contracting: axes of the left operand

@@ -13,7 +13,6 @@ namespace burnish {
 namespace xla {
 namespace {
 
-using Ints = std::vector<int64_t>;
 using Names = std::vector<std::string>;
 using wire::Malformed;
 

@@ -9,6 +9,7 @@
 #include "burnish/base/format.h"
 #include "burnish/formats/xla/interface.h"
 #include "burnish/formats/xla/lower.h"
+#include "burnish/formats/xla/outline.h"
 #include "burnish/ir/validate.h"
 
 namespace burnish {
@@ -127,8 +128,7 @@ class Importer {
     if (!calls && std::ranges::count(op.types, DType::undefined, &Type::dtype) > 0) {
       throw Unsupported("on values that are not real numbers of 8 to 64 bits");
     }
-    const std::string_view label = module_.name_at(op.location);
-    builder_.set_label(label.substr(label.starts_with("jit(") ? label.find('/') + 1 : 0));
+    builder_.set_label(scope_name(module_.name_at(op.location)));
     const Values results = found->second.lower(step);
     for (size_t i = 0; i < op.results.size(); ++i) {
       scopes_.back()[op.results[i]] = with_declared_sizes(results.at(i), op.types[i]);
