@@ -90,9 +90,8 @@ std::optional<double> Ceilings::rate(const std::string& arithmetic) {
         entry->second =
             std::max(entry->second.value_or(0), best_rate(*runtime, model, settings, product));
       } catch (const RuntimeFailure& failure) {
-        excuse(failure);
         // The others still set a ceiling, and without any the report shows none.
-        continue;
+        excuse(failure);
       }
     }
   };

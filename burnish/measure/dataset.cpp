@@ -67,6 +67,12 @@ Tensor resized(const Tensor& tensor, const Shape& shape, bool keeps_end) {
 
 }  // namespace
 
+std::string describe_shapes(const Shapes& shapes) {
+  std::vector<std::string> parts;
+  for (const auto& [name, shape] : shapes) parts.push_back(to_string(shape));
+  return join(parts, " ");
+}
+
 size_t sample_count(const Calls& calls) {
   size_t count = 0;
   for (const Call& call : calls) count += call.samples.size();

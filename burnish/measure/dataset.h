@@ -13,6 +13,9 @@ namespace burnish {
 
 using Shapes = std::map<std::string, Shape>;
 
+// Without their names, and with spaces between them.
+std::string describe_shapes(const Shapes& shapes);
+
 // The samples of one call. If there are fewer than `rows`, they repeat to fill the batch.
 struct Call {
   std::vector<size_t> samples;

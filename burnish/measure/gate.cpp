@@ -17,12 +17,6 @@ constexpr size_t kLeastSamplesForBound = 16;
 constexpr size_t kMostKeptBytes = size_t{8} << 20;
 constexpr double kRoundingTolerances = 30;
 
-std::string describe_shapes(const Shapes& shapes) {
-  std::vector<std::string> parts;
-  for (const auto& [name, shape] : shapes) parts.push_back(to_string(shape));
-  return join(parts, " ");
-}
-
 }  // namespace
 
 // One pass over some calls.
@@ -121,7 +115,7 @@ Judgement Gate::judge(Session& candidate, const Exam& exam, bool lossless,
   if (judgement.broken) return judgement;
   judgement.outputs = main.first_outputs;
   judgement.evidence.answers = reading.answers;
-  if (exam.held_out) judgement.evidence.most_changed = main.most_changed;
+  judgement.evidence.most_changed = main.most_changed;
   const auto fail = [&](const std::string& fault) {
     if (judgement.fault.empty()) judgement.fault = fault;
   };

@@ -247,10 +247,8 @@ bool OtherSizes::holds(Session& candidate, Calls calls, bool lossless, const Jud
     return false;
   }
   if (fault.empty() || !findings.wrong.empty()) return fault.empty();
-  std::vector<std::string> shapes;
-  for (const auto& [name, shape] : reference_.data().shapes(calls.front()))
-    shapes.push_back(to_string(shape));
-  findings.wrong = strf("at {}, {}", join(shapes, " "), fault);
+  const Shapes shapes = reference_.data().shapes(calls.front());
+  findings.wrong = strf("at {}, {}", describe_shapes(shapes), fault);
   return false;
 }
 

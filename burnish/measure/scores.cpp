@@ -122,10 +122,6 @@ double confidence(const std::vector<double>& p) {
   return (std::ranges::max(p) - chance) / (1 - chance);
 }
 
-size_t winner(const std::vector<double>& row) {
-  return static_cast<size_t>(std::ranges::max_element(row) - row.begin());
-}
-
 Scores kind_and_axis(const std::string& output, const std::vector<Tensor>& samples,
                      const ShapeHints& hints) {
   const Shape& shape = samples.front().shape();
@@ -181,9 +177,13 @@ std::vector<int64_t> answers_of(const Tensor& sample, const Scores& scores) {
   if (scores.kind == ScoreKind::classes) return sample.to_ints();
   std::vector<int64_t> answers;
   for (const auto& row : logits_of(sample, scores)) {
-    answers.push_back(static_cast<int64_t>(winner(row)));
+    answers.push_back(static_cast<int64_t>(best_of(row)));
   }
   return answers;
+}
+
+size_t best_of(const std::vector<double>& scores) {
+  return static_cast<size_t>(std::ranges::max_element(scores) - scores.begin());
 }
 
 std::vector<double> softmax(const std::vector<double>& logits, double temperature) {
@@ -204,12 +204,12 @@ std::vector<int64_t> classes_of(const Tensor& label, const Tensor& sample, const
   const size_t positions = sample.size() / std::max<size_t>(width, 1);
   const size_t classes = std::max<size_t>(width, 2);
   if (positions == 1 && scored && values.size() == classes && is_distribution(values)) {
-    return {static_cast<int64_t>(winner(values))};
+    return {static_cast<int64_t>(best_of(values))};
   }
   if (scored && width > 1 && without_ones(label.shape()) == without_ones(sample.shape())) {
     const Rows rows = rows_along(label.reshaped(sample.shape()), axis);
     std::vector<int64_t> winners;
-    for (const auto& row : rows) winners.push_back(static_cast<int64_t>(winner(row)));
+    for (const auto& row : rows) winners.push_back(static_cast<int64_t>(best_of(row)));
     if (std::ranges::all_of(rows, is_distribution)) return winners;
   }
   if (values.size() != positions) {

@@ -45,6 +45,7 @@ size_t class_count(const Tensor& sample, const Scores& scores);
 std::vector<std::vector<double>> logits_of(const Tensor& sample, const Scores& scores);
 // For each position, the class that wins.
 std::vector<int64_t> answers_of(const Tensor& sample, const Scores& scores);
+size_t best_of(const std::vector<double>& scores);
 std::vector<double> softmax(const std::vector<double>& logits, double temperature);
 
 // A class for each position of a sample, from numbers or one-hot vectors; a negative one is

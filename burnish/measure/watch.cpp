@@ -1,7 +1,6 @@
 #include "burnish/measure/watch.h"
 
 #include <chrono>
-#include <utility>
 
 namespace burnish {
 

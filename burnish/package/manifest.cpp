@@ -67,7 +67,7 @@ void list_fields(const Fields& field, Machine& machine) {
 
 namespace {
 
-// What `requires` may name. Format 1 as it was first written needs nothing.
+// What `requires` may name.
 constexpr std::array kKnownFeatures = {kGeneration, kSpeech, kInexact};
 
 constexpr int kDeepestNesting = 64;

@@ -1,7 +1,6 @@
 #include "burnish/workloads/transcription.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "burnish/base/error.h"

@@ -3,7 +3,6 @@
 // A sample's target has "words", the places of those tokens, and perhaps a tag for each word as
 // "labels". Arrays have no such target, and their labels are negative at all other tokens.
 
-#include <algorithm>
 #include <tuple>
 
 #include "burnish/base/error.h"

@@ -1,7 +1,6 @@
 #include "burnish/measure/tasks/task_meter.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "burnish/base/error.h"
 #include "burnish/base/format.h"
@@ -128,10 +127,6 @@ std::vector<std::vector<double>> rows_of_logits(const Tensor& output, std::strin
   for (auto at = values.begin(); at != values.end(); at += output.shape()[2])
     rows.emplace_back(at, at + output.shape()[2]);
   return rows;
-}
-
-size_t best_of(const std::vector<double>& scores) {
-  return static_cast<size_t>(std::ranges::max_element(scores) - scores.begin());
 }
 
 }  // namespace burnish

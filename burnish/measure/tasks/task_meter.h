@@ -96,6 +96,5 @@ void add_share(std::vector<Figure>& figures, std::string name, double kept, doub
 
 // One sample's output as a row of logits for each position. Throws InputError for another shape.
 std::vector<std::vector<double>> rows_of_logits(const Tensor& output, std::string_view metric);
-size_t best_of(const std::vector<double>& scores);
 
 }  // namespace burnish
