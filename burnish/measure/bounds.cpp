@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "burnish/base/random.h"
@@ -69,12 +70,13 @@ Estimate mean_with_bounds(const std::vector<double>& values) {
 Estimate median_with_interval(std::vector<double> values) {
   std::ranges::sort(values);
   const size_t count = values.size();
-  // Leave out as many values at each end as Binomial(count, 1/2) allows at 2.5%.
+  // Leave out as many values at each end as Binomial(count, 1/2) allows at 2.5%. Its terms are
+  // kept as logarithms, since the first ones underflow.
   size_t left_out = 0;
-  double term = std::ldexp(1.0, -static_cast<int>(count));
-  for (double tail = term; 2 * (left_out + 1) < count; ++left_out) {
-    term *= static_cast<double>(count - left_out) / static_cast<double>(left_out + 1);
-    tail += term;
+  double term = -static_cast<double>(count) * std::numbers::ln2;
+  for (double tail = std::exp(term); 2 * (left_out + 1) < count; ++left_out) {
+    term += std::log(static_cast<double>(count - left_out) / static_cast<double>(left_out + 1));
+    tail += std::exp(term);
     if (tail > 0.025) break;
   }
   return {(values[(count - 1) / 2] + values[count / 2]) / 2, values[left_out],

@@ -44,6 +44,10 @@ TEST(Bounds, TheMedianIntervalUsesBinomialRanks) {
   std::iota(values.begin(), values.end(), 1);
   const Estimate median = median_with_interval(values);
   EXPECT_EQ(std::tuple(median.low, median.value, median.high), std::tuple(10, 16, 22));
+  values.resize(2000);
+  std::iota(values.begin(), values.end(), 1);
+  const Estimate of_many = median_with_interval(values);
+  EXPECT_EQ(std::tuple(of_many.low, of_many.high), std::tuple(956, 1045));
 }
 
 TEST(Race, PairingCancelsADriftingMachine) {
