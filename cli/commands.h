@@ -17,8 +17,6 @@ inline constexpr int kCheckFailed = 1;
 inline constexpr int kBadInput = 2;
 inline constexpr int kOurFault = 3;
 
-inline constexpr std::string_view kHubPrefix = "hf:";
-
 // What every command is given.
 struct Context {
   Host host;
@@ -71,8 +69,9 @@ int run_recordings(const Arguments& args, const GenerateOptions& settings, const
 // And for one that answers raw inputs in one call.
 Run run_task;
 
-// For --changes, if it is given: before any work, and after it.
-void check_changes_target(const Arguments& args, const Context& context);
+// For --changes, if it is given: before any work, and after it. With the host that the first
+// returns, reading the samples fails if the model has no task.
+Host ready_for_changes(const Arguments& args, const Context& context);
 void write_changes(const Package& package, const DataOptions& options, const Arguments& args,
                    const Context& context);
 

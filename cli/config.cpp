@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "burnish/api/source.h"
 #include "burnish/base/format.h"
 
 namespace burnish::cli {

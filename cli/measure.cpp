@@ -23,9 +23,9 @@ int verify_command(const Arguments& args, const Context& context) {
       throw InputError(strf("{} has no known ending.\nName a .md or .json file.", output.string()));
     check_file_target(output);
   }
-  check_changes_target(args, context);
+  const Host host = ready_for_changes(args, context);
   const Package package = load(args.package, args.load, context.host);
-  const Verification result = verify(package, args.data, args.verify, context.host);
+  const Verification result = verify(package, args.data, args.verify, host);
   context.display.erase();
   print_result(context.json ? result.report : args.markdown ? result.markdown : result.summary);
   for (const fs::path& output : args.outputs) {

@@ -1,5 +1,6 @@
 #include "cli/names.h"
 
+#include "burnish/api/source.h"
 #include "burnish/base/format.h"
 #include "burnish/package/folder.h"
 #include "cli/commands.h"

@@ -123,7 +123,7 @@ Service quitting_on_interrupt(const Service& service) {
 int optimize_command(const Arguments& args, const Context& context) {
   if (!args.ray.empty() && args.changes)
     throw InputError("--changes does not go with --ray.\nGive it to `burnish verify` afterwards.");
-  check_changes_target(args, context);
+  Host host = ready_for_changes(args, context);
   if (!args.ray.empty()) return optimize_on_ray(args, context);
   if (args.models.size() > 1 || !args.nodes.empty()) {
     throw InputError(
@@ -135,7 +135,6 @@ int optimize_command(const Arguments& args, const Context& context) {
   const std::string& model = args.models.front();
   const Target target = target_for(model, args, context.host);
 
-  Host host = context.host;
   host.stop_requested = OnInterrupt::stop_requested;
   // These do not poll, and there is nothing to save yet.
   host.download = quitting_on_interrupt(host.download);

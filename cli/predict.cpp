@@ -56,8 +56,8 @@ int run_task(const Arguments& args, const Context& context) {
   return kDone;
 }
 
-void check_changes_target(const Arguments& args, const Context& context) {
-  if (!args.changes) return;
+Host ready_for_changes(const Arguments& args, const Context& context) {
+  if (!args.changes) return context.host;
   require_service(!!context.host.show_changes, "show_changes", "--changes", "leave it out");
   raw_inputs(args, "--changes", "Give those, or leave it out");
   if (args.changes->extension() != ".html") {
@@ -72,6 +72,14 @@ void check_changes_target(const Arguments& args, const Context& context) {
              "outside it.",
              args.changes->string()));
   }
+  Host host = context.host;
+  host.read_task_samples = [read = host.read_task_samples](const auto&... all) {
+    if (auto samples = read ? read(all...) : nullptr) return samples;
+    throw InputError(
+        "--changes needs the model's task, and its files do not name one.\nGive --task, or leave "
+        "out --changes.");
+  };
+  return host;
 }
 
 void write_changes(const Package& package, const DataOptions& options, const Arguments& args,

@@ -104,7 +104,7 @@ struct Host {
   // promised, and neither are the next three.
   std::function<std::string(const std::string& task)> task_metric;
   // As read_samples, for the model's task, in which an input may make several samples. Null if it
-  // has no task, or that has nothing to add.
+  // has no task.
   decltype(read_samples) read_task_samples;
   // Hands over the answer to each raw input in a file or a folder, as a line of JSON.
   std::function<void(const Package&, const std::filesystem::path& path, const SideFiles& side_files,

@@ -12,13 +12,6 @@
 namespace burnish {
 namespace {
 
-constexpr std::string_view kHubPrefix = "hf:";
-
-bool is_mlir(const std::string& model) {
-  const fs::path extension = fs::path(model).extension();
-  return extension == ".mlir" || extension == ".MLIR";
-}
-
 fs::path import_mlir(const fs::path& path, ScratchFolder& scratch) {
   const std::string text = read_file(path);
   refuse_failed_download(sniff(text), path.string());
@@ -85,6 +78,10 @@ void require_tensors(const Source& source) {
 }
 
 }  // namespace
+
+bool is_mlir(const fs::path& file) {
+  return file.extension() == ".mlir" || file.extension() == ".MLIR";
+}
 
 bool is_saved_model(const fs::path& folder) {
   std::error_code ignored;

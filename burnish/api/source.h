@@ -12,6 +12,8 @@
 
 namespace burnish {
 
+inline constexpr std::string_view kHubPrefix = "hf:";
+
 struct Source {
   // For the files that are made of it on the way to a job.
   std::shared_ptr<ScratchFolder> scratch = std::make_shared<ScratchFolder>();
@@ -34,6 +36,8 @@ struct Source {
   // If it generates text. A framework's model has it once it is bound to its samples.
   std::optional<Generator> generation;
 };
+
+bool is_mlir(const fs::path& file);
 
 // Whether it holds a TensorFlow SavedModel, itself or in a folder for each version.
 bool is_saved_model(const fs::path& folder);

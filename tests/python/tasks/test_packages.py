@@ -111,6 +111,13 @@ def test_the_samples_are_in_the_page_that_was_asked_for_alone(embedder, cli):
     assert "inside a package" in ran.expect(2).err
 
 
+def test_changes_without_a_task_are_refused_before_the_search(model, cli, tmp_path):
+    (tmp_path / "lines.txt").write_text("Anna met Bob\n")
+    ran = cli("optimize", model, "--data", "lines.txt", "--changes", "changes.html")
+    assert "--changes needs the model's task" in ran.expect(2).err
+    assert not list(tmp_path.glob("*.burnish"))
+
+
 def test_the_page_marks_what_changed_and_keeps_text_as_text():
     from burnish._package.changes_page import page_of
     from burnish._tasks.task import Change, Piece
