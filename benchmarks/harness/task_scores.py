@@ -30,7 +30,8 @@ def entity_f1(found: list[Any], source: list[Any], data: TaskData) -> float:
                 own[at] = f"{'I' if at > entity['start'] else 'B'}-{entity['entity_group']}"
         return own
 
-    return seqeval.metrics.f1_score(*(list(map(tags, own, data.inputs)) for own in (source, found)))
+    sides = (data.labels or source, found)
+    return seqeval.metrics.f1_score(*(list(map(tags, own, data.inputs)) for own in sides))
 
 
 def squad_f1(found: list[str], wanted: list[list[str]]) -> float:
@@ -42,7 +43,8 @@ def squad_f1(found: list[str], wanted: list[list[str]]) -> float:
 
 
 def answer_f1(found: list[Any], source: list[Any], data: TaskData) -> float:
-    return squad_f1([own["answer"] for own in found], [[own["answer"]] for own in source])
+    wanted = data.labels or [[own["answer"]] for own in source]
+    return squad_f1([own["answer"] for own in found], wanted)
 
 
 def mean_precision(found: list[Any], source: list[Any], data: TaskData) -> float:

@@ -1,16 +1,19 @@
-"""Ordinary files for each task, made from the shared reviews, sentences and photographs."""
+"""Ordinary files for each task, made from the shared data."""
 
 import json
+import random
 import re
 import shutil
 import wave
+from bisect import bisect_left
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from benchmarks.models.data import PHOTOS, REVIEWS, SENTENCES, find_data, read_texts
 
-QUESTIONS = ("Who is named?", "What is the film about?", "What is the verdict?", "What is bad?")
+NEWS, QUESTIONS = "conll2003/dev.conll", "xquad/en.json"
 VOICES, VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 
@@ -49,27 +52,42 @@ def queries(shared: Path, folder: Path, count: int) -> TaskData:
 
 
 def names(shared: Path, folder: Path, count: int) -> TaskData:
-    """Sentences with a capital inside, from other reviews for each side."""
-    texts = reviews(shared)
+    """Sentences of CoNLL-2003, from other articles for each side. A label is a list of entities."""
+    from seqeval.metrics.sequence_labeling import get_entities
+
+    articles = re.split(r"-DOCSTART-.*", find_data(shared, NEWS).read_text(encoding="utf-8"))
     given, fresh = (
-        [
-            own
-            for review in half
-            for own in _sentences(review)
-            if re.search(r"[a-z] [A-Z][a-z]", own)
-        ]
-        for half in (texts[:250], texts[250:])
+        [own for article in half for own in article.strip().split("\n\n") if own]
+        for half in (articles[::2], articles[1::2])
     )
-    (file := folder / "given.txt").write_text("\n".join(given[:count]), encoding="utf-8")
-    return TaskData(file, fresh[:400])
+    draw = random.Random(0).sample
+    (file := folder / "given.conll").write_text("\n\n".join(draw(given, count)), encoding="utf-8")
+    texts, labels = [], []
+    for sentence in draw(fresh, 2 * count):
+        words, *_, tags = zip(*map(str.split, sentence.splitlines()), strict=True)
+        starts = [0, *accumulate(len(word) + 1 for word in words)]
+        texts.append(" ".join(words))
+        labels.append(
+            [
+                {"entity_group": kind, "start": starts[first], "end": starts[last + 1] - 1}
+                for kind, first, last in get_entities(list(tags))
+            ]
+        )
+    return TaskData(file, texts, labels)
 
 
 def questions(shared: Path, folder: Path, count: int) -> TaskData:
-    rows = [
-        {"question": QUESTIONS[n % len(QUESTIONS)], "context": " ".join(review.split()[:100])}
-        for n, review in enumerate(reviews(shared))
-    ]
-    return TaskData(_table(folder, rows[:count]), rows[count:])
+    """XQuAD's, on other passages for each side."""
+    articles = json.loads(find_data(shared, QUESTIONS).read_text(encoding="utf-8"))["data"]
+    passages = [own for article in articles for own in article["paragraphs"]]
+    random.Random(0).shuffle(passages)
+    end = bisect_left(list(accumulate(len(own["qas"]) for own in passages)), count) + 1
+    (file := folder / "given.json").write_text(
+        json.dumps({"data": [{"paragraphs": passages[:end]}]})
+    )
+    fresh = [(own["context"], asked) for own in passages[end:] for asked in own["qas"]][:400]
+    inputs = [{"question": asked["question"], "context": context} for context, asked in fresh]
+    return TaskData(file, inputs, [[own["text"] for own in asked["answers"]] for _, asked in fresh])
 
 
 def photographs(shared: Path, folder: Path, count: int) -> TaskData:

@@ -39,14 +39,6 @@ class Split:
     held_out: list[int]
 
 
-@dataclass(frozen=True)
-class Rival:
-    """The faster expert peer, or without a budget the baseline, and Burnish's speed-up over it."""
-
-    name: str
-    speedup: Interval
-
-
 def split_of(report: Report) -> Split:
     split = Split(report["samples"]["steering"], report["samples"]["held_out"])
     if not split.calibration or not split.held_out or set(split.calibration) & set(split.held_out):
@@ -90,14 +82,6 @@ def enter_peers(contest: Contest, export: Export, split: Split, options: Options
             build = partial(quantize, name, target)
             row.build_seconds = cached(target, export.key(calibration), options.reuse, build)
             enter(name, QUANTIZERS[name].open, target)
-
-
-def find_rival(contest: Contest, names: tuple[str, ...]) -> Rival | None:
-    """None if one of them has no time, since it might have been the faster."""
-    if any(contest.rows[name].failure for name in (BURNISH, *names)):
-        return None
-    rivals = (Rival(name, contest.lead(BURNISH, over=name)) for name in names)
-    return min(rivals, key=lambda rival: rival.speedup.value)
 
 
 def drop_at_gate_temperature(contest: Contest, job: Job) -> Estimate | None:
@@ -148,12 +132,12 @@ def table_of(contest: Contest) -> list[Cells]:
     ]
 
 
-def summary(contest: Contest, job: Job, rival: Rival | None) -> Cells:
-    ours, theirs = contest.finished(BURNISH).score, rival and contest.rows[rival.name].score
+def summary(contest: Contest, job: Job, case: Comparison | None) -> Cells:
+    ours, theirs = contest.finished(BURNISH).score, case and contest.rows[case.rival].score
     return {
         "Burnish's winner": describe_winner(job.report),
-        "Rival": rival.name if rival else "unknown: a peer failed",
-        "Speed-up over it": rival and rival.speedup,
+        "Rival": case.rival if case else "unknown: a peer failed",
+        "Speed-up over it": case and case.lead,
         "Drop": ours and ours.drop,
         "Rival's drop": theirs and theirs.drop,
         "Job, s": job.usage.seconds,
@@ -161,14 +145,21 @@ def summary(contest: Contest, job: Job, rival: Rival | None) -> Cells:
     }
 
 
-def comparison(contest: Contest, export: Export, rival: Rival) -> Comparison:
+def comparison(contest: Contest, export: Export) -> Comparison | None:
+    """With the faster expert peer, or without a budget the baseline.
+
+    None if one of them has no time, since it might have been the faster.
+    """
     model, (batch, *sizes) = export.model, next(iter(contest.samples.feeds[0].values())).shape
+    rivals = (BASELINE,) if model.lossless else EXPERT_PEERS
+    rows = {name: contest.rows[name] for name in (*rivals, BURNISH)}
+    if any(row.failure for row in rows.values()):
+        return None
     if len(sizes) > 1:
         call = f"{batch} image{'s' * (batch > 1)} of {sizes[-1]} pixels"
     else:
         length = "" if model.own_lengths else f" of {sizes[0]} tokens"
         call = f"{batch} text{'s' * (batch > 1)}{length}"
-    rows = {name: contest.finished(name) for name in (rival.name, BURNISH)}
     seconds = {name: row.round_seconds or [] for name, row in rows.items()}
     losses = {name: row.score.drop.value for name, row in rows.items() if row.score}
     measure = "Accuracy" if model.metric == "top1" else "Cosine"
@@ -183,12 +174,12 @@ def measure(name: str, options: Options) -> Iterator[Cells | Comparison]:
     split = split_of(job.report) if job else plain_split(export.count(), options.seed)
     contest = Contest(folder, export.read(split.held_out), options)
     enter_peers(contest, export, split, options)
-    rival, recomputed, notes = None, None, []
+    case, recomputed, notes = None, None, []
     if job:
         contest.enter(BURNISH, partial(open_package, package))
         contest.rows[BURNISH].build_seconds = job.usage.seconds
         contest.race()
-        rival = find_rival(contest, (BASELINE,) if export.model.lossless else EXPERT_PEERS)
+        case = comparison(contest, export)
         recomputed = drop_at_gate_temperature(contest, job)
         notes += burnish_notes(contest, job, recomputed)
     notes += method_notes(contest, export, split)
@@ -201,10 +192,10 @@ def measure(name: str, options: Options) -> Iterator[Cells | Comparison]:
         rows=contest.rows,
         temperature=contest.temperature,
         job=job,
-        rival=rival,
+        comparison=case,
         drop_at_gate_temperature=recomputed,
     )
     if job:
-        yield summary(contest, job, rival)
-    if rival:
-        yield comparison(contest, export, rival)
+        yield summary(contest, job, case)
+    if case:
+        yield case

@@ -47,8 +47,8 @@ SQUAD = "distilbert/distilbert-base-cased-distilled-squad"
 TASKS = {
     "embedding": Task("a query and a passage", "nDCG@10", scores.ndcg),
     "reranking": Task("a query with 10 passages", "nDCG@10", scores.ndcg),
-    "token-classification": Task("a sentence", "Entity F1*", scores.entity_f1),
-    "question-answering": Task("a question on 100 words", "Answer F1*", scores.answer_f1),
+    "token-classification": Task("a sentence", "Entity F1", scores.entity_f1),
+    "question-answering": Task("a question on a paragraph", "Answer F1", scores.answer_f1),
     "object-detection": Task("a photograph", "mAP*", scores.mean_precision),
     "speech-recognition": Task("8 spoken words", "Word errors", scores.word_accuracy),
     "text-classification": Task("a sentence", "Accuracy", scores.accuracy),
