@@ -7,9 +7,8 @@
 
 namespace burnish {
 
-// The `burnish` command, given the arguments after its name. Returns the exit status. It uses the
-// host's download, import_model, read_samples, convert_onnx and libraries, and provides the other
-// services itself.
+// The `burnish` command, given the arguments after its name. Returns the exit status. It provides
+// the host's progress, warn and stop_requested itself.
 int run_cli(const std::vector<std::string>& args, Host host = {});
 
 }  // namespace burnish

@@ -5,6 +5,7 @@
 #include "burnish/base/format.h"
 #include "burnish/base/hash.h"
 #include "burnish/formats/onnx/replace.h"
+#include "burnish/package/folder.h"
 #include "burnish/report/printable.h"
 #include "cli/commands.h"
 #include "cli/names.h"
@@ -24,7 +25,7 @@ std::string origin_of(const std::string& model) {
     fs::recursive_directory_iterator entry(model, fs::directory_options::skip_permission_denied);
     for (; entry != fs::end(entry); ++entry) {
       const std::string name = entry->path().filename().string();
-      if (name.starts_with('.') || name.ends_with(".burnish") ||
+      if (name.starts_with('.') || name.ends_with(kPackageEnding) ||
           name.starts_with(stem + ".pruned") || name.starts_with(stem + ".int8")) {
         entry.disable_recursion_pending();
       } else if (entry->is_regular_file(ignored)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "burnish/api/data.h"
 #include "burnish/api/job_setup.h"
 #include "burnish/api/optimize.h"
 #include "burnish/base/atomic.h"
@@ -32,8 +33,7 @@ OptimizeOptions checked(BenchOptions& options, const Data& data) {
     throw InputError(strf("the pruning ratio is {:g}.\nGive a share between 0 and 1, such as 0.2.",
                           options.pruning_ratio));
   }
-  const bool has_data = !std::holds_alternative<std::monostate>(data);
-  if (has_data && !options.data_dir.empty())
+  if (is_given(data) && !options.data_dir.empty())
     throw InputError("both --data and --data-dir name the samples.\nLeave out one of them.");
   if (options.data_dir.empty() && !options.subset_name.empty())
     throw InputError("--subset-name is a part of --data-dir, which is not given.\nGive that too.");
@@ -87,13 +87,7 @@ void settle_types(BenchOptions& options, Job& job) {
   if (options.device == "cuda") return;
   job.gpu_runtimes.clear();
   std::erase(options.types, "tensorrt");
-  const auto works_on_gpu = [](const FrameworkRunner& runner) {
-    return runner.runtime->traits().on_gpu && runner.runtime->availability().available;
-  };
-  if (options.device == "cpu" || !job.framework ||
-      std::ranges::none_of(job.framework->runners, works_on_gpu)) {
-    std::erase(options.types, "cuda");
-  }
+  if (options.device == "cpu" || !runs_on_gpu(job.framework)) std::erase(options.types, "cuda");
 }
 
 bool fixes_a_length(const Source& source) {

@@ -10,13 +10,6 @@
 namespace burnish {
 namespace {
 
-// One line without a closing full stop.
-std::string clause(const std::string& message) {
-  std::string line = printable(message);
-  if (line.ends_with('.')) line.pop_back();
-  return line;
-}
-
 // Empty if the variant can be run here.
 std::string why_unavailable(const LoadedVariant& variant, Runtime* runtime) {
   auto unknown = unknown_features(variant.features);
@@ -27,7 +20,7 @@ std::string why_unavailable(const LoadedVariant& variant, Runtime* runtime) {
   }
   const Availability availability = runtime->availability();
   if (!availability.available) {
-    return strf("its runtime is unavailable ({})", clause(availability.reason));
+    return strf("its runtime is unavailable ({})", as_clause(printable(availability.reason)));
   }
   if (std::ranges::count(availability.precisions, variant.settings.precision) == 0) {
     return strf("this processor does not compute in {}", variant.settings.precision);
@@ -51,7 +44,7 @@ std::string probe_fault(Package::State& state, size_t index, const Probe& probe)
     const auto mismatch = probe_mismatch(probe, session.run(probe_inputs(probe, state.inputs)));
     return mismatch ? strf("answers differently here ({})", *mismatch) : "";
   } catch (const Error& error) {
-    return strf("fails here ({})", clause(error.what()));
+    return strf("fails here ({})", as_clause(printable(error.what())));
   }
 }
 

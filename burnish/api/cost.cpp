@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "burnish/api/data.h"
 #include "burnish/api/job_setup.h"
 #include "burnish/api/optimize.h"
 #include "burnish/api/package.h"
@@ -23,8 +24,6 @@
 
 namespace burnish {
 namespace {
-
-bool is_given(const Data& example) { return !std::holds_alternative<std::monostate>(example); }
 
 void check_options(const CostOptions& options, const Data& example, bool is_xla) {
   check_widths(options.what_if);
@@ -184,7 +183,7 @@ Cost cost(const std::string& model, const Data& example, const CostOptions& opti
   std::error_code ignored;
   if (fs::is_regular_file(path, ignored)) {
     const MappedFile file(path);
-    const bool is_text = path.extension() == ".mlir" || path.extension() == ".MLIR";
+    const bool is_text = is_mlir(model);
     const bool is_other = path.extension() == ".onnx" || path.extension() == ".py";
     if (is_text || (starts_like_hlo(file.bytes()) && !is_other)) {
       check_options(options, example, true);

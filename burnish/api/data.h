@@ -11,6 +11,8 @@
 
 namespace burnish {
 
+inline bool is_given(const Data& data) { return !std::holds_alternative<std::monostate>(data); }
+
 // What samples are read for.
 struct Intake {
   std::vector<ValueInfo> inputs;

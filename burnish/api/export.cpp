@@ -64,7 +64,7 @@ ExportJob::ExportJob(const Package& package, const Data& data, const ExportOptio
       host(host),
       workload(workload_of(state.folder.manifest, state.report)),
       resources(host) {
-  const bool random = std::holds_alternative<std::monostate>(data);
+  const bool random = !is_given(data);
   const Intake intake =
       workload->intake(intake_of(package, options.data_options, resources.scratch), random, notes);
   OptimizeOptions timed{.shapes = timed_shapes(state.report, intake)};

@@ -11,10 +11,6 @@
 namespace burnish {
 namespace {
 
-bool takes_input(const Package::State& state, const char* name) {
-  return std::ranges::count(state.inputs, name, &ValueInfo::name) > 0;
-}
-
 // As the model's config gives it, or else `otherwise`.
 int64_t model_size(const Package::State& state, const char* name, int64_t otherwise) {
   return state.call.json.value("config", Json::object()).value(name, otherwise);
@@ -82,10 +78,10 @@ void check_vocabulary(const Package::State& state, const TensorMap& prompts) {
 TensorMap complete_prompts(const Package::State& state, TensorMap inputs,
                            const GenerateOptions& options) {
   if (inputs.empty()) throw InputError("there is no prompt.\nGive at least one.");
-  const bool encodes = takes_input(state, kDecoderTokens);
+  const bool encodes = state.has_input(kDecoderTokens);
   if (inputs.contains(kTokens)) {
     inputs[kTokens] = as_tokens(kTokens, inputs[kTokens]);
-    if (!inputs.contains(kMask) && takes_input(state, kMask))
+    if (!inputs.contains(kMask) && state.has_input(kMask))
       inputs[kMask] = inferred_mask(inputs[kTokens], options, encodes);
   }
   // PyTorch's callers may have made it of floats.
@@ -145,7 +141,7 @@ TensorMap padded_prompts(const Package& package, const std::vector<Tokens>& prom
   Tokens tokens(prompts.size() * length, pad);
   Tokens mask(tokens.size());
   for (size_t i = 0; i < prompts.size(); ++i) {
-    const size_t padding = takes_input(state, kDecoderTokens) ? 0 : length - prompts[i].size();
+    const size_t padding = state.has_input(kDecoderTokens) ? 0 : length - prompts[i].size();
     std::ranges::copy(prompts[i], &tokens[i * length + padding]);
     std::fill_n(&mask[i * length + padding], prompts[i].size(), 1);
   }

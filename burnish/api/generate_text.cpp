@@ -14,8 +14,7 @@ namespace {
 
 // An encoder's prompt is answered, not continued.
 Tokenizer::Reader reader_after(const Package& package, Tokenizer& tokenizer, const Tokens& prompt) {
-  const bool encodes = std::ranges::count(package.inputs(), kDecoderTokens, &ValueInfo::name) > 0;
-  return tokenizer.reader(encodes ? Tokens() : prompt);
+  return tokenizer.reader(package.state().has_input(kDecoderTokens) ? Tokens() : prompt);
 }
 
 // `tokenizer` may be null.

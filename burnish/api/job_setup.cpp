@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "burnish/api/data.h"
 #include "burnish/api/data_options.h"
 #include "burnish/api/model_files.h"
 #include "burnish/backends/backends.h"
@@ -149,11 +150,10 @@ void require_named_runtimes(const OptimizeOptions& options, const JobResources& 
 
 // A task that was only found from the model's files gives way if the outputs are not of it.
 std::string default_metric(const Source& source, const Dataset& data,
-                           const OptimizeOptions& options, const Host& host) {
-  const std::string& task = options.data_options.task;
+                           const std::string& of_named_task) {
   std::string metric = data.samples()->metric();
-  if (metric.empty() && !task.empty()) metric = host.task_metric(task);
-  if (!metric.empty() && (!task.empty() || suits(metric, source.model.graph.outputs)))
+  if (metric.empty()) metric = of_named_task;
+  if (!metric.empty() && (!of_named_task.empty() || suits(metric, source.model.graph.outputs)))
     return metric;
   if (data.labelled()) return "top1";
   return source.metric.empty() ? "error" : source.metric;
@@ -175,12 +175,7 @@ bool searches_gpu(const OptimizeOptions& options, const JobResources& resources,
     }
     return false;
   }
-  if (cuda.available) return true;
-  const auto works_there = [](const FrameworkRunner& runner) {
-    return runner.runtime->traits().on_gpu && runner.runtime->availability().available;
-  };
-  if (!framework || std::ranges::none_of(framework->runners, works_there))
-    throw Unsupported(cuda.reason);
+  if (!cuda.available && !runs_on_gpu(framework)) throw Unsupported(cuda.reason);
   return true;
 }
 
@@ -205,12 +200,11 @@ void check_options(const OptimizeOptions& options, const Data& data) {
   if (!(options.time_limit > 0)) {
     throw InputError(strf("the time limit is {:g} s.\nGive more than 0.", options.time_limit));
   }
-  const bool has_data = !std::holds_alternative<std::monostate>(data);
-  if (has_data && !options.shapes.empty()) {
+  if (is_given(data) && !options.shapes.empty()) {
     throw InputError(
         "--shape is for random inputs, but there are samples.\nLeave out one of them.");
   }
-  if (!has_data && !options.labels.empty()) {
+  if (!is_given(data) && !options.labels.empty()) {
     throw InputError("there are labels but no samples.\nGive the samples too.");
   }
 }
@@ -218,10 +212,10 @@ void check_options(const OptimizeOptions& options, const Data& data) {
 Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
                     std::optional<FrameworkModel>& bound, const Host& host) {
   source.side_files = with_data_options(source.side_files, options.data_options, *source.scratch);
-  if (source.samples && std::holds_alternative<std::monostate>(data) && options.shapes.empty()) {
+  if (source.samples && !is_given(data) && options.shapes.empty()) {
     data = source.samples;
   }
-  const bool random = std::holds_alternative<std::monostate>(data);
+  const bool random = !is_given(data);
   Intake intake{source.model.graph.inputs, source.side_files, options.data_options};
   intake.defaults = source.defaults;
   if (source.framework) {
@@ -246,6 +240,12 @@ Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
   }
   if (random) return random_dataset(intake, options, source.notes);
   return open_dataset(data, intake, options.labels, host, source.notes);
+}
+
+bool runs_on_gpu(const FrameworkModel* framework) {
+  return framework && std::ranges::any_of(framework->runners, [](const FrameworkRunner& runner) {
+           return runner.runtime->traits().on_gpu && runner.runtime->availability().available;
+         });
 }
 
 void make_loadable(Source& source, JobResources& resources, const Host& host) {
@@ -275,9 +275,10 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
              "Install the extra 'jax', and use the burnish command that pip installs.",
              source.name));
   }
+  std::string task_metric;
   if (const std::string& task = options.data_options.task; !task.empty()) {
     require_service(!!host.task_metric, "task_metric", "--task", "name its metric instead");
-    host.task_metric(task);
+    task_metric = host.task_metric(task);
   }
   const double start = steady_seconds();
   std::optional<FrameworkModel> bound;
@@ -295,7 +296,7 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
   }
   check_generation(options, source, framework);
   if (source.generation) options.metric = "perplexity";
-  if (options.metric.empty()) options.metric = default_metric(source, dataset, options, host);
+  if (options.metric.empty()) options.metric = default_metric(source, dataset, task_metric);
 
   JobResources resources(host);
   resources.watch.start_earlier(steady_seconds() - start - resources.watch.elapsed());
@@ -312,7 +313,7 @@ void with_job(Source& source, Data data, OptimizeOptions options, const Host& ho
         .model = source.model,
         .framework = framework,
         .data = dataset,
-        .random_inputs = std::holds_alternative<std::monostate>(data),
+        .random_inputs = !is_given(data),
         .options = options,
         .temperature = source.temperature,
         .task_facts = task_facts_in(source.side_files),

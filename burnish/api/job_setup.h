@@ -26,6 +26,9 @@ void check_options(const OptimizeOptions& options, const Data& data);
 Dataset dataset_for(Source& source, Data& data, OptimizeOptions& options,
                     std::optional<FrameworkModel>& bound, const Host& host);
 
+// Whether one of its runners works on a GPU here. It may be null.
+bool runs_on_gpu(const FrameworkModel* framework);
+
 // Replaces files that the first runtime would refuse for their links or their version.
 void make_loadable(Source& source, JobResources& resources, const Host& host);
 

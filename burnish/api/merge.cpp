@@ -2,6 +2,7 @@
 
 #include "burnish/api/merge.h"
 
+#include "burnish/api/data.h"
 #include "burnish/api/job_resources.h"
 #include "burnish/api/optimize.h"
 #include "burnish/api/package.h"
@@ -149,7 +150,7 @@ Package optimize(const Package& package, const Data& data, const OptimizeOptions
         "the source model on this machine, and save it to the same folder.");
   }
   const OptimizeOptions options = inherited(given, state.report);
-  if (std::holds_alternative<std::monostate>(data) && options.max_drop) {
+  if (!is_given(data) && options.max_drop) {
     throw InputError(
         "the package has a budget, which only real samples can show to be held.\nGive them with "
         "--data.");

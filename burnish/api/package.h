@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -35,6 +36,10 @@ struct Package::State {
 
   // For a package that was not loaded. It goes with the state.
   fs::path new_folder() { return fs::canonical(scratch.emplace().path()) / "package"; }
+
+  bool has_input(std::string_view name) const {
+    return std::ranges::count(inputs, name, &ValueInfo::name) > 0;
+  }
 
   std::optional<SharedScratch> scratch;
   PackageFolder folder;

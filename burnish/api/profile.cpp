@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "burnish/api/data.h"
 #include "burnish/api/data_options.h"
 #include "burnish/api/job_resources.h"
 #include "burnish/api/job_setup.h"
@@ -55,19 +56,13 @@ Call typical_call(const Dataset& data, std::optional<int> batch) {
   return median_call(data, data.calls(samples, data.batch(batch)));
 }
 
-Shapes shapes_of_call(const TensorMap& call) {
-  Shapes shapes;
-  for (const auto& [name, tensor] : call) shapes[name] = tensor.shape();
-  return shapes;
-}
-
 Profile measure(ProfileRun run, const std::vector<Phase>& phases, const TensorMap& call,
                 size_t rows, const ProfileOptions& options, JobResources& resources) {
   if (!options.runtime.empty()) run.runtime = options.runtime;
   if (!options.precision.empty()) run.settings.precision = options.precision;
   if (options.threads) run.settings.threads = *options.threads;
   Runtime& runtime = chosen_runtime(resources, run);
-  run.shapes = shapes_of_call(call);
+  run.shapes = shapes_of(call);
   run.hardware = this_hardware();
   resources.watch.each("Profiling", 1, [&](size_t) {
     const auto measure_phase = [&](const Phase& phase) {
@@ -93,7 +88,7 @@ Profile profile_source(Source source, Data data, const ProfileOptions& given, co
   JobResources resources(host);
   make_loadable(source, resources, host);
   if (bound)
-    source.notes.emplace_back("This is the model's ONNX export, which no gate has checked.");
+    source.notes.emplace_back("This is the model's ONNX export, whose answers were not checked.");
   const fs::path file =
       bound ? first_export(*bound, resources.watch, resources.scratch) : source.files.front();
   const Call call = typical_call(dataset, options.batch);
@@ -112,7 +107,7 @@ Profile profile(const Package& package, const Data& data, const ProfileOptions& 
   require_variants(state, "profiled");
   OptimizeOptions options = sample_options(given, data);
   const Report& report = state.report;
-  const bool random = std::holds_alternative<std::monostate>(data);
+  const bool random = !is_given(data);
   ScratchFolder scratch;
   std::vector<std::string> notes;
   const auto workload = workload_of(state.folder.manifest, report);
@@ -136,8 +131,8 @@ Profile profile(const Package& package, const Data& data, const ProfileOptions& 
                   .runtime = variant.runtime,
                   .settings = settings,
                   .notes = std::move(notes)},
-                 workload->phases(graphs_of(state.folder.path, variant), shapes_of_call(feed), {}),
-                 feed, call.rows, given, resources);
+                 workload->phases(graphs_of(state.folder.path, variant), shapes_of(feed), {}), feed,
+                 call.rows, given, resources);
 }
 
 Profile profile(const std::string& model, const Data& data, const ProfileOptions& options,

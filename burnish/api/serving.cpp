@@ -263,11 +263,8 @@ std::vector<ValueInfo> sample_inputs(std::vector<ValueInfo> inputs) {
 
 bool takes(const LoadedVariant& variant, const TensorMap& feed) {
   if (variant.mixes_samples && has_several_samples(variant.accepts, feed)) return false;
-  if (!variant.settings.shape_ranges.empty()) {
-    std::map<std::string, Shape> shapes;
-    for (const auto& [name, tensor] : feed) shapes[name] = tensor.shape();
-    if (!within_ranges(variant.settings, shapes)) return false;
-  }
+  if (!variant.settings.shape_ranges.empty() && !within_ranges(variant.settings, shapes_of(feed)))
+    return false;
   return std::ranges::all_of(variant.accepts, [&](const ValueInfo& input) {
     return accepts(input, feed.at(input.name).shape());
   });

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "burnish/api/data.h"
 #include "burnish/api/job_setup.h"
 #include "burnish/api/optimize.h"
 #include "burnish/backends/backends.h"
@@ -53,7 +54,7 @@ OptimizeOptions job_options(const TrialOptions& trial, const Data& data) {
              "bench`, or `burnish optimize --device cuda`.",
              trial.runtime));
   }
-  if (std::holds_alternative<std::monostate>(data)) {
+  if (!is_given(data)) {
     throw InputError(
         "there are no samples, so the change could be neither fitted nor measured.\nGive real ones "
         "with --data.");

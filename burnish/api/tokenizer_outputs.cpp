@@ -45,14 +45,11 @@ bool is_spare(const CallConvention& call, const std::string& name, const Tensor&
 }  // namespace
 
 TensorMap feed_for(const Package::State& state, const TensorMap& arrays) {
-  const auto is_input = [&](const std::string& name) {
-    return std::ranges::count(state.inputs, name, &ValueInfo::name) > 0;
-  };
-  if (arrays.size() <= state.inputs.size() || !is_input(kTokens))
+  if (arrays.size() <= state.inputs.size() || !state.has_input(kTokens))
     return checked_feed(state.inputs, arrays);
   TensorMap kept = arrays;
   std::erase_if(kept, [&](const auto& array) {
-    return !is_input(array.first) && is_spare(state.call, array.first, array.second);
+    return !state.has_input(array.first) && is_spare(state.call, array.first, array.second);
   });
   return checked_feed(state.inputs, kept);
 }

@@ -18,6 +18,11 @@ std::string strf(fmt::format_string<Args...> pattern, Args&&... args) {
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+// The same without the empty ones.
+std::string join_present(std::vector<std::string> parts, std::string_view separator);
+
+// A sentence without its full stop.
+std::string as_clause(std::string sentence);
 
 // 'a', 'b', 'c'; a long list is cut, with the count of the rest.
 std::string quoted_list(const std::vector<std::string>& names);

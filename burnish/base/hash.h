@@ -11,6 +11,10 @@ namespace burnish {
 
 inline constexpr size_t kHashDigits = 32;
 
+inline bool is_hash(std::string_view text) {
+  return text.size() == kHashDigits && text.find_first_not_of("0123456789abcdef") == text.npos;
+}
+
 std::string hash_bytes(std::string_view bytes);
 // Reads the file in blocks, so memory does not grow with its size.
 std::string hash_file(const std::filesystem::path& path);

@@ -37,9 +37,7 @@ std::vector<fs::path> entries_in(const fs::path& folder) {
   std::vector<fs::path> entries;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder, ignored)) {
-    const std::string name = entry.path().filename().string();
-    if (name.size() == kHashDigits && name.find_first_not_of("0123456789abcdef") == name.npos)
-      entries.push_back(entry.path());
+    if (is_hash(entry.path().filename().string())) entries.push_back(entry.path());
   }
   return entries;
 }

@@ -6,12 +6,6 @@
 namespace burnish {
 namespace {
 
-std::map<std::string, Shape> shapes_of(const TensorMap& tensors) {
-  std::map<std::string, Shape> shapes;
-  for (const auto& [name, tensor] : tensors) shapes[name] = tensor.shape();
-  return shapes;
-}
-
 class ArraySamples final : public Samples {
  public:
   explicit ArraySamples(TensorMap arrays)
@@ -34,6 +28,12 @@ class ArraySamples final : public Samples {
 };
 
 }  // namespace
+
+std::map<std::string, Shape> shapes_of(const TensorMap& tensors) {
+  std::map<std::string, Shape> shapes;
+  for (const auto& [name, tensor] : tensors) shapes[name] = tensor.shape();
+  return shapes;
+}
 
 std::map<std::string, Shape> Samples::shapes(size_t index) const { return shapes_of(get(index)); }
 

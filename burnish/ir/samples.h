@@ -42,6 +42,9 @@ class Samples {
 // Samples over arrays in memory, whose first axis counts them.
 std::shared_ptr<const Samples> samples_of(TensorMap arrays);
 
+// Not promised.
+std::map<std::string, Shape> shapes_of(const TensorMap& tensors);
+
 // The common first size of named arrays. Throws InputError if there is none, or it is zero.
 size_t count_samples(const std::map<std::string, Shape>& arrays);
 

@@ -53,6 +53,10 @@ int bit_width(DType dtype);
 bool is_float(DType dtype);
 // 8 to 64 bits, signed or not.
 bool is_integer(DType dtype);
+// Either of those or a boolean, which Tensor can convert. Not promised.
+inline bool is_numeric(DType dtype) {
+  return is_float(dtype) || is_integer(dtype) || dtype == DType::boolean;
+}
 
 template <typename T>
 constexpr DType dtype_of() {

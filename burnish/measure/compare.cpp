@@ -12,7 +12,7 @@ Difference compare_values(const Tensor& output, const Tensor& expected,
                           std::optional<Tolerance> tolerance) {
   if (output == expected) return {};
   const bool floats = is_float(expected.dtype());
-  if (!floats && !is_integer(expected.dtype()) && expected.dtype() != DType::boolean) {
+  if (!is_numeric(expected.dtype())) {
     return {"differs"};
   }
   const auto got = output.to_doubles();

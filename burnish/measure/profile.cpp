@@ -1,11 +1,11 @@
 #include "burnish/measure/profile.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "burnish/cost/cost.h"
 #include "burnish/cost/multiplications.h"
 #include "burnish/formats/onnx/onnx.h"
+#include "burnish/ir/samples.h"
 #include "burnish/measure/bounds.h"
 #include "burnish/measure/tracing.h"
 
@@ -44,8 +44,7 @@ class ObservedSizes final : public Evaluator {
 };
 
 ModelCost cost_of_call(const Model& model, const ProfiledCall& call, Evaluator& evaluator) {
-  std::map<std::string, Shape> shapes;
-  for (const auto& [name, tensor] : call.inputs) shapes[name] = tensor.shape();
+  const auto shapes = shapes_of(call.inputs);
   ModelCost cost = cost_of(model, shapes, evaluator, call.batch);
   if (cost.uncounted.empty()) return cost;
   ObservedSizes observed(evaluator, model, call.inputs);

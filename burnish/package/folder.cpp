@@ -38,11 +38,7 @@ void check_file(const fs::path& folder, const fs::path& root, const std::string&
   if (hash_file(real) != stored.hash) fail_as_damaged(folder, path, "does not match its hash");
 }
 
-bool is_named_by_hash(const fs::path& path) {
-  const std::string stem = path.stem().string();
-  return stem.size() == kHashDigits &&
-         stem.find_first_not_of("0123456789abcdef") == std::string::npos;
-}
+bool is_named_by_hash(const fs::path& path) { return is_hash(path.stem().string()); }
 
 // Names alone decide, so that a package whose manifest is damaged can still be replaced.
 std::vector<std::string> foreign_entries(const fs::path& folder) {

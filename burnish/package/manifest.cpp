@@ -168,10 +168,9 @@ Manifest read_manifest(std::string_view text, const fs::path& folder) {
   return manifest;
 }
 
-[[noreturn]] void fail_as_damaged(const fs::path& folder, std::string fault) {
-  if (fault.ends_with('.')) fault.pop_back();
+[[noreturn]] void fail_as_damaged(const fs::path& folder, const std::string& fault) {
   throw InputError(strf("{} is damaged: {}.\nCopy the package again, or optimize the model again.",
-                        (folder / kManifestName).string(), printable(fault)));
+                        (folder / kManifestName).string(), printable(as_clause(fault))));
 }
 
 }  // namespace

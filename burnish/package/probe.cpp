@@ -15,10 +15,6 @@ constexpr size_t kKeptValues = 256;
 // Enough for sums in another order, and too little for another rounding to 8 or 16 bits.
 constexpr double kProbeTolerance = 1e-3;
 
-bool is_numeric(DType dtype) {
-  return is_float(dtype) || is_integer(dtype) || dtype == DType::boolean;
-}
-
 // Twelve uniform draws less six have mean 0 and variance 1. The arithmetic is exact, so the result
 // does not depend on a mathematics library.
 double exact_normal(Random& random) {

@@ -46,7 +46,7 @@ std::string report_html(const Report& report, const std::string& model_file) {
 
 std::string bench_html(const Summary& summary) {
   Json data = headline(summary);
-  data["verdict"] = "What each technique buys. No gate has judged these versions.";
+  data["verdict"] = "What each technique buys. These versions were not held to a budget.";
   data["next_step"] = "For one that holds a budget, run burnish optimize.";
   Json& sections = data["sections"];
   for (const Table& table : summary.tables) {

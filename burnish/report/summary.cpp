@@ -105,12 +105,10 @@ Cells offer_cells(const Report& report, size_t index) {
   const Evidence evidence = evidence_of(candidate);
   const std::string budget =
       strf("{}{:.3g}%", candidate.verified ? "" : "about ", 100 * budget_for(evidence));
-  const std::string speedup =
-      candidate.speedup ? three_digits(candidate.speedup->value) + "x" : "-";
   const std::string samples =
       counted(evidence.samples, evidence.held_out ? "held-out sample" : "calibration sample");
   return {evidence.drop ? budget : "none",
-          report.goal.by_size ? size_cell(candidate.bytes) : speedup,
+          report.goal.by_size ? size_cell(candidate.bytes) : speedup_cell(candidate),
           cells_of(report, index).mention(),
           candidate.verified ? "verified" : "not verified: from " + samples};
 }
@@ -138,6 +136,10 @@ Table offers_of(const Report& report) {
 }
 
 }  // namespace
+
+std::string speedup_cell(const Candidate& candidate) {
+  return candidate.speedup ? three_digits(candidate.speedup->value) + "x" : "-";
+}
 
 CandidateCells cells_of(const Report& report, size_t index) {
   const Candidate& candidate = report.candidates[index];

@@ -46,4 +46,7 @@ struct CandidateCells {
 
 CandidateCells cells_of(const Report& report, size_t index);
 
+// Its speed-up without the interval.
+std::string speedup_cell(const Candidate& candidate);
+
 }  // namespace burnish

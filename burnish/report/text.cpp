@@ -52,6 +52,10 @@ std::string as_lines(const std::vector<std::string>& texts, const std::string& l
   return lines;
 }
 
+std::string heading_of(const Summary& summary) {
+  return as_lines({summary.source + " on " + summary.processor, summary.job});
+}
+
 std::string legend_lines(const std::vector<std::string>& legend) {
   std::vector<std::string> lines;
   for (const std::string& item : legend) {
@@ -89,10 +93,6 @@ std::vector<size_t> telling_candidates(const Report& report) {
   std::vector<size_t> order(shown.begin(), shown.end());
   std::ranges::stable_sort(order.begin() + 1, order.end(), {}, merit_of);
   return order;
-}
-
-std::string speedup_cell(const Candidate& candidate) {
-  return candidate.speedup ? three_digits(candidate.speedup->value) + "x" : "-";
 }
 
 Table brief_table(const Report& report, const std::vector<size_t>& shown) {
@@ -138,16 +138,14 @@ std::vector<std::string> sentences_of(const std::string& text) {
 }  // namespace
 
 std::string summary_text(const Summary& summary) {
-  std::vector<std::string> parts = {
-      as_lines({summary.source + " on " + summary.processor, summary.job})};
+  std::vector<std::string> parts = {heading_of(summary)};
   for (const Table& table : summary.tables) parts.push_back(table_text(table));
   parts.push_back(legend_lines(summary.legend));
   if (!summary.offers.rows.empty())
     parts.push_back("What another budget would buy:\n" + table_text(summary.offers, false));
   parts.push_back(as_lines(summary.notes, "Note: "));
   parts.push_back(as_lines({summary.verdict, summary.next_step}));
-  std::erase(parts, "");
-  return join(parts, "\n");
+  return join_present(parts, "\n");
 }
 
 std::string report_text(const Report& report) {
@@ -162,12 +160,9 @@ std::string report_brief(const Report& report) {
   std::string table = table_text(narrowed(brief_table(report, shown)));
   if (const size_t others = report.candidates.size() - shown.size(); others > 0)
     table += strf("  {} more: see --verbose, or report.html in the package.\n", others);
-  std::vector<std::string> parts = {
-      as_lines({summary.source + " on " + summary.processor, summary.job}), table,
-      as_lines(summary.notes, "Note: "),
-      as_lines(sentences_of(summary.verdict)) + as_lines({summary.next_step})};
-  std::erase(parts, "");
-  return join(parts, "\n");
+  return join_present({heading_of(summary), table, as_lines(summary.notes, "Note: "),
+                       as_lines(sentences_of(summary.verdict)) + as_lines({summary.next_step})},
+                      "\n");
 }
 
 }  // namespace burnish

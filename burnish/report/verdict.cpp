@@ -125,9 +125,13 @@ std::vector<std::string> accuracy_sentences(const Result& result, const Candidat
   if (!evidence.drop) return {candidate.lossless ? strf("It is lossless on {}.", samples) : ""};
 
   const Estimate& drop = *evidence.drop;
+  const bool gains = drop.value < 0;
   std::vector<std::string> sentences = {
-      strf("{} {}% on {}.", worsening(result.metric), points_text(drop.value), samples),
-      strf("On new data that is at most {}%, with 90% confidence{}.", points_text(drop.high),
+      gains
+          ? strf("It scores {}% better than the original on {}.", points_text(-drop.value), samples)
+          : strf("{} {}% on {}.", worsening(result.metric), points_text(drop.value), samples),
+      strf("On new data {} at most {}%, with 90% confidence{}.", gains ? "it loses" : "that is",
+           points_text(gains ? std::max(drop.high, 0.0) : drop.high),
            result.max_drop ? strf("; the budget is {:g}%", 100 * *result.max_drop) : "")};
   if (evidence.answers > 0 && drop.high > kWideBound * std::max(drop.value, kSmallDrop))
     sentences.emplace_back("That bound is wide because so few samples could miss a rare failure.");
@@ -142,19 +146,13 @@ std::vector<std::string> accuracy_sentences(const Result& result, const Candidat
   return sentences;
 }
 
-// Empty ones are left out.
-std::string joined(std::vector<std::string> parts, std::string_view separator) {
-  std::erase(parts, "");
-  return join(parts, separator);
-}
-
 // ": clause; clause. Sentence. Sentence."
 std::string findings(const Result& result, const Candidate& candidate, bool verification,
                      const std::vector<std::string>& clauses) {
-  const std::string gains = joined(clauses, "; ");
-  return joined({gains.empty() ? "." : ": " + gains + ".",
-                 joined(accuracy_sentences(result, candidate, verification), " ")},
-                " ");
+  const std::string gains = join_present(clauses, "; ");
+  return join_present({gains.empty() ? "." : ": " + gains + ".",
+                       join_present(accuracy_sentences(result, candidate, verification), " ")},
+                      " ");
 }
 
 std::string findings(const Result& result, const Candidate& candidate, bool verification) {
@@ -206,10 +204,9 @@ std::string budget_step(const Result& result) {
 }
 
 std::string noise_caveat(const Result& result) {
-  return result.noisy ? " The timing was too noisy to tell the speeds, as when the machine is busy "
-                        "with other "
-                        "work: run it again on a quiet one."
-                      : "";
+  if (!result.noisy) return "";
+  return " The timing was too noisy to tell the speeds, as when the machine is busy with other "
+         "work: run it again on a quiet one.";
 }
 
 std::string outcome_sentence(const Result& result) {
@@ -240,9 +237,7 @@ std::string verdict(const Result& result) {
 std::string verification_verdict(const Result& result, const std::vector<std::string>& failures) {
   if (!failures.empty()) {
     std::vector<std::string> clauses = failures;
-    for (std::string& clause : clauses) {
-      if (clause.ends_with('.')) clause.pop_back();
-    }
+    std::ranges::transform(clauses, clauses.begin(), as_clause);
     return "Failed: " + join(clauses, "; ") + "." + noise_caveat(result);
   }
   if (result.candidates.size() < 2) return "Passed.";
@@ -251,7 +246,7 @@ std::string verification_verdict(const Result& result, const std::vector<std::st
 }
 
 std::string next_step(const Result& result) {
-  return joined({goal_step(result), budget_step(result)}, " ");
+  return join_present({goal_step(result), budget_step(result)}, " ");
 }
 
 std::string change_verdict(const Result& result, const std::vector<std::string>& failures) {

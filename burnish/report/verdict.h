@@ -7,7 +7,7 @@
 
 namespace burnish {
 
-// One sentence: what won, by how much, and on what evidence.
+// What won, by how much, and on what evidence.
 std::string verdict(const Result& result);
 std::string verification_verdict(const Result& result, const std::vector<std::string>& failures);
 

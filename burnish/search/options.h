@@ -74,7 +74,7 @@ struct OptimizeOptions {
   std::string goal = "latency";
   // For throughput: the seconds that 9 calls in 10 may take under that load.
   std::optional<double> max_latency;
-  // "cpu" or "cuda". Empty takes a GPU if one works, unless `runtimes` names others.
+  // "cpu" or "cuda". Empty is the processor, unless `runtimes` names a GPU's.
   std::string device;
 
   // Names this kind of machine in the package. Without a name, it is known by its hardware.

@@ -85,7 +85,7 @@ struct Result {
   std::map<std::string, Shape> typical_shapes;  // of one timed call
 
   std::optional<double> max_drop;
-  std::string metric;                 // "error", "top1", "cosine", "perplexity" or "custom"
+  std::string metric;                 // as in OptimizeOptions, or "custom"
   std::string metric_detail;          // a sentence on how the outputs were read
   std::optional<double> temperature;  // of top1's probabilities
   double atol = 0;

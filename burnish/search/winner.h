@@ -16,8 +16,8 @@ std::optional<Settings> with_half_the_threads(Trials& trials, Id id);
 void keep_the_faster(Trials& trials, Id id, Id twin);
 
 // Whether the candidate is faster than the winner so far. If it is not, it loses. A lossless one
-// needs only a tie with a lossy one. For throughput,
-// its settings may first change to a better load, and meeting the latency limit comes before speed.
+// needs only a tie with a lossy one. For throughput, its settings may first change to a better
+// load, and meeting the latency limit comes before speed.
 bool challenges(Trials& trials, Id id);
 // Gates the candidate on the held-out samples, and finds the sizes beyond theirs that it may serve.
 bool gate_candidate(Trials& trials, Id id);

@@ -7,6 +7,7 @@
 #include "burnish/base/format.h"
 #include "burnish/formats/batches.h"
 #include "burnish/formats/spool.h"
+#include "burnish/measure/dataset.h"
 #include "python/src/bindings.h"
 
 namespace burnish::python {
@@ -91,8 +92,6 @@ SampleSource stored(const nb::iterable& items) {
 // Samples that Python makes when they are first asked for.
 class LazySamples final : public Samples {
  public:
-  using Shapes = std::map<std::string, Shape>;
-
   LazySamples(nb::object make, std::vector<Shapes> shapes, std::vector<int64_t> labels)
       : make_(hold(std::move(make))),
         shapes_(std::move(shapes)),
@@ -129,7 +128,7 @@ class LazySamples final : public Samples {
   mutable Spool made_;
 };
 
-SampleSource lazy_samples(nb::object make, std::vector<LazySamples::Shapes> shapes,
+SampleSource lazy_samples(nb::object make, std::vector<Shapes> shapes,
                           const std::optional<std::vector<int64_t>>& labels) {
   return {std::make_shared<LazySamples>(std::move(make), std::move(shapes),
                                         labels.value_or(std::vector<int64_t>()))};

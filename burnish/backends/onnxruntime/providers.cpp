@@ -112,9 +112,8 @@ std::vector<TensorMap> extreme_calls(const Model& model, const Settings& setting
       const auto shape =
           range == settings.shape_ranges.end() ? fixed_shape(input) : range->second.*end;
       if (!shape || model.graph.constants.contains(input.name)) continue;
-      const Tensor sized = Tensor::uninitialized(input.dtype, *shape);
-      call[input.name] =
-          Tensor::copy(input.dtype, *shape, std::string(sized.bytes().size(), '\0').data());
+      const std::string zeros(byte_count(input.dtype, *shape), '\0');
+      call[input.name] = Tensor::copy(input.dtype, *shape, zeros.data());
     }
   }
   return calls;

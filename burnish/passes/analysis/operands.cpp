@@ -99,10 +99,6 @@ std::optional<Ints> ints_input(const Node& node, size_t position, const GraphInd
   return tensor->to_ints();
 }
 
-bool is_numeric(DType dtype) {
-  return is_float(dtype) || is_integer(dtype) || dtype == DType::boolean;
-}
-
 bool is_filled_with(const Tensor& tensor, double value) {
   if (!is_numeric(tensor.dtype()) || tensor.size() == 0) return false;
   if (Tensor::copy(tensor.dtype(), {}, tensor.data()).to_doubles()[0] != value) return false;

@@ -37,8 +37,6 @@ Ints axes_from(size_t first, size_t rank);
 std::optional<Ints> ints_input(const Node& node, size_t position, const GraphIndex& index);
 // Whether every element is that number. Stops reading at the first that differs.
 bool is_filled_with(const Tensor& tensor, double value);
-// A float, integer or boolean type, which Tensor can convert.
-bool is_numeric(DType dtype);
 // The value of a float32 constant with one element.
 std::optional<float> scalar_of(const std::string& value, const GraphIndex& index);
 

@@ -129,9 +129,7 @@ void drop_annotations(Graph& graph) {
 }
 
 std::string export_fault(const Candidate& row) {
-  std::string reason = row.reason;
-  if (reason.ends_with('.')) reason.pop_back();
-  return strf("'{}': {}", row.name, reason);
+  return strf("'{}': {}", row.name, as_clause(row.reason));
 }
 
 bool accept_inexact_export(Trials& trials, const std::function<bool()>& gate_one) {
@@ -157,9 +155,11 @@ std::optional<Base> verified_export(Trials& trials) {
   for (const Exporter& exporter : job.framework->exporters) {
     Id id = kBaseline;
     const size_t hits = job.cache->hits();
+    const size_t earlier = inexact.size();
     base = try_export(trials, exporter, id, inexact);
     if (!base && job.cache->hits() > hits && job.cache->forget(export_key(exporter))) {
-      trials.row(id).reason = "the cache's copy is out of date";
+      trials.row(id).reason = "the cache's copy may be out of date";
+      inexact.resize(earlier);
       base = try_export(trials, exporter, id, inexact);
     }
     if (base) break;

@@ -60,7 +60,7 @@ def bench(
     data_options: DataOptions | None = None,
     progress: bool | ProgressFunction | None = None,
 ) -> Bench:
-    """Measure each technique on a model, with no gate.
+    """Measure each technique on a model, with no budget.
 
     `model` is what `optimize` takes, or a short name such as "resnet". `types` and `batch_sizes`
     are the command's --type and --batch-size; the other options have its flags' names, or are as

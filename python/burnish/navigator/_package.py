@@ -73,7 +73,7 @@ class Package:
         choices = choices_of(self.result)
         choices = [c for c in choices if include_source or c.model_key not in SOURCES]
         if not choices:
-            return "only the source passed the gate, and include_source is false"
+            return "only the source passed the accuracy check, and include_source is false"
         if isinstance(strategy, MaxThroughputWithLatencyBudgetStrategy):
             time = choices[0].row["milliseconds"]
             if time is None or time > strategy.latency_budget:
@@ -104,7 +104,7 @@ class Package:
         if (winner := choices_of(package)[0]).row["runtime"] == runtime:
             return winner
         reasons = [r["reason"] for r in package.report["candidates"] if r["runtime"] == runtime]
-        return f"it did not pass the gate ({next(iter(reasons), 'there is no export')})"
+        return f"it did not pass the accuracy check ({next(iter(reasons), 'there is no export')})"
 
     def __str__(self) -> str:
         return str(self.result)

@@ -147,6 +147,9 @@ TEST(Report, SaysWhatItCountsAndWhyABoundIsWide) {
   evidence.kept = {{"neighbours", 0.94}, {"first hits", 0.88}};
   EXPECT_THAT(text_of(result), HasSubstr("nDCG@10 drops 0.005% on 225 held-out queries."));
   EXPECT_THAT(text_of(result), HasSubstr("94% of the neighbours and 88% of the first hits stay"));
+  evidence.drop = Estimate{-0.0015, -0.004, 0.0072};
+  EXPECT_THAT(text_of(result), HasSubstr("It scores 0.15% better than the original on 225 "));
+  EXPECT_THAT(text_of(result), HasSubstr("On new data it loses at most 0.72%"));
 }
 
 TEST(Report, HoldsTheEvidenceAsJson) {
