@@ -10,6 +10,8 @@ from burnish._base.tensor_info import TensorInfo
 
 # Beyond so many tokens, a batch's values no longer stay in the processor's cache.
 _MOST_TOKENS = 1024
+# One more call costs about as much as so many tokens of padding.
+_MOST_PADDING = 32
 _PADDING_TOLERANCE = 1e-3
 # A check with less padding than this holds only for its own samples.
 _TELLING_PADDING = 1.5
@@ -103,8 +105,10 @@ class Runner:
         batch: list[int] = []
         for place in sorted(range(len(samples)), key=lengths.__getitem__, reverse=True):
             longest = lengths[batch[0]] if batch else 0
+            tokens = (len(batch) + 1) * longest
+            padding = tokens - sum(lengths[own] for own in (*batch, place))
             is_full = len(batch) == rows or (
-                not self._fixed_rows() and (len(batch) + 1) * longest > _MOST_TOKENS
+                not self._fixed_rows() and (tokens > _MOST_TOKENS or padding > _MOST_PADDING)
             )
             if batch and (is_full or (not pads and lengths[place] < longest)):
                 yield batch

@@ -173,6 +173,18 @@ def test_speech(tmp_path, options):
         assert len(ours([sound])[0]["text"]) > 10
 
 
+def test_a_batch_ends_before_its_padding_outweighs_another_call():
+    shapes = []
+
+    def run(arrays):
+        shapes.append(arrays["x"].shape)
+        return {"sum": arrays["x"].sum(axis=1)}
+
+    samples = [{"x": np.ones((1, length), int)} for length in (60, 50, 20, 12, 10, 10)]
+    Runner([TensorInfo("x", "int64", (None, None))], run)(samples, {"x": 0})
+    assert shapes[-2:] == [(2, 60), (4, 20)]
+
+
 def test_samples_are_sorted_padded_and_put_back_in_order():
     shapes = []
 
