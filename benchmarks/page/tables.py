@@ -23,7 +23,9 @@ def in_order(results: Results) -> list[dict[str, Any]]:
 
 
 def _points(loss: float | None) -> str:
-    return "" if loss is None else f"{round(loss, 1) + 0:.1f}"
+    if loss is None:
+        return ""
+    return two_digits(loss) if abs(loss) >= 10 else f"{round(loss, 1) + 0:.1f}"
 
 
 def _cells(case: dict[str, Any]) -> Cells:
