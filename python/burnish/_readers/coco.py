@@ -1,5 +1,6 @@
 """Pictures with their objects, from COCO's JSON."""
 
+import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -69,13 +70,16 @@ def _folder_of(file: Path, first: str) -> Path:
 
 
 def _annotated(file: Path, document: dict[str, Any]) -> list[Annotated]:
-    names = {own["id"]: str(own["name"]) for own in document.get("categories") or []}
+    # Converters write some numbers as text.
+    names = {str(own["id"]): str(own["name"]).strip() for own in document.get("categories") or []}
     objects = defaultdict(list)
     for own in document.get("annotations") or []:
         left, top, width, height = map(float, own["bbox"])
-        category = names.get(own["category_id"], str(own["category_id"]))
-        objects[own["image_id"]].append(
-            Annotation(category, (left, top, width, height), bool(own.get("iscrowd")))
+        if not math.isfinite(left + top + width + height):
+            raise ValueError(f"the box {own['bbox']}")
+        category, is_crowd = str(own["category_id"]), int(own.get("iscrowd") or 0) != 0
+        objects[str(own["image_id"])].append(
+            Annotation(names.get(category, category), (left, top, width, height), is_crowd)
         )
     pictures = [(own, own["file_name"].replace("\\", "/")) for own in document["images"]]
     folder = _folder_of(file, pictures[0][1])
@@ -83,7 +87,7 @@ def _annotated(file: Path, document: dict[str, Any]) -> list[Annotated]:
         Annotated(
             folder / name,
             (int(own["height"]), int(own["width"])) if own.get("height") else None,
-            objects[own["id"]],
+            objects[str(own["id"])],
         )
         for own, name in pictures
     ]

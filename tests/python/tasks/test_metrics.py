@@ -23,6 +23,7 @@ from pycocotools.cocoeval import COCOeval
 
 import burnish
 from benchmarks.harness.task_scores import squad_f1
+from burnish._readers.coco import Annotation, read_coco
 from tests.support import task_models
 from tests.support.task_models import LETTERS, TAGS, save_tokenizer, sentences
 
@@ -396,3 +397,21 @@ def test_boxes_from_coco(tmp_path):
         return judge.stats[0]
 
     check(model, data, "map", score)
+
+
+def test_coco_with_numbers_as_text_reads_the_same_and_a_nan_box_is_refused(tmp_path):
+    (tmp_path / "a.jpg").touch()
+
+    def objects(**annotation):
+        document = {
+            "images": [{"id": 1, "file_name": "a.jpg"}],
+            "categories": [{"id": 2, "name": "dog"}],
+            "annotations": [annotation],
+        }
+        (tmp_path / "boxes.json").write_text(json.dumps(document))
+        return read_coco(tmp_path / "boxes.json")[0].objects
+
+    as_text = objects(image_id="1", category_id="2", bbox=["1", "2", "3", "4"], iscrowd="0")
+    assert as_text == [Annotation("dog", (1, 2, 3, 4), is_crowd=False)]
+    with pytest.raises(burnish.InputError, match=r"the box \[nan"):
+        objects(image_id=1, category_id=2, bbox=[np.nan, 2, 3, 4])
