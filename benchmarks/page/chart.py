@@ -5,7 +5,7 @@ from html import escape
 from benchmarks.page.results import Results
 from benchmarks.page.tables import in_order, processor_of, two_digits
 
-_WIDTH, _LABELS, _LONGEST_BAR = 860, 290, 450
+_WIDTH, _LABELS, _LONGEST_BAR = 860, 330, 420
 _TOP, _ROW, _BAR = 58, 40, 14
 _OURS, _THEIRS, _INK, _FAINT = "#b4530a", "#a8a8a8", "#1f1f1f", "#5f5f5f"
 
