@@ -54,7 +54,11 @@ TensorMap read_entry(const fs::path& path) {
   const auto file = std::make_shared<MappedFile>(path);
   const std::string_view bytes = file->bytes();
   size_t at = std::min(bytes.find('\n'), bytes.size());
-  const auto header = nlohmann::json::parse(bytes.substr(0, at++));
+  // An integer that is too large is read as a float, which cannot be converted back.
+  const auto header = nlohmann::json::parse(bytes.substr(0, at++), [](int, auto, auto& value) {
+    if (value.is_number_float()) throw InputError("a size is no whole number");
+    return true;
+  });
   TensorMap tensors;
   for (const auto& item : header.at("tensors")) {
     const auto dtype = item.at(1).get<DType>();
