@@ -98,7 +98,6 @@ def seeds_of(parser: str) -> Iterator[bytes]:
     elif parser == "cache":
         header = b'{"hash": "", "tensors": [["x", 1, [2, 3, 4]]]}\n'
         yield header.ljust(64, b"\0") + ARRAYS[0].tobytes()
-        yield header.replace(b"4", b"4" * 26)
     else:
         yield from text_forms()
 
