@@ -34,7 +34,11 @@ int64_t long_text_length(const Job& job) {
 Call lengthened(const Dataset& data, size_t sample, int64_t length) {
   Call call{{sample}};
   const auto shapes = data.shapes(call);
-  const int64_t scored = shapes.at(kContinuation).at(1);
+  // A continuation that ended early is padded, and its padding is not scored.
+  const auto is_token = [](int64_t token) { return token >= 0; };
+  const int64_t scored = std::max<int64_t>(
+      std::ranges::count_if(data.feed(call).at(kContinuation).to_ints(), is_token), 1);
+  call.resized[kContinuation] = call.resized[kChoices] = {1, scored};
   const bool encodes = shapes.contains(kDecoderTokens);
   if (shapes.contains(kTokens))
     call.resized[kTokens] = call.resized[kMask] = {1, encodes ? length : length - scored};

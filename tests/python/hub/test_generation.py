@@ -160,7 +160,9 @@ def test_an_export_that_is_wrong_only_on_long_texts_is_rejected():
     package = burnish.optimize(Forgetful(causal().config).eval(), prompts(4), **QUICK)
     row = rows_of(package)["cleaned", "onnxruntime"]
     assert row["outcome"] == "rejected"
-    assert "[1,64]" in row["reason"]
+    # The prompt and its continuation fill the positions, even if that ended early.
+    prompt, continuation = row["reason"].split()[1:3]
+    assert int(prompt[3:-1]) + int(continuation[3:-1]) == 96
 
 
 def test_a_lossy_version_that_fails_only_on_long_texts_is_rejected():
