@@ -23,6 +23,8 @@ constexpr int64_t kLongScoredTokens = 160;
 // One text cannot bound a drop. It rejects a candidate that is this many standard errors over.
 constexpr double kLongTextErrors = 2;
 
+bool is_token(int64_t token) { return token >= 0; }
+
 int64_t long_text_length(const Job& job) {
   const int64_t window = job.generation()->attention_window;
   const int64_t wanted =
@@ -30,14 +32,16 @@ int64_t long_text_length(const Job& job) {
   return std::min(wanted, job.generation()->positions);
 }
 
-// The sample with its prompt repeated, so that its continuation ends at that length.
-Call lengthened(const Dataset& data, size_t sample, int64_t length) {
+// A continuation that ended early is padded, and its padding is not scored.
+int64_t scored_tokens(const Dataset& data, size_t sample) {
+  const TokenRow tokens = data.feed({{sample}}).at(kContinuation).to_ints();
+  return std::max<int64_t>(std::ranges::count_if(tokens, is_token), 1);
+}
+
+// The sample with its prompt repeated, so that its scored tokens end at that length.
+Call lengthened(const Dataset& data, size_t sample, int64_t scored, int64_t length) {
   Call call{{sample}};
   const auto shapes = data.shapes(call);
-  // A continuation that ended early is padded, and its padding is not scored.
-  const auto is_token = [](int64_t token) { return token >= 0; };
-  const int64_t scored = std::max<int64_t>(
-      std::ranges::count_if(data.feed(call).at(kContinuation).to_ints(), is_token), 1);
   call.resized[kContinuation] = call.resized[kChoices] = {1, scored};
   const bool encodes = shapes.contains(kDecoderTokens);
   if (shapes.contains(kTokens))
@@ -61,8 +65,7 @@ TokenRow joined_samples(const Dataset& data, const std::vector<size_t>& samples,
       if (mask[i] != 0) text.push_back(tokens[i]);
     }
     if (call.contains(kDecoderTokens)) continue;
-    std::ranges::copy_if(call.at(kContinuation).to_ints(), std::back_inserter(text),
-                         [](int64_t token) { return token >= 0; });
+    std::ranges::copy_if(call.at(kContinuation).to_ints(), std::back_inserter(text), is_token);
   }
   text.resize(length);
   return text;
@@ -96,10 +99,10 @@ double least_perplexity_rise(const Tensor& surprise, const Tensor& expected) {
 LongText::LongText(Trials& trials) : trials_(trials) {
   const Job& job = trials.job();
   const size_t sample = trials.result().calibration.front();
-  const int64_t scored = job.data.shapes({{sample}}).at(kContinuation).at(1);
+  const int64_t scored = scored_tokens(job.data, sample);
   // A model may have fewer positions than its settings tell.
   for (int64_t length = long_text_length(job); length > scored; length /= 2) {
-    const Call call = lengthened(job.data, sample, length);
+    const Call call = lengthened(job.data, sample, scored, length);
     try {
       trials.testbed().reference->compute({call});
     } catch (const InputError&) {

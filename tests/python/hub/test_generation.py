@@ -1,6 +1,7 @@
 """Packages that generate, against transformers' own generate on small seeded models."""
 
 import json
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +13,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 import burnish
 from tests.support import QUICK, QUICK_FLAGS, REPOSITORY
-from tests.support.text_models import WORDS, causal, padded_batch, prompts, texts
+from tests.support.text_models import WORDS, causal, encoder_decoder, padded_batch, prompts, texts
 from tests.support.torch_helpers import rows_of, winner_of
 
 
@@ -156,13 +157,33 @@ class Forgetful(transformers.GPT2LMHeadModel):
         return result
 
 
-def test_an_export_that_is_wrong_only_on_long_texts_is_rejected():
-    package = burnish.optimize(Forgetful(causal().config).eval(), prompts(4), **QUICK)
+class Overwhelmed(transformers.T5ForConditionalGeneration):
+    """With a cache, it is wrong once the encoder has read a long text."""
+
+    def forward(self, input_ids=None, attention_mask=None, **options):
+        result = super().forward(input_ids, attention_mask=attention_mask, **options)
+        if options.get("use_cache"):
+            result.logits = result.logits * (1 + (attention_mask.sum(1)[:, None, None] > 500))
+        return result
+
+
+def lengths_of_rejection(model):
+    package = burnish.optimize(model.eval(), prompts(4), **QUICK)
     row = rows_of(package)["cleaned", "onnxruntime"]
     assert row["outcome"] == "rejected"
+    return [int(length) for length in re.findall(r"\[1,(\d+)\]", row["reason"])]
+
+
+def test_an_export_that_is_wrong_only_on_long_texts_is_rejected():
     # The prompt and its continuation fill the positions, even if that ended early.
-    prompt, continuation = row["reason"].split()[1:3]
-    assert int(prompt[3:-1]) + int(continuation[3:-1]) == 96
+    assert sum(lengths_of_rejection(Forgetful(causal().config))[:2]) == 96
+
+
+def test_an_encoder_decoder_is_checked_at_full_length_if_its_answers_end_at_once():
+    model = Overwhelmed(encoder_decoder().config)
+    model.generation_config.eos_token_id = list(range(WORDS))
+    prompt, scored, _, answered, _ = lengths_of_rejection(model)
+    assert (prompt, scored, answered) == (1024, 1, 255)
 
 
 def test_a_lossy_version_that_fails_only_on_long_texts_is_rejected():
