@@ -70,7 +70,6 @@ namespace {
 // What `requires` may name.
 constexpr std::array kKnownFeatures = {kGeneration, kSpeech, kInexact};
 
-constexpr int kDeepestNesting = 64;
 constexpr int64_t kLargestProbe = int64_t{1} << 30;  // elements of one input
 constexpr std::string_view kChecksumKey = "\"checksum\": \"";
 
@@ -148,10 +147,7 @@ void check_version(const Json& json, const fs::path& folder) {
 }
 
 Manifest read_manifest(std::string_view text, const fs::path& folder) {
-  const Json json = Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kDeepestNesting) throw InputError("it is nested too deeply");
-    return true;
-  });
+  const Json json = parse_shallow_json(text);
   check_version(json, folder);
   require(sealed(std::string(text)) == text, "it does not match its checksum");
 

@@ -5,6 +5,14 @@
 
 namespace burnish {
 
+Json parse_shallow_json(std::string_view text) {
+  constexpr int kDeepestNesting = 64;
+  return Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
+    if (depth > kDeepestNesting) throw InputError("it is nested too deeply");
+    return true;
+  });
+}
+
 void to_json(Json& json, const Settings& settings) {
   json = {{"threads", settings.threads},
           {"precision", settings.precision},

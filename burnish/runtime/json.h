@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cmath>
+#include <concepts>
+#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "burnish/base/hardware.h"
@@ -9,7 +12,32 @@
 
 namespace burnish {
 
-using Json = nlohmann::ordered_json;
+namespace json_numbers {
+
+template <typename T, typename = void>
+struct Serializer : nlohmann::adl_serializer<T> {};
+
+// The library casts any float to an integer, which is undefined for one that is too large.
+template <std::integral T>
+struct Serializer<T> : nlohmann::adl_serializer<T> {
+  template <typename Value>
+  static void from_json(const Value& json, T& whole) {
+    using Limits = std::numeric_limits<T>;
+    const double number = json.is_number_float() ? json.template get<double>() : 0;
+    if (!(number >= Limits::min() && number < std::ldexp(1.0, Limits::digits)))
+      throw Value::out_of_range::create(406, json.dump() + " is out of range", nullptr);
+    nlohmann::from_json(json, whole);
+  }
+};
+
+}  // namespace json_numbers
+
+// It keeps the order of keys.
+using Json = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, int64_t,
+                                  uint64_t, double, std::allocator, json_numbers::Serializer>;
+
+// Throws InputError if it is nested so deeply that a copy could overflow the stack.
+Json parse_shallow_json(std::string_view text);
 
 // {"threads": 2, "precision": "f32", "fixed_shapes": {"x": [1, 3]}, "optimize": true},
 // "streams" and "batch" if either is set, and any "shape_ranges".

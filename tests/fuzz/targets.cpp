@@ -75,14 +75,9 @@ void parse_manifest_text(std::string_view text) {
 
 // A package's `call`. Reading it as speech reads the settings for text first.
 void parse_generation_settings(std::string_view text) {
-  constexpr int kDeepestInManifest = 64;
   constexpr int64_t kWords = 1000;
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kDeepestInManifest) throw InputError("it is nested too deeply.");
-    return true;
-  };
   try {
-    read_speech(Json::parse(text, limit_depth), kWords);
+    read_speech(parse_shallow_json(text), kWords);
   } catch (const Json::exception& error) {
     throw InputError(error.what());
   }

@@ -69,6 +69,10 @@ TEST_F(Folder, NamesTheDamageInAReport) {
               throws<InputError>("manifest.json is damaged", "'gate'", "Copy the package"));
   EXPECT_THAT(with_report({{"winner", 7}}),
               throws<InputError>("manifest.json is damaged", "no candidate 7"));
+  for (const double huge : {1e30, -1e30, 0x1p64}) {
+    EXPECT_THAT(with_report({{"winner", huge}}),
+                throws<InputError>("manifest.json is damaged", "is out of range"));
+  }
   EXPECT_THAT(with_report({{"schema", 2}}), throws<Unsupported>("schema 2", "Upgrade Burnish"));
 }
 
