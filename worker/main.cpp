@@ -80,7 +80,8 @@ Message answer(Runtime& runtime, Loaded& loaded, Message request) {
 
   if (body.contains("model")) {
     const fs::path model = body.at("model").get<std::string>();
-    const auto settings = body.at("settings").get<Settings>();
+    auto settings = body.at("settings").get<Settings>();
+    settings.spins = body.at("spins");
     if (verb == "infer") return {{{"outputs", runtime.infer_outputs(model)}}};
     if (verb == "kernels") return {{{"kernels", kernels_of(runtime, model, settings, request)}}};
     load(runtime, model, settings, body, loaded);

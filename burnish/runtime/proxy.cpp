@@ -76,7 +76,10 @@ class Worker {
 };
 
 Json model_request(const char* verb, const fs::path& model, const Settings& settings) {
-  return {{"do", verb}, {"model", fs::absolute(model).string()}, {"settings", settings}};
+  return {{"do", verb},
+          {"model", fs::absolute(model).string()},
+          {"settings", settings},
+          {"spins", settings.spins}};
 }
 
 Json text_request(const char* verb, const fs::path& step, const fs::path& encoder,
