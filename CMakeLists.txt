@@ -43,20 +43,25 @@ if(BURNISH_FUZZ)
   return()
 endif()
 
-# Only the folders that loop over weights or samples are worth the optimizer's full time.
-file(GLOB_RECURSE hot_sources CONFIGURE_DEPENDS burnish/*.cpp)
-list(FILTER hot_sources EXCLUDE REGEX "/burnish/(engine|backends/engine/library)/")
-set(cold_sources ${hot_sources})
+# Only the folders that loop over weights or samples are worth the optimizer's full time, and those
+# that only decide and describe are worth hardly any.
+file(GLOB_RECURSE warm_sources CONFIGURE_DEPENDS burnish/*.cpp)
+list(FILTER warm_sources EXCLUDE REGEX "/burnish/(engine|backends/engine/library)/")
 set(hot "/burnish/(base|ir|generation|formats/arrays|measure|passes/(fit|prune|quantize))/[^/]+$")
-list(FILTER hot_sources INCLUDE REGEX "${hot}")
-list(FILTER cold_sources EXCLUDE REGEX "${hot}")
+set(cold "/burnish/(bench|package|report|search)/([^/]+/)?[^/]+$")
 foreach(part hot cold)
+  set(${part}_sources ${warm_sources})
+  list(FILTER ${part}_sources INCLUDE REGEX "${${part}}")
+  list(FILTER warm_sources EXCLUDE REGEX "${${part}}")
+endforeach()
+foreach(part hot warm cold)
   add_library(burnish_${part} OBJECT ${${part}_sources})
   burnish_group_by_folder(burnish_${part})
   target_include_directories(burnish_${part} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(burnish_${part} PRIVATE burnish_dependencies)
 endforeach()
-burnish_optimize(burnish_cold 1)
+burnish_optimize(burnish_warm 1)
+burnish_optimize(burnish_cold g)
 target_compile_options(burnish_hot PRIVATE -ftree-vectorize)
 include(cmake/PageTemplates.cmake)
 # fmt's formatters must be declared before any is used.
@@ -65,8 +70,10 @@ set_source_files_properties(burnish/base/format.cpp PROPERTIES SKIP_UNITY_BUILD_
 set_source_files_properties(burnish/formats/sniff.cpp burnish/formats/wire.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-set(objects $<TARGET_OBJECTS:burnish_hot> $<TARGET_OBJECTS:burnish_cold>
-            $<TARGET_OBJECTS:burnish_engine_objects> $<TARGET_OBJECTS:burnish_kernels>)
+# The linker keeps the first copy of a template's function, so the least optimized come last.
+set(objects $<TARGET_OBJECTS:burnish_hot> $<TARGET_OBJECTS:burnish_warm>
+            $<TARGET_OBJECTS:burnish_engine_objects> $<TARGET_OBJECTS:burnish_kernels>
+            $<TARGET_OBJECTS:burnish_cold>)
 add_library(burnish SHARED ${objects})
 target_compile_features(burnish PUBLIC cxx_std_20)
 target_include_directories(burnish PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
@@ -86,6 +93,7 @@ target_link_options(burnish_engine PRIVATE LINKER:--gc-sections LINKER:--as-need
 
 add_executable(burnish_worker worker/main.cpp)
 set_target_properties(burnish_worker PROPERTIES OUTPUT_NAME burnish-worker)
+burnish_optimize(burnish_worker g)
 target_link_libraries(burnish_worker PRIVATE burnish burnish_dependencies)
 
 add_subdirectory(cli)

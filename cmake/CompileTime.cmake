@@ -6,6 +6,11 @@ if(BURNISH_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER "${BURNISH_CCACHE}")
 endif()
 
+# GCC then collects no garbage in its first gigabyte, which is enough for most folders.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_compile_options(--param=ggc-min-heapsize=524288)
+endif()
+
 # Lowers a target's level of optimization, if the build has one.
 function(burnish_optimize target level)
   if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O")
