@@ -18,7 +18,10 @@ PHOTOS, SENTENCES, REVIEWS = "imagenet/val", "sst2/dev.tsv", "imdb/test.csv"
 
 def find_data(shared: Path, name: str) -> Path:
     if not (path := shared / "data" / name).exists():
-        raise StepFailed(f"{path} does not exist.\nGive --shared, or set BURNISH_SHARED.")
+        raise StepFailed(
+            f"{path} does not exist.\nGive --shared, or set BURNISH_SHARED. "
+            "docs/benchmarks.md lists the files."
+        )
     return path
 
 
