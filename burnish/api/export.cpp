@@ -232,8 +232,7 @@ Exported export_package(const Package& package, const fs::path& output,
     throw Unsupported(
         "a package that generates text needs a loop around its graphs, which Triton's back ends "
         "for ONNX Runtime and OpenVINO lack.\nLoad the package in Triton's Python back end, or "
-        "give "
-        "--to onnx for the graphs.");
+        "give --to onnx for the graphs.");
   }
   const fs::path target = resolve_target(output);
   const fs::path& own = package.state().folder.path;

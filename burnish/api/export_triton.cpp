@@ -108,8 +108,7 @@ Deployed choose_backend(ExportJob& job, const std::optional<std::string>& kept_c
   if (traits_of(deployed.runtime).narrows_types && deployed.settings.precision == "f32") {
     job.notes.emplace_back(
         "On a processor with bf16 this back end would use it, and calls would fail. Serve on this "
-        "kind, or give "
-        "--backend onnxruntime.");
+        "kind, or give --backend onnxruntime.");
   }
   return deployed;
 }

@@ -107,8 +107,7 @@ void require_generation(const Package::State& state) {
   if (state.folder.manifest.has_feature(kSpeech)) {
     throw InputError(
         "the package transcribes speech, and takes no prompt.\nUse transcribe(), or give the "
-        "command "
-        "a recording as --data.");
+        "command a recording as --data.");
   }
   if (state.generates) return;
   throw InputError(

@@ -154,11 +154,10 @@ PackageFolder write_package(Result& result, const fs::path& folder, const BuildO
     Variant& variant = variants[i];
     variant.probe = record_probe(result, variant, folder, options);
     if (variant.probe) continue;
-    result.notes.push_back(
-        strf("'{}' on {} gives no answer to synthetic input that shows its rounding, so it cannot "
-             "be checked on other "
-             "hardware or runtime versions, and the package will not use it there.",
-             variant.name, variant.runtime));
+    result.notes.push_back(strf(
+        "'{}' on {} gives no answer to synthetic input that shows its rounding, so it cannot "
+        "be checked on other hardware or runtime versions, and the package will not use it there.",
+        variant.name, variant.runtime));
   }
 
   const Report report = search_report(result);

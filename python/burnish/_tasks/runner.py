@@ -103,16 +103,17 @@ class Runner:
     def _batches(self, samples: Sequence[Arrays], pads: bool, rows: int) -> Iterator[list[int]]:
         lengths = [_length(sample) for sample in samples]
         batch: list[int] = []
+        padding = 0
         for place in sorted(range(len(samples)), key=lengths.__getitem__, reverse=True):
             longest = lengths[batch[0]] if batch else 0
             tokens = (len(batch) + 1) * longest
-            padding = tokens - sum(lengths[own] for own in (*batch, place))
+            padding += max(longest - lengths[place], 0)
             is_full = len(batch) == rows or (
                 not self._fixed_rows() and (tokens > _MOST_TOKENS or padding > _MOST_PADDING)
             )
             if batch and (is_full or (not pads and lengths[place] < longest)):
                 yield batch
-                batch = []
+                batch, padding = [], 0
             batch.append(place)
         if batch:
             yield batch
