@@ -1,8 +1,8 @@
 // Applies the passes with no gate behind them. Each line of stdin is "KIND FOLDER". The kind is
 // "exact", or adds to those passes: "engine" for its int8, a "merge" of tokens, or "all" the
 // others. The folder has source.onnx, and perhaps calls named 0.npz, 1.npz and so on. It gets
-// NAME.onnx for each version, and the answer is a line of JSON with the passes that applied, or an
-// "error".
+// NAME.onnx for each version, and source.txt for reading a failed case. The answer is a line of
+// JSON with the passes that applied, or an "error".
 
 #include "burnish/base/format.h"
 #include "burnish/cost/multiplications.h"
@@ -14,7 +14,6 @@
 #include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/attention/attention.h"
 #include "burnish/passes/exact/join_products.h"
-#include "burnish/passes/fit/regression.h"
 #include "burnish/passes/pipeline.h"
 #include "burnish/passes/prune/prune.h"
 #include "burnish/passes/quantize/block_weights.h"
@@ -24,6 +23,7 @@
 #include "burnish/passes/quantize/smooth.h"
 #include "burnish/passes/tokens/merge.h"
 #include "burnish/passes/tokens/padding.h"
+#include "tests/cpp/support/pruning.h"
 #include "tests/tools/serve.h"
 
 namespace burnish {
@@ -138,26 +138,11 @@ class Rewriter {
     if (!shares.empty()) save("merged", merge_tokens(model, shapes, shares, false));
   }
 
-  // Cutting units out must be the same as making their consumers ignore them.
   void prune(const Model& model) {
     const Couplings couplings = find_couplings(model, observed_shapes(model, evaluator_));
-    Units removed;
-    for (const ChannelGroup& group : couplings.groups) {
-      for (size_t i = 1; i < group.units.size(); i += 3) removed.push_back(group.units[i]);
-    }
+    const Units removed = every_third_unit(couplings);
     if (removed.empty()) return;
-    Model ignoring = model;
-    for (size_t i = 0; i < couplings.layers.size(); ++i) {
-      if (couplings.layers[i].is_depthwise || couplings.inputs[i].empty()) continue;
-      const Regression regression(model.graph, couplings.layers[i]);
-      Matrix weights = regression.weights();
-      for (size_t row = 0; row < weights.rows; ++row) {
-        if (std::ranges::count(removed, couplings.inputs[i][row / regression.taps()]) > 0)
-          std::ranges::fill(weights.row(row), 0);
-      }
-      regression.store(ignoring, weights, regression.bias());
-    }
-    save("ignoring", ignoring);
+    save("ignoring", ignoring_units(model, couplings, removed));
     save("cut", cut_units(model, couplings, removed));
     save("refitted", prune_units(model, couplings, removed, evaluator_, calls_.size()));
   }

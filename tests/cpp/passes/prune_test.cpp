@@ -2,14 +2,13 @@
 
 #include <gmock/gmock.h>
 
-#include <algorithm>
-
 #include "burnish/base/format.h"
 #include "burnish/ir/text.h"
 #include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/fit/regression.h"
 #include "burnish/passes/prune/rank.h"
 #include "tests/cpp/support/models.h"
+#include "tests/cpp/support/pruning.h"
 #include "tests/cpp/support/transformer.h"
 
 namespace burnish {
@@ -27,27 +26,12 @@ std::vector<size_t> group_sizes(const Couplings& couplings) {
   return sizes;
 }
 
-// Cutting units out must be the same as making their consumers ignore them.
 void expect_cuts_right(const Model& model, Rig& rig, const std::vector<size_t>& sizes) {
   const Couplings couplings = couplings_of(model, rig);
   ASSERT_EQ(group_sizes(couplings), sizes);
-  Units removed;
-  for (const ChannelGroup& group : couplings.groups) {
-    for (size_t i = 1; i < group.units.size(); i += 3) removed.push_back(group.units[i]);
-  }
-  Model ignoring = model;
-  for (size_t i = 0; i < couplings.layers.size(); ++i) {
-    if (couplings.layers[i].is_depthwise) continue;
-    const Regression regression(model.graph, couplings.layers[i]);
-    Matrix weights = regression.weights();
-    for (size_t row = 0; row < weights.rows; ++row) {
-      const Unit unit = couplings.inputs[i][row / regression.taps()];
-      if (std::ranges::count(removed, unit) > 0) std::ranges::fill(weights.row(row), 0);
-    }
-    regression.store(ignoring, weights, regression.bias());
-  }
+  const Units removed = every_third_unit(couplings);
   const Model cut = cut_units(model, couplings, removed);
-  EXPECT_LT(rig.error(cut, ignoring), 1e-5);
+  EXPECT_LT(rig.error(cut, ignoring_units(model, couplings, removed)), 1e-5);
   EXPECT_LT(rig.multiplications(cut), 0.9 * rig.multiplications(model));
 }
 
