@@ -2,11 +2,10 @@
 
 #include <gmock/gmock.h>
 
-#include "burnish/backends/backends.h"
 #include "burnish/base/error.h"
 #include "burnish/ir/text.h"
-#include "burnish/measure/evaluator.h"
 #include "tests/cpp/support/errors.h"
+#include "tests/cpp/support/rewrite.h"
 
 namespace burnish {
 namespace {
@@ -16,7 +15,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 ModelCost cost(const std::string& text, const std::map<std::string, Shape>& shapes = {}) {
-  return cost_of(parse_text(text), shapes, *make_evaluator(make_runtime("onnxruntime")));
+  return cost_of(parse_text(text), shapes, *real_evaluator());
 }
 
 struct Case {

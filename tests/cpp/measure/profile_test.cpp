@@ -6,9 +6,9 @@
 
 #include "burnish/backends/backends.h"
 #include "burnish/measure/changes.h"
-#include "burnish/measure/evaluator.h"
 #include "burnish/measure/latency.h"
 #include "tests/cpp/support/models.h"
+#include "tests/cpp/support/rewrite.h"
 
 namespace burnish {
 namespace {
@@ -21,7 +21,7 @@ class ProfileIn : public testing::TestWithParam<std::string> {
   ModelProfile profile(const std::string& text, const Shape& shape) {
     return profile_model(*make_runtime(GetParam()), write_model(scratch, text), {},
                          {{{"x", normal_tensor(shape, 1)}}, static_cast<size_t>(shape[0]), 0},
-                         *make_evaluator(make_runtime("onnxruntime")));
+                         *real_evaluator());
   }
 
   ScratchFolder scratch;

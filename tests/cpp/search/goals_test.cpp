@@ -9,8 +9,8 @@
 #include "burnish/formats/onnx/onnx.h"
 #include "burnish/formats/spool.h"
 #include "burnish/report/report.h"
-#include "burnish/search/search.h"
 #include "tests/cpp/support/models.h"
+#include "tests/cpp/support/search.h"
 
 namespace burnish {
 namespace {
@@ -83,40 +83,32 @@ constexpr const char* kGoalLayers = R"(
   output y f32[n,16]
 )";
 
-class Goals : public testing::Test {
+class Goals : public Search {
  protected:
+  Goals() {
+    options.threads = 2;
+    options.goal = "throughput";
+    reference = runtime;
+    runtimes = {runtime};
+  }
+
   void SetUp() override {
     if (this_hardware().cores < 2) GTEST_SKIP() << "streams need two cores";
   }
 
-  const Candidate& run(const std::string& text = kGoalLayers) {
-    const fs::path path = write_model(scratch, text);
-    const Model model = read_onnx(path);
-    const Dataset data(samples, model.graph.inputs);
-    Watch watch({.clock = [] { return 0.0; }});
-    result = search({.name = "model.onnx",
-                     .files = {path},
-                     .model = model,
-                     .data = data,
-                     .options = options,
-                     .reference = runtime,
-                     .runtimes = {runtime},
-                     .watch = watch,
-                     .scratch = scratch});
+  const Candidate& find_winner(const std::string& text = kGoalLayers) {
+    result = run(text);
     return result.candidates[result.winner];
   }
 
   // The winner's streams and batch size.
   std::pair<int, int> load(const std::string& text = kGoalLayers) {
-    const Settings& settings = run(text).settings;
+    const Settings& settings = find_winner(text).settings;
     return {settings.streams, settings.batch};
   }
 
   std::string text() const { return report_text(search_report(result)); }
 
-  ScratchFolder scratch;
-  std::shared_ptr<const Samples> samples = samples_of({{"x", normal_tensor({120, 32}, 1)}});
-  OptimizeOptions options{.metric = "error", .threads = 2, .goal = "throughput"};
   std::shared_ptr<Modelled> runtime = std::make_shared<Modelled>();
   Result result;
 };
@@ -129,7 +121,7 @@ TEST_F(Goals, ThroughputChoosesTheLoadAndGatesAtIt) {
     gated.push_back(outputs->get(0).at("y").shape()[0]);
     return true;
   };
-  const Candidate& winner = run();
+  const Candidate& winner = find_winner();
   EXPECT_THAT(winner.name, HasSubstr("int8"));
   EXPECT_EQ(winner.settings, (Settings{2, "f32", {{"x", {16, 32}}}, true, 2, 16}));
   EXPECT_EQ(winner.integer_share, 1);
@@ -209,11 +201,11 @@ TEST_F(Goals, ALargerBatchThatLosesTooMuchIsNotTaken) {
 TEST_F(Goals, TheSmallestWinsEvenIfItIsSlower) {
   options.goal = "size";
   runtime->int8_factor = 2;
-  run();
+  find_winner();
   EXPECT_THAT(text(), HasSubstr("Keep the original: nothing was shown to be smaller without loss"));
 
   options.max_drop = 0.1;
-  const Candidate& winner = run();
+  const Candidate& winner = find_winner();
   EXPECT_LT(2 * winner.bytes, result.candidates[0].bytes);
   EXPECT_EQ(result.candidates[0].reason, "larger");
   EXPECT_THAT(text(), AllOf(HasSubstr("x smaller than the original"),
