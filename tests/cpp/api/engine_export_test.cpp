@@ -1,7 +1,5 @@
 // Packages whose winner is the engine's, and their exports through ONNX Runtime's C interface.
 
-#include <climits>
-
 #include "burnish/api/package.h"
 #include "burnish/backends/engine/standalone.h"
 #include "burnish/formats/onnx/onnx.h"

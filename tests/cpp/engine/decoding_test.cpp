@@ -5,7 +5,6 @@
 #include <set>
 
 #include "burnish/backends/backends.h"
-#include "burnish/base/format.h"
 #include "burnish/base/random.h"
 #include "burnish/engine/paged_cache.h"
 #include "burnish/formats/onnx/onnx.h"

@@ -10,7 +10,6 @@
 #include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/quantize/quantize.h"
 #include "burnish/passes/quantize/smooth.h"
-#include "tests/cpp/support/models.h"
 #include "tests/cpp/support/transformer.h"
 
 namespace burnish {

@@ -4,10 +4,9 @@
 #include "burnish/ir/text.h"
 #include "burnish/passes/analysis/operands.h"
 #include "burnish/passes/pipeline.h"
-#include "burnish/passes/prune/prune.h"
+#include "burnish/passes/prune/couplings.h"
 #include "burnish/passes/tokens/merge.h"
 #include "burnish/passes/tokens/padding.h"
-#include "tests/cpp/support/models.h"
 #include "tests/cpp/support/transformer.h"
 
 namespace burnish {

@@ -1,4 +1,7 @@
-// The page's arithmetic and wording. tests/python/test_report_page.py opens it in a browser.
+// The page's arithmetic and wording. tests/python/systems/test_report_page.py opens it in a
+// browser.
+
+#include <gmock/gmock.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -7,7 +10,6 @@
 #include "burnish/report/page/axes.h"
 #include "burnish/report/page/labels.h"
 #include "burnish/report/report.h"
-#include "tests/cpp/support/errors.h"
 
 namespace burnish::page {
 namespace {

@@ -1,11 +1,12 @@
 #include "burnish/report/report.h"
 
+#include <gmock/gmock.h>
+
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "burnish/report/figures.h"
 #include "burnish/report/printable.h"
-#include "tests/cpp/support/errors.h"
 
 namespace burnish {
 namespace {

@@ -6,7 +6,6 @@
 #include "burnish/base/error.h"
 #include "burnish/base/random.h"
 #include "burnish/measure/text.h"
-#include "burnish/runtime/proxy.h"
 #include "burnish/runtime/text_sessions.h"
 #include "tests/cpp/support/models.h"
 

@@ -7,7 +7,6 @@
 #include "burnish/backends/backends.h"
 #include "burnish/base/error.h"
 #include "burnish/base/hardware.h"
-#include "burnish/runtime/proxy.h"
 #include "tests/cpp/support/errors.h"
 #include "tests/cpp/support/models.h"
 

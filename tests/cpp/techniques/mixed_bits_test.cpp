@@ -1,5 +1,5 @@
-#include <cmath>
-#include <set>
+#include <algorithm>
+#include <bit>
 
 #include "burnish/generation/decoder.h"
 #include "burnish/measure/evaluator.h"
