@@ -73,16 +73,11 @@ def two_by_two() -> onnx.ModelProto:
     )
 
 
-def embedding(inputs=("input_ids",), length="length") -> onnx.ModelProto:
-    """A row of a table for each token of the first input; other inputs are added to the tokens."""
-    nodes, tokens = [], inputs[0]
-    for name in inputs[1:]:
-        nodes.append(helper.make_node("Add", [tokens, name], [f"with_{name}"]))
-        tokens = f"with_{name}"
-    nodes.append(helper.make_node("Gather", ["table", tokens], ["vectors"]))
+def embedding(length="length") -> onnx.ModelProto:
+    """A row of a table for each token."""
     return make_model(
-        nodes,
-        [value(name, ["batch", length], TensorProto.INT64) for name in inputs],
+        [helper.make_node("Gather", ["table", "input_ids"], ["vectors"])],
+        [value("input_ids", ["batch", length], TensorProto.INT64)],
         [value("vectors", ["batch", length, 8])],
         {"table": normal(64, 8)},
     )

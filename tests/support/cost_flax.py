@@ -11,12 +11,10 @@ import numpy as np
 import burnish
 from tests.support.cost_onnx import STAGES
 
-Bits = tuple[int | str, int | str] | None
+Bits = tuple[int | str, int | str]
 
 
 def marked(bits: Bits, weight: bool = True) -> contextlib.AbstractContextManager[Any]:
-    if bits is None:
-        return contextlib.nullcontext()
     return jax.named_scope(f"layer_quant_lhs{bits[0]}_rhs{bits[1]}_lw{int(weight)}")
 
 

@@ -116,9 +116,9 @@ class Lstm(nn.Module):
         return nn.Dense(self.classes)(x[:, -1])
 
 
-def seeded_variables(module: nn.Module, example: Any, seed: int = 0) -> Any:
+def seeded_variables(module: nn.Module, example: Any) -> Any:
     """Unlike Flax's own first values, no bias or mean is 0, and no scale or variance is 1."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
 
     def draw(path, leaf):
         names = [key.key for key in path]

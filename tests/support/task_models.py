@@ -30,7 +30,7 @@ def sentences(count, seed=0, lengths=(6, 14)):
     return [" ".join(generator.choice(WORDS, generator.integers(*lengths))) for _ in range(count)]
 
 
-def save_tokenizer(folder, limit=48):
+def save_tokenizer(folder):
     pieces = Tokenizer(
         models.WordPiece({own: n for n, own in enumerate(_PIECES)}, unk_token="[UNK]")
     )
@@ -41,7 +41,7 @@ def save_tokenizer(folder, limit=48):
         tokenizer_object=pieces,
         pad_token="[PAD]",
         unk_token="[UNK]",
-        model_max_length=limit,
+        model_max_length=48,
         model_input_names=["input_ids", "token_type_ids", "attention_mask"],
     )
     tokenizer.save_pretrained(folder)

@@ -109,7 +109,7 @@ def test_exif_turns_an_image_upright(read, photos):
     assert read()["x"][0].tolist() == np.asarray(upright).tolist()
 
 
-def test_stray_files_are_passed_over_and_the_order_is_by_name(tree, photos):
+def test_stray_files_are_passed_over_and_the_order_is_by_name(tree):
     stray = (".DS_Store", "._a.jpg", "Thumbs.db", "__MACOSX/a.jpg", ".cache/a.png", "notes/a.txt")
     assert tree("b.PNG", "a.jpg", *stray) == [1, 0]
 
