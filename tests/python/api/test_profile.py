@@ -45,7 +45,7 @@ def test_wrong_options_are_refused(cli, model):
     cli.refuses("profile", model, "--runtime", "tvm", cause="'tvm'", next_step="'openvino'")
     cli.refuses("profile", model, "--precision", "bf16", cause="'bf16'", next_step="'f32'")
     cli.refuses("profile", model, "--top", -1, cause="-1", next_step="0 for all")
-    cli.refuses("profile", "absent.onnx", cause="absent.onnx", next_step="")
+    cli.refuses("profile", "absent.onnx", cause="absent.onnx", next_step="path")
 
 
 def test_the_report_has_the_layers_before_and_after(tmp_path):

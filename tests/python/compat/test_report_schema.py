@@ -9,7 +9,7 @@ from tests.support import QUICK, REPOSITORY, classifier, features, reference
 
 
 def closed(schema):
-    """With no keys but those that it describes, and all of those."""
+    """With no keys but those that it describes."""
     if isinstance(schema, list):
         return list(map(closed, schema))
     if not isinstance(schema, dict):

@@ -44,7 +44,7 @@ def test_calls_whose_inputs_have_no_batch_axis(declared, shapes, count):
     assert package.report["samples"]["count"] == count
     assert_close(package(**fresh), reference(model, **fresh))
     assert burnish.verify(package, calls).passed
-    assert burnish.cost(model, fresh)
+    assert burnish.cost(model, fresh).multiplications == 0
 
 
 def test_one_batch_axis_of_two_sizes():
