@@ -1,4 +1,4 @@
-"""The passes and the engine with no gate behind them, through the programs in tests/tools."""
+"""The native command, and the programs in tests/tools: the passes and the engine with no gate."""
 
 import json
 import os
@@ -9,7 +9,11 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-TOOLS = Path(__file__).resolve().parents[2] / "build" / "release"
+from burnish import _core
+from tests.support import REPOSITORY
+
+NATIVE = Path(_core.__file__).parent / "bin" / "burnish"
+TOOLS = REPOSITORY / "build" / "release"
 
 
 class Tool:

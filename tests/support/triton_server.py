@@ -15,8 +15,10 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.support import REPOSITORY
+
 PARTS = Path(__file__).with_name("triton_parts")
-VENV = Path(__file__).resolve().parents[2] / "build" / "triton-venv"
+VENV = REPOSITORY / "build" / "triton-venv"
 VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 PACKAGES = VENV / "lib" / f"python{VERSION}" / "site-packages"
 HOME = PACKAGES / "pytriton" / "tritonserver"

@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 
 import burnish
-from burnish import _core, _libraries
+from burnish import _libraries
 from tests.support import COMMAND, QUICK_FLAGS, assert_close, features, reference
-
-NATIVE = Path(_core.__file__).parent / "bin" / "burnish"
+from tests.support.tools import NATIVE
 
 
 def test_version_and_help(cli):

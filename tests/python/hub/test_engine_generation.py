@@ -9,7 +9,7 @@ import torch
 import transformers
 
 import burnish
-from tests.support import QUICK
+from tests.support import ON_ENGINE
 from tests.support.text_models import causal, encoder_decoder, padded_batch, prompts
 from tests.support.torch_helpers import winner_of
 
@@ -66,7 +66,7 @@ def kernels_of(package):
 @pytest.mark.parametrize("make", [causal, encoder_decoder, llama, gpt_neo, bart])
 def test_each_family_decodes_on_a_paged_cache(make):
     model = make()
-    package = burnish.optimize(model, prompts(12), **{**QUICK, "runtimes": ["burnish"]})
+    package = burnish.optimize(model, prompts(12), **ON_ENGINE)
     assert winner_of(package)["runtime"] == "burnish"
     assert "CachedAttention" in kernels_of(package)
     for beams in (1, 4):
@@ -87,8 +87,7 @@ def served_logits(package, prompt, **settings):
 
 def test_low_bit_weights_read_less_and_hold_the_budget_on_fresh_prompts():
     model = llama(words=20_000, width=128)
-    options = {**QUICK, "runtimes": ["burnish"], "max_drop": 0.1}
-    package = burnish.optimize(model, prompts(48), **options)
+    package = burnish.optimize(model, prompts(48), max_drop=0.1, **ON_ENGINE)
     assert re.fullmatch(r"[\d.]+-bit weights, \d-bit shortlist", winner_of(package)["name"])
     step = burnish.cost(package).to_dict()["phases"][-1]
     assert 3 / 8 < step["bytes_read"] / model.num_parameters() < 7 / 8

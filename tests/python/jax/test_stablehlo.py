@@ -2,13 +2,11 @@
 
 import collections
 import re
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from jax import lax
 
@@ -16,6 +14,7 @@ import burnish
 from burnish import _core
 from tests.support.stablehlo_cases import CASES, IDIOMS, IMAGE, NHWC, conv, recurrent, window
 from tests.support.stablehlo_text import SIZES, in_generic_syntax, text_of, values
+from tests.support.tools import NATIVE, open_plainly
 
 
 def imported(text, folder):
@@ -27,10 +26,7 @@ def imported(text, folder):
 
 
 def run(model, arrays):
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    session = open_plainly(model.SerializeToString())
     feed = {info.name: widened(a) for info, a in zip(model.graph.input, arrays, strict=True)}
     return session.run(None, feed)
 
@@ -184,10 +180,9 @@ def test_text_that_is_cut_or_scrambled_never_crashes(tmp_path):
 def test_without_jax_a_file_can_be_profiled_but_has_no_reference(cli):
     w = values("f32:4,3", {}, 1)
     (cli.folder / "net.mlir").write_text(text_of(lambda x: {"scores": x @ w}, ["f32:b,4"]))
-    native = Path(_core.__file__).parent / "bin" / "burnish"
-    assert cli("profile", "net.mlir", "--json", program=native).expect(0).json()["layers"]
-    cli.refuses("optimize", "net.mlir", cause="needs JAX", next_step="'jax'", program=native)
+    assert cli("profile", "net.mlir", "--json", program=NATIVE).expect(0).json()["layers"]
+    cli.refuses("optimize", "net.mlir", cause="needs JAX", next_step="'jax'", program=NATIVE)
 
     (cli.folder / "net.mlir").write_text("module {\n  func.func @main(")
     cause = "net.mlir: line 2 is not StableHLO text"
-    cli.refuses("optimize", "net.mlir", cause=cause, next_step="Export", program=native)
+    cli.refuses("optimize", "net.mlir", cause=cause, next_step="Export", program=NATIVE)

@@ -26,9 +26,8 @@ from tests.support import (
     snapshot,
 )
 from tests.support.processes import children_of, state_of, wait_for
-from tests.support.tools import TOOLS
+from tests.support.tools import NATIVE, TOOLS
 
-NATIVE = Path(burnish._core.__file__).parent / "bin" / "burnish"
 FAULTS = TOOLS / "lib" / "libburnish-faults.so"
 NEW = classifier(hidden=8)
 

@@ -24,7 +24,7 @@ from pycocotools.cocoeval import COCOeval
 import burnish
 from benchmarks.harness.task_scores import squad_f1
 from burnish._readers.coco import Annotation, read_coco
-from tests.support import task_models
+from tests.support import QUICK, task_models
 from tests.support.task_models import LETTERS, TAGS, save_tokenizer, sentences
 
 pytestmark = pytest.mark.filterwarnings("ignore::burnish.BurnishWarning")
@@ -66,7 +66,7 @@ POOLED = "mean = ReduceMean<axes=[1], keepdims=0>(states)\n{} = MatMul(mean, wei
 
 
 def opened(model, **options):
-    return burnish.optimize(model, runtimes=["onnxruntime"], threads=1, **options)
+    return burnish.optimize(model, **QUICK, **options)
 
 
 def check(model, data, metric, score, shapes=None, named=False):

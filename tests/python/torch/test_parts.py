@@ -16,7 +16,7 @@ from torch import nn
 import burnish
 from burnish._samples.recording import Recording
 from tests.support import QUICK, assert_close, snapshot
-from tests.support.torch_helpers import layers_run
+from tests.support.torch_helpers import layers_run, randn
 
 EAGER = {"runtimes": "torch", "threads": 1}
 
@@ -47,7 +47,7 @@ NAMES = ("encoder", "head.0")
 
 
 def rows(count, seed=0):
-    return torch.randn(count, 4, generator=torch.Generator().manual_seed(seed))
+    return randn(count, 4, seed=seed)
 
 
 def originals_run(pipeline):
