@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "burnish/backends/backends.h"
 #include "burnish/base/format.h"
 #include "burnish/measure/tasks/table.h"
 #include "burnish/report/figures.h"
@@ -179,10 +180,11 @@ std::string goal_step(const Result& result) {
                 counted(static_cast<uint64_t>(batch_of(result, winner)), "sample"));
   }
   if (!result.goal.by_size || result.shipped.size() < 2) return "";
-  return strf(
-      "The package also holds a lossless fallback of {}. To ship only the winner, take the file "
-      "that `burnish show` names.",
-      size_text(result.candidates.at(result.shipped.back().candidate).bytes));
+  // On a stock runtime, the engine's file may give other answers than those that were checked.
+  return strf("The package also holds a lossless fallback of {}. To ship only the winner, {}.",
+              size_text(result.candidates.at(result.shipped.back().candidate).bytes),
+              winner.runtime == kEngine ? "use `burnish export --to engine`"
+                                        : "take the file that `burnish show` names");
 }
 
 std::string budget_step(const Result& result) {

@@ -213,6 +213,9 @@ TEST_F(Goals, TheSmallestWinsEvenIfItIsSlower) {
   EXPECT_THAT(search_report(result).json.at("front").get<std::vector<size_t>>(),
               Contains(result.winner));
   EXPECT_THAT(report_html(search_report(result), "a.onnx"), HasSubstr("Size against drop"));
+  EXPECT_THAT(text(), HasSubstr("take the file"));
+  result.candidates[result.winner].runtime = "burnish";
+  EXPECT_THAT(text(), HasSubstr("use `burnish export --to engine`"));
 }
 
 }  // namespace
