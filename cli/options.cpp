@@ -92,8 +92,8 @@ Options options_of(OptimizeOptions& o) {
       {"--max-drop 1%", kShare, o.max_drop,
        "The loss that is allowed; without it nothing lossy can win"},
       {"--metric NAME", kMetric, o.metric,
-       "error, top1, cosine, perplexity, or a task's such as ndcg (default: the task's, else top1 "
-       "with labels, else error)"},
+       "error, top1, cosine, perplexity, or a task's such as ndcg (default: perplexity if it "
+       "generates text, else the task's, top1 with labels, the hub model's, or error)"},
       {"--goal NAME", kName, o.goal, with_default("latency, throughput or size", o.goal)},
       {"--max-latency 50ms", kLatency, o.max_latency,
        "For throughput: the time that 9 calls in 10 may take"},
@@ -207,7 +207,8 @@ Options options_of(BenchOptions& o) {
        with_default("The share of the weights to remove", o.pruning_ratio)},
       {"--structural-pruning", kSwitch, o.structural_pruning,
        "Remove channels and heads, instead of setting weights to zero"},
-      {"--batch-size N...", kWholes, o.batch_sizes, "One or several (default: 1)", "batch_sizes"},
+      {"--batch-size N...", kWholes, o.batch_sizes,
+       "One or several (default: 1 or the model's own)", "batch_sizes"},
       {"--n-runs N", kWhole, o.n_runs, with_default("Passes over the samples", o.n_runs)},
       {"--data-dir PATH", kPath, o.data_dir, "Samples, as a folder or file for each subset"},
       {"--subset-name NAME", kName, o.subset_name, "The one to use (default: val, or else test)"},
