@@ -134,7 +134,7 @@ TEST_F(Promise, ATaggersPaddingIsNoAnswer) {
     samples = spool;
     const Result result = run(kTagger);
     EXPECT_EQ(winner_of(result).runtime, "wrong on padding");
-    EXPECT_LT(winner_of(result).evidence.value_or(Evidence()).changed_answers, 30);
+    EXPECT_LT(winner_of(result).evidence.value_or(Evidence()).changed_answers.value_or(30), 30);
   }
 }
 

@@ -380,7 +380,9 @@ TEST_F(OwnRuntimeFirst, IsNeitherTheReferenceNorTheLastVariant) {
 }
 
 TEST_F(OwnRuntimeFirst, LosesATie) {
-  runtimes = {std::make_shared<Staged>("as fast", 0.00995), base};
+  const auto as_fast = std::make_shared<Staged>("as fast", 0.00995);
+  as_fast->own_traits = own->own_traits;
+  runtimes = {as_fast, base};
   const Result result = run();
   EXPECT_EQ(result.winner, 0);
   EXPECT_EQ(first_on(result, "as fast").outcome, Outcome::lost);

@@ -192,7 +192,7 @@ def runs_fast(pipeline):
 
 
 @pytest.fixture(scope="module")
-def cache(tmp_path_factory):
+def parts_cache(tmp_path_factory):
     """Holds the parts of `wrapped_pipeline()`."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(nav.inplace_config, "cache_dir", tmp_path_factory.mktemp("cache"))
@@ -207,7 +207,7 @@ def cache(tmp_path_factory):
         yield nav.inplace_config.cache_dir
 
 
-def test_load_optimized_finds_the_parts_later(cache):
+def test_load_optimized_finds_the_parts_later(parts_cache):
     pipeline = wrapped_pipeline()
     assert not pipeline["first"].is_optimized
     nav.load_optimized()
@@ -219,17 +219,17 @@ def test_load_optimized_finds_the_parts_later(cache):
     assert pipeline["first"].is_optimized
 
 
-def test_changed_weights_do_not_reuse_stored_results(cache):
+def test_changed_weights_do_not_reuse_stored_results(parts_cache):
     pipeline = wrapped_pipeline(seed=1)
     with pytest.raises(burnish.InputError, match=r"'first' in .* was made from other weights"):
         nav.load_optimized()
     assert_close(run(pipeline, randn(2, 4)), run(make_pipeline(seed=1), randn(2, 4)))
 
 
-def test_a_namesake_in_the_cache_is_kept(cache):
+def test_a_namesake_in_the_cache_is_kept(parts_cache):
     for seed in (2, 0, 2):
         pipeline = wrapped_pipeline(seed)
-        if len(list(cache.iterdir())) == 2:
+        if len(list(parts_cache.iterdir())) == 2:
             config = nav.OptimizeConfig(runners=("OnnxCPU",))
             nav.optimize(partial(run, pipeline), [(2, randn(2, 4))], config, threads=1)
         nav.load_optimized()

@@ -79,7 +79,7 @@ def test_a_value_that_fits_no_memory(cli):
     shape = {"shape": np.array([2**20, 2**20])}
     model = make_model(nodes, [value("x", [1, 1])], [value("y", [1, 1])], shape)
     onnx.save(model, cli.folder / "net.onnx")
-    refuses(cli, "optimize", "net.onnx", cause="allocate", next_step="")
+    refuses(cli, "optimize", "net.onnx", cause="allocate", next_step="shapes and values")
 
 
 def npy_header(shape):
