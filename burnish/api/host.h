@@ -56,7 +56,7 @@ struct Host {
   std::function<FoundModel(const std::string& name)> download;
   // Opens an archive, a model's folder, StableHLO, "file.py:factory" or "hf:NAME". It may write
   // into the empty `folder`, which lasts as long as the job. It gives nothing for a model that the
-  // engine or `download` should open.
+  // core or `download` should open.
   std::function<std::optional<FoundModel>(const std::string& model,
                                           const std::filesystem::path& folder)>
       import_model;

@@ -68,7 +68,7 @@ nb::str to_str(std::string_view text);
 // Throws the C++ twin of one of Burnish's Python errors, and returns for any other.
 void throw_if_ours(const nb::python_error& error);
 
-// Runs Python code on behalf of the engine, from any thread.
+// Runs Python code on behalf of the core, from any thread.
 template <typename Call>
 auto in_python(const Call& call) {
   const nb::gil_scoped_acquire acquired;

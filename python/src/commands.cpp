@@ -3,7 +3,7 @@
 #include "cli/progress.h"
 #include "python/src/bindings.h"
 
-// Callbacks borrow their Python functions from the call's arguments: the engine keeps none of them.
+// Callbacks borrow their Python functions from the call's arguments: the core keeps none of them.
 
 namespace burnish::python {
 namespace {

@@ -1,4 +1,4 @@
-// The protocols of burnish._base.framework, as the engine's types.
+// The protocols of burnish._base.framework, as the core's types.
 
 #include <chrono>
 #include <ctime>

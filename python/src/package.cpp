@@ -45,7 +45,7 @@ nb::list variants(const Package& package) {
   return tuples;
 }
 
-// Python must own the runner: its collector cannot see a cycle that passes through the engine.
+// Python must own the runner: its collector cannot see a cycle that passes through the core.
 nb::object take_live(const Package& package) {
   const std::unique_ptr<Session> live = std::move(package.state().live);
   return live ? runner_of(*live) : nb::none();
