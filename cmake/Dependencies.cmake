@@ -8,51 +8,57 @@ find_package(ZLIB REQUIRED)
 add_library(burnish_dependencies INTERFACE)
 target_link_libraries(burnish_dependencies INTERFACE Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
-function(burnish_fetch name platform spec)
-  set(prefix "${BURNISH_HEADERS}/${name}")
-  if(EXISTS "${prefix}/complete")
-    return()
-  endif()
-  message(STATUS "Installing ${spec} from conda-forge")
+# Each further argument is NAME=SPEC, and goes into the folder NAME.
+function(burnish_fetch platform)
   execute_process(
     COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/fetch_headers.py"
-            "${prefix}" ${platform} "${spec}"
+            "${BURNISH_HEADERS}" ${platform} ${ARGN}
     RESULT_VARIABLE failed)
   if(failed)
-    message(FATAL_ERROR "'${spec}' is not on this system, and could not be fetched. "
-                        "Install it, or run: ${Python_EXECUTABLE} -m pip install py-rattler")
+    list(TRANSFORM ARGN REPLACE "^[^=]*=" "")
+    list(JOIN ARGN "', '" specs)
+    message(FATAL_ERROR "This system lacks '${specs}', and fetching from conda-forge failed. "
+                        "Install them, or run: ${Python_EXECUTABLE} -m pip install py-rattler")
   endif()
-  file(TOUCH "${prefix}/complete")
 endfunction()
 
-# The header is for all targets, or for the interface library that a fourth argument names.
-function(burnish_header name header spec)
-  set(targets ${ARGN} burnish_dependencies)
-  list(GET targets 0 target)
-  if(NOT EXISTS "${${name}_INCLUDE}")
-    unset(${name}_INCLUDE CACHE)
-  endif()
-  set(search ${name}_INCLUDE ${header} HINTS "${BURNISH_HEADERS}/include"
+# The arguments come in fours: a name, its header, its package, and the target that includes it.
+function(burnish_headers)
+  set(places HINTS "${BURNISH_HEADERS}/include"
              PATH_SUFFIXES eigen3 onnxruntime onnxruntime/core/session NO_CMAKE_FIND_ROOT_PATH)
-  find_path(${search})
-  if(NOT ${name}_INCLUDE)
-    # Only headers are used, so the linux-64 packages serve every processor.
-    burnish_fetch(${name} linux-64 "${spec}")
-    find_path(${search} PATHS "${BURNISH_HEADERS}/${name}/include" REQUIRED)
+  set(rows ${ARGN})
+  while(rows)
+    list(POP_FRONT rows name header spec target)
+    if(NOT EXISTS "${${name}_INCLUDE}")
+      unset(${name}_INCLUDE CACHE)
+    endif()
+    find_path(${name}_INCLUDE ${header} ${places})
+    if(NOT ${name}_INCLUDE)
+      list(APPEND missing "${name}=${spec}")
+    endif()
+  endwhile()
+  # Only headers are used, so the linux-64 packages serve every processor.
+  if(missing)
+    burnish_fetch(linux-64 ${missing})
   endif()
-  target_include_directories(${target} SYSTEM INTERFACE "${${name}_INCLUDE}")
+  while(ARGN)
+    list(POP_FRONT ARGN name header spec target)
+    find_path(${name}_INCLUDE ${header} ${places} PATHS "${BURNISH_HEADERS}/${name}/include" REQUIRED)
+    target_include_directories(${target} SYSTEM INTERFACE "${${name}_INCLUDE}")
+  endwhile()
 endfunction()
 
-burnish_header(CLI11 CLI/CLI.hpp "cli11 2.*")
-burnish_header(EIGEN Eigen/Dense "eigen 3.4.*")
-burnish_header(FMT fmt/base.h "fmt 12.*")
-burnish_header(INDICATORS indicators/progress_bar.hpp "indicators 2.3.*")
-burnish_header(INJA inja/inja.hpp "inja 3.5.*")
-burnish_header(JSON nlohmann/json.hpp "nlohmann_json 3.12.*")
-burnish_header(ONNXRUNTIME onnxruntime_c_api.h "onnxruntime-cpp 1.24.* *cpu*")
-burnish_header(XXHASH xxhash.h "xxhash 0.8.*")
 add_library(burnish_toml INTERFACE)
-burnish_header(TOML toml++/toml.h "tomlplusplus 3.*" burnish_toml)
+burnish_headers(
+  CLI11 CLI/CLI.hpp "cli11 2.*" burnish_dependencies
+  EIGEN Eigen/Dense "eigen 3.4.*" burnish_dependencies
+  FMT fmt/base.h "fmt 12.*" burnish_dependencies
+  INDICATORS indicators/progress_bar.hpp "indicators 2.3.*" burnish_dependencies
+  INJA inja/inja.hpp "inja 3.5.*" burnish_dependencies
+  JSON nlohmann/json.hpp "nlohmann_json 3.12.*" burnish_dependencies
+  ONNXRUNTIME onnxruntime_c_api.h "onnxruntime-cpp 1.24.* *cpu*" burnish_dependencies
+  XXHASH xxhash.h "xxhash 0.8.*" burnish_dependencies
+  TOML toml++/toml.h "tomlplusplus 3.*" burnish_toml)
 
 # OpenVINO's headers are in its wheel. It is located, not imported: importing it sends telemetry.
 execute_process(

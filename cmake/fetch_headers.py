@@ -1,6 +1,6 @@
-"""Install a few conda-forge packages into a folder, without their dependencies.
+"""Install a few conda-forge packages, each into its own folder and without its dependencies.
 
-Usage: fetch_headers.py PREFIX PLATFORM SPEC...
+Usage: fetch_headers.py FOLDER PLATFORM NAME=SPEC...
 """
 
 from __future__ import annotations
@@ -13,16 +13,20 @@ from pathlib import Path
 import rattler
 
 
-async def fetch(prefix: Path, platform: str, specs: list[str]) -> None:
+async def fetch(folder: Path, platform: str, packages: list[str]) -> None:
     gateway = rattler.Gateway()
-    records = []
-    for spec in specs:
+    for name, _, spec in (package.partition("=") for package in packages):
+        complete = folder / name / "complete"
+        if complete.exists():
+            continue
+        print(f"-- Installing {spec} from conda-forge", flush=True)
         found = await gateway.query(["conda-forge"], [platform], [spec], recursive=False)
         matches = [record for subdir in found for record in subdir]
         if not matches:
             raise SystemExit(f"conda-forge has no package that matches '{spec}'.")
-        records.append(max(matches, key=lambda record: (record.version, record.build_number)))
-    await rattler.install(records, target_prefix=prefix, show_progress=False)
+        newest = max(matches, key=lambda record: (record.version, record.build_number))
+        await rattler.install([newest], target_prefix=folder / name, show_progress=False)
+        complete.touch()
 
 
 if __name__ == "__main__":

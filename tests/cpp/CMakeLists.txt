@@ -2,7 +2,7 @@ find_package(GTest CONFIG QUIET)
 if(NOT TARGET GTest::gmock_main)
   # This build of GoogleTest needs no later libstdc++ than GCC 12's.
   string(REPLACE "x86_64" "64" platform "linux-${CMAKE_SYSTEM_PROCESSOR}")
-  burnish_fetch(GTEST ${platform} "gtest 1.15.*")
+  burnish_fetch(${platform} "GTEST=gtest 1.15.*")
   unset(GTest_DIR CACHE)
   find_package(GTest CONFIG REQUIRED PATHS "${BURNISH_HEADERS}/GTEST" NO_DEFAULT_PATH)
 endif()
