@@ -27,8 +27,8 @@ function(burnish_group_by_folder target)
     cmake_path(ABSOLUTE_PATH source NORMALIZE)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
-    # The search's folders share nearly all their headers.
-    string(REGEX REPLACE "^(burnish/search)/.*" "\\1" folder "${folder}")
+    # The subfolders of these share nearly all their headers.
+    string(REGEX REPLACE "^(burnish/(backends|passes|report|search))/.*" "\\1" folder "${folder}")
     string(MAKE_C_IDENTIFIER "${folder}" group)
     set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
   endforeach()

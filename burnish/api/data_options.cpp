@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
+#include <map>
 
 #include "burnish/api/model_files.h"
 #include "burnish/base/format.h"
+#include "burnish/runtime/json.h"
 
 namespace burnish {
 namespace {
@@ -13,12 +14,10 @@ namespace {
 constexpr int64_t kLargestImage = 16'384;
 constexpr const char* kPreprocessing = "preprocessing.json";
 
-void require(bool condition, std::string_view option, const nlohmann::json& value,
-             std::string_view wanted) {
+void require(bool condition, std::string_view option, const Json& value, std::string_view wanted) {
   if (condition) return;
   throw InputError(strf("--{} is {}.\nGive {}.", option,
-                        value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
-                        wanted));
+                        value.dump(-1, ' ', false, Json::error_handler_t::replace), wanted));
 }
 
 bool is_per_channel(const std::vector<double>& values, double above) {
@@ -31,8 +30,9 @@ fs::path tokenizer_file(const fs::path& path) {
   return fs::is_directory(path, ignored) ? path / "tokenizer.json" : path;
 }
 
-nlohmann::json given_values(const DataOptions& options) {
-  auto json = nlohmann::json::object();
+// Sorted, so that the same options give the same file.
+std::map<std::string, Json> given_values(const DataOptions& options) {
+  std::map<std::string, Json> json;
   if (const auto& size = options.image_size; !size.empty()) {
     json["image_size"] = {size.front(), size.back()};
   }
@@ -79,15 +79,15 @@ SideFiles with_data_options(SideFiles files, const DataOptions& options, Scratch
   if (!options.classes.empty()) files["classes.txt"] = options.classes;
   if (!options.tokenizer.empty())
     files = portable(with_tokenizer(std::move(files), tokenizer_file(options.tokenizer)), scratch);
-  nlohmann::json values = given_values(options);
+  auto values = given_values(options);
   if (values.empty()) return files;
   if (files.contains(kPreprocessing)) {
-    const auto stored = nlohmann::json::parse(read_file(files[kPreprocessing]), nullptr, false);
-    if (stored.is_object()) values.insert(stored.begin(), stored.end());
+    const auto stored = Json::parse(read_file(files[kPreprocessing]), nullptr, false);
+    if (stored.is_object()) values.merge(stored.get<decltype(values)>());
   }
   files[kPreprocessing] = scratch.new_path(".json");
   write_file(files[kPreprocessing],
-             values.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+             Json(values).dump(-1, ' ', false, Json::error_handler_t::replace));
   return files;
 }
 

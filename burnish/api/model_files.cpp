@@ -1,14 +1,14 @@
 #include "burnish/api/model_files.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <utility>
+
+#include "burnish/runtime/json.h"
 
 namespace burnish {
 namespace {
 
 using SideGroup = std::vector<std::string>;
-using SideJson = nlohmann::ordered_json;
 
 constexpr const char* kTokenizerFile = "tokenizer.json";
 constexpr const char* kTokenizerConfig = "tokenizer_config.json";
@@ -38,10 +38,10 @@ SideFiles group_in(const fs::path& folder, const SideGroup& group) {
 }
 
 // Empty for a file that is absent or holds no object. The readers report a damaged one.
-SideJson side_json(const SideFiles& files, const std::string& name) {
-  if (!files.contains(name)) return SideJson::object();
-  SideJson json = SideJson::parse(read_file(files.at(name)), nullptr, false);
-  return json.is_object() ? json : SideJson::object();
+Json side_json(const SideFiles& files, const std::string& name) {
+  if (!files.contains(name)) return Json::object();
+  Json json = Json::parse(read_file(files.at(name)), nullptr, false);
+  return json.is_object() ? json : Json::object();
 }
 
 // Names such as config.json and vocab.txt are common, and alone they may be another program's.
@@ -50,11 +50,11 @@ bool tells_preprocessing(const SideFiles& files) {
        {kTokenizerFile, kTokenizerConfig, "preprocessor_config.json", "processor_config.json"}) {
     if (files.contains(name)) return true;
   }
-  const SideJson timm = side_json(files, "config.json");
+  const Json timm = side_json(files, "config.json");
   return timm.contains("pretrained_cfg") || timm.contains("crop_pct");
 }
 
-bool erase_paths(SideJson& settings) {
+bool erase_paths(Json& settings) {
   bool erased = false;
   for (auto item = settings.begin(); item != settings.end();) {
     const std::string& key = item.key();
@@ -73,10 +73,10 @@ bool erase_paths(SideJson& settings) {
 }
 
 // BERT's classes build the normalizer from the config alone, and lower the case by default.
-bool state_normalizer(SideJson& config, const SideFiles& files) {
+bool state_normalizer(Json& config, const SideFiles& files) {
   if (config.contains("do_lower_case") || !files.contains("config.json")) return false;
-  const SideJson normalizer = side_json(files, kTokenizerFile)["normalizer"];
-  const auto holds = [&](const char* key, const SideJson& value) {
+  const Json normalizer = side_json(files, kTokenizerFile)["normalizer"];
+  const auto holds = [&](const char* key, const Json& value) {
     return normalizer.contains(key) && normalizer.at(key) == value;
   };
   if (!holds("type", "BertNormalizer") || !holds("lowercase", false)) return false;
@@ -109,16 +109,16 @@ SideFiles with_tokenizer(SideFiles files, const fs::path& tokenizer) {
 
 TaskFacts task_facts_in(const SideFiles& files) {
   TaskFacts facts;
-  SideJson config = side_json(files, "config.json");
-  SideJson& names = config["id2label"];
+  Json config = side_json(files, "config.json");
+  Json& names = config["id2label"];
   while (names.is_object() && names[std::to_string(facts.classes.size())].is_string())
     facts.classes.push_back(names[std::to_string(facts.classes.size())]);
   facts.ranks_by_dot =
       side_json(files, "config_sentence_transformers.json")["similarity_fn_name"] == "dot";
   if (!config["pad_token_id"].is_number_integer() || files.contains(kTokenizerFile)) return facts;
   facts.blank = config["pad_token_id"].get<int64_t>();
-  const SideJson space = side_json(files, kTokenizerConfig)["word_delimiter_token"];
-  const SideJson token =
+  const Json space = side_json(files, kTokenizerConfig)["word_delimiter_token"];
+  const Json token =
       side_json(files, "vocab.json")[space.is_string() ? space.get<std::string>() : "|"];
   if (token.is_number_integer()) facts.space = token.get<int64_t>();
   return facts;
@@ -127,7 +127,7 @@ TaskFacts task_facts_in(const SideFiles& files) {
 SideFiles portable(SideFiles files, ScratchFolder& scratch) {
   for (const std::string name : {"config.json", kTokenizerConfig, "preprocessor_config.json",
                                  "processor_config.json", "sentence_bert_config.json"}) {
-    SideJson settings = side_json(files, name);
+    Json settings = side_json(files, name);
     bool changed = erase_paths(settings);
     const bool is_readable = !settings.empty() || changed || !files.contains(name);
     if (name == kTokenizerConfig && is_readable) changed |= state_normalizer(settings, files);
