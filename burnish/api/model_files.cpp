@@ -38,10 +38,19 @@ SideFiles group_in(const fs::path& folder, const SideGroup& group) {
 }
 
 // Empty for a file that is absent or holds no object. The readers report a damaged one.
-Json side_json(const SideFiles& files, const std::string& name) {
+Json side_json(const SideFiles& files, const std::string& name,
+               const Json::parser_callback_t& keeps = nullptr) {
   if (!files.contains(name)) return Json::object();
-  Json json = Json::parse(read_file(files.at(name)), nullptr, false);
+  Json json = Json::parse(read_file(files.at(name)), keeps, false);
   return json.is_object() ? json : Json::object();
+}
+
+// Null if there is none. The rest is skipped, since adding a key to an object searches all the
+// others, and a vocabulary has too many for that.
+Json side_value(const SideFiles& files, const std::string& name, const std::string& key) {
+  return side_json(files, name, [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    return depth != 1 || event != Json::parse_event_t::key || parsed == key;
+  })[key];
 }
 
 // Names such as config.json and vocab.txt are common, and alone they may be another program's.
@@ -50,8 +59,8 @@ bool tells_preprocessing(const SideFiles& files) {
        {kTokenizerFile, kTokenizerConfig, "preprocessor_config.json", "processor_config.json"}) {
     if (files.contains(name)) return true;
   }
-  const Json timm = side_json(files, "config.json");
-  return timm.contains("pretrained_cfg") || timm.contains("crop_pct");
+  return !side_value(files, "config.json", "pretrained_cfg").is_null() ||
+         !side_value(files, "config.json", "crop_pct").is_null();
 }
 
 bool erase_paths(Json& settings) {
@@ -75,7 +84,7 @@ bool erase_paths(Json& settings) {
 // BERT's classes build the normalizer from the config alone, and lower the case by default.
 bool state_normalizer(Json& config, const SideFiles& files) {
   if (config.contains("do_lower_case") || !files.contains("config.json")) return false;
-  const Json normalizer = side_json(files, kTokenizerFile)["normalizer"];
+  const Json normalizer = side_value(files, kTokenizerFile, "normalizer");
   const auto holds = [&](const char* key, const Json& value) {
     return normalizer.contains(key) && normalizer.at(key) == value;
   };
@@ -109,17 +118,17 @@ SideFiles with_tokenizer(SideFiles files, const fs::path& tokenizer) {
 
 TaskFacts task_facts_in(const SideFiles& files) {
   TaskFacts facts;
-  Json config = side_json(files, "config.json");
-  Json& names = config["id2label"];
+  Json names = side_value(files, "config.json", "id2label");
   while (names.is_object() && names[std::to_string(facts.classes.size())].is_string())
     facts.classes.push_back(names[std::to_string(facts.classes.size())]);
   facts.ranks_by_dot =
-      side_json(files, "config_sentence_transformers.json")["similarity_fn_name"] == "dot";
-  if (!config["pad_token_id"].is_number_integer() || files.contains(kTokenizerFile)) return facts;
-  facts.blank = config["pad_token_id"].get<int64_t>();
-  const Json space = side_json(files, kTokenizerConfig)["word_delimiter_token"];
+      side_value(files, "config_sentence_transformers.json", "similarity_fn_name") == "dot";
+  const Json blank = side_value(files, "config.json", "pad_token_id");
+  if (!blank.is_number_integer() || files.contains(kTokenizerFile)) return facts;
+  facts.blank = blank.get<int64_t>();
+  const Json space = side_value(files, kTokenizerConfig, "word_delimiter_token");
   const Json token =
-      side_json(files, "vocab.json")[space.is_string() ? space.get<std::string>() : "|"];
+      side_value(files, "vocab.json", space.is_string() ? space.get<std::string>() : "|");
   if (token.is_number_integer()) facts.space = token.get<int64_t>();
   return facts;
 }
