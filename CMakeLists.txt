@@ -93,7 +93,6 @@ target_link_options(burnish_engine PRIVATE LINKER:--gc-sections LINKER:--as-need
 
 add_executable(burnish_worker worker/main.cpp)
 set_target_properties(burnish_worker PROPERTIES OUTPUT_NAME burnish-worker)
-burnish_optimize(burnish_worker g)
 target_link_libraries(burnish_worker PRIVATE burnish burnish_dependencies)
 
 add_subdirectory(cli)
